@@ -1,0 +1,21 @@
+package graph
+
+// Reach returns the nodes that lie between 1 and depth edges away from any of the starts, nearest first.
+// A depth of 0 means no limit. A start is returned only if an edge leads to it. Cycles are allowed.
+func Reach[N comparable](starts []N, depth int, next func(N) []N) []N {
+	var reached []N
+	seen := map[N]bool{}
+	for step, frontier := 0, starts; len(frontier) > 0 && (depth == 0 || step < depth); step++ {
+		known := len(reached)
+		for _, node := range frontier {
+			for _, neighbour := range next(node) {
+				if !seen[neighbour] {
+					seen[neighbour] = true
+					reached = append(reached, neighbour)
+				}
+			}
+		}
+		frontier = reached[known:]
+	}
+	return reached
+}
