@@ -1,0 +1,40 @@
+// Package atomicfile replaces files so that a reader, or a crash, sees the old content or the new, never a part.
+package atomicfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path. A symbolic or hard link there is replaced, not written through.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".furrow-tmp-*")
+	if err == nil {
+		_, err = temp.Write(data)
+		if err = errors.Join(err, temp.Chmod(mode), temp.Close()); err == nil {
+			err = os.Rename(temp.Name(), path)
+		}
+		if err != nil {
+			_ = os.Remove(temp.Name())
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // it names the temporary file
+	}
+	return fmt.Errorf("writing %s: %w", path, err)
+}
+
+// Update is Write, unless the file already has that content.
+func Update(path string, data []byte, mode fs.FileMode) (changed bool, err error) {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return false, nil
+	}
+	return true, Write(path, data, mode)
+}
