@@ -1,0 +1,200 @@
+package console
+
+import (
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+type stream byte
+
+const (
+	stdoutStream stream = iota
+	stderrStream
+	streams
+)
+
+// piece is one write.
+type piece struct {
+	stream stream
+	fresh  bool // it must begin a line
+	text   []byte
+}
+
+// outlet is a real stream. After a failed write it drops everything.
+type outlet struct {
+	w        io.Writer
+	terminal bool
+	midLine  bool
+	err      error
+}
+
+func (o *outlet) write(p []byte) {
+	if o.err == nil {
+		_, o.err = o.w.Write(p)
+	}
+}
+
+func (o *outlet) width() int {
+	file, ok := o.w.(*os.File)
+	if !ok || !o.terminal {
+		return 0
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	if err != nil || width <= 0 {
+		return 80
+	}
+	return width
+}
+
+// screen shares the two streams among voices. At most one voice has the floor; what the others say meanwhile is
+// spooled, and shown in the order in which they began to wait.
+type screen struct {
+	mu      sync.Mutex // guards everything here and in every voice
+	out     [streams]*outlet
+	floor   *voice
+	waiting []*voice
+	grouped bool // a unit keeps the floor until it finishes
+	status  statusLine
+}
+
+// voice is one party that writes: a unit, or furrow itself.
+type voice struct {
+	screen   *screen
+	narrator bool // furrow itself, which may speak between the lines of a unit that is kept together
+	midLine  bool
+	holds    int // documents and questions in progress, which nothing may interrupt
+	finished bool
+	spoke    time.Time
+	spool    spool
+}
+
+func newScreen(stdout, stderr io.Writer) *screen {
+	s := &screen{}
+	for i, w := range [streams]io.Writer{stdout, stderr} {
+		s.out[i] = &outlet{w: w, terminal: IsTerminal(w) && enableEscapes(w)}
+	}
+	return s
+}
+
+func (v *voice) say(p piece) {
+	if len(p.text) == 0 {
+		return
+	}
+	s := v.screen
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v.midLine, v.spoke = p.text[len(p.text)-1] != '\n', time.Now()
+	switch {
+	case s.floor == nil || s.floor == v:
+		s.floor = v
+		s.show(p)
+	case v.narrator && !s.floor.busy() && v.spool.empty():
+		s.show(p)
+	default:
+		s.postpone(v, p)
+	}
+	s.settle()
+}
+
+// hold keeps the floor for v, from its next word until release is called.
+func (v *voice) hold() (release func()) {
+	v.change(func() { v.holds++ })
+	return sync.OnceFunc(func() { v.change(func() { v.holds-- }) })
+}
+
+// endLine says that no more is coming for a line that v left unfinished.
+func (v *voice) endLine() { v.change(func() { v.midLine = false }) }
+
+func (v *voice) finish() { v.change(func() { v.finished, v.midLine = true, false }) }
+
+func (v *voice) change(edit func()) {
+	v.screen.mu.Lock()
+	defer v.screen.mu.Unlock()
+	edit()
+	v.screen.settle()
+}
+
+func (v *voice) busy() bool { return v.midLine || v.holds > 0 }
+
+func (s *screen) postpone(v *voice, p piece) {
+	if v.spool.empty() {
+		s.waiting = append(s.waiting, v)
+	}
+	if err := v.spool.add(p); err != nil { // a full disk: mixed output is better than lost output
+		s.drain(v)
+		s.show(p)
+	}
+}
+
+// settle passes the floor on for as long as its holder has no claim to it, and brings the status line back.
+func (s *screen) settle() {
+	for s.floor == nil || !s.keeps(s.floor) {
+		s.floor = nil
+		if len(s.waiting) == 0 {
+			break
+		}
+		// Finished units go first, so that they do not wait behind one that may run for an hour.
+		next := max(0, slices.IndexFunc(s.waiting, func(v *voice) bool { return v.finished || v.narrator }))
+		s.seize(s.waiting[next])
+	}
+	if s.floor != nil && !s.floor.busy() {
+		if i := slices.IndexFunc(s.waiting, func(v *voice) bool { return v.narrator }); i >= 0 {
+			s.drain(s.waiting[i])
+		}
+	}
+	s.drawStatus()
+}
+
+func (s *screen) keeps(v *voice) bool {
+	return v.busy() || s.grouped && !v.finished && !v.narrator
+}
+
+// seize gives v the floor, whoever has it.
+func (s *screen) seize(v *voice) {
+	s.floor = v
+	s.drain(v)
+}
+
+func (s *screen) drain(v *voice) {
+	s.waiting = slices.DeleteFunc(s.waiting, func(w *voice) bool { return w == v })
+	if err := v.spool.drain(s.show); err != nil {
+		s.show(piece{stderrStream, true, []byte("Some output was lost: " + err.Error() + "\n")})
+	}
+}
+
+func (s *screen) show(p piece) {
+	s.eraseStatus()
+	out := s.out[p.stream]
+	if p.fresh && out.midLine {
+		out.write([]byte{'\n'})
+	}
+	out.write(p.text)
+	s.moveCursor(out, p.text[len(p.text)-1] != '\n')
+}
+
+// moveCursor records where a write left off. Two streams on a terminal share one cursor.
+func (s *screen) moveCursor(out *outlet, midLine bool) {
+	for _, other := range s.out {
+		if other == out || other.terminal && out.terminal {
+			other.midLine = midLine
+		}
+	}
+}
+
+func (s *screen) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.waiting) > 0 {
+		s.drain(s.waiting[0])
+	}
+	s.floor = nil
+	if err := s.out[stdoutStream].err; err != nil && !readerLeft(err) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,16 @@
+//go:build !windows
+
+package console
+
+import (
+	"errors"
+	"io"
+	"syscall"
+)
+
+// enableEscapes prepares a terminal for ANSI escape sequences, and reports whether it understands them.
+func enableEscapes(io.Writer) bool { return true }
+
+func readerLeft(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
+}
