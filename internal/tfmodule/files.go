@@ -1,0 +1,106 @@
+package tfmodule
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+const (
+	// TemplateSuffix ends the name of a template.
+	TemplateSuffix = ".furrow.hcl"
+	// RenderedSuffix ends the name of the file that a template renders to.
+	RenderedSuffix = ".furrow.tf"
+	// RenderedPrefix begins every rendered file. It tells them from handwritten files of the same name.
+	RenderedPrefix = "# Rendered by furrow"
+)
+
+// File is one parsed file of a module. Ranges in Body index Source, which has no BOM and no CRLF.
+type File struct {
+	Name   string // without the directory; also the file name in ranges
+	Source []byte
+	Body   hcl.Body // an *hclsyntax.Body, unless the name ends in .json
+}
+
+// IsTemplate reports whether a file of this name is a template.
+func IsTemplate(name string) bool {
+	return !isIgnored(name) && strings.HasSuffix(name, TemplateSuffix)
+}
+
+// IsRendered reports whether furrow rendered this file.
+func IsRendered(name string, content []byte) bool {
+	return strings.HasSuffix(name, RenderedSuffix) && bytes.HasPrefix(content, []byte(RenderedPrefix))
+}
+
+// IsConfig reports whether the engine reads a file of this name as configuration.
+func IsConfig(name string, openTofu bool) bool {
+	_, ext := splitExtension(name)
+	return ext != "" && !isIgnored(name) && (openTofu || strings.HasPrefix(ext, ".tf"))
+}
+
+// IsOverride reports whether the engine merges a file of this name over the others.
+func IsOverride(name string) bool {
+	stem, ext := splitExtension(name)
+	return ext != "" && (stem == "override" || strings.HasSuffix(stem, "_override"))
+}
+
+// TemplateNames lists the templates in dir without reading them.
+func TemplateNames(dir string) ([]string, error) {
+	return listFiles(dir, IsTemplate)
+}
+
+// isIgnored matches the hidden files that the engine skips, editors' lock files among them.
+func isIgnored(name string) bool {
+	return strings.HasPrefix(name, ".")
+}
+
+func splitExtension(name string) (stem, ext string) {
+	for _, ext := range []string{".tf", ".tf.json", ".tofu", ".tofu.json"} {
+		if stem, ok := strings.CutSuffix(name, ext); ok {
+			return stem, ext
+		}
+	}
+	return name, ""
+}
+
+// shadow names the .tofu file that makes OpenTofu skip this .tf file. Other files have none.
+func shadow(name string) string {
+	stem, ext := splitExtension(name)
+	if rest, ok := strings.CutPrefix(ext, ".tf"); ok {
+		return stem + ".tofu" + rest
+	}
+	return ""
+}
+
+// head returns enough of a file to recognize a rendered one, which may be large. A file that cannot be read has
+// none, and the error comes up when it is read in full.
+func head(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(RenderedPrefix))))
+	return start
+}
+
+func listFiles(dir string, wanted func(name string) bool) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() && wanted(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
+}
+
+func problem(rng *hcl.Range, summary, detail string) hcl.Diagnostics {
+	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: rng}}
+}

@@ -1,0 +1,193 @@
+// Package tfmodule reads a Terraform module's directory as the engine does, as far as furrow needs to: its files,
+// variables, locals, module calls, providers and backend. Judging the rest is left to the engine.
+package tfmodule
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/hclfile"
+)
+
+// Module is one directory of Terraform files and templates. Callers share it and must not change it.
+type Module struct {
+	Dir              string
+	Files, Templates []*File // sorted by name
+
+	// Variables and Locals include the templates' own, with override files applied.
+	Variables map[string]*Variable
+	Locals    map[string]*hcl.Attribute
+
+	// Blocks are the top-level blocks of Files, except for those of override files, which are in Overrides.
+	Blocks, Overrides []*hcl.Block
+
+	openTofu bool
+	byName   map[string]*File
+}
+
+// Load reads what the user wrote in dir: Terraform files and templates, but not the files that furrow rendered.
+func Load(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
+	wanted := func(name string) bool { return IsConfig(name, openTofu) || IsTemplate(name) }
+	return load(dir, openTofu, wanted, IsRendered)
+}
+
+// LoadRendered reads what the engine reads in dir: rendered files are among Files, and there are no templates.
+func LoadRendered(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
+	wanted := func(name string) bool { return IsConfig(name, openTofu) }
+	return load(dir, openTofu, wanted, func(string, []byte) bool { return false })
+}
+
+func load(dir string, openTofu bool, wanted func(string) bool, skip func(string, []byte) bool) (*Module, hcl.Diagnostics) {
+	names, err := listFiles(dir, wanted)
+	if err != nil {
+		return nil, problem(nil, "Cannot read the module", err.Error()+".")
+	}
+	var diags hcl.Diagnostics
+	sources := make(map[string][]byte, len(names))
+	for _, name := range names {
+		if slices.Contains(names, shadow(name)) {
+			continue
+		}
+		path := filepath.Join(dir, name)
+		if strings.HasSuffix(name, RenderedSuffix) && skip(name, head(path)) {
+			continue
+		}
+		source, more := hclfile.Read(path)
+		diags = append(diags, more...)
+		sources[name] = append([]byte{}, source...)
+	}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return (&Module{Dir: dir, openTofu: openTofu}).With(sources)
+}
+
+// With returns the module as it would be with these files in its directory. A nil content stands for no file.
+// Only the given files are parsed.
+func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
+	next := &Module{Dir: m.Dir, openTofu: m.openTofu, byName: map[string]*File{}}
+	maps.Copy(next.byName, m.byName)
+	var diags hcl.Diagnostics
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		if sources[name] == nil || !IsConfig(name, m.openTofu) && !IsTemplate(name) {
+			delete(next.byName, name)
+			continue
+		}
+		parsed, more := hclfile.Parse(name, sources[name])
+		if diags = append(diags, more...); !more.HasErrors() {
+			next.byName[name] = &File{Name: name, Source: parsed.Bytes, Body: parsed.Body}
+		}
+	}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	if diags = append(diags, next.index()...); diags.HasErrors() {
+		return nil, diags
+	}
+	return next, diags
+}
+
+// File returns the file or template that a range of this module points into, or nil.
+func (m *Module) File(name string) *File {
+	return m.byName[name]
+}
+
+// Text returns the source of a range of this module.
+func (m *Module) Text(rng hcl.Range) []byte {
+	if file := m.File(rng.Filename); file != nil {
+		return rng.SliceBytes(file.Source)
+	}
+	return nil
+}
+
+func (m *Module) index() (diags hcl.Diagnostics) {
+	var fromTemplates []*hcl.Block
+	for _, name := range slices.Sorted(maps.Keys(m.byName)) {
+		if m.byName[shadow(name)] != nil {
+			continue
+		}
+		file := m.byName[name]
+		blocks, more := topLevel(file.Body)
+		diags = append(diags, more...)
+		switch {
+		case IsTemplate(name):
+			m.Templates = append(m.Templates, file)
+			fromTemplates = append(fromTemplates, blocks...)
+		case IsOverride(name):
+			m.Files = append(m.Files, file)
+			m.Overrides = append(m.Overrides, blocks...)
+		default:
+			m.Files = append(m.Files, file)
+			m.Blocks = append(m.Blocks, blocks...)
+		}
+	}
+	declared := slices.Concat(m.Blocks, fromTemplates)
+	return slices.Concat(diags, m.indexVariables(declared), m.indexLocals(declared))
+}
+
+func (m *Module) indexLocals(declared []*hcl.Block) (diags hcl.Diagnostics) {
+	m.Locals = map[string]*hcl.Attribute{}
+	for i, block := range slices.Concat(declared, m.Overrides) {
+		if block.Type != "locals" {
+			continue
+		}
+		attrs, more := block.Body.JustAttributes()
+		diags = append(diags, more...)
+		for _, name := range slices.Sorted(maps.Keys(attrs)) {
+			if first := m.Locals[name]; first != nil && i < len(declared) {
+				diags = append(diags, duplicate("local value", name, first.NameRange, attrs[name].NameRange)...)
+			}
+			m.Locals[name] = attrs[name]
+		}
+	}
+	return diags
+}
+
+func duplicate(kind, name string, first, second hcl.Range) hcl.Diagnostics {
+	return problem(&second, "Duplicate "+kind,
+		fmt.Sprintf("%q is also declared at %s:%d. Rename or remove one of them.", name, first.Filename, first.Start.Line))
+}
+
+// topLevel lists a file's blocks. Native syntax needs no schema, so block types of newer engines come through.
+func topLevel(body hcl.Body) ([]*hcl.Block, hcl.Diagnostics) {
+	if native, ok := body.(*hclsyntax.Body); ok {
+		blocks := make([]*hcl.Block, len(native.Blocks))
+		for i, block := range native.Blocks {
+			blocks[i] = block.AsHCLBlock()
+		}
+		return blocks, nil
+	}
+	named, typed := []string{"name"}, []string{"type", "name"}
+	content, _, diags := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "terraform"}, {Type: "locals"}, {Type: "moved"}, {Type: "removed"}, {Type: "import"},
+		{Type: "variable", LabelNames: named}, {Type: "output", LabelNames: named}, {Type: "module", LabelNames: named},
+		{Type: "provider", LabelNames: named}, {Type: "check", LabelNames: named},
+		{Type: "resource", LabelNames: typed}, {Type: "data", LabelNames: typed},
+		{Type: "ephemeral", LabelNames: typed}, {Type: "action", LabelNames: typed},
+	}})
+	return content.Blocks, diags
+}
+
+// Attribute returns the argument of this name in a body of either syntax, or nil.
+func Attribute(body hcl.Body, name string) *hcl.Attribute {
+	if native, ok := body.(*hclsyntax.Body); ok {
+		if attr := native.Attributes[name]; attr != nil {
+			return attr.AsHCLAttribute()
+		}
+		return nil
+	}
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
+	return content.Attributes[name]
+}
+
+// nested returns the blocks of one type in a body of either syntax, without those that have the wrong labels.
+func nested(body hcl.Body, blockType string, labels ...string) []*hcl.Block {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: blockType, LabelNames: labels}}})
+	return content.Blocks
+}
