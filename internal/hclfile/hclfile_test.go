@@ -1,0 +1,47 @@
+package hclfile
+
+import (
+	"strings"
+	"testing"
+)
+
+func parse(name, src string) error {
+	clean, diags := Clean(name, []byte(src))
+	if !diags.HasErrors() {
+		_, diags = Parse(name, clean)
+	}
+	return Err(diags)
+}
+
+func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
+	got, diags := Clean("a.hcl", []byte("\xef\xbb\xbfa = <<E\r\né\r\nE\r\n"))
+	if diags.HasErrors() || string(got) != "a = <<E\né\nE\n" {
+		t.Errorf("got %q, %v", got, diags)
+	}
+}
+
+func TestBadFilesAreRefusedWithPlaceAndCause(t *testing.T) {
+	deep := strings.Repeat("[", 100_000)
+	for _, c := range []struct{ name, src, want string }{
+		{"a.hcl", "\xff\xfea\x00", "a.hcl:1:1: File is encoded as UTF-16"},
+		{"a.hcl", "a\x00=\x00", "a.hcl:1:1: File is encoded as UTF-16"},
+		{"a.hcl", "a = 1\nb = \"caf\xe9\"", "a.hcl:2:1: File is not valid UTF-8"},
+		{"a.hcl", "\na = " + deep, "a.hcl:2:1: Nested too deeply"},
+		{"a.hcl", "a = " + strings.Repeat("!", 100_000) + "true", "a.hcl:1:1: Nested too deeply"},
+		{"a.json", `{"a":` + deep, "a.json:1:1: Nested too deeply"},
+		{"a.hcl", "a = 1\nb = = 2\n", "a.hcl:2:5: Invalid expression"},
+	} {
+		if err := parse(c.name, c.src); err == nil || !strings.HasPrefix(err.Error(), c.want) {
+			t.Errorf("%.20q: got %.200v, want %s", c.src, err, c.want)
+		}
+	}
+}
+
+func TestBracketsInTextAreNotNesting(t *testing.T) {
+	text := `"\"` + strings.Repeat("[", 2*MaxNesting) + `"`
+	for name, src := range map[string]string{"a.hcl": "a = " + text, "a.json": `{"a":` + text + "}"} {
+		if err := parse(name, src); err != nil {
+			t.Error(err)
+		}
+	}
+}
