@@ -1,0 +1,145 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-getter"
+
+	"furrow/internal/memo"
+	"furrow/internal/proc"
+)
+
+// A Fetcher serves one run, during which a branch or a version constraint keeps its first meaning.
+// It is safe for concurrent use, and other processes may share its cache directory.
+type Fetcher struct {
+	log     *slog.Logger
+	store   *store
+	client  *http.Client
+	scanner scanner
+
+	downloads shared[snapshot] // by address
+	refs      shared[gitRefs]  // by repository
+	updated   sync.Map         // the roots that --source-update has cleaned
+}
+
+// NewFetcher returns a Fetcher that keeps downloads under cacheDir. Close it when the run ends.
+func NewFetcher(cacheDir string, log *slog.Logger) *Fetcher {
+	return &Fetcher{log: log, store: newStore(cacheDir, log), client: newHTTPClient()}
+}
+
+// Close removes the downloads that served only this run.
+func (f *Fetcher) Close() error { return f.store.close() }
+
+// Fetch returns a folder that holds the source, hidden files included. The caller must not change it, nor use it
+// after Close. A relative source starts at baseDir.
+func (f *Fetcher) Fetch(ctx context.Context, source, baseDir string, env proc.Env) (string, error) {
+	addr, err := parseAddress(source, baseDir)
+	if err != nil {
+		return "", err
+	}
+	dir, local := addr.localDir()
+	if !local {
+		_, err := proc.LookPath("tofu", baseDir, env)
+		got, err := f.download(ctx, request{addr: addr, env: env, openTofu: err == nil})
+		if err != nil {
+			return "", err
+		}
+		dir = got.dir
+	}
+	if err := addr.checkSubdir(dir); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, addr.subdir), nil
+}
+
+// A request asks for the root of a remote address.
+type request struct {
+	addr     address
+	env      proc.Env
+	openTofu bool
+	update   bool // do not trust the machine's store
+}
+
+// A snapshot is a complete download.
+type snapshot struct {
+	dir   string
+	files tree
+}
+
+func (f *Fetcher) download(ctx context.Context, r request) (snapshot, error) {
+	if r.addr.getter() == registryScheme && r.addr.root.Host == "" {
+		r.addr.root.Host = defaultRegistry(r.env, r.openTofu)
+	}
+	return f.downloads.do(r.addr.url(), r.env, func() (snapshot, error) {
+		got, err := f.route(ctx, r)
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			return snapshot{}, redactedError{fmt.Errorf("cannot download %s: %w", r.addr, err)}
+		}
+		return got, nil
+	})
+}
+
+// route finds out what the address means today, and so whether the machine's store can answer.
+func (f *Fetcher) route(ctx context.Context, r request) (snapshot, error) {
+	switch r.addr.getter() {
+	case "git":
+		return f.fromGit(ctx, r)
+	case registryScheme:
+		return f.fromRegistry(ctx, r)
+	}
+	fill := func(dir string) error { return f.get(ctx, r, r.addr.url(), dir, getter.ClientModeAny) }
+	if query := r.addr.root.Query(); isFixedChecksum(query.Get("checksum")) || r.addr.getter() == "s3" && query.Get("version") != "" {
+		return f.obtain(ctx, r, r.addr.url(), fill)
+	}
+	return f.obtain(ctx, r, "", fill)
+}
+
+func isFixedChecksum(checksum string) bool {
+	return checksum != "" && !strings.HasPrefix(checksum, "file:")
+}
+
+// obtain returns what fill writes. A key names content that can never change, which is kept for later runs.
+func (f *Fetcher) obtain(ctx context.Context, r request, key string, fill func(dir string) error) (snapshot, error) {
+	logged := func(dir string) error {
+		f.log.Info("Downloading " + r.addr.String())
+		return fill(dir)
+	}
+	if key == "" {
+		return f.store.temporary(logged)
+	}
+	return f.store.permanent(ctx, key, r.update, logged)
+}
+
+// shared computes each value once for all units. A failure is shared only between units with one environment,
+// because another may have the credentials that were missing.
+type shared[V any] struct {
+	attempts memo.Map[[2]string, attempt[V]]
+}
+
+type attempt[V any] struct {
+	value V
+	env   string
+	err   error
+}
+
+func (s *shared[V]) do(key string, env proc.Env, compute func() (V, error)) (V, error) {
+	own := checksum([]byte(strings.Join(env.List(), "\x00")))
+	try := func() (attempt[V], error) {
+		value, err := compute()
+		return attempt[V]{value, own, err}, nil
+	}
+	result, _ := s.attempts.Do([2]string{key}, try)
+	if result.err != nil && result.env != own {
+		result, _ = s.attempts.Do([2]string{key, own}, try)
+	}
+	return result.value, result.err
+}

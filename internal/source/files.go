@@ -1,0 +1,132 @@
+package source
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"furrow/internal/atomicfile"
+)
+
+// isPresent reports whether the copy has something of the entry's name.
+func isPresent(root *os.Root, e entry) bool {
+	_, err := root.Lstat(e.name)
+	return err == nil
+}
+
+// isCurrent reports whether the copy has the entry with its content and executable bit.
+func isCurrent(root *os.Root, e entry) bool {
+	if e.mode.IsDir() {
+		info, err := root.Stat(e.name)
+		return err == nil && info.IsDir()
+	}
+	if e.link != "" {
+		target, err := root.Readlink(e.name)
+		return err == nil && target == e.link
+	}
+	if info, err := root.Lstat(e.name); err != nil || !info.Mode().IsRegular() || (info.Mode()^e.mode)&0o100 != 0 {
+		return false
+	}
+	file, err := root.Open(e.name)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	found, err := describe(file, e.name)
+	return err == nil && found.sum == e.sum
+}
+
+// place puts an entry into the copy, in place of whatever has its name.
+func place(root *os.Root, e entry) error {
+	if holdsState(root, e.name) {
+		return conflict(e.from, filepath.Join(root.Name(), e.name))
+	}
+	if err := root.Remove(e.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if e.mode.IsDir() {
+		return root.MkdirAll(e.name, 0o777)
+	}
+	if e.link != "" {
+		return root.Symlink(e.link, e.name)
+	}
+	from, err := os.Open(e.from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = from.Close() }()
+	to, err := createFile(root, e.name, e.mode.Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	if err = errors.Join(err, to.Chmod(e.mode.Perm()), to.Close()); err != nil {
+		_ = root.Remove(e.name) // half a file may be valid code that lacks resources
+	}
+	return err
+}
+
+func createFile(root *os.Root, name string, mode fs.FileMode) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	file, err := root.OpenFile(name, flags, mode)
+	if errors.Is(err, fs.ErrNotExist) && root.MkdirAll(path.Dir(name), 0o777) == nil {
+		return root.OpenFile(name, flags, mode)
+	}
+	return file, err
+}
+
+// removeFiles deletes the named files, unless they hold state, and the folders that this leaves empty.
+func removeFiles(root *os.Root, names []string) error {
+	for _, name := range names {
+		info, err := root.Lstat(name)
+		if err != nil || holdsState(root, name) {
+			continue
+		}
+		if err := root.Remove(name); err != nil && !info.IsDir() {
+			return err
+		}
+		for dir := path.Dir(name); dir != "." && root.Remove(dir) == nil; {
+			dir = path.Dir(dir)
+		}
+	}
+	return nil
+}
+
+// wipe deletes everything in the copy but state and locks.
+func wipe(root *os.Root) error {
+	var names []string
+	err := fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case d.Name() == ".terraform":
+			// Its terraform.tfstate records the backend's settings, and is not state.
+			if err := root.Remove(path.Join(name, "terraform.tfstate")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		case d.Name() == workspacesDir && d.IsDir():
+			return fs.SkipDir // an empty folder in it is a workspace
+		case strings.HasPrefix(d.Name(), ".furrow") && strings.HasSuffix(d.Name(), "lock"):
+			return nil
+		}
+		names = append(names, name)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return removeFiles(root, names)
+}
+
+// updateFile writes a bookkeeping file whole, if it differs.
+func updateFile(root *os.Root, name string, data []byte) error {
+	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	_, err := atomicfile.Update(filepath.Join(root.Name(), name), data, 0o644)
+	return err
+}

@@ -1,0 +1,100 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/go-cleanhttp"
+	"github.com/hashicorp/go-getter"
+
+	"furrow/internal/proc"
+)
+
+const (
+	maxArchiveFiles = 200_000
+	maxArchiveSize  = 4 << 30
+	maxRedirections = 10 // by X-Terraform-Get
+	responseTimeout = 2 * time.Minute
+)
+
+func newHTTPClient() *http.Client {
+	transport := cleanhttp.DefaultTransport()
+	transport.ResponseHeaderTimeout = responseTimeout
+	return &http.Client{Transport: transport}
+}
+
+// get downloads src into dir with go-getter. Only a request for a local archive may read local files.
+func (f *Fetcher) get(ctx context.Context, r request, src, dir string, mode getter.ClientMode) error {
+	web := &getter.HttpGetter{Client: f.client, Netrc: true, DoNotCheckHeadFirst: true, XTerraformGetLimit: maxRedirections}
+	getters := map[string]getter.Getter{
+		"http": web, "https": web,
+		"git": gitGetter{ctx: ctx, fetcher: f, env: r.env},
+		"s3":  s3Getter{new(getter.S3Getter), r.env},
+		"gcs": new(getter.GCSGetter),
+		"hg":  new(getter.HgGetter),
+	}
+	if r.addr.getter() == "file" {
+		getters["file"] = &getter.FileGetter{Copy: true}
+	}
+	// As options, these also reach the clients that go-getter makes to follow X-Terraform-Get.
+	client := getter.Client{Src: src, Dst: dir, Mode: mode, Options: []getter.ClientOption{
+		getter.WithContext(ctx),
+		getter.WithGetters(getters),
+		getter.WithDetectors(append(hostDetectors(), new(getter.S3Detector))),
+		getter.WithDecompressors(getter.LimitedDecompressors(maxArchiveFiles, maxArchiveSize)),
+		func(c *getter.Client) error { c.DisableSymlinks = true; return nil },
+	}}
+	return client.Get()
+}
+
+// gitGetter serves the git addresses that a registry or web page points to.
+type gitGetter struct {
+	ctx     context.Context
+	fetcher *Fetcher
+	env     proc.Env
+}
+
+func (g gitGetter) Get(dir string, u *url.URL) error {
+	repo := newRemote(*u, g.env)
+	rev, err := g.fetcher.resolve(g.ctx, repo)
+	if err != nil {
+		return err
+	}
+	return repo.checkout(g.ctx, rev, dir)
+}
+
+func (gitGetter) GetFile(_ string, u *url.URL) error {
+	return fmt.Errorf("%s is taken for an archive, which git cannot serve; add archive=false to its query", u.Path)
+}
+
+func (gitGetter) ClientMode(*url.URL) (getter.ClientMode, error) { return getter.ClientModeDir, nil }
+func (gitGetter) SetClient(*getter.Client)                       {}
+
+// s3Getter gives go-getter the unit's credentials, which may be an assumed role's. It would use the process's.
+type s3Getter struct {
+	*getter.S3Getter
+	env proc.Env
+}
+
+func (g s3Getter) Get(dir string, u *url.URL) error      { return g.S3Getter.Get(dir, g.sign(u)) }
+func (g s3Getter) GetFile(file string, u *url.URL) error { return g.S3Getter.GetFile(file, g.sign(u)) }
+
+func (g s3Getter) ClientMode(u *url.URL) (getter.ClientMode, error) {
+	return g.S3Getter.ClientMode(g.sign(u))
+}
+
+func (g s3Getter) sign(u *url.URL) *url.URL {
+	query := u.Query()
+	if g.env["AWS_ACCESS_KEY_ID"] == "" || query.Has("aws_access_key_id") || query.Has("aws_profile") {
+		return u
+	}
+	query.Set("aws_access_key_id", g.env["AWS_ACCESS_KEY_ID"])
+	query.Set("aws_access_key_secret", g.env["AWS_SECRET_ACCESS_KEY"])
+	query.Set("aws_access_token", g.env["AWS_SESSION_TOKEN"])
+	signed := *u
+	signed.RawQuery = query.Encode()
+	return &signed
+}

@@ -1,0 +1,89 @@
+// Package source fetches modules and keeps each unit's working directory up to date.
+//
+// Working directories have Terragrunt's names and manifests, so that either tool can follow the other.
+// They may hold local state, which this package never deletes.
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"furrow/internal/proc"
+)
+
+const defaultDownloadDir = ".terragrunt-cache"
+
+// A Spec says where a unit's module comes from.
+type Spec struct {
+	UnitDir     string // absolute; symbolic links not resolved
+	Source      string // after Overrides; empty for a unit that is its own module
+	DownloadDir string // empty for .terragrunt-cache in UnitDir
+
+	Include, Exclude []string // include_in_copy and exclude_from_copy
+
+	Update bool // --source-update: start from a clean copy, but keep state
+	Legacy bool // the 0.67 interface: a unit without a source runs in place
+	// Hooked says that the unit has hooks, which may edit the copy once and rely on that later. Edits then
+	// last until the source changes. Otherwise each Sync restores the module's files.
+	Hooked bool
+
+	Env      proc.Env // for git, registries and S3
+	OpenTofu bool     // chooses the default registry and the CLI configuration
+}
+
+// A Layout says where a unit runs.
+type Layout struct {
+	Root    string // the copy of everything before the source's "//"
+	WorkDir string // where the engine runs: Root, or a folder in it
+	InPlace bool   // Root and WorkDir are the unit's own folder
+}
+
+// Locate returns the layout that Sync gives the unit. It downloads and writes nothing.
+func Locate(spec Spec) (Layout, error) {
+	layout, _, err := locate(spec)
+	return layout, err
+}
+
+func locate(spec Spec) (Layout, address, error) {
+	unitDir := filepath.Clean(spec.UnitDir)
+	addr, err := parseAddress(cmp.Or(spec.Source, "."), unitDir)
+	if err != nil {
+		return Layout{}, address{}, err
+	}
+	root := filepath.Join(spec.downloadDir(), hashName(filepath.ToSlash(unitDir)), addr.folderName())
+	if spec.Source == "" {
+		inPlace, err := runsInPlace(unitDir, root, spec.Legacy)
+		if err != nil {
+			return Layout{}, address{}, err
+		}
+		if inPlace {
+			return Layout{Root: unitDir, WorkDir: unitDir, InPlace: true}, addr, nil
+		}
+	}
+	return Layout{Root: root, WorkDir: filepath.Join(root, addr.subdir)}, addr, nil
+}
+
+func (s Spec) downloadDir() string {
+	return absolute(s.UnitDir, cmp.Or(s.DownloadDir, defaultDownloadDir))
+}
+
+// runsInPlace decides between the two homes of a unit without a source: its own folder, where Terragrunt 0.67
+// runs it, and the copy, where 1.0 does. State outranks every other reason.
+func runsInPlace(unitDir, copyDir string, legacy bool) (bool, error) {
+	var unitHasState, copyIsAhead bool
+	if !stateIsElsewhere(copyDir) || exists(filepath.Join(unitDir, ".terraform")) {
+		var err error
+		if unitHasState, copyIsAhead, err = compareFolders(unitDir, copyDir); err != nil {
+			return false, err
+		}
+	}
+	if copyIsAhead {
+		if call := escapingModule(unitDir); call != "" {
+			return false, fmt.Errorf("the module %q cannot be reached from %s, which holds this unit's newest state; "+
+				"move the state files from there to %s, and the unit will run in place", call, copyDir, unitDir)
+		}
+		return false, nil
+	}
+	return unitHasState || legacy || exists(filepath.Join(unitDir, ".terraform")) || escapingModule(unitDir) != "", nil
+}

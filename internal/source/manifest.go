@@ -1,0 +1,77 @@
+package source
+
+import (
+	"bytes"
+	"encoding/gob"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// Terragrunt's bookkeeping. furrow keeps it true, so that each tool removes the files that the other copied.
+const (
+	sourceManifest = ".terragrunt-source-manifest" // in the root: what came from the source
+	unitManifest   = ".terragrunt-module-manifest" // in the working directory: what came from the unit's folder
+	versionFile    = ".terragrunt-source-version"  // in the root: without it Terragrunt fetches again
+)
+
+// InitRequiredFile is Terragrunt's mark, in a working directory, that init must run. Sync leaves it when it
+// replaces files of a unit with hooks. Whoever runs init removes it.
+const InitRequiredFile = ".terragrunt-init-required"
+
+// furrow's own bookkeeping, in the root.
+const (
+	stampFile = ".furrow-source"
+	syncLock  = ".furrow-source.lock"
+)
+
+func isBookkeeping(base string) bool {
+	return slices.Contains([]string{sourceManifest, unitManifest, versionFile, InitRequiredFile, stampFile, syncLock}, base)
+}
+
+// A manifestRecord is one item of a manifest's gob stream. A folder's record points at a manifest inside it.
+type manifestRecord struct {
+	Path  string // absolute
+	IsDir bool
+}
+
+// readManifest returns the names that the manifest in dir lists, each folder and its own manifest after its
+// contents. It leaves out what is not below dir, and stops at a damaged record.
+func readManifest(root *os.Root, dir, manifest string) []string {
+	data, err := root.ReadFile(path.Join(dir, manifest))
+	if err != nil {
+		return nil
+	}
+	var names []string
+	for decoder := gob.NewDecoder(bytes.NewReader(data)); ; {
+		var record manifestRecord
+		if decoder.Decode(&record) != nil {
+			return names
+		}
+		below, err := filepath.Rel(filepath.Join(root.Name(), dir), record.Path)
+		if err != nil || below == "." || !filepath.IsLocal(below) {
+			continue
+		}
+		name := path.Join(dir, filepath.ToSlash(below))
+		if record.IsDir {
+			names = append(append(names, readManifest(root, name, manifest)...), path.Join(name, manifest))
+		}
+		names = append(names, name)
+	}
+}
+
+// writeManifest lists all files of a tree in one manifest, which Terragrunt reads as well as its own nested ones.
+func writeManifest(root *os.Root, dir, manifest string, files tree) error {
+	var data bytes.Buffer
+	encoder := gob.NewEncoder(&data)
+	for _, e := range files {
+		if e.mode.IsDir() {
+			continue
+		}
+		if err := encoder.Encode(manifestRecord{Path: filepath.ToSlash(filepath.Join(root.Name(), e.name))}); err != nil {
+			return err
+		}
+	}
+	return updateFile(root, path.Join(dir, manifest), data.Bytes())
+}

@@ -1,0 +1,51 @@
+package source
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/go-getter"
+)
+
+// Overrides replace the sources that units name.
+type Overrides struct {
+	Source string            // --source
+	Map    map[string]string // --source-map: a root without its query, to its replacement
+}
+
+// Apply returns the source to use in place of a unit's own. With many (under --all, and for dependencies)
+// Source replaces only the root, and a unit without a source stays without one.
+func (o Overrides) Apply(source string, many bool) (string, error) {
+	if o.Source != "" && !many {
+		return o.Source, nil
+	}
+	root, subdir := getter.SourceDirSubdir(source)
+	root, _, _ = strings.Cut(root, "?")
+	replacement := o.Source
+	if replacement == "" {
+		replacement = o.Map[root]
+	}
+	if source == "" || replacement == "" {
+		return source, nil
+	}
+	if subdir == "" {
+		root = strings.TrimRight(root, "/")
+		subdir, _, _ = strings.Cut(root[strings.LastIndexAny(root, "/:")+1:], ".")
+	}
+	if subdir == "" {
+		return "", fmt.Errorf("cannot tell which folder of %q stands for the source %q; name the module after a // in the source",
+			redact(replacement), redact(source))
+	}
+	return joinSubdir(replacement, subdir), nil
+}
+
+// joinSubdir appends a folder to a source string, which may already have a query and a folder.
+func joinSubdir(source, subdir string) string {
+	root, outer := getter.SourceDirSubdir(source)
+	root, query, hasQuery := strings.Cut(root, "?")
+	joined := strings.TrimRight(root, "/") + "//" + strings.TrimLeft(strings.TrimRight(outer, "/")+"/"+subdir, "/")
+	if hasQuery {
+		joined += "?" + query
+	}
+	return joined
+}

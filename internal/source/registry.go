@@ -1,0 +1,185 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/go-getter"
+	"github.com/hashicorp/go-version"
+
+	"furrow/internal/proc"
+)
+
+const (
+	registryScheme  = "tfr"
+	maxRegistryBody = 32 << 20
+)
+
+var (
+	modulePath   = regexp.MustCompile(`^(/[\w.-]+){3}/?$`)
+	exactVersion = regexp.MustCompile(`^=?\s*(v?\d+\.\d+\.\d+[\w.+-]*)$`)
+	relativeURL  = regexp.MustCompile(`^\.{0,2}/`)
+)
+
+func defaultRegistry(env proc.Env, openTofu bool) string {
+	host := "registry.terraform.io"
+	if openTofu {
+		host = "registry.opentofu.org"
+	}
+	return cmp.Or(env["TG_TF_DEFAULT_REGISTRY_HOST"], host)
+}
+
+func (f *Fetcher) fromRegistry(ctx context.Context, r request) (snapshot, error) {
+	if !modulePath.MatchString(r.addr.root.Path) {
+		return snapshot{}, errors.New("write a registry source as tfr://HOST/NAMESPACE/NAME/PROVIDER?version=VERSION, where HOST may be empty")
+	}
+	token, err := registryToken(r.addr.root.Host, r.env, r.openTofu)
+	if err != nil {
+		return snapshot{}, err
+	}
+	module := &registryModule{client: f.client, host: r.addr.root.Host, path: strings.Trim(r.addr.root.Path, "/"), token: token}
+	release, err := module.choose(ctx, strings.TrimSpace(r.addr.root.Query().Get("version")))
+	if err != nil {
+		return snapshot{}, err
+	}
+	return f.obtain(ctx, r, "tfr "+module.host+"/"+module.path+" "+release, func(dir string) error {
+		location, err := module.location(ctx, release)
+		if err != nil {
+			return err
+		}
+		return f.get(ctx, r, location, dir, getter.ClientModeDir)
+	})
+}
+
+// A registryModule speaks the module registry protocol about one module.
+type registryModule struct {
+	client            *http.Client
+	host, path, token string
+	base              *url.URL // the module's endpoint, once discovered
+}
+
+// choose returns the newest release that meets the constraint. An exact version is not looked up.
+func (m *registryModule) choose(ctx context.Context, constraint string) (string, error) {
+	if exact := exactVersion.FindStringSubmatch(constraint); exact != nil {
+		return exact[1], nil
+	}
+	// A constraint admits a pre-release only if it names one.
+	constraint = cmp.Or(constraint, ">= 0.0.0")
+	wanted, err := version.NewConstraint(constraint)
+	if err != nil {
+		return "", fmt.Errorf("?version= must be a version or a constraint such as ~> 1.2: %w", err)
+	}
+	var listing struct {
+		Modules []struct {
+			Versions []struct {
+				Version string `json:"version"`
+			} `json:"versions"`
+		} `json:"modules"`
+	}
+	if _, err := m.ask(ctx, "versions", &listing); err != nil {
+		return "", err
+	}
+	var releases []string
+	for _, module := range listing.Modules[:min(1, len(listing.Modules))] { // any others are its dependencies
+		for _, release := range module.Versions {
+			releases = append(releases, release.Version)
+		}
+	}
+	if best := newest(releases, wanted); best != "" {
+		return best, nil
+	}
+	return "", fmt.Errorf("none of the module's %d versions meets %q", len(releases), constraint)
+}
+
+// newest returns the highest of the names that is a version and meets the constraints, or "".
+func newest(names []string, wanted version.Constraints) string {
+	var best *version.Version
+	for _, name := range names {
+		if v, err := version.NewSemver(name); err == nil && wanted.Check(v) && (best == nil || v.GreaterThan(best)) {
+			best = v
+		}
+	}
+	if best == nil {
+		return ""
+	}
+	return best.Original()
+}
+
+// location returns the go-getter address of a release.
+func (m *registryModule) location(ctx context.Context, release string) (string, error) {
+	var body struct {
+		Location string `json:"location"`
+	}
+	response, err := m.ask(ctx, release+"/download", &body)
+	if err != nil {
+		return "", err
+	}
+	location := cmp.Or(response.Header.Get("X-Terraform-Get"), body.Location)
+	if location == "" {
+		return "", fmt.Errorf("the registry gave no address for version %s", release)
+	}
+	if !relativeURL.MatchString(location) {
+		return location, nil
+	}
+	resolved, err := response.Request.URL.Parse(location)
+	if err != nil {
+		return "", err
+	}
+	return resolved.String(), nil
+}
+
+// ask requests a path below the module's endpoint.
+func (m *registryModule) ask(ctx context.Context, path string, answer any) (*http.Response, error) {
+	if m.base == nil {
+		var services struct {
+			Modules string `json:"modules.v1"`
+		}
+		response, err := m.request(ctx, "https://"+m.host+"/.well-known/terraform.json", &services)
+		if err != nil {
+			return nil, err
+		}
+		service, err := response.Request.URL.Parse(services.Modules)
+		if err != nil || services.Modules == "" {
+			return nil, fmt.Errorf("%s is not a module registry", m.host)
+		}
+		m.base = service.JoinPath(m.path)
+	}
+	return m.request(ctx, m.base.JoinPath(path).String(), answer)
+}
+
+// request decodes the JSON of a successful response into answer, and closes its body.
+func (m *registryModule) request(ctx context.Context, target string, answer any) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+	if err != nil {
+		return nil, err
+	}
+	if m.token != "" {
+		request.Header.Set("Authorization", "Bearer "+m.token)
+	}
+	response, err := m.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	switch code := response.StatusCode; {
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return nil, fmt.Errorf("%s answered %s; give a valid token for %s in the engine's CLI configuration, "+
+			"in a TF_TOKEN_ variable or in TG_TF_REGISTRY_TOKEN", target, response.Status, m.host)
+	case code/100 != 2:
+		return nil, fmt.Errorf("%s answered %s", target, response.Status)
+	case code == http.StatusNoContent || response.Header.Get("X-Terraform-Get") != "":
+		return response, nil
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxRegistryBody)).Decode(answer); err != nil {
+		return nil, fmt.Errorf("cannot read the answer of %s: %w", target, err)
+	}
+	return response, nil
+}

@@ -1,0 +1,62 @@
+package source
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"furrow/internal/atomicfile"
+)
+
+// seed copies a state file from the unit's folder or its source, as Terragrunt does, but only where nothing can
+// be lost. The copy may have moved on since: it is where the engine writes.
+func (c *workCopy) seed(e entry) error {
+	target := filepath.Join(c.layout.Root, e.name)
+	offered, offeredErr := readIfExists(e.from)
+	held, heldErr := readIfExists(target)
+	if err := errors.Join(offeredErr, heldErr); err != nil {
+		return err
+	}
+	if len(offered) == 0 || bytes.Equal(offered, held) {
+		return nil
+	}
+	// A file that is still as furrow copied it holds nothing of its own.
+	if len(held) > 0 && c.stamp.Seeds[e.name] != checksum(held) {
+		if replace, err := c.supersedes(e, offered, held); err != nil || !replace {
+			return err
+		}
+		if err := atomicfile.Write(target+".furrow-"+checksum(held)[:12], held, 0o600); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	c.stamp.Seeds[e.name] = checksum(offered)
+	return atomicfile.Write(target, offered, e.mode.Perm())
+}
+
+// supersedes reports whether the offered state continues the one that the copy holds.
+func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
+	target := filepath.Join(c.layout.Root, e.name)
+	live := isLiveState(strings.TrimPrefix(e.name, c.addr.subdir+"/")) && !stateIsElsewhere(c.layout.WorkDir)
+	switch relation := compareStates(offered, held); {
+	case relation == newer:
+		return true, nil
+	case relation == unrelated && live:
+		return false, conflict(e.from, target)
+	case relation == older && live:
+		c.log.Warn("Ignoring " + e.from + ", which is older than the state in " + c.layout.WorkDir +
+			". Move it away before you run Terragrunt, which would copy it over the newer one.")
+	}
+	return false, nil
+}
+
+func checksum(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,173 @@
+package source
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	workspacesDir = "terraform.tfstate.d"
+	sniffSize     = 512 // the engine writes serial and lineage before anything long
+)
+
+var (
+	stateName  = regexp.MustCompile(`\.tfstate(\.\d+)?(\.backup|\.lock\.info|\.furrow-[0-9a-f]+)?$`)
+	stateStart = regexp.MustCompile(`^\{[^{]*"serial":\s*\d+,\s*"lineage":`)
+)
+
+// isState reports whether a file is state, or one of its backups. A backend may give state any name, so the first
+// bytes count too.
+func isState(name string, content []byte) bool {
+	parts := strings.Split(name, "/")
+	return stateName.MatchString(name) ||
+		slices.Contains(parts[:len(parts)-1], workspacesDir) ||
+		strings.HasPrefix(path.Base(name), "terraform.tfstate") && !isCode(name) ||
+		stateStart.Match(content[:min(len(content), sniffSize)])
+}
+
+// holdsState is isState for a file on disk. What cannot be read may be state.
+func holdsState(root *os.Root, name string) bool {
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() {
+		return err == nil && isState(name, nil)
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = file.Close() }()
+	start, err := io.ReadAll(io.LimitReader(file, sniffSize))
+	return err != nil || isState(name, start)
+}
+
+// isLiveState reports whether the local backend would use the file, given by its path from the working directory.
+func isLiveState(name string) bool {
+	inWorkspace, _ := path.Match(workspacesDir+"/*/*.tfstate", name)
+	atTop, _ := path.Match("*.tfstate", name)
+	return inWorkspace || atTop
+}
+
+// An age is how one state relates to another.
+type age int
+
+const (
+	same age = iota
+	older
+	newer
+	unrelated // other lineages, histories that forked, or a file that is not state
+)
+
+// compareStates returns the age of a against b. An empty file, which the engine leaves behind after moving state
+// to a backend, is older than any state. Encrypted state keeps its serial and lineage readable.
+func compareStates(a, b []byte) age {
+	a, b = bytes.TrimSpace(a), bytes.TrimSpace(b)
+	switch {
+	case bytes.Equal(a, b):
+		return same
+	case len(a) == 0:
+		return older
+	case len(b) == 0:
+		return newer
+	}
+	var first, second struct {
+		Lineage string `json:"lineage"`
+		Serial  uint64 `json:"serial"`
+	}
+	if json.Unmarshal(a, &first) != nil || json.Unmarshal(b, &second) != nil || first.Lineage == "" || first.Lineage != second.Lineage {
+		return unrelated
+	}
+	switch {
+	case first.Serial < second.Serial:
+		return older
+	case first.Serial > second.Serial:
+		return newer
+	case sameResources(a, b):
+		return same
+	}
+	return unrelated
+}
+
+// sameResources tells two states of one serial that merely differ in form, such as the engine's version or the
+// line ends, from two that forked.
+func sameResources(a, b []byte) bool {
+	essence := func(state []byte) []byte {
+		var parts struct {
+			Resources json.RawMessage `json:"resources"`
+			Encrypted json.RawMessage `json:"encrypted_data"`
+		}
+		_ = json.Unmarshal(state, &parts) // the caller has decoded it before
+		compact, _ := json.Marshal(parts)
+		return compact
+	}
+	return bytes.Equal(essence(a), essence(b))
+}
+
+func conflict(first, second string) error {
+	return fmt.Errorf("found two states for one unit, and neither continues the other (their lineages differ, "+
+		"both were changed, or one is damaged):\n  %s\n  %s\nMove the one that is out of use to another folder", first, second)
+}
+
+// compareFolders reports whether unitDir holds any state, and whether copyDir holds any that is newer.
+func compareFolders(unitDir, copyDir string) (unitHasState, copyIsAhead bool, err error) {
+	for _, name := range append(liveStates(unitDir), liveStates(copyDir)...) {
+		inUnit, inCopy := filepath.Join(unitDir, name), filepath.Join(copyDir, name)
+		own, ownErr := readIfExists(inUnit)
+		copied, copiedErr := readIfExists(inCopy)
+		if err := errors.Join(ownErr, copiedErr); err != nil {
+			return false, false, err
+		}
+		relation := compareStates(copied, own)
+		if relation == unrelated {
+			return false, false, conflict(inUnit, inCopy)
+		}
+		unitHasState = unitHasState || len(own) > 0
+		copyIsAhead = copyIsAhead || relation == newer
+	}
+	return unitHasState, copyIsAhead, nil
+}
+
+func liveStates(dir string) []string {
+	// The patterns are well-formed, so Glob cannot fail.
+	atTop, _ := fs.Glob(os.DirFS(dir), "*.tfstate")
+	inWorkspaces, _ := fs.Glob(os.DirFS(dir), workspacesDir+"/*/*.tfstate")
+	return append(atTop, inWorkspaces...)
+}
+
+// stateIsElsewhere reports whether workDir was initialized with a backend that keeps state outside it, so that
+// state files in it are leftovers.
+func stateIsElsewhere(workDir string) bool {
+	var record struct {
+		Backend struct {
+			Type   string `json:"type"`
+			Config struct {
+				Path string `json:"path"`
+			} `json:"config"`
+		} `json:"backend"`
+	}
+	data, err := os.ReadFile(filepath.Join(workDir, ".terraform", "terraform.tfstate"))
+	if err != nil || json.Unmarshal(data, &record) != nil {
+		return false
+	}
+	if record.Backend.Type == "local" {
+		// The path moves only the default workspace.
+		return filepath.IsAbs(record.Backend.Config.Path) && !exists(filepath.Join(workDir, workspacesDir))
+	}
+	return record.Backend.Type != ""
+}
+
+func readIfExists(name string) ([]byte, error) {
+	data, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
+}

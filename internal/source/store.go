@@ -1,0 +1,188 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"furrow/internal/atomicfile"
+)
+
+const (
+	storeFormat = "v1"
+	// abandonedAfter is the age at which a scratch folder is taken for that of a killed run.
+	abandonedAfter = 7 * 24 * time.Hour
+)
+
+// A store holds downloads for all runs on the machine. An entry is a folder named by the hash of its key, with the
+// files in "tree" and their digest in "digest". It appears whole, by one rename, and is checked before each use.
+type store struct {
+	dir string
+	log *slog.Logger
+
+	mu      sync.Mutex
+	scratch string // this run's own folder, once made
+}
+
+func newStore(cacheDir string, log *slog.Logger) *store {
+	return &store{dir: filepath.Join(cacheDir, "sources", storeFormat), log: log}
+}
+
+// open makes the store's folders at the first download. Without a usable cache the store lasts for one run.
+func (s *store) open() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.scratch != "" {
+		return nil
+	}
+	scratch, err := "", errors.New("there is no cache directory")
+	if filepath.IsAbs(s.dir) {
+		scratch, err = newScratch(filepath.Join(s.dir, "scratch"))
+	}
+	if err != nil {
+		s.log.Debug("Downloads are not kept: " + err.Error())
+		if scratch, err = os.MkdirTemp("", "furrow-sources-"); err != nil {
+			return err
+		}
+		s.dir = scratch
+	}
+	s.scratch = scratch
+	return nil
+}
+
+func newScratch(parent string) (string, error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	others, _ := os.ReadDir(parent) // tidying is optional
+	for _, other := range others {
+		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.RemoveAll(filepath.Join(parent, other.Name()))
+		}
+	}
+	return os.MkdirTemp(parent, "")
+}
+
+func (s *store) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return os.RemoveAll(s.scratch)
+}
+
+// temporary returns what fill writes to a folder that does not exist yet and lasts until close.
+func (s *store) temporary(fill func(dir string) error) (snapshot, error) {
+	if err := s.open(); err != nil {
+		return snapshot{}, err
+	}
+	entry, err := os.MkdirTemp(s.scratch, "")
+	if err != nil {
+		return snapshot{}, err
+	}
+	dir := filepath.Join(entry, "tree")
+	if err := fill(dir); err != nil {
+		return snapshot{}, errors.Join(err, os.RemoveAll(entry))
+	}
+	files, err := scanDownload(dir)
+	return snapshot{dir, files}, err
+}
+
+// permanent returns the entry for key, which one process fills if it is missing or damaged, or if update is set.
+func (s *store) permanent(ctx context.Context, key string, update bool, fill func(dir string) error) (snapshot, error) {
+	entry, err := s.path(key)
+	if err != nil {
+		return snapshot{}, err
+	}
+	unlock, err := lock(ctx, entry+".lock")
+	if err != nil {
+		return snapshot{}, err
+	}
+	defer unlock()
+	held, intact := readEntry(entry)
+	if intact && !update {
+		return held, nil
+	}
+	if !intact && exists(entry) {
+		s.log.Warn("The download in " + entry + " is damaged; fetching it again")
+	}
+	fresh, err := s.temporary(fill)
+	if err != nil {
+		return snapshot{}, err
+	}
+	if intact && held.files.digest() == fresh.files.digest() {
+		return held, nil // other runs may be reading it
+	}
+	return publish(fresh, entry)
+}
+
+// has reports whether the key has an entry, intact or not.
+func (s *store) has(key string) bool {
+	entry, err := s.path(key)
+	return err == nil && exists(entry)
+}
+
+// remember keeps a short text for recall. Losing it does no harm.
+func (s *store) remember(key, text string) {
+	if file, err := s.path(key); err == nil {
+		_, _ = atomicfile.Update(file+".note", []byte(text), 0o600)
+	}
+}
+
+func (s *store) recall(key string) string {
+	file, err := s.path(key)
+	if err != nil {
+		return ""
+	}
+	text, _ := os.ReadFile(file + ".note")
+	return string(text)
+}
+
+// path hashes the key, which may hold credentials.
+func (s *store) path(key string) (string, error) {
+	if err := s.open(); err != nil {
+		return "", err
+	}
+	return filepath.Join(s.dir, checksum([]byte(key))[:40]), nil
+}
+
+func readEntry(entry string) (held snapshot, intact bool) {
+	digest, err := os.ReadFile(filepath.Join(entry, "digest"))
+	if err != nil {
+		return snapshot{}, false
+	}
+	held.dir = filepath.Join(entry, "tree")
+	held.files, err = scanDownload(held.dir)
+	return held, err == nil && held.files.digest() == string(digest)
+}
+
+func publish(fresh snapshot, entry string) (snapshot, error) {
+	staged := filepath.Dir(fresh.dir)
+	if err := os.WriteFile(filepath.Join(staged, "digest"), []byte(fresh.files.digest()), 0o600); err != nil {
+		return snapshot{}, err
+	}
+	if err := os.RemoveAll(entry); err != nil {
+		return snapshot{}, err
+	}
+	if err := os.Rename(staged, entry); err != nil {
+		return snapshot{}, err
+	}
+	fresh.dir = filepath.Join(entry, "tree")
+	for i, e := range fresh.files {
+		fresh.files[i].from = filepath.Join(fresh.dir, e.name)
+	}
+	return fresh, nil
+}
+
+// lock waits for a file lock, which the system releases if the process dies.
+func lock(ctx context.Context, file string) (unlock func(), err error) {
+	held := flock.New(file)
+	if _, err := held.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, err
+	}
+	return func() { _ = held.Unlock() }, nil
+}
