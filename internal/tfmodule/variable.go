@@ -43,11 +43,11 @@ func (m *Module) indexVariables(declared []*hcl.Block) (diags hcl.Diagnostics) {
 			continue
 		}
 		m.Variables[name] = &Variable{Name: name, Type: cty.DynamicPseudoType, Nullable: true, Range: block.DefRange}
-		diags = append(diags, m.Variables[name].decode(block.Body)...)
+		diags = append(diags, m.Variables[name].decode(block.Body, false)...)
 	}
 	for _, block := range labelled(m.Overrides, "variable") {
 		if base := m.Variables[block.Labels[0]]; base != nil {
-			diags = append(diags, base.decode(block.Body)...)
+			diags = append(diags, base.decode(block.Body, true)...)
 		}
 	}
 	return diags
@@ -64,11 +64,15 @@ func labelled(blocks []*hcl.Block, blockType string) (picked []*hcl.Block) {
 }
 
 // decode sets what body sets and keeps the rest, so that it serves declarations and overrides alike.
-func (v *Variable) decode(body hcl.Body) (diags hcl.Diagnostics) {
+func (v *Variable) decode(body hcl.Body, override bool) (diags hcl.Diagnostics) {
 	if attr := Attribute(body, "type"); attr != nil {
-		v.HasType = true
-		if v.Type, v.Defaults, diags = decodeType(attr.Expr); diags.HasErrors() {
-			return diags
+		ty, defaults, more := decodeType(attr.Expr)
+		if more.HasErrors() {
+			return more
+		}
+		v.Type, v.HasType = ty, true
+		if !override { // both engines keep the declaration's optional() defaults, whatever the override says
+			v.Defaults = defaults
 		}
 	}
 	diags = append(diags, decodeFlag(body, "sensitive", &v.Sensitive)...)
