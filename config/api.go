@@ -1,0 +1,138 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/proc"
+)
+
+// The names of the files that the language gives a meaning.
+const (
+	UnitFile             = "terragrunt.hcl"
+	UnitFileJSON         = "terragrunt.hcl.json"
+	StackFile            = "terragrunt.stack.hcl"
+	ValuesFile           = "terragrunt.values.hcl"
+	AutoincludeFile      = "terragrunt.autoinclude.hcl"
+	AutoincludeStackFile = "terragrunt.autoinclude.stack.hcl"
+	// StackDir is the directory, beside a stack file, in which its units are generated.
+	StackDir = ".terragrunt-stack"
+)
+
+// Invocation is what a configuration can learn about the command that reads it.
+type Invocation struct {
+	// Command is the engine command that the user typed ("destroy" for apply -destroy), or
+	// furrow's own. Under "render" and "render-json" mocks are always allowed, and a failed
+	// read of outputs only warns.
+	Command     string
+	Args        []string // the engine's arguments, command first
+	Env         proc.Env
+	ProcessDir  string // relative paths given to the loader, and abspath(), start here
+	ConfigName  string // the base name of --config; empty for the default names
+	Source      string // --source
+	DownloadDir string // --download-dir
+	Role        Role   // --iam-assume-role and its relatives, which win over a unit's attributes
+	Features    map[string]string
+	Experiments []string
+}
+
+// Services are the outside things that functions use. Any of them may be nil: output and
+// logs are then dropped, and a function whose service is missing fails.
+type Services struct {
+	Stdout, Stderr io.Writer // for run_cmd
+	Log            *slog.Logger
+
+	// Environment gives the environment of one unit. When nil, that is Invocation.Env.
+	Environment func(ctx context.Context, unitDir string) (proc.Env, error)
+	// Decrypt gives the plain text of a sops file.
+	Decrypt func(ctx context.Context, path string, env proc.Env) ([]byte, error)
+	// Identity gives one field of the AWS caller: account, arn, user_id or alias.
+	Identity func(ctx context.Context, env proc.Env, role Role, field string) (string, error)
+	// WorkDir gives the directory in which the engine runs. downloadDir may be empty.
+	WorkDir func(unitDir, source, downloadDir string) (string, error)
+}
+
+// Outputs reads the outputs of dependencies. It is called concurrently, and must hand ctx
+// on to the methods of target.
+type Outputs interface {
+	// Outputs returns an object, which is empty if target has no outputs and may hold marks
+	// and unknown values. A failed read is an error.
+	Outputs(ctx context.Context, target *Unit) (cty.Value, error)
+}
+
+// MockPolicy says what stands in for outputs that are missing or not known.
+type MockPolicy int
+
+const (
+	// MocksWhenEmpty follows Terragrunt: a dependency without outputs gets its mocks if the
+	// command allows them, and is otherwise a [*NoOutputsError].
+	MocksWhenEmpty MockPolicy = iota
+	// MocksForUnknown also replaces unknown parts of outputs by mocks that are allowed for plan.
+	MocksForUnknown
+	// UnknownWhenEmpty makes outputs unknown where MocksWhenEmpty fails, and lists the
+	// dependency in [Config.Missing]. It lets a destroy go on after its dependencies are gone.
+	UnknownWhenEmpty
+)
+
+// Stack is an evaluated stack file.
+type Stack struct {
+	Path   string
+	Dir    string
+	Units  []StackEntry
+	Stacks []StackEntry
+}
+
+// StackEntry is a unit or stack block.
+type StackEntry struct {
+	Name   string
+	Source string // as written; a local one is relative to Stack.Dir
+	Path   string // as written
+	Dir    string // where the entry is generated; absolute
+
+	NoDotTerragruntStack bool
+	NoValidation         bool
+
+	Values      cty.Value // an object; null when unset
+	ValuesText  []byte    // the content of its [ValuesFile]; nil when there is to be none
+	Autoinclude []byte    // the content of its [AutoincludeFile] or [AutoincludeStackFile]; likewise
+}
+
+// JSONOptions selects the form of [Config.JSON].
+type JSONOptions struct {
+	Metadata   bool     // say in which file each value was found
+	Legacy     bool     // add the keys of Terragrunt 0.67's render-json
+	Dependents []string // with Legacy: the value of dependent_modules, left out when nil
+}
+
+var errPending = errors.New("config: evaluation is not implemented yet")
+
+type block struct{}
+
+// Loader reads configurations for one invocation. It is safe for concurrent use.
+type Loader struct{}
+
+// Unit is one configuration file.
+type Unit struct{ Path, Dir string }
+
+func NewLoader(Invocation, Services) *Loader                             { return &Loader{} }
+func (l *Loader) Unit(path string) (*Unit, error)                        { return nil, errPending }
+func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) { return nil, errPending }
+func (u *Unit) Edges(ctx context.Context) ([]string, error)              { return nil, errPending }
+func (u *Unit) Source(ctx context.Context) (string, error)               { return "", errPending }
+func (u *Unit) RemoteState(ctx context.Context) (*RemoteState, error)    { return nil, errPending }
+func (u *Unit) Exclude(ctx context.Context) (*Exclude, error)            { return nil, errPending }
+func (u *Unit) Catalog(ctx context.Context) (*Catalog, error)            { return nil, errPending }
+func (u *Unit) Includes(ctx context.Context) (map[string]string, error)  { return nil, errPending }
+func (u *Unit) Reads(ctx context.Context) ([]string, error)              { return nil, errPending }
+func (u *Unit) Settings(ctx context.Context) (Settings, error)           { return Settings{}, errPending }
+func (u *Unit) Resolve(ctx context.Context, outputs Outputs, policy MockPolicy) (*Config, error) {
+	return nil, errPending
+}
+func (u *Unit) Validate(ctx context.Context) (*Config, error) { return nil, errPending }
+func (c *Config) Value() cty.Value                            { return cty.EmptyObjectVal }
+func (c *Config) JSON(JSONOptions) ([]byte, error)            { return nil, errPending }
+func (c *Config) HCL() ([]byte, error)                        { return nil, errPending }
