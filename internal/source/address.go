@@ -3,7 +3,6 @@ package source
 import (
 	"crypto/sha1"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -33,7 +32,7 @@ type address struct {
 func parseAddress(source, baseDir string) (address, error) {
 	addr, err := detect(source, baseDir)
 	if err != nil {
-		return address{}, fmt.Errorf("cannot read the source %q: %w", redact(source), withoutURL(err))
+		return address{}, redactedError{fmt.Errorf("cannot read the source %q: %w", source, err)}
 	}
 	addr.subdir = path.Clean(strings.TrimLeft(addr.subdir, "/"))
 	if !filepath.IsLocal(addr.subdir) {
@@ -52,7 +51,10 @@ func detect(source, baseDir string) (address, error) {
 	if !forcedGetter.MatchString(source) && !hasScheme.MatchString(source) && (isPath(source) || !detects(hosts, source)) {
 		return localAddress(source, baseDir), nil
 	}
-	detected, err := getter.Detect(source, baseDir, append(hosts, new(getter.FileDetector)))
+	if !strings.Contains(source, "://") { // git::../modules is a path, but a malformed URL is not
+		hosts = append(hosts, new(getter.FileDetector))
+	}
+	detected, err := getter.Detect(source, baseDir, hosts)
 	if err != nil {
 		return address{}, err
 	}
@@ -174,12 +176,4 @@ func absolute(baseDir, name string) string {
 func exists(name string) bool {
 	_, err := os.Stat(name)
 	return err == nil
-}
-
-// withoutURL drops the address that net/url and net/http quote in their errors.
-func withoutURL(err error) error {
-	if quoted, ok := errors.AsType[*url.Error](err); ok {
-		return quoted.Err
-	}
-	return err
 }

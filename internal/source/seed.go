@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"furrow/internal/atomicfile"
@@ -43,7 +44,8 @@ func (c *workCopy) seed(e entry) error {
 // supersedes reports whether the offered state continues the one that the copy holds.
 func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
 	target := filepath.Join(c.layout.Root, e.name)
-	live := isLiveState(strings.TrimPrefix(e.name, c.addr.subdir+"/")) && !stateIsElsewhere(c.layout.WorkDir)
+	live := !stateIsElsewhere(c.layout.WorkDir) &&
+		slices.Contains(liveStates(c.layout.WorkDir), strings.TrimPrefix(e.name, c.addr.subdir+"/"))
 	switch relation := compareStates(offered, held); {
 	case relation == newer:
 		return true, nil

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,13 +48,6 @@ func holdsState(root *os.Root, name string) bool {
 	defer func() { _ = file.Close() }()
 	start, err := io.ReadAll(io.LimitReader(file, sniffSize))
 	return err != nil || isState(name, start)
-}
-
-// isLiveState reports whether the local backend would use the file, given by its path from the working directory.
-func isLiveState(name string) bool {
-	inWorkspace, _ := path.Match(workspacesDir+"/*/*.tfstate", name)
-	atTop, _ := path.Match("*.tfstate", name)
-	return inWorkspace || atTop
 }
 
 // An age is how one state relates to another.
@@ -135,33 +129,46 @@ func compareFolders(unitDir, copyDir string) (unitHasState, copyIsAhead bool, er
 	return unitHasState, copyIsAhead, nil
 }
 
+// liveStates returns the paths, from dir, at which a run in dir keeps local state.
 func liveStates(dir string) []string {
-	// The patterns are well-formed, so Glob cannot fail.
-	atTop, _ := fs.Glob(os.DirFS(dir), "*.tfstate")
-	inWorkspaces, _ := fs.Glob(os.DirFS(dir), workspacesDir+"/*/*.tfstate")
-	return append(atTop, inWorkspaces...)
+	// A malformed pattern finds nothing.
+	names, _ := fs.Glob(os.DirFS(dir), "*.tfstate")
+	used := recordedBackend(dir)
+	inWorkspaces, _ := fs.Glob(os.DirFS(dir), path.Join(cmp.Or(used.Config.WorkspaceDir, workspacesDir), "*/*.tfstate"))
+	if used.Type == "local" && used.Config.Path != "" && !filepath.IsAbs(used.Config.Path) {
+		names = append(names, path.Clean(used.Config.Path))
+	}
+	return append(names, inWorkspaces...)
 }
 
-// stateIsElsewhere reports whether workDir was initialized with a backend that keeps state outside it, so that
-// state files in it are leftovers.
-func stateIsElsewhere(workDir string) bool {
+// A backendRecord is the backend that a folder was last initialized with. Type is empty if there was none.
+type backendRecord struct {
+	Type   string `json:"type"`
+	Config struct {
+		Path         string `json:"path"`
+		WorkspaceDir string `json:"workspace_dir"`
+	} `json:"config"`
+}
+
+func recordedBackend(workDir string) backendRecord {
 	var record struct {
-		Backend struct {
-			Type   string `json:"type"`
-			Config struct {
-				Path string `json:"path"`
-			} `json:"config"`
-		} `json:"backend"`
+		Backend backendRecord `json:"backend"`
 	}
 	data, err := os.ReadFile(filepath.Join(workDir, ".terraform", "terraform.tfstate"))
 	if err != nil || json.Unmarshal(data, &record) != nil {
-		return false
+		return backendRecord{}
 	}
-	if record.Backend.Type == "local" {
+	return record.Backend
+}
+
+// stateIsElsewhere reports whether workDir's backend keeps state outside it, so that state files in it are leftovers.
+func stateIsElsewhere(workDir string) bool {
+	used := recordedBackend(workDir)
+	if used.Type == "local" {
 		// The path moves only the default workspace.
-		return filepath.IsAbs(record.Backend.Config.Path) && !exists(filepath.Join(workDir, workspacesDir))
+		return filepath.IsAbs(used.Config.Path) && !exists(filepath.Join(workDir, cmp.Or(used.Config.WorkspaceDir, workspacesDir)))
 	}
-	return record.Backend.Type != ""
+	return used.Type != ""
 }
 
 func readIfExists(name string) ([]byte, error) {

@@ -1,0 +1,226 @@
+package source
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func TestGitRefs(t *testing.T) {
+	repo := newRepository(t)
+	first := repo.commit(files{"app/main.tf": "1", ".hidden": ""})
+	repo.git("tag", "-am", "annotated", "v1")
+	repo.git("branch", "feature/x")
+	repo.git("branch", "20240101")
+	repo.commit(files{"app/main.tf": "2"})
+	repo.git("branch", "v1")
+	s := newSite(t, "")
+	s.spec.Env["GIT_DIR"] = "/as/in/a/git/hook"
+	for ref, want := range map[string]string{
+		"": "2", "main": "2", "origin/main": "2", "refs/heads/v1": "2", "main&depth=1": "2",
+		"v1": "1", "feature/x": "1", "20240101": "1", first: "1", first[:8]: "1", "origin/main~1": "1",
+	} {
+		s.spec.Source = repo.source() + "//app?ref=" + ref
+		expected := files{"app/main.tf": want}
+		if want == "1" {
+			expected[".hidden"] = ""
+		}
+		wantFiles(t, s.sync().Root, expected)
+	}
+	s.spec.Source = repo.source() + "?ref=--help"
+	_, err := s.try()
+	wantError(t, err, `no branch, tag or commit "--help"`)
+}
+
+func TestMovedBranchIsNoticedOncePerRun(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"main.tf": "1", "old.tf": ""})
+	s := newSite(t, repo.source()+"?ref=main")
+	f := s.fetcher()
+	for range 2 {
+		layout, err := f.Sync(t.Context(), s.spec, nil)
+		check(t, err)
+		wantFiles(t, layout.WorkDir, files{"main.tf": "1", "old.tf": ""})
+		repo.commit(files{"main.tf": "2", fmt.Sprint(s.spec.DownloadDir, "new.tf"): ""})
+		s.spec.DownloadDir += "x"
+	}
+	s.spec.DownloadDir = ""
+	check(t, os.RemoveAll(filepath.Join(s.spec.UnitDir, "x")))
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "2", "xnew.tf": ""})
+	if s.sync(); s.fetches() != 2 || s.downloads != 1 {
+		t.Fatalf("%d fetches and %d copies, want 2 and 1", s.fetches(), s.downloads)
+	}
+}
+
+func TestWithoutTheRepository(t *testing.T) {
+	repo := newRepository(t)
+	commit := repo.commit(files{"main.tf": "1"})
+	repo.git("tag", "v1")
+	s := newSite(t, "")
+	refs := []string{"main", "v1", commit, commit[:7]}
+	for _, ref := range refs {
+		s.spec.Source = repo.source() + "?ref=" + ref
+		s.sync()
+	}
+	check(t, os.RemoveAll(repo.dir))
+	for _, ref := range refs[1:] {
+		s.spec.Source = repo.source() + "?ref=" + ref
+		check(t, os.RemoveAll(s.spec.downloadDir()))
+		wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	}
+	s.spec.Source = repo.source() + "?ref=main"
+	_, err := s.try()
+	wantError(t, err, "git ls-remote failed")
+}
+
+func TestDamagedStoreEntryIsFetchedAgain(t *testing.T) {
+	repo := newRepository(t)
+	want := files{"a.tf": "a", "b.tf": "b"}
+	s := newSite(t, repo.source()+"?ref="+repo.commit(want))
+	s.sync()
+	entries, err := filepath.Glob(filepath.Join(s.cache, "sources/v1/*/tree"))
+	check(t, err)
+	for _, damage := range []func(){
+		func() { write(t, entries[0], files{"a.tf": "x"}) },
+		func() { write(t, entries[0], files{"c.tf": ""}) },
+		func() { write(t, entries[0], files{"../digest": ""}) },
+		func() { check(t, os.Remove(filepath.Join(entries[0], "b.tf"))) },
+	} {
+		damage()
+		check(t, os.RemoveAll(s.spec.downloadDir()))
+		wantFiles(t, s.sync().WorkDir, want)
+	}
+	s.cache = filepath.Join(entries[0], "a.tf") // not a folder
+	wantFiles(t, s.sync().WorkDir, want)
+}
+
+func TestSubmodulesAndLinks(t *testing.T) {
+	inner, outer := newRepository(t), newRepository(t)
+	inner.commit(files{"inner.tf": "inner"})
+	outer.commit(files{"main.tf": "outer"})
+	outer.git("-c", "protocol.file.allow=always", "submodule", "add", inner.dir, "lib")
+	check(t, os.Symlink("lib/inner.tf", filepath.Join(outer.dir, "link.tf")))
+	outer.git("add", "-A")
+	outer.git("commit", "-qm", "add")
+	s := newSite(t, outer.source())
+	s.spec.Env["GIT_ALLOW_PROTOCOL"] = "file"
+	work := s.sync().WorkDir
+	got := read(t, work)
+	if target, _ := os.Readlink(filepath.Join(work, "link.tf")); target != "lib/inner.tf" || got["link.tf"] != "inner" || len(got) != 4 {
+		t.Fatalf("got %v and a link to %q", got, target)
+	}
+}
+
+// serveGit serves a repository by git's smart HTTP protocol to the user "me", and counts the packs that it sends.
+func serveGit(t *testing.T, repo repository, intercept func()) (source string, packs *atomic.Int32) {
+	program, err := exec.LookPath("git")
+	check(t, err)
+	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo.dir, "GIT_HTTP_EXPORT_ALL=1"}}
+	packs = new(atomic.Int32)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, secret, _ := r.BasicAuth(); user != "me" || secret != "hunter2" {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		intercept()
+		recorded := httptest.NewRecorder()
+		backend.ServeHTTP(recorded, r)
+		if strings.Contains(recorded.Body.String(), "PACK") {
+			packs.Add(1)
+		}
+		w.Header().Set("Content-Type", recorded.Header().Get("Content-Type"))
+		_, _ = recorded.Body.WriteTo(w)
+	}))
+	t.Cleanup(server.Close)
+	return "git::" + strings.Replace(server.URL, "://", "://me:hunter2@", 1) + "/.git", packs
+}
+
+func TestGitOverHTTPInParallelRuns(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"main.tf": "1"})
+	source, packs := serveGit(t, repo, func() {})
+	s := newSite(t, source+"?ref=main")
+	var runs errgroup.Group
+	for range 3 {
+		f := NewFetcher(s.cache, slog.New(slog.DiscardHandler))
+		for unit := range 4 {
+			spec := s.spec
+			spec.DownloadDir = fmt.Sprint("../downloads", unit)
+			runs.Go(func() error { _, err := f.Sync(t.Context(), spec, nil); return err })
+		}
+	}
+	check(t, runs.Wait())
+	s.spec.DownloadDir = "../downloads3"
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	if packs.Load() != 1 {
+		t.Fatalf("the commit was sent %d times", packs.Load())
+	}
+	if stored := fmt.Sprint(read(t, s.cache)); strings.Contains(stored, "hunter2") {
+		t.Fatalf("the cache holds the password: %s", stored)
+	}
+
+	s.spec.Source = strings.Replace(source, "hunter2", "hunter3", 1)
+	_, err := s.try()
+	if wantError(t, err, "Authentication failed"); strings.Contains(err.Error(), "hunter") {
+		t.Fatal(err)
+	}
+}
+
+func TestInterruptedDownloadLeavesNothing(t *testing.T) {
+	repo := newRepository(t)
+	commit := repo.commit(files{"main.tf": "1"})
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	source, _ := serveGit(t, repo, interrupt)
+	s := newSite(t, source+"?ref="+commit)
+	if _, err := s.fetcher().Sync(ctx, s.spec, nil); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	if left := read(t, s.cache); len(left) != 1 || exists(s.spec.downloadDir()) {
+		t.Fatalf("more than the lock was left: %v", left)
+	}
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+}
+
+func TestOneUnitsCredentialsFailOnlyThatUnit(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"main.tf": "1"})
+	s := newSite(t, repo.source())
+	denied := s.spec
+	denied.Env = s.spec.Env.With(map[string]string{"GIT_ALLOW_PROTOCOL": "none"})
+	f := s.fetcher()
+	_, err := f.Sync(t.Context(), denied, nil)
+	wantError(t, err, "not allowed")
+	_, err = f.Sync(t.Context(), s.spec, nil)
+	check(t, err)
+}
+
+func TestGitOverSSH(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"app/main.tf": "1"})
+	server := serveSSH(t)
+	s := newSite(t, "git::ssh://git@"+server.address+repo.dir+"//app")
+	s.spec.Env["GIT_SSH_COMMAND"] = "ssh -F none -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityFile=none " +
+		"-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+	_, err := s.try()
+	wantError(t, err, "Permission denied")
+	s.spec.Source += "?sshkey=" + base64.StdEncoding.EncodeToString(server.clientKey)
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	if !strings.Contains(s.log.String(), "sshkey=redacted") {
+		t.Fatalf("the log shows the key: %s", &s.log)
+	}
+}

@@ -1,0 +1,197 @@
+package source
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fsouza/fake-gcs-server/fakestorage"
+
+	"furrow/internal/proc"
+)
+
+func archive(t *testing.T, contents files) []byte {
+	var data bytes.Buffer
+	w := zip.NewWriter(&data)
+	for name, text := range contents {
+		file, err := w.Create(name)
+		check(t, err)
+		_, err = file.Write([]byte(text))
+		check(t, err)
+	}
+	check(t, w.Close())
+	return data.Bytes()
+}
+
+func TestArchives(t *testing.T) {
+	data := archive(t, files{"app/main.tf": "1"})
+	respond := func(w http.ResponseWriter) { _, _ = w.Write(data) }
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { respond(w) }))
+	defer server.Close()
+	s := newSite(t, server.URL+"/m.zip//app")
+	work := s.sync().WorkDir
+	data = archive(t, files{"app/next.tf": "2"})
+	s.sync()
+	wantFiles(t, work, files{"next.tf": "2"})
+
+	s.spec.Source += "?checksum=sha256:" + checksum(data)
+	s.sync()
+	pinned := s.spec.Source
+	for want, broken := range map[string]func(http.ResponseWriter){
+		"403": func(w http.ResponseWriter) { w.WriteHeader(http.StatusForbidden) },
+		"429": func(w http.ResponseWriter) { w.WriteHeader(http.StatusTooManyRequests) },
+		"500": func(w http.ResponseWriter) { w.WriteHeader(http.StatusInternalServerError) },
+		"unexpected EOF": func(w http.ResponseWriter) {
+			w.Header().Set("Content-Length", fmt.Sprint(len(data)))
+			_, _ = w.Write(data[:20])
+		},
+		"not a valid zip": func(w http.ResponseWriter) { _, _ = w.Write([]byte("<html>")) },
+		"contains '..'":   func(w http.ResponseWriter) { _, _ = w.Write(archive(t, files{"../x": ""})) },
+	} {
+		respond = broken
+		s.spec.Source = server.URL + "/m.zip//app"
+		_, err := s.try()
+		wantError(t, err, want)
+		wantFiles(t, work, files{"next.tf": "2"})
+		s.spec.Source = pinned // the machine's store has it
+		s.sync()
+	}
+	if left, err := os.ReadDir(filepath.Join(s.cache, "sources/v1/scratch")); len(left) > 0 || err != nil {
+		t.Fatalf("scratch folders were left: %v, %v", left, err)
+	}
+
+	write(t, s.dir, files{"m.zip": string(data)})
+	s.spec.Source = "../m.zip//app"
+	wantFiles(t, s.sync().WorkDir, files{"next.tf": "2"})
+}
+
+// serveRegistry serves the module a/b/c to the holder of a token. Version 2.0.0 lives in a git repository.
+func serveRegistry(t *testing.T, s *site) (server *httptest.Server, host string) {
+	repo := newRepository(t)
+	repo.commit(files{"module/sub/main.tf": "2.0.0"})
+	mux := http.NewServeMux()
+	mux.HandleFunc("/.well-known/terraform.json", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"modules.v1": "/api/", "login.v1": {}}`)
+	})
+	mux.HandleFunc("/api/a/b/c/versions", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"modules": [{"versions": [{"version": "1.9.0"}, {"version": "2.0.0"}, {"version": "1.10.0"}, {"version": "3.0.0-rc1"}]}]}`)
+	})
+	mux.HandleFunc("/api/a/b/c/{version}/download", func(w http.ResponseWriter, r *http.Request) {
+		if r.PathValue("version") == "2.0.0" {
+			_, _ = fmt.Fprintf(w, `{"location": %q}`, repo.source()+"//module?ref=main")
+			return
+		}
+		w.Header().Set("X-Terraform-Get", "/files/"+r.PathValue("version")+"//*?archive=zip")
+		w.WriteHeader(http.StatusNoContent)
+	})
+	mux.HandleFunc("/files/{version}", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = w.Write(archive(t, files{"top/sub/main.tf": r.PathValue("version")}))
+	})
+	server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/files/") == (r.Header.Get("Authorization") == "Bearer token") {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	s.prepare = func(f *Fetcher) { f.client = server.Client() }
+	return server, server.Listener.Addr().String()
+}
+
+func TestRegistry(t *testing.T) {
+	s := newSite(t, "tfr:///a/b/c?version=1.9.0")
+	server, host := serveRegistry(t, s)
+	s.spec.Env["TG_TF_DEFAULT_REGISTRY_HOST"] = host
+	_, err := s.try()
+	wantError(t, err, "give a valid token for "+host)
+
+	s.spec.Env["TG_TF_REGISTRY_TOKEN"] = "token"
+	for constraint, want := range map[string]string{
+		"": "2.0.0", "1.9.0": "1.9.0", "~> 1.0": "1.10.0", ">= 1, < 1.10": "1.9.0", "3.0.0-rc1": "3.0.0-rc1", "1.9": "1.9.0",
+	} {
+		s.spec.Source = "tfr:///a/b/c//sub?version=" + constraint
+		wantFiles(t, s.sync().WorkDir, files{"main.tf": want})
+	}
+	for source, want := range map[string]string{
+		"a/b/c?version=> 3": `none of the module's 4 versions meets "> 3"`, "a/b/c?version=new": "must be a version", "a/b/x": "404",
+	} {
+		s.spec.Source = "tfr://" + host + "/" + source
+		_, err := s.try()
+		wantError(t, err, want)
+	}
+	server.Close()
+	s.spec.Source = "tfr://" + host + "/a/b/c//sub?version=1.10.0"
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1.10.0"})
+}
+
+func TestRegistryTokens(t *testing.T) {
+	const host = "my-reg.example.test"
+	env := proc.Env{"HOME": t.TempDir()}
+	block := "\ufeff" + `provider_installation { dev_overrides { "a/b" = "/x" } }` + "\r\n" + `credentials "My-Reg.example.test" { token = %q }`
+	for _, step := range []struct{ want, file, text, variable, value string }{
+		{want: "", variable: "TF_TOKEN_other_example_test", value: "other"},
+		{want: "terragrunt", variable: "TG_TF_REGISTRY_TOKEN", value: "terragrunt"},
+		{want: "terraformrc", file: ".terraformrc", text: block},
+		{want: "tofurc", file: ".tofurc", text: block},
+		{want: "login", file: ".terraform.d/credentials.tfrc.json", text: `{"credentials": {"a.test": {"token": "x"}, "` + host + `": {"token": %q}}}`},
+		{want: "chosen", file: "chosen", text: block, variable: "TF_CLI_CONFIG_FILE", value: filepath.Join(env["HOME"], "chosen")},
+		{want: "variable", variable: "TF_TOKEN_my__reg_example_test", value: "variable"},
+	} {
+		if env[step.variable] = step.value; step.file != "" {
+			write(t, env["HOME"], files{step.file: fmt.Sprintf(step.text, step.want)})
+		}
+		if got, err := registryToken(host, env, true); got != step.want || err != nil {
+			t.Fatalf("got %q, %v; want %q", got, err, step.want)
+		}
+	}
+}
+
+func TestS3UsesTheUnitsCredentials(t *testing.T) {
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.Contains(r.Header.Get("Authorization"), "Credential=UNIT/") || r.Header.Get("X-Amz-Security-Token") != "session":
+			w.WriteHeader(http.StatusForbidden)
+		case r.URL.Path == "/bucket/m.zip":
+			_, _ = w.Write(archive(t, files{"main.tf": "archive"}))
+		case r.URL.Path == "/bucket/dir/main.tf":
+			_, _ = fmt.Fprint(w, "folder")
+		default:
+			_, _ = fmt.Fprint(w, "<ListBucketResult><Contents><Key>dir/main.tf</Key></Contents></ListBucketResult>")
+		}
+	}))
+	defer server.Close()
+	s := newSite(t, "s3::"+server.URL+"/bucket/m.zip")
+	s.spec.Env = proc.Env{"AWS_ACCESS_KEY_ID": "UNIT", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SESSION_TOKEN": "session"}
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "archive"})
+	s.spec.Source = "s3::" + server.URL + "/bucket/dir"
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "folder"})
+	s.spec.Env["AWS_ACCESS_KEY_ID"] = "OTHER"
+	_, err := s.try()
+	wantError(t, err, "403")
+}
+
+func TestGCS(t *testing.T) {
+	object := func(name string, content []byte) fakestorage.Object {
+		return fakestorage.Object{ObjectAttrs: fakestorage.ObjectAttrs{BucketName: "bucket", Name: name}, Content: content}
+	}
+	server, err := fakestorage.NewServerWithOptions(fakestorage.Options{
+		Scheme: "http", Host: "127.0.0.1", PublicHost: "127.0.0.1",
+		InitialObjects: []fakestorage.Object{object("m.zip", archive(t, files{"main.tf": "archive"})), object("dir/main.tf", []byte("folder"))},
+	})
+	check(t, err)
+	defer server.Stop()
+	t.Setenv("STORAGE_EMULATOR_HOST", server.URL())
+	t.Setenv("GCE_METADATA_HOST", "127.0.0.1:1")
+	for name, want := range map[string]string{"m.zip": "archive", "dir": "folder"} {
+		s := newSite(t, "gcs::https://www.googleapis.com/storage/v1/bucket/"+name)
+		wantFiles(t, s.sync().WorkDir, files{"main.tf": want})
+	}
+}

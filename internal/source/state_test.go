@@ -1,0 +1,117 @@
+package source
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const (
+	defaultState = "terraform.tfstate"
+	devState     = "terraform.tfstate.d/dev/terraform.tfstate"
+)
+
+func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
+	const inPlace, inCopy = "in place", "in the copy"
+	old, recent := files{defaultState: state("a", 1)}, files{defaultState: state("a", 2)}
+	escaping := files{"main.tf": `module "a" { source = "./a" }`, "a/main.tf.json": `{"module": {"b": {"source": "../../shared"}}}`}
+	for name, c := range map[string]struct {
+		unit, copied files
+		legacy       bool
+		want         string
+	}{
+		"new":                     {want: inCopy},
+		"new, 0.67":               {legacy: true, want: inPlace},
+		"0.67 ran init":           {unit: files{".terraform/x": ""}, want: inPlace},
+		"0.67 left state":         {unit: old, want: inPlace},
+		"0.67 left a workspace":   {unit: files{devState: state("a", 1)}, want: inPlace},
+		"1.0 left state, 0.67":    {copied: old, legacy: true, want: inCopy},
+		"1.0 ran last":            {unit: files{defaultState: state("a", 1), ".terraform/x": ""}, copied: recent, want: inCopy},
+		"0.67 ran last":           {unit: recent, copied: old, want: inPlace},
+		"equal but for line ends": {unit: old, copied: files{defaultState: strings.ReplaceAll(state("a", 1), " ", "\r\n")}, want: inPlace},
+		"emptied by a migration":  {unit: files{defaultState: ""}, copied: old, want: inCopy},
+		"two lineages":            {unit: old, copied: files{defaultState: state("b", 9)}, want: "found two states"},
+		"forked":                  {unit: old, copied: files{defaultState: strings.Replace(state("a", 1), "[]", "[{}]", 1)}, want: "found two states"},
+		"damaged":                 {unit: old, copied: files{defaultState: "{"}, want: "found two states"},
+		"module outside":          {unit: escaping, want: inPlace},
+		"module outside, state":   {unit: escaping, copied: old, want: "move the state files"},
+		"module in a comment":     {unit: files{"main.tf": `# source = "../shared"`}, want: inCopy},
+		"module from the copy":    {unit: files{"main.tf": `source = "../../../../shared"`}, want: inCopy},
+		"relative backend path, 0.67": {legacy: true, want: inCopy, copied: files{"app/state": state("a", 1),
+			".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "app/state"}}}`}},
+		"backend in the unit's folder": {unit: old, want: inCopy,
+			copied: files{".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "/unit/terraform.tfstate"}}}`}},
+	} {
+		s := newSite(t, "")
+		fresh, err := Locate(s.spec)
+		check(t, err)
+		s.spec.Legacy = c.legacy
+		write(t, s.dir, files{"shared/main.tf": ""})
+		write(t, s.spec.UnitDir, c.unit)
+		write(t, fresh.Root, c.copied)
+		layout, err := s.try()
+		got := map[Layout]string{fresh: inCopy, {s.spec.UnitDir, s.spec.UnitDir, true}: inPlace}[layout]
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestStateFromTheUnitFolder(t *testing.T) {
+	s := newSite(t, "../modules//app")
+	write(t, s.dir, files{"modules/app/main.tf": ""})
+	work := s.sync().WorkDir
+	step := func(unit, copied, want string) {
+		t.Helper()
+		write(t, s.spec.UnitDir, files{defaultState: unit})
+		if copied != "" {
+			write(t, work, files{defaultState: copied})
+		}
+		s.sync()
+		if got := read(t, work)[defaultState]; got != want {
+			t.Fatalf("the copy holds %s, want %s", got, want)
+		}
+	}
+	step(state("a", 1), "", state("a", 1))
+	step(state("b", 1), "", state("b", 1)) // the engine never wrote to the copy
+	step(state("b", 1), state("b", 2), state("b", 2))
+	if !strings.Contains(s.log.String(), "older than the state in") {
+		t.Error("no warning about the older state")
+	}
+	step(state("b", 3), "", state("b", 3))
+	backup := defaultState + ".furrow-" + checksum([]byte(state("b", 2)))[:12]
+
+	write(t, work, files{defaultState: state("c", 1)})
+	_, err := s.try()
+	wantError(t, err, "found two states")
+
+	check(t, os.Remove(filepath.Join(s.spec.UnitDir, defaultState)))
+	s.sync()
+	wantFiles(t, work, files{"main.tf": "", defaultState: state("c", 1), backup: state("b", 2)})
+}
+
+func TestUpdateKeepsOnlyState(t *testing.T) {
+	s := newSite(t, "../module")
+	write(t, s.dir, files{"module/main.tf": "module", "module/s3.tfstate.tf": ""})
+	work := s.sync().WorkDir
+	kept := files{
+		defaultState: "1", defaultState + ".backup": "2", devState: "3", "states/eu.tfstate": "4",
+		"state.json": state("a", 1), ".terraform.tfstate.lock.info": "5",
+	}
+	write(t, work, kept)
+	write(t, work, files{"main.tf": "edited", "junk/x": "", ".terraform/terraform.tfstate": "{}", ".terraform/modules/x": ""})
+	s.spec.Update, s.spec.Hooked = true, true
+	f := s.fetcher()
+	_, err := f.Sync(t.Context(), s.spec, nil)
+	check(t, err)
+	write(t, work, files{"generated.tf": ""})
+	_, err = f.Sync(t.Context(), s.spec, nil)
+	check(t, err)
+	maps.Copy(kept, files{"main.tf": "module", "s3.tfstate.tf": "", "generated.tf": ""})
+	wantFiles(t, work, kept)
+}

@@ -1,0 +1,186 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"furrow/internal/tfmodule"
+)
+
+func TestWhatIsCopied(t *testing.T) {
+	s := newSite(t, "../modules//app")
+	s.spec.Include = []string{"app/.keep", "./.shared/*/x", "**/.env", ".own"}
+	s.spec.Exclude = []string{"app/ex", "**/*.md", "app/.keep/no"}
+	s.spec.DownloadDir = "downloads"
+	write(t, s.dir, files{
+		"modules/app/main.tf": "module", "modules/app/both.tf": "module", "modules/other/o.tf": "", "modules/other/README.md": "",
+		"modules/app/.terraform.lock.hcl": "lock", "modules/app/.hidden": "", "modules/.git/HEAD": "", "modules/app/.tflint.hcl": "",
+		"modules/app/.keep/.deep/a": "", "modules/app/.keep/no": "", "modules/.shared/a/x": "", "modules/.shared/a/y": "",
+		"modules/.a/.b/.env": "", "modules/app/ex/a": "", "modules/app/exam": "", "modules/app/.terragrunt-cache/.env": "",
+		"unit/both.tf": "unit", "unit/.own": "", "unit/.other": "", "unit/.tflint.hcl": "unit", "outside/linked.tf": "linked",
+	})
+	check(t, os.Symlink("../../outside", filepath.Join(s.dir, "modules/app/link")))
+	check(t, os.Symlink("..", filepath.Join(s.dir, "modules/app/loop")))
+	check(t, os.Symlink("gone", filepath.Join(s.dir, "modules/app/dangling")))
+	check(t, os.Chmod(filepath.Join(s.dir, "modules/app/main.tf"), 0o555))
+	s.sync()
+	layout := s.sync()
+	wantFiles(t, layout.Root, files{
+		"app/main.tf": "module", "app/both.tf": "unit", "other/o.tf": "", "app/.terraform.lock.hcl": "lock",
+		"app/.keep/.deep/a": "", ".shared/a/x": "", ".a/.b/.env": "", "app/.own": "", "app/.tflint.hcl": "unit", "app/link/linked.tf": "linked",
+	})
+	if info, err := os.Stat(filepath.Join(layout.WorkDir, "main.tf")); err != nil || info.Mode() != 0o555 {
+		t.Fatalf("main.tf: %v, %v", info, err)
+	}
+}
+
+// However the two folders change, the copy is the source with the unit's files on top.
+func TestCopyFollowsEdits(t *testing.T) {
+	contents := rapid.Custom(func(t *rapid.T) files {
+		names := rapid.SampledFrom([]string{"a.tf", "b.tf", "d/a.tf", "d/e/f", "x", "x/y"})
+		drawn := rapid.MapOf(names, rapid.SampledFrom([]string{"1", "2"})).Draw(t, "files")
+		if _, isFile := drawn["x"]; isFile {
+			delete(drawn, "x/y")
+		}
+		return drawn
+	})
+	rapid.Check(t, func(r *rapid.T) {
+		s := newSite(t, "../modules//app")
+		s.spec.Hooked = rapid.Bool().Draw(r, "hooked")
+		for range 3 {
+			module, unit := contents.Draw(r, "module"), contents.Draw(r, "unit")
+			delete(unit, "x")
+			delete(unit, "x/y")
+			for dir, content := range map[string]files{"modules/app": module, "unit": unit} {
+				for _, name := range []string{"a.tf", "b.tf", "d", "x"} {
+					check(t, os.RemoveAll(filepath.Join(s.dir, dir, name)))
+				}
+				content["keep.tf"] = ""
+				write(t, filepath.Join(s.dir, dir), content)
+			}
+			layout, err := s.try()
+			maps.Copy(module, unit)
+			if err != nil || !maps.Equal(read(t, layout.WorkDir), module) {
+				r.Fatalf("want %v, got %v: %v", module, layout, err)
+			}
+		}
+	})
+}
+
+func TestFreshnessGoesByContent(t *testing.T) {
+	s := newSite(t, "../module")
+	write(t, s.dir, files{"module/edited.tf": "one", "module/same.tf": "same", "unit/own.tf": "one"})
+	work := s.sync().WorkDir
+	before, err := os.Stat(filepath.Join(work, "same.tf"))
+	check(t, err)
+	if s.sync(); s.downloads != 1 {
+		t.Fatalf("an unchanged source was copied %d times", s.downloads)
+	}
+	for _, name := range []string{"module/edited.tf", "unit/own.tf"} {
+		info, err := os.Stat(filepath.Join(s.dir, name))
+		check(t, err)
+		write(t, s.dir, files{name: "two"})
+		check(t, os.Chtimes(filepath.Join(s.dir, name), info.ModTime(), info.ModTime()))
+	}
+	s.sync()
+	wantFiles(t, work, files{"edited.tf": "two", "same.tf": "same", "own.tf": "two"})
+	if after, err := os.Stat(filepath.Join(work, "same.tf")); err != nil || !after.ModTime().Equal(before.ModTime()) {
+		t.Fatalf("an unchanged file was written again: %v", err)
+	}
+}
+
+func TestEditsInTheCopy(t *testing.T) {
+	for hooked, want := range map[bool]string{false: "module", true: "edited"} {
+		s := newSite(t, "../module")
+		s.spec.Hooked = hooked
+		write(t, s.dir, files{"module/a.tf": "module"})
+		work := s.sync().WorkDir
+		write(t, work, files{"a.tf": "edited", "generated.tf": ""})
+		s.sync()
+		if got := read(t, work)["a.tf"]; got != want || exists(filepath.Join(work, InitRequiredFile)) != hooked {
+			t.Errorf("hooked %t: a.tf is %q, want %q", hooked, got, want)
+		}
+		check(t, os.Remove(filepath.Join(work, "a.tf")))
+		write(t, work, files{stampFile: "{damaged", sourceManifest: "damaged", unitManifest: "damaged"})
+		s.sync()
+		wantFiles(t, work, files{"a.tf": "module", "generated.tf": ""})
+	}
+}
+
+func TestHooksAroundTheDownload(t *testing.T) {
+	s := newSite(t, "../module")
+	s.spec.Hooked = true
+	failure := errors.New("the after hook failed")
+	_, err := s.fetcher().Sync(t.Context(), s.spec, func(download func() error) error {
+		write(t, s.dir, files{"module/made.tf": "by the before hook"})
+		check(t, download())
+		return failure
+	})
+	if !errors.Is(err, failure) {
+		t.Fatal(err)
+	}
+	wantFiles(t, s.sync().WorkDir, files{"made.tf": "by the before hook"})
+	if s.sync(); s.downloads != 1 {
+		t.Fatalf("after a failure the hooks ran %d more times, want 1", s.downloads)
+	}
+}
+
+func TestCommittedRenderIsNotCopied(t *testing.T) {
+	s := newSite(t, "../module")
+	write(t, s.dir, files{"module/a.furrow.tf": tfmodule.RenderedPrefix + " stale", "module/own.furrow.tf": "by hand", "unit/a.furrow.hcl": ""})
+	work := s.sync().WorkDir
+	write(t, work, files{"a.furrow.tf": tfmodule.RenderedPrefix + " fresh"})
+	s.sync()
+	wantFiles(t, work, files{"a.furrow.tf": tfmodule.RenderedPrefix + " fresh", "own.furrow.tf": "by hand", "a.furrow.hcl": ""})
+}
+
+func TestBadSources(t *testing.T) {
+	for source, want := range map[string]string{
+		"../missing":         "does not exist",
+		"../module//missing": `has no folder "missing"`,
+		"../module//../unit": "leaves the part before it",
+		"oci://h/m":          "not supported",
+		"tfr://h/m":          "tfr://HOST/NAMESPACE/NAME/PROVIDER",
+		"https://u:pw@h:x/":  `"https://redacted@h:x/": invalid source`,
+	} {
+		s := newSite(t, source)
+		write(t, s.dir, files{"module/a.tf": ""})
+		_, err := s.try()
+		wantError(t, err, want)
+		if exists(s.spec.downloadDir()) {
+			t.Errorf("%s left a working directory", source)
+		}
+	}
+	s := newSite(t, "")
+	s.spec.Exclude = []string{"[a"}
+	_, err := s.try()
+	wantError(t, err, `exclude_from_copy holds "[a"`)
+}
+
+// BenchmarkSync is a warm run of 100 units that share a source of 200 files.
+func BenchmarkSync(b *testing.B) {
+	s := newSite(b, "")
+	for i := range 200 {
+		write(b, s.dir, files{fmt.Sprintf("modules/m%d/f%d.tf", i/10, i): string(make([]byte, 2000))})
+	}
+	run := func() {
+		f := s.fetcher()
+		for i := range 100 {
+			_, err := f.Sync(b.Context(), Spec{UnitDir: filepath.Join(s.dir, fmt.Sprint(i)), Source: "../modules//m0"}, nil)
+			check(b, err)
+		}
+	}
+	for i := range 100 {
+		write(b, s.dir, files{fmt.Sprintf("%d/terragrunt.hcl", i): ""})
+	}
+	run()
+	for b.Loop() {
+		run()
+	}
+}

@@ -1,0 +1,99 @@
+package source
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"furrow/internal/proc"
+)
+
+// terragrunt lets a real Terragrunt prepare the unit's working directory, for an engine that does nothing.
+func (s *site) terragrunt(program string) {
+	s.Helper()
+	engine := filepath.Join(s.dir, "engine")
+	check(s, os.WriteFile(engine, []byte("#!/bin/sh\necho OpenTofu v1.11.5\n"), 0o755))
+	env := s.spec.Env.With(proc.Env{"TERRAGRUNT_TFPATH": engine})
+	check(s, proc.Run(s.Context(), proc.Command{Path: program, Args: []string{"validate"}, Dir: s.spec.UnitDir, Env: env}))
+}
+
+// The two tools take turns. Each removes the files that the other copied, and state outlives them all.
+func TestTakingTurnsWithTerragrunt(t *testing.T) {
+	for _, program := range []string{"terragrunt", "terragrunt-0.67"} {
+		t.Run(program, func(t *testing.T) {
+			s := newSite(t, "../modules//app")
+			s.spec.Hooked = true
+			layout, err := Locate(s.spec)
+			check(t, err)
+			config := fmt.Sprintf("terraform { source = %q }", s.spec.Source)
+			write(t, s.spec.UnitDir, files{"terragrunt.hcl": config})
+			write(t, layout.WorkDir, files{defaultState: state("a", 1)})
+			for turn, edition := range []int{0, 1, 2, 1, 2} {
+				module := files{"main.tf": fmt.Sprint(edition), fmt.Sprintf("deep/er/m%d.tf", edition): ""}
+				unit := files{fmt.Sprintf("own/u%d.tf", edition): ""}
+				check(t, os.RemoveAll(filepath.Join(s.dir, "modules")))
+				check(t, os.RemoveAll(filepath.Join(s.dir, "unit/own")))
+				write(t, filepath.Join(s.dir, "modules/app"), module)
+				write(t, s.spec.UnitDir, unit)
+				if turn%2 == 0 {
+					s.terragrunt(program)
+				} else {
+					s.sync()
+				}
+				want := files{"terragrunt.hcl": config, defaultState: state("a", 1)}
+				maps.Copy(want, module)
+				maps.Copy(want, unit)
+				wantFiles(t, layout.WorkDir, want)
+			}
+		})
+	}
+}
+
+func TestTakingTurnsWithTerragruntOnGit(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"app/main.tf": "1", "app/old.tf": ""})
+	repo.git("tag", "v1")
+	repo.commit(files{"app/main.tf": "2"})
+	repo.git("tag", "v2")
+	for _, program := range []string{"terragrunt", "terragrunt-0.67"} {
+		s := newSite(t, "")
+		use := func(ref string) files {
+			s.spec.Source = repo.source() + "//app?ref=" + ref
+			config := files{"terragrunt.hcl": fmt.Sprintf("terraform { source = %q }", s.spec.Source)}
+			write(t, s.spec.UnitDir, config)
+			return config
+		}
+		use("v1")
+		s.terragrunt(program)
+		want := use("v2")
+		work := s.sync().WorkDir
+		want["main.tf"] = "2"
+		wantFiles(t, work, want)
+		s.terragrunt(program)
+		wantFiles(t, work, want)
+
+		want = use("v1")
+		s.terragrunt(program)
+		maps.Copy(want, files{"main.tf": "1", "old.tf": ""})
+		wantFiles(t, work, want)
+	}
+}
+
+func TestStateThatTerragruntCopiedStays(t *testing.T) {
+	s := newSite(t, "")
+	layout, err := Locate(s.spec)
+	check(t, err)
+	write(t, s.spec.UnitDir, files{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 1)})
+	s.terragrunt("terragrunt")
+	write(t, layout.WorkDir, files{defaultState: state("a", 2)})
+	want := files{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 2)}
+	wantFiles(t, s.sync().WorkDir, want)
+	s.terragrunt("terragrunt")
+	wantFiles(t, layout.WorkDir, want)
+
+	check(t, os.Remove(filepath.Join(s.spec.UnitDir, defaultState)))
+	s.terragrunt("terragrunt")
+	wantFiles(t, layout.WorkDir, want)
+}
