@@ -13,6 +13,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/awsenv"
+	"furrow/internal/httpenv"
+	"furrow/internal/isolate"
+	"furrow/internal/memo"
 	"furrow/internal/proc"
 )
 
@@ -30,7 +34,9 @@ var (
 
 const (
 	defaultWorkspace = "default"
-	readAttempts     = 3
+	readAttempts     = 3 // For content that arrives broken.
+	requestAttempts  = 6 // For throttling, server errors and lost connections.
+	readTimeout      = 5 * time.Minute
 	maxStateBytes    = 1 << 30
 )
 
@@ -52,18 +58,16 @@ func (r Ref) workspace() string {
 	return r.Workspace
 }
 
-// Policy says what Bootstrap may do.
-type Policy struct {
-	Require  bool // Fail instead of creating a bucket.
-	NoUpdate bool // Leave an existing bucket as it is.
-	// Confirm is asked before a bucket is created or changed. Nil means yes.
-	Confirm func(ctx context.Context, question string) (bool, error)
-}
-
 // Client reaches backends on behalf of every unit of one run. It is safe for concurrent use.
 type Client struct {
 	log   *slog.Logger
 	pause time.Duration // The first wait between attempts.
+
+	transports  httpenv.Pool
+	aws         awsenv.Sessions
+	google      memo.Map[isolate.Key, *googleTokens]
+	azureClouds memo.Map[string, string] // The storage domain, by metadata host.
+	prepared    memo.Map[string, *preparation]
 }
 
 // NewClient returns a Client. It opens no connection until it is used.
@@ -71,13 +75,8 @@ func NewClient(log *slog.Logger) *Client {
 	return &Client{log: log, pause: 250 * time.Millisecond}
 }
 
-// Bootstrap creates what the backend needs.
-func (c *Client) Bootstrap(_ context.Context, ref Ref, _ Policy) error {
-	if ref.Backend == "s3" || ref.Backend == "gcs" {
-		return fmt.Errorf("bootstrap of the %s backend is not supported", ref.Backend)
-	}
-	return nil
-}
+// longestPause bounds the SDKs' exponential backoff.
+func (c *Client) longestPause() time.Duration { return 16 * c.pause }
 
 // object is the place of one state.
 type object interface {
@@ -86,9 +85,25 @@ type object interface {
 	read(ctx context.Context) ([]byte, error)
 }
 
-func (c *Client) open(ref Ref) (object, error) {
-	if ref.Backend == "local" || ref.Backend == "" {
+// open returns the place that the engine would use, or ErrUseEngine if there is any doubt.
+func (c *Client) open(ctx context.Context, ref Ref) (object, error) {
+	switch ref.Backend {
+	case "local", "":
 		return openLocal(ref)
+	case "s3":
+		if err := exactS3(ref); err != nil {
+			return nil, err
+		}
+		return c.openS3(ctx, ref)
+	case "gcs":
+		if err := exactGCS(ref); err != nil {
+			return nil, err
+		}
+		return c.openGCS(ctx, ref)
+	case "azurerm":
+		return c.openAzure(ctx, ref)
+	case "http":
+		return c.openHTTP(ref)
 	}
 	return nil, useEngine("the " + ref.Backend + " backend")
 }
@@ -97,7 +112,7 @@ func (c *Client) open(ref Ref) (object, error) {
 // written, and ErrUseEngine if the backend, one of its settings or the state's format needs the engine.
 // Any other error is a failed read, which says nothing about whether there are outputs.
 func (c *Client) ReadState(ctx context.Context, ref Ref) ([]byte, error) {
-	place, err := c.open(ref)
+	place, err := c.open(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +135,8 @@ type stateHead struct {
 
 // readWhole tries again when the content arrives broken, which the SDKs' own retries cannot see.
 func (c *Client) readWhole(ctx context.Context, place object) ([]byte, stateHead, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	for attempt := 1; ; attempt++ {
 		var head stateHead
 		state, err := place.read(ctx)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const localStateName = "terraform.tfstate"
@@ -36,6 +37,14 @@ func (r Ref) path(path string) string {
 		return filepath.Join(dir, path)
 	}
 	return filepath.Join(r.Dir, path)
+}
+
+// homePath is path for the settings in which the engine also expands a leading "~".
+func (r Ref) homePath(path string) string {
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
+		return filepath.Join(cmp.Or(r.Env["HOME"], r.Env["USERPROFILE"]), rest)
+	}
+	return r.path(path)
 }
 
 func (f localFile) String() string { return string(f) }

@@ -145,3 +145,13 @@ func (s settings) object(key string) settings {
 	}
 	return s[key].AsValueMap()
 }
+
+// require returns an error that names the first of keys that is not set.
+func (s settings) require(keys ...string) error {
+	for _, key := range keys {
+		if !s.has(key) {
+			return fmt.Errorf("remote_state.config needs %s", key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	"cloud.google.com/go/storage"
+	"github.com/googleapis/gax-go/v2"
+	"google.golang.org/api/googleapi"
+	"google.golang.org/api/iterator"
+	"google.golang.org/api/option"
+
+	"furrow/internal/httpenv"
+)
+
+const gcsEndpoint = "https://storage.googleapis.com/storage/v1/"
+
+// gcsState is a state in a Google Cloud Storage bucket.
+type gcsState struct {
+	client      *Client
+	config      settings // With the settings of bootstrap.
+	endpoint    string
+	bucket      *storage.BucketHandle
+	state, lock *storage.ObjectHandle
+	kmsKey      string
+}
+
+func gcsSchema() schema {
+	return schema{
+		aText: {
+			"bucket", "prefix", "credentials", "access_token", "impersonate_service_account", "encryption_key",
+			"kms_encryption_key", "storage_custom_endpoint", "project", "location",
+		},
+		aFlag:  {"skip_bucket_versioning", "skip_bucket_creation", "enable_bucket_policy_only"},
+		aList:  {"impersonate_service_account_delegates"},
+		aTable: {"gcs_bucket_labels"},
+	}
+}
+
+func exactGCS(ref Ref) error {
+	config := engineConfig("gcs", ref.Config)
+	switch {
+	case !config.has("bucket"):
+		return useEngine("a partial configuration")
+	case cmp.Or(ref.Env["GOOGLE_CLOUD_UNIVERSE_DOMAIN"], ref.Env["GOOGLE_BACKEND_UNIVERSE_DOMAIN"]) != "":
+		return useEngine("another universe domain")
+	case ref.Env["GOOGLE_API_USE_CLIENT_CERTIFICATE"] == "true":
+		return useEngine("client certificates for Google Cloud")
+	}
+	return config.exactly(gcsSchema())
+}
+
+func (c *Client) openGCS(ctx context.Context, ref Ref) (*gcsState, error) {
+	config := settings(ref.Config)
+	if err := cmp.Or(config.require("bucket"), config.check(gcsSchema())); err != nil {
+		return nil, err
+	}
+	s := &gcsState{client: c, config: config, kmsKey: cmp.Or(config.text("kms_encryption_key"), ref.Env["GOOGLE_KMS_ENCRYPTION_KEY"])}
+	client, err := s.connect(ctx, ref)
+	if err != nil {
+		return nil, fmt.Errorf("gs://%s: %w", config.text("bucket"), err)
+	}
+	s.bucket = client.Bucket(config.text("bucket")).Retryer( // By default it retries for ever.
+		storage.WithMaxAttempts(requestAttempts), storage.WithBackoff(gax.Backoff{Initial: c.pause, Max: c.longestPause()}),
+	)
+	stem := path.Join(strings.TrimLeft(config.text("prefix"), "/"), ref.workspace())
+	s.state, s.lock = s.bucket.Object(stem+".tfstate"), s.bucket.Object(stem+".tflock")
+	if encoded := cmp.Or(config.text("encryption_key"), ref.Env["GOOGLE_ENCRYPTION_KEY"]); encoded != "" {
+		key, err := base64.StdEncoding.DecodeString(ref.fileOrText(encoded))
+		if err != nil || len(key) != 32 {
+			return nil, errors.New("encryption_key must be 32 bytes in base64, or a file that holds that")
+		}
+		s.state = s.state.Key(key)
+	}
+	return s, nil
+}
+
+func (s *gcsState) connect(ctx context.Context, ref Ref) (*storage.Client, error) {
+	transport, err := s.client.transports.Transport(ref.Env, httpenv.TLS{})
+	if err != nil {
+		return nil, err
+	}
+	client := &http.Client{Transport: transport}
+	s.endpoint = cmp.Or(s.config.text("storage_custom_endpoint"),
+		ref.Env["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT"], ref.Env["GOOGLE_STORAGE_CUSTOM_ENDPOINT"])
+	if emulator := ref.Env["STORAGE_EMULATOR_HOST"]; emulator != "" {
+		s.endpoint = cmp.Or(s.endpoint, strings.TrimRight(withScheme(emulator, "http"), "/")+"/storage/v1/")
+	} else {
+		tokens, err := s.client.googleTokensFor(ref, s.config)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := tokens.token(ctx); err != nil {
+			return nil, err
+		}
+		client.Transport = googleTransport{tokens, transport}
+	}
+	// Given an endpoint, a client and no authentication, the library takes nothing from the process.
+	return storage.NewClient(ctx, option.WithEndpoint(cmp.Or(s.endpoint, gcsEndpoint)),
+		option.WithHTTPClient(client), option.WithoutAuthentication())
+}
+
+func (s *gcsState) String() string {
+	return "gs://" + s.state.BucketName() + "/" + s.state.ObjectName()
+}
+
+func (s *gcsState) read(ctx context.Context) ([]byte, error) {
+	reader, err := s.state.NewReader(ctx)
+	if err == nil {
+		return readBody(reader)
+	} else if !errors.Is(err, storage.ErrObjectNotExist) {
+		return nil, err
+	}
+	// Any 404 gives that error, a missing bucket's too. A listing, which the engines also need, tells them apart.
+	first, err := s.bucket.Objects(ctx, &storage.Query{Prefix: s.state.ObjectName()}).Next()
+	switch {
+	case errors.Is(err, storage.ErrBucketNotExist):
+		return nil, errNeedsBootstrap()
+	case errors.Is(err, iterator.Done), err == nil && first.Name != s.state.ObjectName():
+		return nil, ErrNoState
+	case err == nil:
+		return nil, fmt.Errorf("%w: it is listed, but its download was not found", errIncomplete)
+	}
+	return nil, err
+}
+
+func (s *gcsState) versioned(ctx context.Context) (bool, error) {
+	attrs, err := s.bucket.Attrs(ctx)
+	return err == nil && attrs.VersioningEnabled, err
+}
+
+func (s *gcsState) locked(ctx context.Context) (bool, error) {
+	_, err := s.lock.Attrs(ctx)
+	if errors.Is(err, storage.ErrObjectNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *gcsState) create(ctx context.Context, state []byte) error {
+	writer := s.state.If(storage.Conditions{DoesNotExist: true}).NewWriter(ctx)
+	writer.KMSKeyName = s.kmsKey
+	_, err := writer.Write(state)
+	return cmp.Or(err, writer.Close())
+}
+
+func (s *gcsState) remove(ctx context.Context) error {
+	if err := s.state.Delete(ctx); !errors.Is(err, storage.ErrObjectNotExist) {
+		return err
+	}
+	return nil
+}
+
+// bootstrap never changes an existing bucket. It only warns if that keeps no versions.
+func (s *gcsState) bootstrap(ctx context.Context, policy Policy) error {
+	if s.config.flag("skip_bucket_creation") {
+		return nil
+	}
+	name := s.bucket.BucketName()
+	return s.client.once("GCS "+s.endpoint+" "+name, s.config.fingerprint("gcs"), func() error {
+		return s.client.ensure(ctx, bucketPlan{name: "GCS bucket " + name, exists: s.bucketExists, create: s.createBucket}, policy)
+	})
+}
+
+func (s *gcsState) bucketExists(ctx context.Context) (bool, error) {
+	versioned, err := s.versioned(ctx)
+	if hasStatus(err, http.StatusForbidden) { // The role that state needs may list objects, but not describe the bucket.
+		versioned = true
+		if _, err = s.bucket.Objects(ctx, &storage.Query{Prefix: s.state.ObjectName()}).Next(); errors.Is(err, iterator.Done) {
+			err = nil
+		}
+	}
+	if errors.Is(err, storage.ErrBucketNotExist) {
+		return false, nil
+	}
+	if err == nil && !versioned && !s.config.flag("skip_bucket_versioning") {
+		s.client.log.Warn(fmt.Sprintf("The GCS bucket %s keeps no versions, so an earlier state cannot be restored", s.bucket.BucketName()))
+	}
+	return err == nil, err
+}
+
+func (s *gcsState) createBucket(ctx context.Context) error {
+	if err := s.config.require("project", "location"); err != nil {
+		return err
+	}
+	err := s.bucket.Create(ctx, s.config.text("project"), &storage.BucketAttrs{
+		Location:                 s.config.text("location"),
+		Labels:                   s.config.table("gcs_bucket_labels"),
+		VersioningEnabled:        !s.config.flag("skip_bucket_versioning"),
+		UniformBucketLevelAccess: storage.UniformBucketLevelAccess{Enabled: s.config.flag("enable_bucket_policy_only")},
+	})
+	if hasStatus(err, http.StatusConflict) { // Another run was quicker, or the name is someone else's.
+		if ours, _ := s.bucketExists(ctx); ours {
+			return nil
+		}
+	}
+	return err
+}
+
+func hasStatus(err error, status int) bool {
+	answer, ok := errors.AsType[*googleapi.Error](err)
+	return ok && answer.Code == status
+}
