@@ -1,0 +1,76 @@
+// Package cli is furrow's command line: flags, help, terminal output and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"syscall"
+
+	"furrow/internal/proc"
+)
+
+// Main runs furrow and returns its exit code. args begins with the program's name, as os.Args does, and environ holds
+// NAME=value entries. Ending ctx stops the run as Ctrl-C does: Main still waits for engines to save their state.
+func Main(ctx context.Context, args, environ []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if len(args) == 0 {
+		args = []string{programName}
+	}
+	inv := newInvocation(args, proc.ParseEnv(environ), streams{stdin, stdout, stderr})
+	err := inv.dispatch(ctx, rootCommand(inv), args[1:])
+	code := inv.report(ctx, err)
+	if err := inv.close(); err != nil {
+		fmt.Fprintf(stderr, "%s: output was lost: %v\n", programName, err)
+		if code == 0 || code == int(exitChanges) {
+			return 1
+		}
+	}
+	return code
+}
+
+// exitStatus ends a command with a code, when all that there is to say has been said.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+const (
+	// exitDeclined ends a command whose question was answered with no.
+	exitDeclined exitStatus = 0
+	// exitFailed ends a command that has shown what went wrong.
+	exitFailed exitStatus = 1
+	// exitChanges ends a successful plan with -detailed-exitcode that found changes.
+	exitChanges exitStatus = 2
+)
+
+// report shows how a command ended and decides the exit code: that of the program that failed, if there is one.
+func (inv *invocation) report(ctx context.Context, err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err == nil {
+		return 0
+	}
+	if !inv.log.Enabled(ctx, slog.LevelError) {
+		if _, shown := errors.AsType[*proc.ExitError](err); !shown { // never fail without a word
+			fmt.Fprintln(inv.console.Stderr, err)
+		}
+	}
+	inv.log.Error(err.Error())
+	if _, ok := errors.AsType[*proc.ExitError](err); !ok && errors.Is(err, context.Canceled) {
+		if interrupt, ok := errors.AsType[*proc.Interrupt](context.Cause(ctx)); ok {
+			return signalStatus(interrupt.Signal)
+		}
+	}
+	return proc.ExitCode(err)
+}
+
+// signalStatus is the code by which a shell reports a signal.
+func signalStatus(signal os.Signal) int {
+	if number, ok := signal.(syscall.Signal); ok {
+		return 128 + int(number)
+	}
+	return 1
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"furrow/internal/engine"
+)
+
+// oldPrefix begins the flags of Terragrunt 0.67.
+const oldPrefix = "terragrunt-"
+
+// legacyCommands are those that only Terragrunt 0.67 has.
+func legacyCommands(inv *invocation) []*command {
+	commands := slices.Concat(
+		[]*command{runAllCommand(inv), graphCommand(inv)},
+		legacyUnitCommands(inv),
+		[]*command{moduleGroupsCommand(inv)},
+		legacyAllCommands(inv),
+	)
+	for _, c := range commands {
+		commandPath{c}.walk(func(path commandPath) { inv.makeLegacy(path.last()) })
+	}
+	return commands
+}
+
+// makeLegacy gives a command the flags of run, as 0.67 takes those everywhere.
+func (inv *invocation) makeLegacy(c *command) {
+	c.legacy = true
+	c.controls = append(c.controls, "deprecated-commands", "cli-redesign")
+	c.options = slices.Concat(c.options, ignored("this command does not run units", inv.runOptions()...))
+}
+
+// legacyUnitCommands can also follow run-all and graph.
+func legacyUnitCommands(inv *invocation) []*command {
+	return []*command{
+		renderJSONCommand(inv),
+		{
+			name: "graph-dependencies", usage: "Use dag graph", options: inv.readOnlyOptions(),
+			action: func(ctx context.Context, _ []string) error { return inv.printGraph(ctx) },
+		},
+	}
+}
+
+func runAllCommand(inv *invocation) *command {
+	return inv.manyUnitsCommand("run-all", "Use run --all", &inv.queue.all)
+}
+
+func graphCommand(inv *invocation) *command {
+	c := inv.manyUnitsCommand("graph", "Use run --graph", &inv.queue.graph)
+	runGraph := c.action
+	c.action = func(ctx context.Context, args []string) error {
+		if engine.ParseArgs(args).Command() == "" { // with no command after it, it is the engine's own
+			return inv.runEngine(ctx, append([]string{"graph"}, args...))
+		}
+		return runGraph(ctx, args)
+	}
+	return c
+}
+
+// manyUnitsCommand is a word that stands before another command, and turns on the flag that selects its units.
+func (inv *invocation) manyUnitsCommand(name, usage string, selector *bool) *command {
+	c := &command{
+		name: name, args: engineArgsUsage, usage: usage, options: inv.runOptions(), forwards: true,
+		subcommands: legacyUnitCommands(inv),
+		action: func(ctx context.Context, args []string) error {
+			if word := engine.ParseArgs(args).Command(); word != "" && !isEngineCommand(word) && !inv.run.anyCommand {
+				return fmt.Errorf("the engine has no command %q.%s To run it all the same, pass --%sdisable-command-validation",
+					word, didYouMean("", word, engineCommands()), oldPrefix)
+			}
+			return inv.runEngine(ctx, args)
+		},
+	}
+	commandPath{c}.walk(func(path commandPath) { path.last().action = selecting(selector, path.last().action) })
+	return c
+}
+
+// selecting is action with a flag turned on.
+func selecting(selector *bool, action func(context.Context, []string) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		*selector = true
+		return action(ctx, args)
+	}
+}
+
+// legacyAllCommands are plan-all and its like.
+func legacyAllCommands(inv *invocation) []*command {
+	options := inv.runOptions()
+	var commands []*command
+	for _, all := range [][2]string{
+		{"plan-all", "plan"}, {"apply-all", "apply"}, {"destroy-all", "destroy"}, {"output-all", "output"},
+		{"validate-all", "validate"}, {"spin-up", "apply"}, {"tear-down", "destroy"},
+	} {
+		c := inv.forwarder(all[0], "Use run --all "+all[1], options, all[1])
+		c.hidden, c.controls, c.action = true, []string{c.name, "legacy-all"}, selecting(&inv.queue.all, c.action)
+		commands = append(commands, c)
+	}
+	return commands
+}
+
+func moduleGroupsCommand(inv *invocation) *command {
+	return &command{
+		name: "output-module-groups", args: "[apply|destroy]", usage: "Use find --dag --json",
+		options: inv.readOnlyOptions(),
+		action: func(ctx context.Context, args []string) error {
+			if len(args) > 1 || len(args) == 1 && args[0] != "apply" && args[0] != "destroy" {
+				return fmt.Errorf("output-module-groups takes apply or destroy, not %q", args[len(args)-1])
+			}
+			return inv.printGroups(ctx, slices.Contains(args, "destroy"))
+		},
+	}
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"furrow/config"
+	"furrow/internal/atomicfile"
+)
+
+// renderFlags are those of render, and of 0.67's render-json.
+type renderFlags struct {
+	format, out            string
+	write                  bool
+	metadata, noDependents bool
+}
+
+func (f *renderFlags) options() []option {
+	return withEnvPrefix("TG_RENDER_", []option{
+		{name: "format", value: choice(&f.format, "hcl", "json"), usage: "The output's format. The default is hcl"},
+		{name: "json", value: shorthand(&f.format, "json"), usage: "The same as --format json"},
+		{name: "write", aliases: []string{"w"}, value: boolean(&f.write),
+			usage: "Write terragrunt.rendered.hcl or .json beside the configuration, instead of printing"},
+		{name: "out", old: "json-out", value: text(&f.out, "FILE"),
+			usage: "With --write, the file to write, from the unit's directory"},
+		{name: "with-metadata", oldEnv: []string{"TERRAGRUNT_WITH_METADATA"}, value: boolean(&f.metadata),
+			usage: "In JSON, say in which file each value was found"},
+		{name: "disable-dependent-modules", old: "json-disable-dependent-modules", value: boolean(&f.noDependents),
+			hidden: true, controls: []string{"disable-dependent-modules", "deprecated-flags"},
+			usage: "Leave dependent_modules out of what render-json writes"},
+	}...)
+}
+
+func renderCommand(inv *invocation) *command {
+	var f renderFlags
+	return &command{
+		name: "render", usage: "Print a unit's configuration, with includes merged and expressions evaluated",
+		options: slices.Concat(f.options(), inv.inspectOptions()),
+		action:  func(ctx context.Context, _ []string) error { return inv.render(ctx, "render", f) },
+	}
+}
+
+func renderJSONCommand(inv *invocation) *command {
+	var f renderFlags
+	return &command{
+		name: "render-json", usage: "Use render --json --write",
+		options: slices.Concat(only(f.options(), "out", "with-metadata", "disable-dependent-modules"), inv.inspectOptions()),
+		action: func(ctx context.Context, _ []string) error {
+			f.format, f.write, f.out = "json", true, cmp.Or(f.out, "terragrunt_rendered.json")
+			return inv.render(ctx, "render-json", f)
+		},
+	}
+}
+
+func (inv *invocation) render(ctx context.Context, command string, f renderFlags) error {
+	f.format = cmp.Or(f.format, "hcl")
+	if f.out != "" && !f.write {
+		inv.log.Warn("--out has no effect without --write.")
+	}
+	if f.metadata && f.format != "json" {
+		inv.log.Warn("--with-metadata has no effect without --json.")
+	}
+	s := inv.servicesFor(command)
+	return inv.eachUnit(ctx, s, func(unit *config.Unit) error {
+		document, err := inv.document(ctx, s, unit, f, command == "render-json")
+		if err != nil {
+			return err
+		}
+		if !f.write {
+			_, err := inv.console.Stdout.Write(document)
+			return err
+		}
+		// The document can hold secrets, as the user asked to see what the unit will be given.
+		return atomicfile.Write(resolve(unit.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
+	})
+}
+
+func (inv *invocation) document(ctx context.Context, s *services, unit *config.Unit, f renderFlags, legacy bool) ([]byte, error) {
+	resolved, err := unit.Resolve(ctx, nil, config.MocksWhenEmpty)
+	if err != nil {
+		return nil, err
+	}
+	if f.format == "hcl" {
+		return resolved.HCL()
+	}
+	options := config.JSONOptions{Metadata: f.metadata, Legacy: legacy}
+	if legacy && !f.noDependents {
+		if options.Dependents, err = inv.dependents(ctx, s, unit); err != nil {
+			return nil, err
+		}
+	}
+	document, err := resolved.JSON(options)
+	return append(bytes.TrimSuffix(document, []byte("\n")), '\n'), err
+}
+
+// eachUnit visits the unit of a single run, or each selected one in turn. One failure does not hide the others.
+func (inv *invocation) eachUnit(ctx context.Context, s *services, visit func(*config.Unit) error) error {
+	units, err := inv.units(ctx, s)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, unit := range units {
+		if ctx.Err() != nil {
+			return errors.Join(append(errs, context.Cause(ctx))...)
+		}
+		errs = append(errs, visit(unit))
+	}
+	return errors.Join(errs...)
+}

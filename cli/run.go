@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"furrow/internal/engine"
+)
+
+var errNotWired = errors.New("this command is not connected yet")
+
+const engineArgsUsage = "[--] COMMAND [ENGINE ARGUMENTS]"
+
+func runCommand(inv *invocation) *command {
+	return &command{
+		name: "run", args: engineArgsUsage, usage: "Run an OpenTofu or Terraform command in one unit or many",
+		details: `  furrow run -- plan -out plan.tfplan
+  furrow run --all apply
+  furrow run --filter 'prod/**' -- plan -lock=false`,
+		options: inv.runOptions(), action: inv.runEngine,
+	}
+}
+
+// shortcuts are the engine commands that need no run.
+var shortcuts = []struct{ name, usage string }{
+	{"init", "Install providers and modules, and set up the backend"},
+	{"validate", "Check the module"},
+	{"plan", "Show what apply would change"},
+	{"apply", "Create or change infrastructure"},
+	{"destroy", "Remove infrastructure"},
+	{"output", "Print outputs"},
+	{"show", "Show the state or a saved plan"},
+	{"state", "Inspect or edit the state"},
+	{"import", "Adopt an existing object"},
+	{"refresh", "Bring the state in line with what exists"},
+	{"force-unlock", "Release a stuck lock"},
+	{"test", "Run the module's tests"},
+}
+
+// otherEngineCommands are the rest of OpenTofu's and Terraform's, which Terragrunt 0.67 took without run too.
+var otherEngineCommands = []string{
+	"console", "env", "fmt", "get", "graph", "login", "logout", "metadata", "modules", "providers", "query", "stacks",
+	"taint", "untaint", "version", "workspace",
+}
+
+func engineCommands() []string {
+	names := slices.Clone(otherEngineCommands)
+	for _, s := range shortcuts {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+func isEngineCommand(word string) bool { return slices.Contains(engineCommands(), word) }
+
+func shortcutCommands(inv *invocation) []*command {
+	options := inv.runOptions()
+	var commands []*command
+	for _, s := range shortcuts {
+		commands = append(commands, inv.forwarder(s.name, s.usage, options, s.name))
+	}
+	for _, name := range otherEngineCommands {
+		if name == "graph" || name == "version" { // furrow has commands of these names
+			continue
+		}
+		// These do not ask for 0.67's behaviour: workspace select must act on the directory in which plan then runs.
+		c := inv.forwarder(name, "The same as run -- "+name, options, name)
+		c.hidden, c.controls = true, []string{"default-commands", "cli-redesign"}
+		commands = append(commands, c)
+	}
+	return commands
+}
+
+// forwarder is a command that runs one engine command, and passes on all flags that are not furrow's.
+func (inv *invocation) forwarder(name, usage string, options []option, engineCommand string) *command {
+	return &command{
+		name: name, args: "[ENGINE ARGUMENTS]", usage: usage, options: options, forwards: true,
+		details: fmt.Sprintf("Flags that are not listed here go to the engine. To see those, run %s %s -help.",
+			programName, engineCommand),
+		action: func(ctx context.Context, args []string) error {
+			return inv.runEngine(ctx, append([]string{engineCommand}, args...))
+		},
+	}
+}
+
+// many reports whether the flags ask for more than the unit in the start directory.
+func (inv *invocation) many() bool {
+	return inv.queue.all || inv.queue.graph || len(inv.filters.queries) > 0 || inv.filters.affected
+}
+
+// runEngine runs the engine command that words spell, in one unit or many.
+func (inv *invocation) runEngine(ctx context.Context, words []string) error {
+	args := engine.ParseArgs(words)
+	switch {
+	case args.Command() == "":
+		return fmt.Errorf("name the engine's command, as in %s run -- plan", programName)
+	case inv.queue.all && inv.queue.graph:
+		return errors.New("--all and --graph select different units: give one of them")
+	case args.Has("-help") || args.Has("-h") || args.Command() == "version" && !inv.many():
+		return inv.runBare(ctx, args)
+	}
+	if (inv.global.noColor || inv.env["NO_COLOR"] != "") && !args.Has("-no-color") {
+		args = args.With("-no-color")
+	}
+	if inv.many() {
+		return inv.runAll(ctx, args)
+	}
+	return inv.runOne(ctx, args)
+}
+
+func (inv *invocation) runBare(ctx context.Context, args engine.Args) error { return errNotWired }
+func (inv *invocation) runOne(ctx context.Context, args engine.Args) error  { return errNotWired }
+func execCommand(inv *invocation) *command                                  { return &command{name: "exec", usage: "x"} }
+func infoCommand(inv *invocation) *command                                  { return &command{name: "info", usage: "x"} }
+func hclCommand(inv *invocation) *command                                   { return &command{name: "hcl", usage: "x"} }

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// control is one of Terragrunt's strict controls. furrow accepts outdated usage without a warning, and a control makes
+// it an error.
+type control struct {
+	name    string
+	refuses string
+	inert   string // why it has no effect
+	// completed controls forbid what Terragrunt 1.0 has dropped. They are listed only on request.
+	completed bool
+}
+
+var controls = []control{
+	{name: "bare-include", refuses: "an include block without a label"},
+	{name: "cli-redesign", refuses: "the commands of 0.67, and engine commands without run"},
+	{name: "default-commands", refuses: "engine commands, other than the shortcuts, without run"},
+	{name: "deprecated-commands", refuses: "the commands of 0.67"},
+	{name: "deprecated-configs", refuses: "skip, retryable_errors and the other attributes that only 0.67 has"},
+	{name: "deprecated-env-vars", refuses: "variables that have a newer name"},
+	{name: "deprecated-flags", refuses: "--terragrunt-* flags, and the flags that 1.0 has retired"},
+	{name: "deprecated-hidden-flag", refuses: "--hidden"},
+	{name: "disable-command-validation", refuses: "--disable-command-validation"},
+	{name: "disable-dependent-modules", refuses: "--disable-dependent-modules"},
+	{name: "fast-copy", inert: "furrow has one way to match include_in_copy and exclude_from_copy"},
+	{name: "legacy-gcs-public-prefix", inert: "furrow always fetches www.googleapis.com/storage sources with credentials"},
+	{name: "legacy-internal-tflint", inert: "furrow has no tflint of its own, and always runs the one on PATH"},
+	{name: "legacy-logs", refuses: "the log flags of 0.67 that --log-format replaced"},
+	{name: "no-destroy-dependencies-check", refuses: "--no-destroy-dependencies-check"},
+	{name: "queue-exclude-external", refuses: "--queue-exclude-external"},
+	{name: "queue-strict-include", refuses: "--queue-strict-include"},
+	{name: "root-terragrunt-hcl", refuses: "find_in_parent_folders that looks for terragrunt.hcl"},
+	{name: "terragrunt-prefix-env-vars", refuses: "TERRAGRUNT_* variables"},
+	{name: "units-that-include", refuses: "--units-that-include"},
+
+	{name: "apply-all", refuses: "the command apply-all", completed: true},
+	{name: "destroy-all", refuses: "the command destroy-all", completed: true},
+	{name: "double-star", inert: "** always crosses directories", completed: true},
+	{name: "legacy-all", refuses: "plan-all and the other commands that end in -all", completed: true},
+	{name: "output-all", refuses: "the command output-all", completed: true},
+	{name: "plan-all", refuses: "the command plan-all", completed: true},
+	{name: "require-explicit-bootstrap", refuses: "the 0.67 interface's creating state buckets unasked", completed: true},
+	{name: "skip-dependencies-inputs", inert: "furrow never reads a dependency's inputs", completed: true},
+	{name: "spin-up", refuses: "the command spin-up", completed: true},
+	{name: "tear-down", refuses: "the command tear-down", completed: true},
+	{name: "terragrunt-prefix-flags", refuses: "--terragrunt-* flags", completed: true},
+	{name: "validate-all", refuses: "the command validate-all", completed: true},
+}
+
+func controlNames() []string {
+	names := make([]string, len(controls))
+	for i, c := range controls {
+		names[i] = c.name
+	}
+	return names
+}
+
+// strictControls lists the controls that are on.
+func (inv *invocation) strictControls() []string {
+	if inv.global.strictMode {
+		return controlNames()
+	}
+	return inv.global.controls
+}
+
+// refuse returns an error if one of the named controls is on.
+func (inv *invocation) refuse(what, advice string, names ...string) error {
+	for _, name := range names {
+		if slices.Contains(inv.strictControls(), name) {
+			return fmt.Errorf("the strict control %s refuses %s: %s", name, what, advice)
+		}
+	}
+	return nil
+}
+
+func (inv *invocation) enforceControls(path commandPath, uses []use) error {
+	for _, c := range path {
+		if err := inv.refuse("the command "+c.name, lowerFirst(c.usage), c.controls...); err != nil {
+			return err
+		}
+	}
+	for _, u := range uses {
+		if err := inv.refuse(u.spelling, "leave it out", u.option.controls...); err != nil {
+			return err
+		}
+		var advice string
+		var names []string
+		switch {
+		case u.oldFlag():
+			advice, names = "use --"+u.option.name, []string{"terragrunt-prefix-flags", "deprecated-flags"}
+		case strings.HasPrefix(u.spelling, "TERRAGRUNT_"):
+			advice, names = "use "+u.option.variable(), []string{"terragrunt-prefix-env-vars", "deprecated-env-vars"}
+		case slices.Contains(u.option.oldEnv, u.spelling):
+			advice, names = "use "+u.option.variable(), []string{"deprecated-env-vars"}
+		}
+		if u.option.oldOnly {
+			advice = "leave it out"
+		}
+		if err := inv.refuse(u.spelling, advice, names...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:] }
+
+func (inv *invocation) explainControls() {
+	for _, c := range controls {
+		if c.inert != "" && slices.Contains(inv.global.controls, c.name) {
+			inv.log.Warn(fmt.Sprintf("The strict control %s has no effect: %s.", c.name, c.inert))
+		}
+	}
+}
