@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/hclfile"
 )
 
 const (
@@ -18,7 +21,7 @@ const (
 	RenderedPrefix = "# Rendered by furrow"
 )
 
-// File is one parsed file of a module. Ranges in Body index Source, which has no BOM and no CRLF.
+// File is one parsed file of a module. Ranges in Body index Source, which has no BOM.
 type File struct {
 	Name   string // without the directory; also the file name in ranges
 	Source []byte
@@ -33,6 +36,20 @@ func IsTemplate(name string) bool {
 // IsRendered reports whether furrow rendered this file.
 func IsRendered(name string, content []byte) bool {
 	return strings.HasSuffix(name, RenderedSuffix) && bytes.HasPrefix(content, []byte(RenderedPrefix))
+}
+
+// IsRenderedFile is IsRendered for a file on disk, of which it reads only the start.
+func IsRenderedFile(path string) bool {
+	if !strings.HasSuffix(path, RenderedSuffix) {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(RenderedPrefix))))
+	return IsRendered(path, start)
 }
 
 // IsConfig reports whether the engine reads a file of this name as configuration.
@@ -50,6 +67,46 @@ func IsOverride(name string) bool {
 // TemplateNames lists the templates in dir without reading them.
 func TemplateNames(dir string) ([]string, error) {
 	return listFiles(dir, IsTemplate)
+}
+
+// ConfigNames lists the files that the engine reads in dir.
+func ConfigNames(dir string, openTofu bool) ([]string, error) {
+	names, err := listFiles(dir, func(name string) bool { return IsConfig(name, openTofu) })
+	return Unshadowed(names), err
+}
+
+// Unshadowed returns names without each .tf file that has a .tofu file among them.
+func Unshadowed(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(names, shadow(name)) })
+}
+
+// Read returns a file's bytes as they are, and never nil for a file that exists.
+func Read(path string) ([]byte, hcl.Diagnostics) {
+	if info, err := os.Stat(path); err == nil && info.Size() <= hclfile.MaxSize {
+		if source, err := os.ReadFile(path); err == nil {
+			return source, nil
+		}
+	}
+	return hclfile.Read(path) // for its diagnostics
+}
+
+// Parse parses a template, or a file that the engine reads too. The latter keeps its line ends, because the engine
+// keeps CRLF in a heredoc's value, and a value that furrow folds must be the engine's.
+func Parse(name string, source []byte) (*hcl.File, hcl.Diagnostics) {
+	if IsTemplate(name) {
+		cleaned, diags := hclfile.Clean(name, source)
+		if diags.HasErrors() {
+			return nil, diags
+		}
+		return hclfile.Parse(name, cleaned)
+	}
+	file, diags := hclfile.Parse(name, bytes.TrimPrefix(source, []byte("\xef\xbb\xbf")))
+	if diags.HasErrors() {
+		if _, encoding := hclfile.Clean(name, source); encoding.HasErrors() {
+			return nil, encoding
+		}
+	}
+	return file, diags
 }
 
 // isIgnored matches the hidden files that the engine skips, editors' lock files among them.
@@ -73,18 +130,6 @@ func shadow(name string) string {
 		return stem + ".tofu" + rest
 	}
 	return ""
-}
-
-// head returns enough of a file to recognize a rendered one, which may be large. A file that cannot be read has
-// none, and the error comes up when it is read in full.
-func head(path string) []byte {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(len(RenderedPrefix))))
-	return start
 }
 
 func listFiles(dir string, wanted func(name string) bool) ([]string, error) {

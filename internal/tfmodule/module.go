@@ -7,12 +7,9 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-
-	"furrow/internal/hclfile"
 )
 
 // Module is one directory of Terraform files and templates. Callers share it and must not change it.
@@ -33,38 +30,37 @@ type Module struct {
 
 // Load reads what the user wrote in dir: Terraform files and templates, but not the files that furrow rendered.
 func Load(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
-	wanted := func(name string) bool { return IsConfig(name, openTofu) || IsTemplate(name) }
-	return load(dir, openTofu, wanted, IsRendered)
+	return LoadOver(dir, openTofu, nil)
+}
+
+// LoadOver is Load, with the files of overlay in place of those on disk. A nil content stands for no file.
+func LoadOver(dir string, openTofu bool, overlay map[string][]byte) (*Module, hcl.Diagnostics) {
+	return load(dir, openTofu, overlay, func(name string) bool {
+		return IsTemplate(name) || IsConfig(name, openTofu) && !IsRenderedFile(filepath.Join(dir, name))
+	})
 }
 
 // LoadRendered reads what the engine reads in dir: rendered files are among Files, and there are no templates.
 func LoadRendered(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
-	wanted := func(name string) bool { return IsConfig(name, openTofu) }
-	return load(dir, openTofu, wanted, func(string, []byte) bool { return false })
+	return load(dir, openTofu, nil, func(name string) bool { return IsConfig(name, openTofu) })
 }
 
-func load(dir string, openTofu bool, wanted func(string) bool, skip func(string, []byte) bool) (*Module, hcl.Diagnostics) {
+func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(string) bool) (*Module, hcl.Diagnostics) {
 	names, err := listFiles(dir, wanted)
 	if err != nil {
 		return nil, problem(nil, "Cannot read the module", err.Error()+".")
 	}
 	var diags hcl.Diagnostics
 	sources := make(map[string][]byte, len(names))
-	for _, name := range names {
-		if slices.Contains(names, shadow(name)) {
-			continue
-		}
-		path := filepath.Join(dir, name)
-		if strings.HasSuffix(name, RenderedSuffix) && skip(name, head(path)) {
-			continue
-		}
-		source, more := hclfile.Read(path)
+	for _, name := range Unshadowed(names) {
+		source, more := Read(filepath.Join(dir, name))
 		diags = append(diags, more...)
-		sources[name] = append([]byte{}, source...)
+		sources[name] = source
 	}
 	if diags.HasErrors() {
 		return nil, diags
 	}
+	maps.Copy(sources, overlay)
 	return (&Module{Dir: dir, openTofu: openTofu}).With(sources)
 }
 
@@ -79,7 +75,7 @@ func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
 			delete(next.byName, name)
 			continue
 		}
-		parsed, more := hclfile.Parse(name, sources[name])
+		parsed, more := Parse(name, sources[name])
 		if diags = append(diags, more...); !more.HasErrors() {
 			next.byName[name] = &File{Name: name, Source: parsed.Bytes, Body: parsed.Body}
 		}

@@ -1,0 +1,206 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/engine"
+	"furrow/internal/hclfile"
+	"furrow/internal/ledger"
+	"furrow/internal/patch"
+	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
+	"furrow/internal/tfvars"
+	"furrow/render"
+)
+
+// RenderedVariable is set in the environment of hooks and programs that furrow starts in a folder that it renders
+// itself. There `furrow expand` has nothing to do.
+const RenderedVariable = "FURROW_RENDERED"
+
+// PreRender is the built-in hook that turns a root module's templates into Terraform files.
+type PreRender struct {
+	Dir     string // the root module
+	InPlace bool   // Dir holds the user's own files, not a working copy of them
+
+	// Engine, Env and Args describe the engine call to come. They decide the variables' values.
+	Engine engine.Engine
+	Env    proc.Env
+	Args   engine.Args
+
+	Inputs map[string]cty.Value // a unit's inputs, for their marks and unknown parts
+	Probed map[string]cty.Value // as in render.Input
+
+	Log    *slog.Logger
+	Stderr io.Writer // for preprocess programs
+}
+
+// Rendered is the outcome of a PreRender.
+type Rendered struct {
+	render.Result
+	// Changed reports that the engine will read something new, so that init and Patch may be due.
+	Changed bool
+
+	hook    PreRender
+	module  *tfmodule.Module
+	files   []ledger.File // rendered files, programs' outputs and patched files of the root module
+	patches []patch.Patch // of child modules
+	frozen  bool          // the folder stays as it is
+}
+
+func (p PreRender) root() tfmodule.Root {
+	return tfmodule.Root{Dir: p.Dir, Env: p.Env, OpenTofu: p.Engine.OpenTofu}
+}
+
+// Run brings the folder up to date with its templates, or fails and leaves it as it was. Without templates it only
+// removes what earlier renders left, and returns nil. It belongs before init, and Rendered.Patch after.
+//
+// A saved plan holds its own variables and configuration, so for its apply the folder is given the plan's files.
+// A command that reads no variables is not stopped by a failed render: `state rm` must work when all else is broken.
+func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
+	written, err := ledger.Open(p.Dir)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := p.draft(ctx, written)
+	if err != nil && ctx.Err() == nil && p.tolerates(err) {
+		return &Rendered{hook: p, frozen: true}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if rendered == nil {
+		return nil, (&Rendered{hook: p}).commit(written)
+	}
+	if rendered.frozen && rendered.files == nil {
+		return rendered, nil
+	}
+	if len(written.Files()) == 0 && rendered.module != nil {
+		p.checkTripwire(rendered.module)
+	}
+	return rendered, rendered.commit(written)
+}
+
+// Draft is Run without any writing, and without its tolerance.
+func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
+	written, err := ledger.Open(p.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return p.draft(ctx, written)
+}
+
+func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
+	if templates, err := tfmodule.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
+		return nil, err
+	}
+	if plan := p.Args.SavedPlan(); plan != "" {
+		return p.fromSavedPlan(plan, written), nil
+	}
+	overlay := written.Pristine()
+	module, diags := tfmodule.LoadOver(p.Dir, p.Engine.OpenTofu, overlay)
+	if diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	r := &Rendered{hook: p, module: module}
+	values, err := r.preprocess(ctx, overlay)
+	if err != nil || r.frozen {
+		return r, err
+	}
+	if r.Result, diags = render.Render(r.input(values)); diags.HasErrors() {
+		return nil, r.failure(diags, values)
+	}
+	for _, warning := range diags {
+		p.Log.Warn(hclfile.Describe(warning))
+	}
+	for _, file := range r.Files {
+		r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content})
+	}
+	return r, r.sortPatches(overlay)
+}
+
+func (r *Rendered) resolve(overlay map[string][]byte) (tfvars.Values, error) {
+	p := r.hook
+	values, diags := tfvars.Resolve(r.module, tfvars.Sources{Env: p.Env, Args: p.Args, Inputs: p.Inputs, Overlay: overlay})
+	return values, hclfile.Err(diags)
+}
+
+func (r *Rendered) input(values tfvars.Values) render.Input {
+	return render.Input{
+		Module: r.module, Variables: values.Known, Probed: r.hook.Probed,
+		Workspace: r.hook.root().Workspace(), OpenTofu: r.hook.Engine.OpenTofu,
+	}
+}
+
+// unsetError is a render that failed while variables had no value, and may succeed once they have.
+type unsetError struct{ error }
+
+func (e unsetError) Unwrap() error { return e.error }
+
+// failure puts the reasons why values were refused before the errors that their absence may have caused.
+func (r *Rendered) failure(diags hcl.Diagnostics, values tfvars.Values) error {
+	err := hclfile.Err(slices.Concat(values.Problems(), diags))
+	if len(values.Known)+len(values.Invalid) < len(r.module.Variables) {
+		return unsetError{err}
+	}
+	return err
+}
+
+// tolerates decides whether the command goes on with the last render, and says so.
+func (p PreRender) tolerates(err error) bool {
+	_, unset := errors.AsType[unsetError](err)
+	switch p.Args.Command() {
+	case "", "plan", "apply", "destroy", "refresh", "import", "console", "test", "query", "validate":
+		return false
+	case "init", "get", "providers", "graph": // they read the configuration, but often get no -var-file
+		if !unset {
+			return false
+		}
+	}
+	p.Log.Warn("Going on without a new render, since this command needs no variables. " + err.Error())
+	return true
+}
+
+func (r *Rendered) commit(written *ledger.Ledger) error {
+	changes, err := written.Commit(r.files)
+	if err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if change.New == nil {
+			r.hook.Log.Debug("Removed " + change.Name)
+		} else {
+			r.hook.Log.Debug("Wrote " + change.Name)
+		}
+	}
+	r.Changed = len(changes) > 0
+	if root := r.hook.root(); !r.frozen && !patch.InEffect(root, r.patches) {
+		r.Changed = true
+		return patch.Undo(root)
+	}
+	return nil
+}
+
+// checkTripwire warns unless a plain file refers to the local that only a render defines.
+func (p PreRender) checkTripwire(module *tfmodule.Module) {
+	for _, local := range module.Locals {
+		if tfmodule.IsTemplate(local.Range.Filename) {
+			continue
+		}
+		for _, used := range local.Expr.Variables() {
+			if len(used) > 1 && used.RootName() == "local" {
+				if attr, ok := used[1].(hcl.TraverseAttr); ok && attr.Name == "furrow_rendered" {
+					return
+				}
+			}
+		}
+	}
+	p.Log.Warn("Run on a checkout where nothing was rendered, the engine would destroy what the templates declare. " +
+		"To make it fail instead, add this line to a .tf file of the module: locals { furrow = local.furrow_rendered }")
+}

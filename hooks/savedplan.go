@@ -1,0 +1,66 @@
+package hooks
+
+import (
+	"archive/zip"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"furrow/internal/ledger"
+	"furrow/internal/tfmodule"
+	"furrow/render"
+)
+
+// planRoot is where a saved plan keeps the files of its root module.
+const planRoot = "tfconfig/m-"
+
+// fromSavedPlan takes the generated files out of a saved plan. The engine applies the plan's copies in any case, but on
+// a fresh checkout init must see them too, or it would not install the providers and modules that they need.
+// The folder stays as it is if the plan cannot be read, as an encrypted one cannot.
+func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered {
+	r := &Rendered{hook: p, frozen: true}
+	planned, err := plannedFiles(p.root().Path(plan))
+	if err != nil {
+		p.Log.Debug("Keeping the last render, since the saved plan cannot be read: " + err.Error())
+		return r
+	}
+	for _, file := range written.Files() {
+		if !tfmodule.IsRendered(file.Name, file.Content) {
+			r.files = append(r.files, file)
+		}
+	}
+	for _, file := range planned {
+		if tfmodule.IsRendered(file.Name, file.Content) {
+			r.Files = append(r.Files, file)
+			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content})
+		} else if _, err := os.Lstat(filepath.Join(p.Dir, file.Name)); err != nil { // a program's output, perhaps a sensitive one's
+			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content, Secret: true})
+		}
+	}
+	return r
+}
+
+func plannedFiles(plan string) ([]render.File, error) {
+	archive, err := zip.OpenReader(plan)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = archive.Close() }()
+	entries, err := fs.ReadDir(archive, planRoot)
+	if err != nil {
+		return nil, err
+	}
+	var files []render.File
+	for _, entry := range entries {
+		if !tfmodule.IsConfig(entry.Name(), true) {
+			continue
+		}
+		content, err := fs.ReadFile(archive, path.Join(planRoot, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, render.File{Name: entry.Name(), Content: content})
+	}
+	return files, nil
+}

@@ -1,0 +1,141 @@
+// Package ledger knows which files of a root module furrow wrote, and replaces them as a set.
+//
+// A rendered file says so in its first line. The others, a program's output or a patched working copy, are listed in
+// a file beside them.
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/tfmodule"
+)
+
+// Name is the name of the list. It exists only while it has entries.
+const Name = ".furrow-files.json"
+
+const formatVersion = 1
+
+// File is a file that furrow writes.
+type File struct {
+	Name    string
+	Content []byte
+	// Secret makes the file private, and keeps its hash out of the list.
+	Secret bool
+	// Original is the content of the working copy that this file stands in for, and that comes back after it.
+	Original []byte
+}
+
+type list struct {
+	Version int              `json:"version"`
+	Files   map[string]entry `json:"files"`
+}
+
+type entry struct {
+	// Prints identify what furrow wrote. There are two while a file is being replaced.
+	Prints   []string `json:"prints"`
+	Secret   bool     `json:"secret,omitempty"`
+	Original []byte   `json:"original,omitempty"`
+}
+
+func fingerprint(content []byte, secret bool) string {
+	if secret {
+		return fmt.Sprintf("size:%d", len(content))
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+}
+
+// Ledger is the state of one directory when it was opened.
+type Ledger struct {
+	dir    string
+	listed map[string]entry
+	own    map[string]File // what furrow wrote and nobody has replaced since
+}
+
+// Open reads the files that furrow wrote in dir.
+func Open(dir string) (*Ledger, error) {
+	l := &Ledger{dir: dir, own: map[string]File{}}
+	if err := l.readList(); err != nil {
+		return nil, fmt.Errorf("reading %s: %w; delete it, and the files that it lists", l.path(Name), err)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range entries {
+		name := found.Name()
+		listed, isListed := l.listed[name]
+		if found.IsDir() || !isListed && !tfmodule.IsRenderedFile(l.path(name)) {
+			continue
+		}
+		content, err := os.ReadFile(l.path(name))
+		if err != nil {
+			return nil, err
+		}
+		if !isListed || slices.Contains(listed.Prints, fingerprint(content, listed.Secret)) {
+			l.own[name] = File{Name: name, Content: content, Secret: listed.Secret, Original: listed.Original}
+		}
+	}
+	return l, nil
+}
+
+func (l *Ledger) path(name string) string { return filepath.Join(l.dir, name) }
+
+func (l *Ledger) readList() error {
+	text, err := os.ReadFile(l.path(Name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var stored list
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if err == nil && stored.Version != formatVersion {
+		err = fmt.Errorf("version %d is not one that this furrow knows", stored.Version)
+	}
+	l.listed = stored.Files
+	return err
+}
+
+func (l *Ledger) writeList(files map[string]entry) error {
+	if len(files) == 0 {
+		return removeIfPresent(l.path(Name))
+	}
+	text, err := json.MarshalIndent(list{Version: formatVersion, Files: files}, "", "  ")
+	if err == nil {
+		_, err = atomicfile.Update(l.path(Name), append(text, '\n'), 0o600)
+	}
+	return err
+}
+
+func removeIfPresent(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Files returns the files that furrow wrote, in no order.
+func (l *Ledger) Files() []File {
+	files := make([]File, 0, len(l.own))
+	for _, file := range l.own {
+		files = append(files, file)
+	}
+	return files
+}
+
+// Pristine is an overlay that shows the directory as it would be without furrow: a nil content stands for no file.
+func (l *Ledger) Pristine() map[string][]byte {
+	overlay := make(map[string][]byte, len(l.own))
+	for name, file := range l.own {
+		overlay[name] = file.Original
+	}
+	return overlay
+}

@@ -1,0 +1,127 @@
+package patch
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+)
+
+// fragment is a patch's body, or a block within it.
+type fragment struct {
+	body   *hclsyntax.Body
+	source []byte
+}
+
+func (f fragment) text(rng hcl.Range) string { return string(rng.SliceBytes(f.source)) }
+
+func (f fragment) inside(block *hclsyntax.Block) fragment { return fragment{block.Body, f.source} }
+
+func attributesInOrder(body *hclsyntax.Body) []*hclsyntax.Attribute {
+	return slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
+		return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte)
+	})
+}
+
+// blocksByType groups nested blocks by the type that the provider sees.
+func blocksByType(body *hclsyntax.Body) map[string][]*hclsyntax.Block {
+	groups := map[string][]*hclsyntax.Block{}
+	for _, block := range body.Blocks {
+		name := block.Type
+		if name == "dynamic" && len(block.Labels) == 1 {
+			name = block.Labels[0]
+		}
+		groups[name] = append(groups[name], block)
+	}
+	return groups
+}
+
+func isSinglePlain(blocks []*hclsyntax.Block) bool {
+	return len(blocks) == 1 && len(blocks[0].Labels) == 0
+}
+
+// editNative rewrites the resource block that begins at start. Only that block is formatted, so a diff shows no more.
+func editNative(source []byte, start int, body *hclsyntax.Body, change fragment, override bool) []edit {
+	edits := merge(source, body, change, override)
+	if len(edits) == 0 {
+		return nil
+	}
+	end := body.SrcRange.End.Byte
+	block := splice(source[:end], edits)[start:]
+	return []edit{{start, end, string(hclwrite.Format(block))}}
+}
+
+// merge sets the arguments of change in body. A nested block that both have exactly once is merged in the same way;
+// any other takes the place of all blocks of its type. With presentOnly, nothing is added that body lacks.
+func merge(source []byte, body *hclsyntax.Body, change fragment, presentOnly bool) []edit {
+	var edits []edit
+	var added []string
+	nested := blocksByType(body)
+	for _, attr := range attributesInOrder(change.body) {
+		text := change.text(attr.SrcRange)
+		if old := body.Attributes[attr.Name]; old != nil {
+			edits = append(edits, replace(old.SrcRange, endHeredoc(text, source[old.SrcRange.End.Byte:])))
+		} else if !presentOnly || len(nested[attr.Name]) > 0 {
+			edits = append(edits, remove(source, nested[attr.Name])...) // some providers take either form
+			added = append(added, text)
+		}
+	}
+	wanted := blocksByType(change.body)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		switch blocks := wanted[name]; {
+		case isSinglePlain(blocks) && isSinglePlain(nested[name]):
+			edits = append(edits, merge(source, nested[name][0].Body, change.inside(blocks[0]), false)...)
+		case !presentOnly || len(nested[name]) > 0:
+			edits = append(edits, remove(source, nested[name])...)
+			for _, block := range blocks {
+				added = append(added, change.text(block.Range()))
+			}
+		}
+	}
+	if len(edits)+len(added) == 0 {
+		return nil
+	}
+	return append(edits, extend(source, body, added)...)
+}
+
+// endHeredoc keeps what follows on the line, such as a comment, off a heredoc's closing marker.
+func endHeredoc(text string, rest []byte) string {
+	if strings.Contains(text, "<<") && !bytes.HasPrefix(rest, []byte("\n")) {
+		return text + "\n"
+	}
+	return text
+}
+
+// remove deletes blocks, each with its line end.
+func remove(source []byte, blocks []*hclsyntax.Block) (edits []edit) {
+	for _, block := range blocks {
+		deletion := replace(block.Range(), "")
+		if source[deletion.end] == '\n' {
+			deletion.end++
+		}
+		edits = append(edits, deletion)
+	}
+	return edits
+}
+
+// extend adds items at the end of a body. A body on one line is opened up, since that form holds only one argument.
+func extend(source []byte, body *hclsyntax.Body, items []string) []edit {
+	afterOpen, closing := body.SrcRange.Start.Byte+1, body.SrcRange.End.Byte-1
+	var edits []edit
+	text := ""
+	if before := bytes.TrimRight(source[afterOpen:closing], " \t"); !bytes.HasSuffix(before, []byte("\n")) {
+		text = "\n"
+		if len(body.Attributes) > 0 {
+			edits = append(edits, edit{afterOpen, afterOpen, "\n"})
+		}
+	}
+	for _, item := range items {
+		text += item + "\n"
+	}
+	return append(edits, edit{closing, closing, text})
+}

@@ -1,0 +1,170 @@
+// Package patch replaces arguments of resources in modules that the user does not own, without editing their source.
+package patch
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/hclfile"
+	"furrow/internal/tfmodule"
+)
+
+// Patch is a change to one resource block.
+type Patch struct {
+	Type, Name string
+	Key        string // of the module call, as in tfmodule.Installed; empty for the root module
+	Body       []byte // arguments and nested blocks
+	Range      hcl.Range
+}
+
+// Sources are the files of one module, by name.
+type Sources map[string][]byte
+
+// ReadSources reads the files that the engine reads in dir.
+func ReadSources(dir string, openTofu bool) (Sources, error) {
+	names, err := tfmodule.ConfigNames(dir, openTofu)
+	if err != nil {
+		return nil, err
+	}
+	sources := make(Sources, len(names))
+	for _, name := range names {
+		source, diags := tfmodule.Read(filepath.Join(dir, name))
+		if diags.HasErrors() {
+			return nil, hclfile.Err(diags)
+		}
+		sources[name] = source
+	}
+	return sources, nil
+}
+
+// ByKey groups patches by their module call, and keeps their order.
+func ByKey(patches []Patch) map[string][]Patch {
+	groups := map[string][]Patch{}
+	for _, p := range patches {
+		groups[p.Key] = append(groups[p.Key], p)
+	}
+	return groups
+}
+
+// Edit returns a module's files with the patches made. A patch that matches no resource is an error, and so are two
+// that set one argument.
+func Edit(sources Sources, patches []Patch) (Sources, error) {
+	edited, claimed := maps.Clone(sources), map[string]hcl.Range{}
+	for _, p := range patches {
+		file, diags := hclfile.Parse(p.Range.Filename, slices.Concat(p.Body, []byte("\n")))
+		if diags.HasErrors() {
+			return nil, hclfile.Err(diags)
+		}
+		change := fragment{file.Body.(*hclsyntax.Body), file.Bytes}
+		if diags := p.claim(p.Type+"."+p.Name, change.body, claimed); diags.HasErrors() {
+			return nil, hclfile.Err(diags)
+		}
+		if err := p.edit(edited, change); err != nil {
+			return nil, err
+		}
+	}
+	return edited, nil
+}
+
+func (p Patch) claim(path string, body *hclsyntax.Body, claimed map[string]hcl.Range) hcl.Diagnostics {
+	for _, attr := range attributesInOrder(body) {
+		argument := path + "." + attr.Name
+		if first, taken := claimed[argument]; taken {
+			return hclfile.Errorf(p.Range, "Two patches set one argument", "The patch at %s:%d sets %s in %s as well. Keep one.",
+				first.Filename, first.Start.Line, argument, p.module())
+		}
+		claimed[argument] = p.Range
+	}
+	for blockType, blocks := range blocksByType(body) {
+		if diags := p.claim(path+"."+blockType, blocks[0].Body, claimed); diags.HasErrors() {
+			return diags
+		}
+	}
+	return nil
+}
+
+func (p Patch) module() string {
+	if p.Key == "" {
+		return "the root module"
+	}
+	return tfmodule.Address(p.Key)
+}
+
+// edit changes the resource's block, and its blocks in override files, which would otherwise win over the patch.
+func (p Patch) edit(sources Sources, change fragment) error {
+	matched, others := false, []string{}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		if !bytes.Contains(sources[name], []byte(p.Type)) {
+			continue
+		}
+		file, diags := tfmodule.Parse(name, sources[name])
+		if diags.HasErrors() {
+			return fmt.Errorf("patching %s: %w", p.module(), hclfile.Err(diags))
+		}
+		var edits []edit
+		for _, block := range resources(file.Body, p.Type) {
+			if block.Labels[1] != p.Name {
+				others = append(others, block.Labels[1])
+				continue
+			}
+			made, err := editResource(file.Bytes, block, change, tfmodule.IsOverride(name))
+			if err != nil {
+				return hclfile.Err(hclfile.Errorf(p.Range, "Cannot make the patch", "In %s of %s, %v.", name, p.module(), err))
+			}
+			matched, edits = true, append(edits, made...)
+		}
+		if len(edits) > 0 {
+			sources[name] = splice(file.Bytes, edits)
+		}
+	}
+	if matched {
+		return nil
+	}
+	remedy := "Check the type, and the module argument."
+	if len(others) > 0 {
+		remedy = "Its resources of that type are: " + strings.Join(others, ", ") + "."
+	}
+	return hclfile.Err(hclfile.Errorf(p.Range, "Patch matches nothing", "There is no resource %s.%s in %s. %s", p.Type, p.Name, p.module(), remedy))
+}
+
+func resources(body hcl.Body, resourceType string) []*hcl.Block {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "resource", LabelNames: []string{"type", "name"}}}})
+	return slices.DeleteFunc(content.Blocks, func(block *hcl.Block) bool { return block.Labels[0] != resourceType })
+}
+
+func editResource(source []byte, block *hcl.Block, change fragment, override bool) ([]edit, error) {
+	if body, ok := block.Body.(*hclsyntax.Body); ok {
+		return editNative(source, block.DefRange.Start.Byte, body, change, override), nil
+	}
+	return editJSON(block, change, override)
+}
+
+// edit replaces the bytes from start up to end.
+type edit struct {
+	start, end int
+	text       string
+}
+
+func replace(rng hcl.Range, text string) edit {
+	return edit{rng.Start.Byte, rng.End.Byte, text}
+}
+
+// splice makes edits that do not overlap. Insertions at one place keep their order.
+func splice(source []byte, edits []edit) []byte {
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
+	var out []byte
+	at := 0
+	for _, e := range edits {
+		out = append(append(out, source[at:e.start]...), e.text...)
+		at = e.end
+	}
+	return append(out, source[at:]...)
+}

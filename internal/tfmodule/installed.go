@@ -1,0 +1,146 @@
+package tfmodule
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/hclfile"
+	"furrow/internal/proc"
+)
+
+// Root is a root module's directory, together with what init left in it.
+type Root struct {
+	Dir      string
+	Env      proc.Env
+	OpenTofu bool
+}
+
+// DataDir is the engine's data directory, spelled as the engine spells it: relative to Dir, unless it is absolute.
+func (r Root) DataDir() string {
+	return cmp.Or(r.Env["TF_DATA_DIR"], ".terraform")
+}
+
+// Path resolves a path as the engine does, which runs in Dir.
+func (r Root) Path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	dir := r.Dir
+	if strings.HasPrefix(filepath.Clean(path), "..") { // the parent is that of the real directory, not of a link to it
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = resolved
+		}
+	}
+	return filepath.Join(dir, path)
+}
+
+// Workspace is the value of terraform.workspace.
+func (r Root) Workspace() string {
+	selected, _ := os.ReadFile(r.Path(filepath.Join(r.DataDir(), "environment")))
+	return cmp.Or(r.Env["TF_WORKSPACE"], strings.TrimSpace(string(selected)), "default")
+}
+
+// Installed is the engine's record of where it finds one module call's files.
+type Installed struct {
+	Key     string `json:"Key"` // the names of the calls from the root down, joined by dots
+	Source  string `json:"Source"`
+	Version string `json:"Version,omitempty"`
+	Dir     string `json:"Dir"` // with forward slashes; for Root.Path
+}
+
+// Address is the call's address in Terraform's syntax, for a Key such as a.b.
+func Address(key string) string {
+	return "module." + strings.ReplaceAll(key, ".", ".module.")
+}
+
+// Manifest lists the installed module calls. Init never removes a call from it: see InUse.
+type Manifest struct {
+	Modules []Installed `json:"Modules"`
+
+	root  Root
+	calls map[string][]Call // by directory
+}
+
+func (r Root) manifestPath() string {
+	return r.Path(filepath.Join(r.DataDir(), "modules", "modules.json"))
+}
+
+// Manifest reads the list of installed modules. Before the first init it is empty.
+func (r Root) Manifest() (*Manifest, error) {
+	manifest := &Manifest{root: r, calls: map[string][]Call{}}
+	text, err := os.ReadFile(r.manifestPath())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
+		return manifest, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, manifest)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w; delete it and run init", r.manifestPath(), err)
+	}
+	return manifest, nil
+}
+
+// Save writes the list back.
+func (m *Manifest) Save() error {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(m.root.manifestPath(), text, 0o644)
+}
+
+// Find returns the record of a call, or nil.
+func (m *Manifest) Find(key string) *Installed {
+	if i := slices.IndexFunc(m.Modules, func(record Installed) bool { return record.Key == key }); i >= 0 {
+		return &m.Modules[i]
+	}
+	return nil
+}
+
+// InUse reports whether the configuration, as it is on disk, still makes the installed call with this key.
+func (m *Manifest) InUse(key string) (bool, error) {
+	dir, names := ".", strings.Split(key, ".")
+	for i, name := range names {
+		if _, loaded := m.calls[dir]; !loaded {
+			module, diags := LoadRendered(m.root.Path(dir), m.root.OpenTofu)
+			if diags.HasErrors() {
+				return false, hclfile.Err(diags)
+			}
+			m.calls[dir] = module.Calls()
+		}
+		record := m.Find(strings.Join(names[:i+1], "."))
+		if call, found := FindCall(m.calls[dir], name); !found || record == nil || record.outdatedBy(call) {
+			return false, nil
+		}
+		dir = record.Dir
+	}
+	return true, nil
+}
+
+// outdatedBy reports whether the call's source has certainly changed since init. The engine records addresses in a
+// normal form of its own, so only paths can be compared.
+func (i *Installed) outdatedBy(call Call) bool {
+	if call.Source == "" || !IsLocal(call.Source) && !IsLocal(i.Source) {
+		return false
+	}
+	clean := func(source string) string { return filepath.Clean(strings.ReplaceAll(source, `\`, "/")) }
+	return clean(call.Source) != clean(i.Source)
+}
+
+// FindCall looks a name up in what Module.Calls returned.
+func FindCall(calls []Call, name string) (Call, bool) {
+	i, found := slices.BinarySearchFunc(calls, name, func(call Call, name string) int { return cmp.Compare(call.Name, name) })
+	if !found {
+		return Call{}, false
+	}
+	return calls[i], true
+}

@@ -1,0 +1,73 @@
+package tfvars
+
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/marks"
+	"furrow/internal/tfmodule"
+)
+
+func (winners assignments) addUnknownInputs(inputs map[string]cty.Value) {
+	for name, input := range inputs {
+		if !input.IsWhollyKnown() {
+			winners[name] = assignment{origin: "inputs", value: func(variable *tfmodule.Variable) (cty.Value, error) {
+				return asExported(input, variable), nil
+			}}
+		}
+	}
+}
+
+func (winners assignments) addNullInputs(inputs map[string]cty.Value) {
+	for name, input := range inputs {
+		if input.IsNull() {
+			winners[name] = assignment{origin: "inputs", value: func(*tfmodule.Variable) (cty.Value, error) {
+				return cty.NullVal(cty.DynamicPseudoType), nil
+			}}
+		}
+	}
+}
+
+// withMarksOf returns value, which the engine will read from an exported input, with that input's marks. Where the
+// two differ, the environment may have overridden the input or the export may have changed it. Nothing tells which,
+// so the whole value is then as secret as the input.
+func withMarksOf(input, value cty.Value, variable *tfmodule.Variable) cty.Value {
+	if !marks.IsSecret(input) {
+		return value
+	}
+	if marked, err := finish(variable, asExported(input, variable)); err == nil && marks.IsSecret(marked) && marks.Plain(marked).RawEquals(value) {
+		return marked
+	}
+	return value.Mark(marks.Sensitive)
+}
+
+// asExported returns what the engine makes of an input's text in the environment, with marks and unknowns in place.
+func asExported(input cty.Value, variable *tfmodule.Variable) cty.Value {
+	if !variable.HasType && !input.IsWhollyKnown() {
+		_, found := input.UnmarkDeep()
+		return cty.UnknownVal(cty.String).WithMarks(found)
+	}
+	return throughJSON(input)
+}
+
+// throughJSON drops what JSON cannot say: lists and sets become tuples, maps become objects, and nulls lose their type.
+func throughJSON(marked cty.Value) cty.Value {
+	value, found := marked.Unmark()
+	switch ty := value.Type(); {
+	case value.IsNull():
+		value = cty.NullVal(cty.DynamicPseudoType)
+	case !value.IsKnown() || ty.IsPrimitiveType():
+	case ty.IsMapType() || ty.IsObjectType():
+		attrs := value.AsValueMap()
+		for name, attr := range attrs {
+			attrs[name] = throughJSON(attr)
+		}
+		value = cty.ObjectVal(attrs)
+	default:
+		elements := value.AsValueSlice()
+		for i, element := range elements {
+			elements[i] = throughJSON(element)
+		}
+		value = cty.TupleVal(elements)
+	}
+	return value.WithMarks(found)
+}

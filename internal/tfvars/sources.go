@@ -1,0 +1,158 @@
+package tfvars
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/engine"
+	"furrow/internal/hclfile"
+	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
+)
+
+// The files through which inputs reach the engine when the environment cannot carry them.
+const (
+	NullInputsFile  = ".terragrunt-null-vars.auto.tfvars.json"
+	LargeInputsFile = ".furrow-inputs.auto.tfvars.json"
+)
+
+// assignment is a value that one source gives. Like the engine, Resolve parses only the one that wins.
+type assignment struct {
+	origin     string
+	mayBeInput bool
+	value      func(*tfmodule.Variable) (cty.Value, error)
+}
+
+type assignments map[string]assignment
+
+func collect(dir string, sources Sources) (assignments, hcl.Diagnostics) {
+	winners := assignments{}
+	winners.addUnknownInputs(sources.Inputs)
+	for key, text := range sources.Env {
+		if name, ok := strings.CutPrefix(key, "TF_VAR_"); ok {
+			winners[name] = assignment{origin: key, mayBeInput: true, value: parser(text)}
+		}
+	}
+	diags := winners.addAutomaticFiles(dir, sources)
+	args, more := withStandingArgs(sources.Args, sources.Env)
+	diags = append(diags, more...)
+	for _, flag := range args.Flags("-var", "-var-file") {
+		if flag.Name == "-var-file" {
+			diags = append(diags, winners.addFile(dir, flag.Value, sources.Overlay)...)
+		} else if name, text, ok := strings.Cut(flag.Value, "="); ok {
+			winners[name] = assignment{origin: "-var", value: parser(text)}
+		} else {
+			diags = append(diags, hclfile.Errorf(hcl.Range{}, "Invalid -var option", "Write it as -var NAME=VALUE.")...)
+		}
+	}
+	return winners, diags
+}
+
+// withStandingArgs inserts the arguments that the engine takes from the environment. It puts each list directly after
+// the command, TF_CLI_ARGS first, so that the command's own list ends up in front and loses.
+func withStandingArgs(args engine.Args, env proc.Env) (engine.Args, hcl.Diagnostics) {
+	for _, key := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_" + strings.ReplaceAll(args.Command(), "-", "_")} {
+		items, err := shlex.Split(env[key])
+		if err != nil {
+			return args, hclfile.Errorf(hcl.Range{}, "Invalid "+key, "It must be quoted like a shell's command line: %v.", err)
+		}
+		args = args.WithFirst(items...)
+	}
+	return args, nil
+}
+
+// IsFile reports whether the engine reads a file of this name for values without being told to.
+func IsFile(name string) bool {
+	name = strings.TrimSuffix(name, ".json")
+	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+}
+
+func (winners assignments) addAutomaticFiles(dir string, sources Sources) (diags hcl.Diagnostics) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return hclfile.Errorf(hcl.Range{}, "Cannot read the module", "%v.", err)
+	}
+	present := map[string]bool{}
+	for _, entry := range entries {
+		present[entry.Name()] = !entry.IsDir()
+	}
+	for name, content := range sources.Overlay {
+		present[name] = content != nil
+	}
+	names := append(slices.Collect(maps.Keys(present)), NullInputsFile)
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, ".auto.tfvars") || !IsFile(name) })
+	slices.Sort(names)
+	for _, name := range append([]string{"terraform.tfvars", "terraform.tfvars.json"}, names...) {
+		if present[name] {
+			diags = append(diags, winners.addFile(dir, name, sources.Overlay)...)
+		} else if name == NullInputsFile { // it is written only just before the engine runs
+			winners.addNullInputs(sources.Inputs)
+		}
+	}
+	return diags
+}
+
+func (winners assignments) addFile(dir, name string, overlay map[string][]byte) (diags hcl.Diagnostics) {
+	source := overlay[name]
+	if source == nil {
+		if source, diags = tfmodule.Read(tfmodule.Root{Dir: dir}.Path(name)); diags.HasErrors() {
+			return diags
+		}
+	}
+	attrs, diags := ParseFile(name, source)
+	for key, attr := range attrs {
+		winners[key] = assignment{
+			origin:     name,
+			mayBeInput: name == LargeInputsFile || name == NullInputsFile,
+			value:      func(*tfmodule.Variable) (cty.Value, error) { return constant(attr.Expr) },
+		}
+	}
+	return diags
+}
+
+// ParseFile reads a file of variable values.
+func ParseFile(name string, source []byte) (hcl.Attributes, hcl.Diagnostics) {
+	file, diags := tfmodule.Parse(name, source)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return file.Body.JustAttributes()
+}
+
+// takesText reports whether the engine takes the text of -var or TF_VAR_ as it is, and not as an expression.
+func takesText(variable *tfmodule.Variable) bool {
+	return !variable.HasType || variable.Type.IsPrimitiveType()
+}
+
+func parser(text string) func(*tfmodule.Variable) (cty.Value, error) {
+	return func(variable *tfmodule.Variable) (cty.Value, error) {
+		if takesText(variable) {
+			return cty.StringVal(text), nil
+		}
+		expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+		if diags.HasErrors() {
+			return cty.NilVal, firstError(diags)
+		}
+		return constant(expr)
+	}
+}
+
+func constant(expr hcl.Expression) (cty.Value, error) {
+	value, diags := expr.Value(nil)
+	if diags.HasErrors() {
+		return cty.NilVal, firstError(diags)
+	}
+	return value, nil
+}
+
+func firstError(diags hcl.Diagnostics) error {
+	return errors.New(strings.TrimSuffix(hclfile.Describe(diags[0]), "."))
+}
