@@ -35,11 +35,9 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 		return values, err
 	}
 	programs, diags := render.Programs(r.input(values))
-	if len(programs) > 0 {
-		diags = slices.Concat(diags, checkOutputNames(programs))
-	}
+	diags = slices.Concat(diags, checkOutputNames(programs))
 	if diags.HasErrors() || len(programs) > 0 && len(values.Invalid) > 0 {
-		return values, r.failure(diags, values)
+		return values, failure(diags, values)
 	}
 	if r.deferPrograms(programs, values); len(programs) == 0 || r.frozen {
 		return values, nil
@@ -48,7 +46,7 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 	for _, program := range programs {
 		output, err := r.hook.runProgram(ctx, program, values)
 		if err != nil {
-			return values, r.programFailure(program, err, values)
+			return values, fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err)
 		}
 		outputs[program.Output] = output
 		r.files = append(r.files, ledger.File{Name: program.Output, Content: output, Secret: program.Sensitive})
@@ -59,14 +57,6 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 	withOutputs := maps.Clone(overlay)
 	maps.Copy(withOutputs, outputs)
 	return r.resolve(withOutputs)
-}
-
-func (r *Rendered) programFailure(program render.Program, err error, values tfvars.Values) error {
-	err = fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err)
-	if len(values.Known) < len(r.module.Variables) {
-		return unsetError{err}
-	}
-	return err
 }
 
 func checkOutputNames(programs []render.Program) (diags hcl.Diagnostics) {

@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"slices"
@@ -62,16 +61,12 @@ func (p PreRender) root() tfmodule.Root {
 // removes what earlier renders left, and returns nil. It belongs before init, and Rendered.Patch after.
 //
 // A saved plan holds its own variables and configuration, so for its apply the folder is given the plan's files.
-// A command that reads no variables is not stopped by a failed render: `state rm` must work when all else is broken.
 func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
 		return nil, err
 	}
 	rendered, err := p.draft(ctx, written)
-	if err != nil && ctx.Err() == nil && p.tolerates(err) {
-		return &Rendered{hook: p, frozen: true}, nil
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +82,7 @@ func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 	return rendered, rendered.commit(written)
 }
 
-// Draft is Run without any writing, and without its tolerance.
+// Draft is Run without any writing.
 func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
@@ -114,7 +109,7 @@ func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered
 		return r, err
 	}
 	if r.Result, diags = render.Render(r.input(values)); diags.HasErrors() {
-		return nil, r.failure(diags, values)
+		return nil, failure(diags, values)
 	}
 	for _, warning := range diags {
 		p.Log.Warn(hclfile.Describe(warning))
@@ -138,33 +133,9 @@ func (r *Rendered) input(values tfvars.Values) render.Input {
 	}
 }
 
-// unsetError is a render that failed while variables had no value, and may succeed once they have.
-type unsetError struct{ error }
-
-func (e unsetError) Unwrap() error { return e.error }
-
 // failure puts the reasons why values were refused before the errors that their absence may have caused.
-func (r *Rendered) failure(diags hcl.Diagnostics, values tfvars.Values) error {
-	err := hclfile.Err(slices.Concat(values.Problems(), diags))
-	if len(values.Known)+len(values.Invalid) < len(r.module.Variables) {
-		return unsetError{err}
-	}
-	return err
-}
-
-// tolerates decides whether the command goes on with the last render, and says so.
-func (p PreRender) tolerates(err error) bool {
-	_, unset := errors.AsType[unsetError](err)
-	switch p.Args.Command() {
-	case "", "plan", "apply", "destroy", "refresh", "import", "console", "test", "query", "validate":
-		return false
-	case "init", "get", "providers", "graph": // they read the configuration, but often get no -var-file
-		if !unset {
-			return false
-		}
-	}
-	p.Log.Warn("Going on without a new render, since this command needs no variables. " + err.Error())
-	return true
+func failure(diags hcl.Diagnostics, values tfvars.Values) error {
+	return hclfile.Err(slices.Concat(values.Problems(), diags))
 }
 
 func (r *Rendered) commit(written *ledger.Ledger) error {
