@@ -1,0 +1,132 @@
+//go:build !windows
+
+package console
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+)
+
+// terminal is a pseudo-terminal with a console on it.
+type terminal struct {
+	*Console
+	tape
+	keyboard *os.File
+}
+
+func newTerminal(t *testing.T, options Options, columns uint16) *terminal {
+	t.Helper()
+	outer, inner, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { inner.Close(); outer.Close() })
+	if err := pty.Setsize(outer, &pty.Winsize{Rows: 40, Cols: columns}); err != nil {
+		t.Fatal(err)
+	}
+	options.Dir = "/"
+	term := &terminal{Console: New(options, inner, inner, inner), keyboard: outer}
+	go io.Copy(&term.tape, outer)
+	return term
+}
+
+var (
+	redrawn = regexp.MustCompile(`[^\n]*\n\x1b7\x1b\[A\r([^\n]*?)\x1b\[K\x1b8`)
+	erased  = regexp.MustCompile(`[^\n]*\n\x1b\[A\r\x1b\[J`)
+	elapsed = regexp.MustCompile(`\| \d+s`)
+)
+
+// screen is what a person sees, once text has arrived.
+func (term *terminal) screen(t *testing.T, text string) string {
+	t.Helper()
+	term.await(t, text)
+	seen := strings.ReplaceAll(term.String(), "\r\n", "\n")
+	for before := ""; seen != before; {
+		before = seen
+		seen = erased.ReplaceAllString(redrawn.ReplaceAllString(seen, "$1\n"), "")
+	}
+	return elapsed.ReplaceAllString(stripEscapes(seen), "| 0s")
+}
+
+func TestProgressKeepsUnitsTogether(t *testing.T) {
+	term := newTerminal(t, Options{}, 80)
+	progress := term.Progress(5)
+	units := map[string]*Unit{}
+	for _, name := range []string{"a", "b", "c"} {
+		progress.Start(name)
+		units[name] = term.Unit("/" + name)
+	}
+	for _, line := range []string{"a1", "b1", "c1", "a2", "c2", "b2"} {
+		io.WriteString(units[line[:1]].Stdout, line+"\n")
+	}
+	units["c"].Close()
+	progress.Finish("c", Failed)
+	progress.Finish("d", Skipped)
+	want := "a1\na2\n0 done, 2 running, 1 waiting, 1 failed, 1 skipped | 0s | a, b\n"
+	if got := term.screen(t, "a, b\x1b[0m\x1b[K\x1b8"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+
+	units["a"].Close()
+	io.WriteString(units["b"].Stderr, "b3\n")
+	progress.Close()
+	io.WriteString(term.Stdout, "summary\n")
+	if got, want := term.screen(t, "summary\r\n"), "a1\na2\nc1\nc2\nb1\nb2\nb3\nsummary\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestPromptsGetThroughProgress(t *testing.T) {
+	term := newTerminal(t, Options{NoColor: true}, 80)
+	progress := term.Progress(2)
+	a, b := term.Unit("/a"), term.Unit("/b")
+	io.WriteString(a.Stdout, "a has the floor\n")
+	io.WriteString(b.Stdout, "context\n")
+	answered := make(chan bool)
+	go func() {
+		yes, _ := b.Confirm(t.Context(), "Create it?")
+		answered <- yes
+	}()
+	term.await(t, "(y/n) ")
+	io.WriteString(a.Stdout, "A hook asks: ")
+	io.WriteString(term.keyboard, "y\n")
+	if !<-answered {
+		t.Error("the answer was lost")
+	}
+	want := "a has the floor\ncontext\n[b] Create it? (y/n) y\nA hook asks: "
+	if got := term.screen(t, "A hook asks: "); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	progress.Close()
+}
+
+func TestStatusLineFitsTheTerminal(t *testing.T) {
+	term := newTerminal(t, Options{NoColor: true}, 52)
+	progress := term.Progress(1)
+	defer progress.Close()
+	progress.Start("日本語の長い名前")
+	if got, want := term.screen(t, "\x1b8"), "0 done, 1 running, 0 waiting, 0 failed | 0s | 日本\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestProgressIsOnlyForPeople(t *testing.T) {
+	var piped tape
+	dumb, asJSON := newTerminal(t, Options{Dumb: true}, 80), newTerminal(t, Options{Format: preset(t, "json")}, 80)
+	for c, out := range map[*Console]*tape{New(Options{}, nil, &piped, &piped): &piped, dumb.Console: &dumb.tape, asJSON.Console: &asJSON.tape} {
+		progress := c.Progress(2)
+		progress.Start("a")
+		io.WriteString(c.Unit("/a").Stdout, "a\n")
+		io.WriteString(c.Unit("/b").Stdout, "b")
+		out.await(t, "b")
+		if got := strings.ReplaceAll(out.String(), "\r", ""); got != "a\nb" {
+			t.Errorf("got %q", got)
+		}
+		progress.Close()
+	}
+}

@@ -1,0 +1,114 @@
+// Package hclfmt puts HCL files into their canonical layout.
+package hclfmt
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/hclfile"
+)
+
+// Source returns src formatted. A byte order mark and each line's ending stay as they are, so that formatting does not
+// fight an editor or git. Text that does not parse is an error, as the formatter would make it worse.
+func Source(name string, src []byte) ([]byte, error) {
+	clean, diags := hclfile.Clean(name, src)
+	if !diags.HasErrors() {
+		_, diags = hclfile.Parse(strings.TrimSuffix(name, ".json"), clean)
+	}
+	if diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	formatted := hclwrite.Format(clean)
+	if bytes.Equal(formatted, clean) {
+		return src, nil
+	}
+	return restoreEncoding(formatted, src), nil
+}
+
+// restoreEncoding relies on the formatter's never adding or removing a line break.
+func restoreEncoding(formatted, original []byte) []byte {
+	var restored []byte
+	if bom := []byte("\xef\xbb\xbf"); bytes.HasPrefix(original, bom) {
+		restored = bom
+	}
+	for line := range bytes.Lines(formatted) {
+		var before []byte
+		before, original, _ = bytes.Cut(original, []byte("\n"))
+		if text, ended := bytes.CutSuffix(line, []byte("\n")); ended && bytes.HasSuffix(before, []byte("\r")) {
+			restored = append(append(restored, text...), "\r\n"...)
+		} else {
+			restored = append(restored, line...)
+		}
+	}
+	return restored
+}
+
+// Change is a file's content before and after formatting.
+type Change struct {
+	Path          string
+	Before, After []byte
+}
+
+// File formats the file at path, without writing it. It returns nil if the file is formatted already.
+func File(path string) (*Change, error) {
+	if _, diags := hclfile.Read(path); diags.HasErrors() { // refuses what is too large to load
+		return nil, hclfile.Err(diags)
+	}
+	before, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	after, err := Source(path, before)
+	if err != nil || bytes.Equal(before, after) {
+		return nil, err
+	}
+	return &Change{Path: path, Before: before, After: after}, nil
+}
+
+// Save writes the change whole or not at all. The file keeps its permissions, and a link stays a link.
+func (c *Change) Save() error {
+	path, err := filepath.EvalSymlinks(c.Path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, c.After, info.Mode().Perm())
+}
+
+// generatedDirs hold copies and downloads, not what users write.
+var generatedDirs = []string{".git", ".terraform", ".terragrunt-cache", ".terragrunt-stack", ".boilerplate"}
+
+// Find lists the *.hcl files under dir, sorted. Each of excluded is a directory's name, or its path from dir.
+func Find(dir string, excluded []string) ([]string, error) {
+	var paths []string
+	// The separator makes the walk enter dir even if it is a link.
+	err := filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || filepath.Clean(path) == dir {
+			return err
+		}
+		if !entry.IsDir() {
+			if strings.HasSuffix(path, ".hcl") {
+				paths = append(paths, path)
+			}
+			return nil
+		}
+		named := func(name string) bool {
+			return name == entry.Name() || filepath.Join(dir, name) == path || filepath.Clean(name) == path
+		}
+		if slices.Contains(generatedDirs, entry.Name()) || slices.ContainsFunc(excluded, named) {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return paths, err
+}
