@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"furrow/internal/telemetry"
 )
 
 // Command is a program to run. No shell is involved.
@@ -75,6 +77,14 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 
 // Run runs the command to its end. When ctx ends, the program is asked to stop, and Run still waits for it.
 func Run(ctx context.Context, c Command) error {
+	ctx, end := telemetry.Span(ctx, "run "+filepath.Base(c.Path), "dir", c.Dir)
+	c.Env = telemetry.Propagate(ctx, c.Env)
+	err := run(ctx, c)
+	end(err)
+	return err
+}
+
+func run(ctx context.Context, c Command) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -1,0 +1,134 @@
+// Package initstamp decides whether a directory needs init, by comparing what init depends on with a record of the
+// last one. The record lives in the engine's data directory, and so disappears with it.
+package initstamp
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/engine"
+	"furrow/internal/proc"
+)
+
+const (
+	// LockFile is the engine's record of provider versions.
+	LockFile = ".terraform.lock.hcl"
+
+	fileName = ".furrow-init.json"
+	version  = 1
+)
+
+// Init is one way of initializing a directory.
+type Init struct {
+	Dir    string
+	Engine string
+	Args   engine.Args
+	Env    proc.Env
+	Needs  Needs
+}
+
+type stamp struct {
+	Version int     `json:"version"`
+	Inputs  string  `json:"inputs"`
+	Engine  program `json:"engine"`
+}
+
+// program identifies an engine without running it.
+type program struct {
+	Path   string `json:"path"`
+	Script bool   `json:"script"`
+	Digest string `json:"digest"`
+}
+
+// DataDir is where the engine keeps what init installs.
+func DataDir(dir string, env proc.Env) string {
+	switch data := env["TF_DATA_DIR"]; {
+	case data == "":
+		return filepath.Join(dir, ".terraform")
+	case filepath.IsAbs(data):
+		return data
+	default:
+		return filepath.Join(dir, data)
+	}
+}
+
+func (i Init) path() string { return filepath.Join(DataDir(i.Dir, i.Env), fileName) }
+
+// Done reports whether this init was recorded, and nothing that it depends on has changed.
+func (i Init) Done() bool {
+	var last stamp
+	data, err := os.ReadFile(i.path())
+	if err != nil || json.Unmarshal(data, &last) != nil || last.Version != version || last.Inputs != i.inputs() {
+		return false
+	}
+	return last.Engine.serves(i.program())
+}
+
+// Record notes that this init has succeeded.
+func (i Init) Record() error {
+	data, err := json.Marshal(stamp{Version: version, Inputs: i.inputs(), Engine: i.program()})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(i.path()), 0o755); err != nil {
+		return err
+	}
+	return atomicfile.Write(i.path(), data, 0o600)
+}
+
+// Forget removes the record. It comes before every init, since one that fails may leave the directory half changed.
+func (i Init) Forget() error {
+	if err := os.Remove(i.path()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (i Init) inputs() string {
+	sum := sha256.New()
+	args := i.Args.Without("-no-color", "-input", "-var", "-var-file").List()
+	fmt.Fprintf(sum, "%q %q %q %q\n", i.Dir, args, i.Env["TF_CLI_ARGS_init"], i.Needs.text)
+	for _, name := range append(i.Args.Values("-backend-config"), LockFile) {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(i.Dir, name)
+		}
+		content, _ := os.ReadFile(name) // most -backend-config values are not files
+		fmt.Fprintf(sum, "%q\n", content)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// sampleSize covers the headers of an executable, which hold its build id.
+const sampleSize = 64 << 10
+
+func (i Init) program() program {
+	path, err := proc.LookPath(i.Engine, i.Dir, i.Env)
+	if err != nil {
+		return program{}
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return program{Path: path}
+	}
+	defer func() { _ = file.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(file, sampleSize))
+	size, _ := file.Seek(0, io.SeekEnd)
+	return program{Path: path, Script: bytes.HasPrefix(head, []byte("#!")), Digest: fmt.Sprintf("%d-%x", size, sha256.Sum256(head))}
+}
+
+// serves reports whether an init by p holds for next. A wrapper script does not tell which engine it starts, so adding
+// or removing one of the same name changes nothing; if the engine then asks for init, it gets one.
+func (p program) serves(next program) bool {
+	if p.Path != next.Path && p.Script != next.Script {
+		return filepath.Base(p.Path) == filepath.Base(next.Path)
+	}
+	return p.Digest == next.Digest
+}
