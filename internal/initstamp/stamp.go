@@ -16,6 +16,7 @@ import (
 	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
 	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
 )
 
 const (
@@ -48,19 +49,9 @@ type program struct {
 	Digest string `json:"digest"`
 }
 
-// DataDir is where the engine keeps what init installs.
-func DataDir(dir string, env proc.Env) string {
-	switch data := env["TF_DATA_DIR"]; {
-	case data == "":
-		return filepath.Join(dir, ".terraform")
-	case filepath.IsAbs(data):
-		return data
-	default:
-		return filepath.Join(dir, data)
-	}
+func (i Init) path() string {
+	return filepath.Join(tfmodule.Root{Dir: i.Dir, Env: i.Env}.DataDir(), fileName)
 }
-
-func (i Init) path() string { return filepath.Join(DataDir(i.Dir, i.Env), fileName) }
 
 // Done reports whether this init was recorded, and nothing that it depends on has changed.
 func (i Init) Done() bool {

@@ -20,14 +20,10 @@ import (
 	"furrow/internal/marks"
 	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
+	"furrow/internal/tfvars"
 )
 
 const (
-	// LargeFile holds the inputs that do not fit in the environment.
-	LargeFile = ".furrow-inputs.auto.tfvars.json"
-	// nullFile holds null inputs, which an environment variable cannot express.
-	nullFile = ".terragrunt-null-vars.auto.tfvars.json"
-
 	prefix = "TF_VAR_"
 	// maxTotal leaves room for arguments and the rest of the environment under macOS's limit of 1 MB.
 	maxTotal = 700 << 10
@@ -119,18 +115,21 @@ func (s *Set) Write(dir string) error {
 			delete(large, name)
 		}
 	}
-	return errors.Join(writeValues(filepath.Join(dir, nullFile), s.nulls), writeValues(filepath.Join(dir, LargeFile), large))
+	return errors.Join(
+		writeValues(filepath.Join(dir, tfvars.NullInputsFile), s.nulls),
+		writeValues(filepath.Join(dir, tfvars.LargeInputsFile), large),
+	)
 }
 
 // Remove deletes the files that Write put into dir.
 func Remove(dir string) error { return new(Set).Write(dir) }
 
-// setEarlier lists the variables of the files that beat the environment but would lose to LargeFile.
+// setEarlier lists the variables of the files that beat the environment but would lose to tfvars.LargeInputsFile.
 func setEarlier(dir string) (names []string) {
 	entries, _ := os.ReadDir(dir) // the engine reports what cannot be read
 	for _, entry := range entries {
 		base := strings.TrimSuffix(entry.Name(), ".json")
-		if base != "terraform.tfvars" && (!strings.HasSuffix(base, ".auto.tfvars") || entry.Name() >= LargeFile) {
+		if base != "terraform.tfvars" && (!strings.HasSuffix(base, ".auto.tfvars") || entry.Name() >= tfvars.LargeInputsFile) {
 			continue
 		}
 		if file, diags := hclfile.ParseFile(filepath.Join(dir, entry.Name())); !diags.HasErrors() {

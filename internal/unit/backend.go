@@ -14,7 +14,6 @@ import (
 
 	"furrow/config"
 	"furrow/internal/backend"
-	"furrow/internal/initstamp"
 	"furrow/internal/proc"
 )
 
@@ -68,7 +67,7 @@ func (s *Session) checkBackendChange(ctx context.Context) error {
 
 // recordedRef names the state for which the directory was last initialized.
 func (s *Session) recordedRef() (backend.Ref, error) {
-	data, err := os.ReadFile(filepath.Join(initstamp.DataDir(s.Dir, s.Env), "terraform.tfstate"))
+	data, err := os.ReadFile(filepath.Join(s.dataDir(), "terraform.tfstate"))
 	if err != nil {
 		return backend.Ref{}, err
 	}

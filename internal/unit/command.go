@@ -82,16 +82,9 @@ func (s *Session) Render(ctx context.Context, probed map[string]cty.Value) error
 }
 
 func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error {
-	rendered, err := hooks.PreRender{
-		Dir: s.Dir, Root: s.Layout.Root, InPlace: s.Layout.InPlace, Engine: s.Engine, Env: s.Env, Args: s.Args,
-		Inputs: s.Inputs, Probed: probed, Log: s.Out.Log, Stderr: s.Out.Stderr,
-	}.Run(ctx)
+	rendered, err := s.PreRender(probed).Run(ctx)
 	if err != nil {
-		if ctx.Err() != nil || evaluatesModule(s.Args.Command()) {
-			return err
-		}
-		s.Out.Log.Warn("The templates were not rendered, which " + s.Args.Command() + " does not need: " + err.Error())
-		return nil
+		return err
 	}
 	s.Rendered = rendered
 	if s.module != nil && (rendered != nil || slices.ContainsFunc(s.module.Files, s.isGone)) {
@@ -106,11 +99,12 @@ func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error
 // isGone reports whether a file was deleted, as rendered files are when their template is.
 func (s *Session) isGone(file *tfmodule.File) bool { return !exists(s.Dir + "/" + file.Name) }
 
-// evaluatesModule reports whether a command's result depends on the module's resources. The others work on state or
-// files alone, and take no -var, so they must not fail for want of a variable.
-func evaluatesModule(command string) bool {
-	return !slices.Contains([]string{"init", "output", "state", "show", "workspace", "force-unlock", "fmt", "get", "providers",
-		"version", "login", "logout", "taint", "untaint"}, command)
+// PreRender is the hook that renders the session's directory.
+func (s *Session) PreRender(probed map[string]cty.Value) hooks.PreRender {
+	return hooks.PreRender{
+		Dir: s.Dir, InPlace: s.Layout.InPlace, Engine: s.Engine, Env: s.Env, Args: s.Args,
+		Inputs: s.Inputs, Probed: probed, Log: s.Out.Log, Stderr: s.Out.Stderr,
+	}
 }
 
 // ready initializes the directory if it needs that, and applies patches.
@@ -123,7 +117,7 @@ func (s *Session) ready(ctx context.Context) error {
 
 func (s *Session) patch(ctx context.Context) error {
 	if s.Rendered == nil {
-		return nil
+		return s.PreRender(nil).CheckModules()
 	}
 	return s.Rendered.Patch(ctx)
 }

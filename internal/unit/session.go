@@ -125,7 +125,7 @@ func (s *Session) hooks(command, dir string, env proc.Env) hooks.User {
 	return hooks.User{
 		Unit: s.Config, Command: command, Engine: s.Engine.Path,
 		Dir: dir, ProcessDir: s.runner.settings.ProcessDir, Out: s.Out,
-		Env: env.With(map[string]string{"FURROW_RENDERED": "1"}),
+		Env: env.With(map[string]string{hooks.RenderedVariable: "1"}),
 	}
 }
 
@@ -138,3 +138,5 @@ func (s *Session) loadModule() *tfmodule.Module {
 	}
 	return s.module
 }
+
+func (s *Session) dataDir() string { return tfmodule.Root{Dir: s.Dir, Env: s.Env}.DataDir() }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/creds"
-	"furrow/internal/initstamp"
 	"furrow/internal/proc"
 	"furrow/internal/source"
 	"furrow/internal/tfmodule"
@@ -26,11 +24,7 @@ import (
 var errIndirect = fmt.Errorf("%w this unit's backend settings", backend.ErrUseEngine)
 
 func newRef(name string, settings map[string]cty.Value, dir string, env proc.Env) backend.Ref {
-	workspace := env["TF_WORKSPACE"]
-	if workspace == "" {
-		selected, _ := os.ReadFile(filepath.Join(initstamp.DataDir(dir, env), "environment")) // absent for the default one
-		workspace = strings.TrimSpace(string(selected))
-	}
+	workspace := tfmodule.Root{Dir: dir, Env: env}.Workspace()
 	return backend.Ref{Backend: name, Config: settings, Workspace: workspace, Dir: dir, Env: env}
 }
 
@@ -108,7 +102,7 @@ func (s *Session) stateRef() (backend.Ref, error) {
 	declared := module.Backend()
 	if declared == nil {
 		templates, err := tfmodule.TemplateNames(s.Dir)
-		if err != nil || s.Config.RemoteState != nil || exists(filepath.Join(initstamp.DataDir(s.Dir, s.Env), "terraform.tfstate")) ||
+		if err != nil || s.Config.RemoteState != nil || exists(filepath.Join(s.dataDir(), "terraform.tfstate")) ||
 			len(templates) > 0 && s.templateHasSettings() {
 			return backend.Ref{}, errIndirect
 		}
