@@ -2,9 +2,11 @@ package hooks
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -108,10 +110,13 @@ func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered
 	if err != nil || r.frozen {
 		return r, err
 	}
+	if len(values.Undeclared) > 0 {
+		return nil, fmt.Errorf("-var sets %s, which the module does not declare", strings.Join(values.Undeclared, " and "))
+	}
 	if r.Result, diags = render.Render(r.input(values)); diags.HasErrors() {
 		return nil, failure(diags, values)
 	}
-	for _, warning := range diags {
+	for _, warning := range slices.Concat(values.Problems(), diags) {
 		p.Log.Warn(hclfile.Describe(warning))
 	}
 	for _, file := range r.Files {

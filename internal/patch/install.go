@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"furrow/internal/atomicfile"
-	"furrow/internal/hclfile"
 	"furrow/internal/tfmodule"
 )
 
@@ -140,8 +139,7 @@ func patchedCopy(root tfmodule.Root, manifest *tfmodule.Manifest, patches []Patc
 	if used, err := manifest.InUse(key); err != nil {
 		return nil, err
 	} else if !used {
-		return nil, hclfile.Err(hclfile.Errorf(patches[0].Range, "Patch matches nothing",
-			"%s is not called, or init has not installed it. Check the module argument.", tfmodule.Address(key)))
+		return nil, patches[0].NotCalled()
 	}
 	dir := manifest.Find(key).Dir
 	original, err := ReadSources(root.Path(dir), root.OpenTofu)

@@ -91,6 +91,12 @@ func (p Patch) claim(path string, body *hclsyntax.Body, claimed map[string]hcl.R
 	return nil
 }
 
+// NotCalled is the error for a patch whose module call does not exist.
+func (p Patch) NotCalled() error {
+	return hclfile.Err(hclfile.Errorf(p.Range, "Patch matches nothing",
+		"%s is not called, or init has not installed it. Check the module argument.", p.module()))
+}
+
 func (p Patch) module() string {
 	if p.Key == "" {
 		return "the root module"

@@ -35,6 +35,8 @@ type Values struct {
 	Known map[string]cty.Value
 	// Invalid says why the engine will refuse a value.
 	Invalid map[string]hcl.Diagnostics
+	// Undeclared lists, in order, the names given to -var that are no variables of the module.
+	Undeclared []string
 }
 
 // Problems lists the reasons in Invalid, by variable name.
@@ -71,6 +73,11 @@ func Resolve(module *tfmodule.Module, sources Sources) (Values, hcl.Diagnostics)
 			value = value.Mark(marks.Sensitive)
 		}
 		values.Known[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(winners)) {
+		if winners[name].origin == varFlag && module.Variables[name] == nil {
+			values.Undeclared = append(values.Undeclared, name)
+		}
 	}
 	return values, nil
 }

@@ -7,14 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/shlex"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/engine"
 	"furrow/internal/hclfile"
-	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
 )
 
@@ -23,6 +20,8 @@ const (
 	NullInputsFile  = ".terragrunt-null-vars.auto.tfvars.json"
 	LargeInputsFile = ".furrow-inputs.auto.tfvars.json"
 )
+
+const varFlag = "-var"
 
 // assignment is a value that one source gives. Like the engine, Resolve parses only the one that wins.
 type assignment struct {
@@ -42,31 +41,20 @@ func collect(dir string, sources Sources) (assignments, hcl.Diagnostics) {
 		}
 	}
 	diags := winners.addAutomaticFiles(dir, sources)
-	args, more := withStandingArgs(sources.Args, sources.Env)
-	diags = append(diags, more...)
+	args, err := sources.Args.WithStanding(sources.Env)
+	if err != nil {
+		diags = append(diags, hclfile.Errorf(hcl.Range{}, "Invalid arguments in the environment", "%v.", err)...)
+	}
 	for _, flag := range args.Flags("-var", "-var-file") {
 		if flag.Name == "-var-file" {
 			diags = append(diags, winners.addFile(dir, flag.Value, sources.Overlay)...)
 		} else if name, text, ok := strings.Cut(flag.Value, "="); ok {
-			winners[name] = assignment{origin: "-var", value: parser(text)}
+			winners[name] = assignment{origin: varFlag, value: parser(text)}
 		} else {
 			diags = append(diags, hclfile.Errorf(hcl.Range{}, "Invalid -var option", "Write it as -var NAME=VALUE.")...)
 		}
 	}
 	return winners, diags
-}
-
-// withStandingArgs inserts the arguments that the engine takes from the environment. It puts each list directly after
-// the command, TF_CLI_ARGS first, so that the command's own list ends up in front and loses.
-func withStandingArgs(args engine.Args, env proc.Env) (engine.Args, hcl.Diagnostics) {
-	for _, key := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_" + strings.ReplaceAll(args.Command(), "-", "_")} {
-		items, err := shlex.Split(env[key])
-		if err != nil {
-			return args, hclfile.Errorf(hcl.Range{}, "Invalid "+key, "It must be quoted like a shell's command line: %v.", err)
-		}
-		args = args.WithFirst(items...)
-	}
-	return args, nil
 }
 
 // IsFile reports whether the engine reads a file of this name for values without being told to.

@@ -1,0 +1,74 @@
+package collision
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"furrow/internal/engine"
+	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
+)
+
+// Check looks for collisions before an engine call in an initialized root module.
+type Check struct {
+	Root   tfmodule.Root
+	Engine string
+	// Expanded holds the addresses of the blocks that expand made.
+	Expanded []string
+	Log      *slog.Logger
+}
+
+// Before fails if the call would apply or plan a collision among expanded blocks, and warns if it would apply any other.
+// That costs a plan without refresh and a show, or only the show for a saved plan, where a collision is possible at all.
+func (c Check) Before(ctx context.Context, args engine.Args) error {
+	concerned := args.Command() == "apply" || args.Command() == "plan" && len(c.Expanded) > 0
+	if !concerned || args.Destroys() || args.Has("-refresh-only") || !possible(c.Root) {
+		return nil
+	}
+	collisions, err := c.find(ctx, args)
+	if err != nil { // the call itself will say what is wrong, and better
+		c.Log.Debug("Not checked for files with several writers: " + err.Error())
+		return context.Cause(ctx)
+	}
+	var errs []error
+	for _, found := range collisions {
+		if found.involves(c.Expanded) {
+			errs = append(errs, errors.New(found.String()))
+		} else {
+			c.Log.Warn(found.String())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c Check) find(ctx context.Context, args engine.Args) ([]Collision, error) {
+	plan := args.SavedPlan()
+	if plan == "" {
+		private, err := os.MkdirTemp("", "furrow-plan-")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = os.RemoveAll(private) }()
+		plan = filepath.Join(private, "plan")
+		if args, err = args.WithStanding(c.Root.Env); err != nil {
+			return nil, err
+		}
+		planning := args.Only("-var", "-var-file", "-target", "-target-file", "-exclude", "-exclude-file", "-state").WithCommand("plan")
+		if _, err := c.run(ctx, planning.With("-refresh=false", "-lock=false", "-input=false", "-out="+plan)); err != nil {
+			return nil, err
+		}
+	}
+	text, err := c.run(ctx, engine.ParseArgs([]string{"show", "-json", plan}))
+	if err != nil {
+		return nil, err
+	}
+	return Find(text, c.Root.Dir)
+}
+
+func (c Check) run(ctx context.Context, args engine.Args) ([]byte, error) {
+	env := c.Root.Env.With(map[string]string{"TF_CLI_ARGS": "", "TF_CLI_ARGS_plan": "", "TF_CLI_ARGS_show": ""})
+	return proc.Output(ctx, proc.Command{Path: c.Engine, Args: args.List(), Dir: c.Root.Dir, Env: env})
+}
