@@ -1,0 +1,159 @@
+package discovery
+
+import (
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/config"
+	"furrow/internal/graph"
+	"furrow/internal/memo"
+	"furrow/internal/source"
+	"furrow/internal/tfmodule"
+)
+
+// A failure is a unit that cannot be evaluated.
+type failure struct {
+	*Component
+	err error
+}
+
+// footprints answers whether changed files lie in a directory. Keys are paths as git spells them.
+type footprints struct {
+	beside  map[string]bool // holds a changed file
+	under   map[string]bool // holds one at any depth, or is a changed submodule
+	visible map[string]bool // the same, through no hidden directory
+	parents map[string]bool // has a component below it
+
+	calls memo.Map[string, []string] // by absolute directory
+}
+
+func (c *comparison) footprints(components []*Component) *footprints {
+	f := &footprints{beside: map[string]bool{}, under: map[string]bool{}, visible: map[string]bool{}, parents: map[string]bool{}}
+	for file := range c.files {
+		f.beside[path.Dir(file)], f.under[file] = true, true
+		for dir, hidden := file, false; dir != "."; {
+			hidden = hidden || dir != file && strings.HasPrefix(path.Base(dir), ".")
+			dir = path.Dir(dir)
+			f.under[dir], f.visible[dir] = true, f.visible[dir] || !hidden
+		}
+	}
+	for _, component := range components {
+		for dir := c.repo.name(component.Dir); dir != "." && dir != "/"; {
+			dir = path.Dir(dir)
+			f.parents[dir] = true
+		}
+	}
+	return f
+}
+
+// affected returns the components of one tree that the changed files bear on, and the units of which that is not known.
+func (c *comparison) affected(ctx context.Context, components []*Component) (affected []*Component, unreadable []failure) {
+	if len(c.files) == 0 {
+		return nil, nil
+	}
+	f := c.footprints(components)
+	hits, errs := make([]bool, len(components)), make([]error, len(components))
+	Each(ctx, components, func(i int, component *Component) {
+		// Subfolders are copied with a unit. But a shared root file, which is a unit too, does not own the repository.
+		name := c.repo.name(component.Dir)
+		hits[i] = f.beside[name] || isUnit(component) && f.visible[name] && !f.parents[name]
+		if !hits[i] && isUnit(component) {
+			hits[i], errs[i] = c.usesChangedFile(ctx, component.Unit, f)
+		}
+	})
+	for i, component := range components {
+		if hits[i] {
+			affected = append(affected, component)
+		} else if errs[i] != nil {
+			unreadable = append(unreadable, failure{component, errs[i]})
+		}
+	}
+	return affected, unreadable
+}
+
+func (c *comparison) usesChangedFile(ctx context.Context, unit *config.Unit, f *footprints) (bool, error) {
+	changed := func(file string) bool {
+		// A link changes when its target does.
+		return f.under[c.repo.name(file)] || f.under[c.repo.name(resolve(file))]
+	}
+	read, err := unit.Reads(ctx)
+	if err != nil {
+		return false, err
+	}
+	// mark_as_read("") names the unit's own directory, which has been dealt with.
+	if slices.ContainsFunc(read, func(file string) bool { return file != unit.Dir && changed(file) }) || changed(unit.Path) {
+		return true, nil
+	}
+	module, err := localModule(ctx, unit)
+	if err != nil {
+		return false, err
+	}
+	roots := []string{unit.Dir}
+	if module != "" && module != unit.Dir {
+		if changed(module) {
+			return true, nil
+		}
+		roots = append(roots, module)
+	}
+	return slices.ContainsFunc(graph.Reach(roots, 0, f.localCalls), changed), nil
+}
+
+// localModule returns the directory of a unit's module, or "" if its source is remote or unset.
+func localModule(ctx context.Context, unit *config.Unit) (string, error) {
+	address, err := unit.Source(ctx)
+	if err != nil || address == "" {
+		return "", err
+	}
+	return source.LocalDir(address, unit.Dir), nil
+}
+
+// localCalls returns the directories of the local modules that the files and templates in dir call.
+func (f *footprints) localCalls(dir string) []string {
+	dirs, _ := f.calls.Do(dir, func() (dirs []string, _ error) {
+		module, _ := tfmodule.Load(dir, true) // the engine reports a faulty module when its unit runs
+		if module == nil {
+			return nil, nil
+		}
+		schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "module", LabelNames: []string{"name"}}}}
+		for _, file := range slices.Concat(module.Files, module.Templates) {
+			content, _, _ := file.Body.PartialContent(schema)
+			for _, block := range content.Blocks {
+				if call := localPrefix(tfmodule.Attribute(block.Body, "source")); call != "" {
+					dirs = append(dirs, filepath.Join(dir, call))
+				}
+			}
+		}
+		return dirs, nil
+	})
+	return dirs
+}
+
+// localPrefix returns the local directory that a source names. For one that a template computes, such as
+// "../sizes/${var.size}", that is the directory which holds every module it can come to.
+func localPrefix(attribute *hcl.Attribute) string {
+	if attribute == nil {
+		return ""
+	}
+	unknowns := map[string]cty.Value{}
+	for _, variable := range attribute.Expr.Variables() {
+		unknowns[variable.RootName()] = cty.DynamicVal
+	}
+	value, _ := attribute.Expr.Value(&hcl.EvalContext{Variables: unknowns})
+	if value.Type() != cty.String || value.IsNull() {
+		return ""
+	}
+	call := value.Range().StringPrefix()
+	if !value.IsKnown() {
+		call, _ = path.Split(call)
+	}
+	if !tfmodule.IsLocal(call) {
+		return ""
+	}
+	return call
+}

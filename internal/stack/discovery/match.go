@@ -1,0 +1,163 @@
+package discovery
+
+import (
+	"context"
+	"slices"
+
+	"furrow/internal/stack/filter"
+)
+
+// applyFilters unites what the queries select from all, and then subtracts the exclusions.
+func (s *search) applyFilters(ctx context.Context, all []*Component) ([]*Component, error) {
+	selected := all
+	if slices.ContainsFunc(s.filters, func(q filter.Query) bool { return !q.IsExclusion() }) {
+		selected = nil
+	}
+	for _, query := range s.filters {
+		if query.IsExclusion() {
+			continue
+		}
+		found, err := s.evaluate(ctx, query, all)
+		if err != nil {
+			return nil, err
+		}
+		selected = append(selected, found...)
+	}
+	selected = distinct(selected)
+	for _, query := range s.filters {
+		for _, term := range query {
+			if !query.IsExclusion() || !term.Negated {
+				continue
+			}
+			var err error
+			if selected, err = s.narrow(ctx, term, selected, scope{s.checkout, all}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return selected, nil
+}
+
+// A scope is the tree that a query is evaluated in, and the components that it starts from.
+type scope struct {
+	tree *tree
+	all  []*Component
+}
+
+func (s *search) evaluate(ctx context.Context, query filter.Query, all []*Component) ([]*Component, error) {
+	in := scope{s.checkout, all}
+	var compared *change
+	// A query with a git range is about the whole repository, as it is at the range's end.
+	if i := slices.IndexFunc(query, isRange); i >= 0 {
+		var err error
+		if compared, err = s.compare(ctx, query[i].Target); err != nil {
+			return nil, err
+		}
+		in = scope{compared.tree, compared.all}
+	}
+	found := in.all
+	for _, term := range query {
+		var err error
+		if found, err = s.narrow(ctx, term, found, in); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range found {
+		if compared != nil && c.Ref == "" {
+			c.Ref = compared.ref
+		}
+	}
+	return found, nil
+}
+
+func isRange(t filter.Term) bool { return t.Kind == filter.Git && !t.Negated }
+
+// narrow applies one term to the result of those before it.
+func (s *search) narrow(ctx context.Context, term filter.Term, found []*Component, in scope) ([]*Component, error) {
+	candidates := found
+	if term.Negated && (term.Dependents.On || term.Dependencies.On) {
+		// "!...db" spares the dependents of db even if db is not selected itself.
+		candidates = distinct(slices.Concat(found, in.all))
+	}
+	matched, err := s.match(ctx, term.Target, candidates)
+	if err == nil {
+		matched, err = s.widen(ctx, term, matched, in.tree)
+	}
+	if term.Negated {
+		return subtract(found, matched), err
+	}
+	return matched, err
+}
+
+func (s *search) widen(ctx context.Context, term filter.Term, targets []*Component, t *tree) ([]*Component, error) {
+	var found []*Component
+	if !term.WithoutTarget {
+		found = slices.Clone(targets)
+	}
+	if term.Dependencies.On {
+		found = append(found, s.current(s.dependencies(ctx, targets, term.Dependencies.Depth), t)...)
+	}
+	if term.Dependents.On && len(targets) > 0 {
+		everything, err := s.everything(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, s.dependents(ctx, everything, targets, term.Dependents.Depth)...)
+	}
+	return distinct(found), nil
+}
+
+// current replaces the dependencies of removed units by their counterparts in t, so that no old version is applied.
+func (s *search) current(components []*Component, t *tree) []*Component {
+	var found []*Component
+	for _, c := range components {
+		if c.tree != t && c.tree != s.checkout && !c.Removed {
+			c = s.locate(s.repo.in(t, c.home))
+		}
+		if c.Kind != Missing {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+func (s *search) match(ctx context.Context, target filter.Target, candidates []*Component) ([]*Component, error) {
+	switch target.Kind {
+	case filter.Git:
+		compared, err := s.compare(ctx, target)
+		if err != nil {
+			return nil, err
+		}
+		return intersect(candidates, compared.affected), nil
+	case filter.Source:
+		return s.keepUnits(ctx, candidates, func(c *Component) (bool, error) {
+			source, err := c.Unit.Source(ctx)
+			return source != "" && target.Glob.Match(source), err
+		}), nil
+	case filter.Reading:
+		return s.keepUnits(ctx, candidates, func(c *Component) (bool, error) {
+			files, err := c.Unit.Reads(ctx)
+			return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
+		}), nil
+	case filter.Path:
+		return keep(candidates, func(c *Component) bool { return s.matchPath(target.Glob, c.home) }), nil
+	}
+	return keep(candidates, func(c *Component) bool {
+		matches, _ := target.MatchesPlace(s.Dir, filter.Place{Path: c.home, Stack: c.Kind == Stack})
+		return matches
+	}), nil
+}
+
+// matchPath reads a relative pattern from the start directory and, where names start at the repository's root, from there.
+func (s *search) matchPath(glob filter.Glob, path string) bool {
+	path = s.unresolve(path)
+	return glob.MatchPath(s.Dir, path) || s.base() != s.Dir && glob.MatchPath(s.base(), path)
+}
+
+// base is the directory at which names start.
+func (s *search) base() string {
+	if s.repo != nil && slices.ContainsFunc(s.filters, func(q filter.Query) bool { return slices.ContainsFunc(q, isRange) }) {
+		return s.repo.root
+	}
+	return s.Dir
+}

@@ -1,0 +1,105 @@
+package generate
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"furrow/config"
+	"furrow/internal/marks"
+	"furrow/internal/source"
+)
+
+// An entry is a unit or stack block.
+type entry struct {
+	config.StackEntry
+	stack  *config.Stack
+	isUnit bool
+}
+
+func (e entry) String() string {
+	if e.isUnit {
+		return fmt.Sprintf("unit %q", e.Name)
+	}
+	return fmt.Sprintf("stack %q", e.Name)
+}
+
+// write copies an entry's source, with the files that its block adds.
+func (g Generator) write(ctx context.Context, e entry) (source.Mirrored, error) {
+	address, err := source.Overrides{Map: g.SourceMap}.Apply(e.Source, true)
+	if err != nil {
+		return source.Mirrored{}, err
+	}
+	from, err := g.Fetcher.Fetch(ctx, address, e.stack.Dir, g.Env)
+	if err != nil {
+		return source.Mirrored{}, err
+	}
+	if err := g.validate(e, from); err != nil {
+		return source.Mirrored{}, err
+	}
+	mirror := source.Mirror{From: from, To: e.Dir, Added: map[string]source.AddedFile{}}
+	mode := fs.FileMode(0o644)
+	if !e.Values.IsNull() && marks.IsSecret(e.Values) {
+		mode = 0o600
+	}
+	for name, content := range e.files() {
+		if content != nil {
+			mirror.Added[name] = source.AddedFile{Content: content, Mode: mode}
+		} else if err := removeIfGenerated(filepath.Join(e.Dir, name), filepath.Join(from, name)); err != nil {
+			return source.Mirrored{}, err
+		}
+	}
+	return g.Fetcher.Mirror(ctx, mirror)
+}
+
+// files returns the content of each file that a block can add; nil for one that this block does not.
+func (e entry) files() map[string][]byte {
+	autoinclude := config.AutoincludeStackFile
+	if e.isUnit {
+		autoinclude = config.AutoincludeFile
+	}
+	return map[string][]byte{config.ValuesFile: e.ValuesText, autoinclude: e.Autoinclude}
+}
+
+// removeIfGenerated deletes a file that Terragrunt wrote for a block, since its manifests leave those out.
+// It spares one that a person wrote, and one that the source is about to replace.
+func removeIfGenerated(file, original string) error {
+	content, _ := os.ReadFile(file)
+	header, _, _ := bytes.Cut(bytes.ToLower(content), []byte("\n"))
+	if !bytes.HasPrefix(header, []byte("#")) || !bytes.Contains(header, []byte("generated")) || exists(original) {
+		return nil
+	}
+	return os.Remove(file)
+}
+
+func (g Generator) validate(e entry, from string) error {
+	if info, err := os.Stat(from); err != nil || !info.IsDir() {
+		return fmt.Errorf("its source, %s, is not a directory; a relative source starts at %s", from, e.stack.Dir)
+	}
+	if e.Dir == e.stack.Dir && exists(filepath.Join(from, config.StackFile)) {
+		return errors.New("it would overwrite the stack file itself; give it another path")
+	}
+	wanted, valid := config.StackFile, exists(filepath.Join(from, config.StackFile))
+	if e.isUnit {
+		wanted, valid = config.UnitFile, g.holdsUnit(from)
+	}
+	if valid || g.NoValidate || e.NoValidation || e.NoDotTerragruntStack {
+		return nil
+	}
+	return fmt.Errorf("its source has no %s; correct the source, or set no_validation = true", wanted)
+}
+
+func (g Generator) holdsUnit(dir string) bool {
+	names := []string{config.UnitFile, config.UnitFileJSON, g.Walker.ConfigName}
+	return slices.ContainsFunc(names, func(name string) bool { return name != "" && exists(filepath.Join(dir, name)) })
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
