@@ -2,7 +2,6 @@ package config
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 
@@ -26,7 +25,7 @@ const (
 // Invocation is what a configuration can learn about the command that reads it.
 type Invocation struct {
 	// Command is the engine command that the user typed ("destroy" for apply -destroy), or
-	// furrow's own. Under "render" and "render-json" mocks are always allowed, and a failed
+	// furrow's own, such as "find" or "hcl". Under "render" and "render-json" mocks are always allowed, and a failed
 	// read of outputs only warns.
 	Command     string
 	Args        []string // the engine's arguments, command first
@@ -54,6 +53,8 @@ type Services struct {
 	Identity func(ctx context.Context, env proc.Env, role Role, field string) (string, error)
 	// WorkDir gives the directory in which the engine runs. downloadDir may be empty.
 	WorkDir func(unitDir, source, downloadDir string) (string, error)
+	// Outputs serves stack files that read a configuration with dependencies.
+	Outputs Outputs
 }
 
 // Outputs reads the outputs of dependencies. It is called concurrently, and must hand ctx
@@ -107,32 +108,3 @@ type JSONOptions struct {
 	Legacy     bool     // add the keys of Terragrunt 0.67's render-json
 	Dependents []string // with Legacy: the value of dependent_modules, left out when nil
 }
-
-var errPending = errors.New("config: evaluation is not implemented yet")
-
-type block struct{}
-
-// Loader reads configurations for one invocation. It is safe for concurrent use.
-type Loader struct{}
-
-// Unit is one configuration file.
-type Unit struct{ Path, Dir string }
-
-func NewLoader(Invocation, Services) *Loader                             { return &Loader{} }
-func (l *Loader) Unit(path string) (*Unit, error)                        { return nil, errPending }
-func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) { return nil, errPending }
-func (u *Unit) Edges(ctx context.Context) ([]string, error)              { return nil, errPending }
-func (u *Unit) Source(ctx context.Context) (string, error)               { return "", errPending }
-func (u *Unit) RemoteState(ctx context.Context) (*RemoteState, error)    { return nil, errPending }
-func (u *Unit) Exclude(ctx context.Context) (*Exclude, error)            { return nil, errPending }
-func (u *Unit) Catalog(ctx context.Context) (*Catalog, error)            { return nil, errPending }
-func (u *Unit) Includes(ctx context.Context) (map[string]string, error)  { return nil, errPending }
-func (u *Unit) Reads(ctx context.Context) ([]string, error)              { return nil, errPending }
-func (u *Unit) Settings(ctx context.Context) (Settings, error)           { return Settings{}, errPending }
-func (u *Unit) Resolve(ctx context.Context, outputs Outputs, policy MockPolicy) (*Config, error) {
-	return nil, errPending
-}
-func (u *Unit) Validate(ctx context.Context) (*Config, error) { return nil, errPending }
-func (c *Config) Value() cty.Value                            { return cty.EmptyObjectVal }
-func (c *Config) JSON(JSONOptions) ([]byte, error)            { return nil, errPending }
-func (c *Config) HCL() ([]byte, error)                        { return nil, errPending }

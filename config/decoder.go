@@ -1,0 +1,146 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"furrow/internal/marks"
+	"furrow/internal/values"
+)
+
+// A decoder turns evaluated blocks into Go values, which is where every value must be
+// known. It keeps the first error, and from then on its results mean nothing.
+type decoder struct {
+	pass   *pass // nil: unknown values read as unset
+	strict bool  // an unknown value is an error even while validating
+	err    error
+}
+
+func decodePart[T any](p *pass, t *tree, want selection, decode func(*decoder, *block) T) (T, error) {
+	var zero T
+	document, err := p.merged(t, want)
+	if err != nil {
+		return zero, err
+	}
+	d := &decoder{pass: p}
+	if decoded := decode(d, document); d.err == nil {
+		return decoded, nil
+	}
+	return zero, d.err
+}
+
+func (d *decoder) fail(err error) { d.err = cmp.Or(d.err, err) }
+
+// known returns an attribute's value without marks, and whether it is set.
+func (d *decoder) known(b *block, name string) (cty.Value, bool) {
+	v := b.get(name)
+	if !v.IsWhollyKnown() {
+		d.unknown(b, name)
+		return cty.NilVal, false
+	}
+	if v.ContainsMarked() {
+		v = marks.Plain(v)
+	}
+	return v, !v.IsNull()
+}
+
+func (d *decoder) unknown(b *block, name string) {
+	p := d.pass
+	if p == nil || (p.validating && !d.strict) {
+		return
+	}
+	what, at := name, b.fields[name].at
+	if b.schema.name != "" {
+		what = title(b.schema, b.label) + ": " + name
+	}
+	if p.outputs == nil {
+		d.fail(p.abort(fmt.Errorf("%s:%d: %s %w", at.Filename, at.Start.Line, what, ErrNeedsOutputs)))
+		return
+	}
+	d.fail(p.abort(&UnknownError{What: what, Range: at, Awaited: marks.AwaitedBy(b.get(name))}))
+}
+
+func (d *decoder) text(b *block, name string) string { return d.textOr(b, name, "") }
+
+func (d *decoder) textOr(b *block, name, otherwise string) string {
+	v, ok := d.known(b, name)
+	if !ok {
+		return otherwise
+	}
+	v, err := convert.Convert(v, cty.String)
+	if err != nil {
+		d.fail(errorAt(b.fields[name].at, "Unsuitable value", "%s must be a string.", name))
+		return otherwise
+	}
+	return v.AsString()
+}
+
+// choice returns one of choices. The first stands for an attribute that is unset, or blank and optional.
+func (d *decoder) choice(b *block, name string, choices ...string) string {
+	chosen := d.textOr(b, name, choices[0])
+	isRequired := func(a attrSchema) bool { return a.name == name && a.required }
+	if chosen == "" && !slices.ContainsFunc(b.schema.attrs, isRequired) {
+		return choices[0]
+	}
+	if !slices.Contains(choices, chosen) {
+		d.fail(errorAt(b.fields[name].at, "Invalid "+name, "It must be one of: %s.", strings.Join(choices, ", ")))
+	}
+	return chosen
+}
+
+func (d *decoder) flag(b *block, name string, otherwise bool) bool {
+	if v, ok := d.known(b, name); ok {
+		return v.True()
+	}
+	return otherwise
+}
+
+// number returns a whole number. Under render, as in Terragrunt, it may be less than least.
+func (d *decoder) number(b *block, name string, otherwise, least int) int {
+	v, ok := d.known(b, name)
+	if !ok {
+		return otherwise
+	}
+	n, _ := v.AsBigFloat().Int64()
+	if !v.AsBigFloat().IsInt() || n > math.MaxInt32 || (n < int64(least) && !d.pass.rendering) {
+		d.fail(errorAt(b.fields[name].at, "Invalid "+name, "It must be a whole number from %d to %d.", least, math.MaxInt32))
+	}
+	return int(n)
+}
+
+func (d *decoder) texts(b *block, name string) []string {
+	v, ok := d.known(b, name)
+	if !ok {
+		return nil
+	}
+	texts := make([]string, 0, v.LengthInt())
+	for _, item := range v.Elements() {
+		texts = append(texts, item.AsString())
+	}
+	return texts
+}
+
+func (d *decoder) entries(b *block, name string) map[string]cty.Value {
+	if v, ok := d.known(b, name); ok {
+		return values.Entries(v)
+	}
+	return nil
+}
+
+func (d *decoder) textMap(b *block, name string) map[string]string {
+	entries := d.entries(b, name)
+	if entries == nil {
+		return nil
+	}
+	texts := make(map[string]string, len(entries))
+	for key, v := range entries {
+		texts[key] = v.AsString()
+	}
+	return texts
+}

@@ -1,0 +1,197 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/marks"
+	"furrow/internal/values"
+)
+
+type dependencyKey struct {
+	scope *scope
+	label string
+}
+
+// dependencyVariable builds the used part of the variable dependency. Every file of a unit
+// sees the merged blocks; a parent that is not merged falls back on its own.
+func (p *pass) dependencyVariable(s *scope, used *usage) (cty.Value, error) {
+	p.reach |= onUnit
+	labels := used.names
+	if used.whole {
+		document, err := p.merged(s.tree, selection{names: []string{"dependency"}, attrs: []string{}})
+		if err != nil {
+			return cty.NilVal, err
+		}
+		labels = nil
+		for _, b := range document.blocks {
+			labels = append(labels, b.label)
+		}
+	}
+	object := make(map[string]cty.Value, len(labels))
+	for _, label := range labels {
+		if part := used.parts[label]; part != nil && part.parts["inputs"] != nil {
+			return cty.NilVal, errorAt(part.parts["inputs"].at, "The inputs of a dependency cannot be read",
+				"Use an output of %q, or read_terragrunt_config for its inputs.", label)
+		}
+		r := p.dependency(s, label)
+		if p.reach |= r.reach; r.err != nil {
+			return cty.NilVal, r.err
+		}
+		if !r.value.IsNull() {
+			object[label] = r.value
+		}
+	}
+	return cty.ObjectVal(object), nil
+}
+
+// dependency gives dependency.<label>, or null if there is no such block.
+func (p *pass) dependency(s *scope, label string) result {
+	key := dependencyKey{s, label}
+	if r, ok := p.dependencies[key]; ok {
+		return r
+	}
+	r := p.measure(func() (cty.Value, error) {
+		want := selection{names: []string{"dependency"}, label: &label}
+		document, err := p.merged(s.tree, want)
+		if err == nil && len(document.blocks) == 0 && s.isParent {
+			document, err = p.document(s, want)
+		}
+		if err != nil || len(document.blocks) == 0 {
+			return cty.NullVal(anyKind), err
+		}
+		outputs, err := p.outputsOf(s.tree, document.one("dependency"))
+		if err != nil || outputs.IsNull() {
+			return cty.EmptyObjectVal, err
+		}
+		return cty.ObjectVal(map[string]cty.Value{"outputs": outputs}), nil
+	})
+	if p.dependencies == nil {
+		p.dependencies = map[dependencyKey]result{}
+	}
+	p.dependencies[key] = r
+	return r
+}
+
+// outputsOf gives a dependency's outputs, or what stands in for them. It is null when nothing does.
+func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
+	mocks := dependency.get("mock_outputs")
+	if p.validating {
+		p.reach |= onPass
+		return cty.DynamicVal, nil
+	}
+	if open := openSetting(dependency); open != "" {
+		return cty.DynamicVal.WithMarks(cty.NewValueMarks(awaitedMarks(dependency.get(open))...)), nil
+	}
+	found, err := p.target(t, dependency)
+	switch {
+	case err != nil:
+		return cty.NilVal, err
+	case found == nil:
+		return mocks, nil
+	case skipsOutputs(dependency):
+		return p.skippedOutputs(dependency, found), nil
+	}
+	p.reach |= onPass
+	if p.outputs == nil {
+		return cty.DynamicVal.Mark(marks.Awaited{Unit: found.dir}), nil
+	}
+	actual, err := p.targetOutputs(dependency, found)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	if values.IsMap(actual) && marks.Plain(actual).LengthInt() == 0 {
+		return p.withoutOutputs(dependency, found)
+	}
+	return p.withMocks(dependency, found, actual)
+}
+
+// openSetting names an attribute of a dependency block, other than its mocks, that is not known.
+func openSetting(dependency *block) string {
+	for _, attr := range dependency.schema.attrs {
+		if attr.name != "mock_outputs" && !dependency.get(attr.name).IsWhollyKnown() {
+			return attr.name
+		}
+	}
+	return ""
+}
+
+func awaitedMarks(v cty.Value) []any {
+	var all []any
+	for _, awaited := range marks.AwaitedBy(v) {
+		all = append(all, awaited)
+	}
+	return all
+}
+
+func skipsOutputs(dependency *block) bool {
+	return (&decoder{}).flag(dependency, "skip_outputs", false)
+}
+
+func mocksAllowed(dependency *block, command string) bool {
+	allowed := (&decoder{}).texts(dependency, "mock_outputs_allowed_terraform_commands")
+	return !dependency.get("mock_outputs").IsNull() && (len(allowed) == 0 || slices.Contains(allowed, command) || isRender(command))
+}
+
+// skippedOutputs counts mocks as a stand-in only if an apply would not get them too.
+func (p *pass) skippedOutputs(dependency *block, found *target) cty.Value {
+	if !mocksAllowed(dependency, p.loader.invocation.Command) {
+		return cty.NullVal(anyKind)
+	}
+	if !mocksAllowed(dependency, "apply") {
+		p.reach |= onPass
+		p.mocked = append(p.mocked, found.dir)
+	}
+	return dependency.get("mock_outputs")
+}
+
+func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, error) {
+	command := p.loader.invocation.Command
+	switch {
+	case mocksAllowed(dependency, command), p.policy == MocksForUnknown && mocksAllowed(dependency, "plan"):
+		p.loader.warnOnce(fmt.Sprintf("%s has no outputs, so %s uses the mock_outputs of dependency %q", found.dir, p.root.path, dependency.label))
+		p.mocked = append(p.mocked, found.dir)
+		return dependency.get("mock_outputs"), nil
+	case p.rendering:
+		return cty.NullVal(anyKind), nil
+	case p.policy == UnknownWhenEmpty:
+		p.missing = append(p.missing, found.dir)
+		return cty.DynamicVal.Mark(marks.Awaited{Unit: found.dir}), nil
+	}
+	return cty.NilVal, &NoOutputsError{Name: dependency.label, Dir: found.dir, Command: command, Range: dependency.at}
+}
+
+// withMocks completes a dependency's real outputs with its mocks, as far as it asks for that.
+func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (cty.Value, error) {
+	mocks, outputs := dependency.get("mock_outputs"), actual
+	if p.policy == MocksForUnknown && mocksAllowed(dependency, "plan") {
+		outputs = values.Fill(outputs, mocks)
+	}
+	if mocksAllowed(dependency, p.loader.invocation.Command) {
+		d := &decoder{}
+		how := d.choice(dependency, "mock_outputs_merge_strategy_with_state", "no_merge", "shallow", "deep_map_only")
+		if dependency.get("mock_outputs_merge_strategy_with_state").IsNull() && d.flag(dependency, "mock_outputs_merge_with_state", false) {
+			how = "shallow"
+		}
+		if how == "no_merge" && found.isStack {
+			how = "shallow" // each unit of a stack that has no outputs yet gets its own mocks
+		}
+		if how != "no_merge" {
+			d.fail(checkMap("mock_outputs", dependency.fields["mock_outputs"]))
+		}
+		switch {
+		case d.err != nil:
+			return cty.NilVal, d.err
+		case how == "shallow":
+			outputs = values.Shallow(mocks, outputs)
+		case how == "deep_map_only":
+			outputs = values.DeepMaps(mocks, outputs)
+		}
+	}
+	if !mocks.IsNull() && !values.Loose(marks.Plain(outputs)).RawEquals(values.Loose(marks.Plain(actual))) {
+		p.mocked = append(p.mocked, found.dir)
+	}
+	return outputs, nil
+}

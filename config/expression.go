@@ -1,0 +1,273 @@
+package config
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"furrow/internal/hclfile"
+	"furrow/internal/marks"
+	"furrow/internal/values"
+)
+
+// An expression is the value of one attribute, the unit in which results are remembered.
+type expression struct {
+	name      string
+	syntax    hcl.Expression
+	schema    *attrSchema // nil in a free-form block
+	sees      variableSet
+	isLocal   bool
+	inInclude bool
+	json      []byte // its text, if that is JSON
+
+	inspected  sync.Once
+	references []hcl.Traversal
+	usage      usage
+	calls      []string // the functions that need binding
+
+	// shared is its value for every unit, if it has one.
+	shared atomic.Pointer[result]
+}
+
+// reach says on what a value depends besides the text of its file, and so who may reuse it.
+type reach uint8
+
+const (
+	onFiles  reach = 1 << iota // files that an engine or a hook may yet change
+	onUnit                     // which file includes this one
+	onCaller                   // which unit is being evaluated, even through read_terragrunt_config
+	onPass                     // dependency outputs, or something else that differs between passes
+)
+
+type result struct {
+	value   cty.Value
+	reach   reach
+	err     error
+	pending bool
+}
+
+// A site is an expression as one unit sees it.
+type site struct {
+	scope      *scope
+	expression *expression
+}
+
+func (f *file) newExpression(attr *hcl.Attribute, schema *attrSchema, sees variableSet) *expression {
+	e := &expression{name: attr.Name, syntax: attr.Expr, schema: schema, sees: sees}
+	if _, native := attr.Expr.(hclsyntax.Expression); !native {
+		e.json = attr.Expr.Range().SliceBytes(f.source)
+	}
+	return e
+}
+
+func (e *expression) at() hcl.Range { return e.syntax.Range() }
+
+func (e *expression) inspect(bindings map[string]binding) {
+	e.inspected.Do(func() {
+		e.references = e.syntax.Variables()
+		for _, reference := range e.references {
+			e.usage.add(reference)
+		}
+		if e.json != nil {
+			for name := range bindings {
+				if bytes.Contains(e.json, []byte(name)) {
+					e.calls = append(e.calls, name)
+				}
+			}
+			return
+		}
+		e.visitCalls(func(call *hclsyntax.FunctionCallExpr) {
+			if _, ok := bindings[call.Name]; ok && !slices.Contains(e.calls, call.Name) {
+				e.calls = append(e.calls, call.Name)
+			}
+		})
+	})
+}
+
+func (e *expression) visitCalls(visit func(*hclsyntax.FunctionCallExpr)) {
+	if native, ok := e.syntax.(hclsyntax.Expression); ok {
+		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
+			if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
+				visit(call)
+			}
+			return nil
+		})
+	}
+}
+
+// value evaluates an expression, or reuses an earlier result where its reach allows.
+func (p *pass) value(s *scope, e *expression) (cty.Value, error) {
+	here := site{s, e}
+	r, ok := p.recall(here)
+	if r.pending {
+		return cty.NilVal, p.cycle(here)
+	}
+	if !ok {
+		p.results[here] = result{pending: true}
+		p.active = append(p.active, here)
+		r = p.measure(func() (cty.Value, error) { return p.evaluate(s, e) })
+		p.active = p.active[:len(p.active)-1]
+		p.remember(here, r)
+	}
+	p.reach |= r.reach
+	return r.value, r.err
+}
+
+// measure finds the reach of one computation, without adding it to the pass's.
+func (p *pass) measure(compute func() (cty.Value, error)) result {
+	outer := p.reach
+	p.reach = 0
+	v, err := compute()
+	r := result{value: v, reach: p.reach, err: err}
+	p.reach = outer
+	return r
+}
+
+func (p *pass) recall(here site) (result, bool) {
+	if r, ok := p.results[here]; ok {
+		return r, true
+	}
+	if r, ok := here.scope.results[here.expression]; ok && p.mayReuse(r.reach) {
+		return r, true
+	}
+	if r := here.expression.shared.Load(); r != nil && here.scope.shares && p.mayReuse(r.reach) {
+		return *r, true
+	}
+	return result{}, false
+}
+
+// mayReuse has files read again by the pass that precedes a run, since a dependency may have written them.
+func (p *pass) mayReuse(r reach) bool { return r&onFiles == 0 || p.early }
+
+func (p *pass) remember(here site, r result) {
+	p.results[here] = r
+	switch {
+	case r.err != nil || r.reach&onPass != 0:
+	case here.scope.shares && r.reach&^onFiles == 0:
+		here.expression.shared.Store(&r)
+	default:
+		if here.scope.results == nil {
+			here.scope.results = map[*expression]result{}
+		}
+		here.scope.results[here.expression] = r
+	}
+}
+
+func (p *pass) cycle(here site) error {
+	var names []string
+	for _, step := range append(slices.Clone(p.active[max(slices.Index(p.active, here), 0):]), here) {
+		if step.expression.isLocal {
+			names = append(names, "local."+step.expression.name)
+		} else {
+			names = append(names, step.expression.name)
+		}
+	}
+	return errorAt(here.expression.at(), "A value depends on itself", "%s. Remove one of these references.", strings.Join(names, " -> "))
+}
+
+func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
+	if p.fatal != nil {
+		return cty.NilVal, p.fatal
+	}
+	e.inspect(p.loader.bindings)
+	ctx := p.loader.functions
+	if len(e.references) > 0 || len(e.calls) > 0 || e.json != nil {
+		var err error
+		ctx = ctx.NewChild()
+		if ctx.Variables, err = p.variables(s, e); err != nil {
+			return cty.NilVal, err
+		}
+	}
+	c := &call{pass: p, scope: s, expression: e}
+	if len(e.calls) > 0 {
+		ctx.Functions = c.bind()
+	}
+	v, diags := e.syntax.Value(ctx)
+	switch {
+	case p.fatal != nil:
+		return cty.NilVal, p.fatal
+	case diags.HasErrors():
+		return p.excuse(e, v, c.redact(diags, ctx))
+	case p.reach&onPass != 0:
+		v = values.Settle(v, sync.OnceValue(func() []marks.Awaited { return e.awaited(ctx) }))
+	}
+	return e.conform(v)
+}
+
+// awaited lists the outputs for which the expression's references wait.
+func (e *expression) awaited(ctx *hcl.EvalContext) []marks.Awaited {
+	return marks.AwaitedBy(cty.TupleVal(referenced(e.references, ctx)))
+}
+
+// referenced returns the value of each reference, or of as much of it as exists.
+func referenced(references []hcl.Traversal, ctx *hcl.EvalContext) []cty.Value {
+	var found []cty.Value
+	for _, reference := range references {
+		v, ok := ctx.Variables[reference.RootName()]
+		for _, step := range reference[1:] {
+			if !ok || !v.IsKnown() {
+				break
+			}
+			next, diags := step.TraversalStep(v)
+			if diags.HasErrors() {
+				break
+			}
+			v = next
+		}
+		if ok {
+			found = append(found, v)
+		}
+	}
+	return found
+}
+
+// excuse lets render go on past a missing attribute, which is usually an output of a unit
+// that is not applied yet. Terragrunt prints "" in its place.
+func (p *pass) excuse(e *expression, v cty.Value, diags hcl.Diagnostics) (cty.Value, error) {
+	missingAttribute := func(diag *hcl.Diagnostic) bool { return diag.Summary == "Unsupported attribute" }
+	if !p.rendering || e.sees&seesDependency == 0 || !slices.ContainsFunc(diags, missingAttribute) {
+		return cty.NilVal, hclfile.Err(diags)
+	}
+	p.reach |= onPass
+	p.loader.log.Warn("Rendering an empty value: " + hclfile.Err(diags).Error())
+	if e.schema.kind == anyKind && v.IsKnown() {
+		return e.conform(values.Blank(v))
+	}
+	if e.schema.kind == cty.String {
+		return cty.StringVal(""), nil
+	}
+	return cty.NullVal(e.schema.kind), nil
+}
+
+// conform converts a value to the type of its attribute.
+func (e *expression) conform(v cty.Value) (cty.Value, error) {
+	if e.schema == nil {
+		return v, nil
+	}
+	return e.schema.conform(v, e.at())
+}
+
+func (a *attrSchema) conform(v cty.Value, at hcl.Range) (cty.Value, error) {
+	v, err := convert.Convert(v, a.kind)
+	if err != nil {
+		return cty.NilVal, errorAt(at, "Unsuitable value", "%s must be of type %s: %s.", a.name, a.kind.FriendlyNameForConstraint(), err)
+	}
+	if a.required && a.kind.IsPrimitiveType() && v.IsNull() {
+		return cty.NilVal, errorAt(at, "Unsuitable value", "%s is required, so it must not be null.", a.name)
+	}
+	if bare, _ := v.Unmark(); a.kind.IsCollectionType() && a.kind.ElementType() == cty.String && bare.IsKnown() && !bare.IsNull() {
+		for _, element := range bare.Elements() {
+			if element.IsNull() {
+				return cty.NilVal, errorAt(at, "Unsuitable value", "%s must hold only strings, but one of its elements is null.", a.name)
+			}
+		}
+	}
+	return v, nil
+}

@@ -1,0 +1,148 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"furrow/internal/proc"
+)
+
+// maxParentFolders is how far find_in_parent_folders climbs.
+const maxParentFolders = 100
+
+// includeDir returns the directory of the parent that a function means. That is the unit's
+// own where there is no parent, or while the include blocks are still being evaluated.
+func (c *call) includeDir(args []string) (string, error) {
+	t := c.scope.tree
+	if c.scope.isParent {
+		return c.scope.file.dir, nil
+	}
+	if c.expression.inInclude {
+		return t.dir, nil
+	}
+	parents, err := c.pass.parents(t)
+	switch {
+	case err != nil || len(parents) == 0:
+		return t.dir, err
+	case len(parents) == 1:
+		return parents[0].scope.file.dir, nil
+	case len(args) == 0:
+		return "", errors.New("this file has several include blocks: pass the label of one")
+	}
+	for _, parent := range parents {
+		if parent.label == args[0] {
+			return parent.scope.file.dir, nil
+		}
+	}
+	return "", fmt.Errorf("there is no include block with the label %q", args[0])
+}
+
+func (c *call) parentDir(args []string) (string, error) { return slashed(c.includeDir(args)) }
+
+func (c *call) pathToInclude(args []string) (string, error) {
+	dir, err := c.includeDir(args)
+	if err != nil {
+		return "", err
+	}
+	return slashed(filepath.Rel(dir, c.scope.tree.dir))
+}
+
+func (c *call) pathFromInclude(args []string) (string, error) {
+	dir, err := c.includeDir(args)
+	if err != nil {
+		return "", err
+	}
+	return slashed(filepath.Rel(c.scope.tree.dir, dir))
+}
+
+func (c *call) findInParents(args []string) (string, error) {
+	names := []string{UnitFileJSON, UnitFile}
+	if len(args) > 0 && args[0] != "" {
+		names = args[:1]
+	}
+	dir := c.scope.tree.dir
+	for range maxParentFolders {
+		above := filepath.Dir(dir)
+		if above == dir {
+			break
+		}
+		dir = above
+		for _, name := range names {
+			if path := filepath.Join(dir, name); c.pass.exists(path) {
+				return slashed(path, nil)
+			}
+		}
+	}
+	if len(args) == 2 {
+		return args[1], nil
+	}
+	return "", fmt.Errorf("there is no %s in any directory above %s", names[len(names)-1], c.scope.tree.dir)
+}
+
+func (c *call) workDir([]string) (string, error) {
+	p, t := c.pass, c.scope.tree
+	locate := p.loader.services.WorkDir
+	if locate == nil {
+		return "", errUnavailable
+	}
+	if t.schema != unitSchema() {
+		return slashed(t.dir, nil)
+	}
+	want := sourceSelection()
+	want.names = append(want.names, "download_dir")
+	place, err := decodePart(p, t, want, func(d *decoder, document *block) [2]string {
+		return [2]string{d.source(document), d.text(document, "download_dir")}
+	})
+	if err != nil {
+		return "", err
+	}
+	return slashed(locate(t.dir, place[0], cmp.Or(p.loader.invocation.DownloadDir, place[1])))
+}
+
+// repoRoot asks git, once for each repository.
+func (c *call) repoRoot([]string) (string, error) {
+	p, dir := c.pass, c.scope.tree.dir
+	start, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", err
+	}
+	for above := start; ; above = filepath.Dir(above) {
+		if p.exists(filepath.Join(above, ".git")) {
+			start = above
+			break
+		}
+		if above == filepath.Dir(above) {
+			break
+		}
+	}
+	root, err := p.loader.repoRoots.Do(start, func() (string, error) {
+		out, err := proc.Output(p.ctx, proc.Command{
+			Path: "git", Args: []string{"rev-parse", "--show-toplevel"}, Dir: start, Env: p.loader.invocation.Env,
+		})
+		return strings.TrimRight(string(out), "\r\n"), err
+	})
+	var exit *proc.ExitError
+	if errors.As(err, &exit) {
+		return "", fmt.Errorf("git finds no repository at %s: %s", dir, strings.TrimSpace(exit.Stderr))
+	}
+	return root, err
+}
+
+func (c *call) pathFromRepoRoot([]string) (string, error) {
+	root, err := c.repoRoot(nil)
+	if err != nil {
+		return "", err
+	}
+	return slashed(filepath.Rel(root, c.scope.tree.dir))
+}
+
+func (c *call) pathToRepoRoot([]string) (string, error) {
+	root, err := c.repoRoot(nil)
+	if err != nil {
+		return "", err
+	}
+	return slashed(filepath.Rel(c.scope.tree.dir, root))
+}

@@ -1,0 +1,164 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/funcs"
+	"furrow/internal/memo"
+)
+
+// Loader reads configurations for one invocation. It is safe for concurrent use.
+type Loader struct {
+	invocation Invocation
+	services   Services
+	log        *slog.Logger
+
+	functions *hcl.EvalContext // those that need no binding
+	bindings  map[string]binding
+
+	files    memo.Map[fileKey, *file]
+	units    sync.Map // by the path of a configuration file, or by dirKey: *Unit
+	readings sync.Map // by path: the *reading of a file that is the same for every unit
+	existing memo.Map[string, bool]
+
+	commands   memo.Map[string, string]
+	plainTexts memo.Map[string, string]
+	identities memo.Map[identityKey, string]
+	repoRoots  memo.Map[string, string]
+	warnings   sync.Map
+}
+
+type fileKey struct {
+	path   string
+	schema *blockSchema
+}
+
+type dirKey struct{ dir, firstName string }
+
+// NewLoader returns a loader. It reads nothing yet.
+func NewLoader(invocation Invocation, services Services) *Loader {
+	l := &Loader{
+		invocation: invocation,
+		services:   services,
+		log:        services.Log,
+		functions:  &hcl.EvalContext{Functions: funcs.Terragrunt()},
+		bindings:   newBindings(),
+	}
+	if l.log == nil {
+		l.log = slog.New(slog.DiscardHandler)
+	}
+	return l
+}
+
+// Unit returns the unit of a configuration file, or of the one in a directory. One file
+// always gives the same pointer. If there is no such file, the error is an [fs.ErrNotExist].
+func (l *Loader) Unit(path string) (*Unit, error) {
+	path, err := l.absolute(path)
+	if err != nil {
+		return nil, err
+	}
+	if name := l.invocation.ConfigName; name != "" && name != UnitFile {
+		return l.findUnit(path, name)
+	}
+	return l.findUnit(path, UnitFileJSON, UnitFile)
+}
+
+// findUnit takes path as a file, or else takes the first of names in that directory.
+func (l *Loader) findUnit(path string, names ...string) (*Unit, error) {
+	if known, ok := l.units.Load(path); ok {
+		return known.(*Unit), nil
+	}
+	key := dirKey{path, names[0]}
+	if known, ok := l.units.Load(key); ok {
+		return known.(*Unit), nil
+	}
+	found, err := findConfig(path, names...)
+	if err != nil {
+		return nil, err
+	}
+	unit := &Unit{Path: found, Dir: filepath.Dir(found), loader: l}
+	unit.tree = newTree(found, nil)
+	known, _ := l.units.LoadOrStore(found, unit)
+	if found != path {
+		l.units.Store(key, known)
+	}
+	return known.(*Unit), nil
+}
+
+func findConfig(path string, names ...string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", &notFoundError{path + " does not exist"}
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return path, nil
+	}
+	for _, name := range names {
+		candidate := filepath.Join(path, name)
+		if _, err := os.Stat(candidate); !errors.Is(err, fs.ErrNotExist) {
+			return candidate, err
+		}
+	}
+	if names[0] == UnitFileJSON {
+		names = names[1:]
+	}
+	return "", &notFoundError{fmt.Sprintf("there is no %s in %s", names[0], path)}
+}
+
+type notFoundError struct{ message string }
+
+func (e *notFoundError) Error() string { return e.message }
+func (e *notFoundError) Unwrap() error { return fs.ErrNotExist }
+
+func (l *Loader) absolute(path string) (string, error) {
+	if l.invocation.ProcessDir == "" {
+		return filepath.Abs(path)
+	}
+	return resolve(l.invocation.ProcessDir, path), nil
+}
+
+// resolve returns path, cleaned, as seen from dir.
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// parse reads a file once, however many units include it.
+func (l *Loader) parse(path string, schema *blockSchema) (*file, error) {
+	key := fileKey{path, schema}
+	f, err := l.files.Do(key, func() (*file, error) { return parseFile(path, schema) })
+	if err != nil && !onDisk(path) {
+		l.files.Forget(key) // something may yet generate it
+	}
+	return f, err
+}
+
+// forget drops what is known of a file that is about to be generated, or just was.
+func (l *Loader) forget(path string, schema *blockSchema) {
+	l.files.Forget(fileKey{path, schema})
+	l.readings.Delete(path)
+	l.existing.Forget(path)
+}
+
+func onDisk(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (l *Loader) warnOnce(message string) {
+	if _, seen := l.warnings.LoadOrStore(message, true); !seen {
+		l.log.Warn(message)
+	}
+}

@@ -1,0 +1,154 @@
+package config
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Unit is one configuration file, with the files that it includes. Its methods are safe for
+// concurrent use. Except for Resolve they fetch no outputs: where the answer would need
+// some, the error wraps [ErrNeedsOutputs].
+type Unit struct {
+	Path string // absolute, with symbolic links left as they are
+	Dir  string
+
+	loader  *Loader
+	acyclic atomic.Bool
+
+	mu   sync.Mutex
+	tree *tree
+}
+
+// ask runs a pass over the unit. prepare, if not nil, adjusts the pass first.
+func ask[T any](ctx context.Context, u *Unit, prepare func(*pass), answer func(*pass) (T, error)) (T, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	start := func() *pass {
+		p := u.loader.newPass(ctx, u.tree)
+		p.unit, p.early = u, true
+		if prepare != nil {
+			prepare(p)
+		}
+		return p
+	}
+	first := start()
+	value, err := answer(first)
+	if err == nil || !first.encodedFeature || first.fatal != nil {
+		return value, err
+	}
+	// Terragrunt hands a feature's list or map to a run as JSON text. A unit that cannot be
+	// evaluated that way does not work there, so it may as well get the value itself.
+	second := start()
+	second.features = featuresWithCollections
+	return answer(second)
+}
+
+// part evaluates and merges a selection of the unit, and decodes that.
+func part[T any](ctx context.Context, u *Unit, prepare func(*pass), want selection, decode func(*decoder, *block) T) (T, error) {
+	return ask(ctx, u, prepare, func(p *pass) (T, error) { return decodePart(p, p.root, want, decode) })
+}
+
+// Edges lists the directories of the units that this one must run after, without repeats.
+// They need not exist.
+func (u *Unit) Edges(ctx context.Context) ([]string, error) {
+	return ask(ctx, u, nil, (*pass).edges)
+}
+
+// Source returns terraform.source as written, or "".
+func (u *Unit) Source(ctx context.Context) (string, error) {
+	return part(ctx, u, nil, sourceSelection(), (*decoder).source)
+}
+
+// Terraform returns the terraform block, with its defaults.
+func (u *Unit) Terraform(ctx context.Context) (Terraform, error) {
+	return part(ctx, u, nil, selecting("terraform"), (*decoder).terraform)
+}
+
+// RemoteState returns the remote_state block, or nil.
+func (u *Unit) RemoteState(ctx context.Context) (*RemoteState, error) {
+	return part(ctx, u, nil, selecting("remote_state"), (*decoder).remoteState)
+}
+
+// Exclude returns the exclude block, or nil.
+func (u *Unit) Exclude(ctx context.Context) (*Exclude, error) {
+	asInDiscovery := func(p *pass) { p.features = featuresAsDeclared }
+	return part(ctx, u, asInDiscovery, selecting("exclude"), (*decoder).exclude)
+}
+
+// Catalog returns the catalog block, or nil.
+func (u *Unit) Catalog(ctx context.Context) (*Catalog, error) {
+	return part(ctx, u, nil, selecting("catalog"), (*decoder).catalog)
+}
+
+// Settings returns the top-level attributes that apply before a run.
+func (u *Unit) Settings(ctx context.Context) (Settings, error) {
+	want := selecting(append(roleAttributes(), "terraform_binary", "terraform_version_constraint",
+		"terragrunt_version_constraint", "download_dir", "prevent_destroy", "skip")...)
+	return part(ctx, u, nil, want, (*decoder).settings)
+}
+
+// Includes returns the absolute path of each included file by its label.
+func (u *Unit) Includes(ctx context.Context) (map[string]string, error) {
+	return ask(ctx, u, nil, func(p *pass) (map[string]string, error) {
+		parents, err := p.parents(p.root)
+		paths := make(map[string]string, len(parents))
+		for _, parent := range parents {
+			paths[parent.label] = parent.scope.file.path
+		}
+		return paths, err
+	})
+}
+
+// Reads lists, sorted, the absolute paths that the unit's functions read or mark as read,
+// in locals and in the blocks that discovery uses. Included files are not among them.
+// After an error it still returns those that it found.
+func (u *Unit) Reads(ctx context.Context) ([]string, error) {
+	return ask(ctx, u, nil, func(p *pass) ([]string, error) {
+		scopes, err := p.scopes(p.root)
+		for _, s := range scopes {
+			_, localsErr := p.locals(s, everyName())
+			err = also(err, localsErr)
+		}
+		if err == nil {
+			_, err = p.merged(p.root, selecting("feature", "dependency", "dependencies", "remote_state", "exclude", "errors"))
+		}
+		if err == nil {
+			_, err = p.merged(p.root, sourceSelection())
+		}
+		return slices.Sorted(maps.Keys(p.root.reads)), err
+	})
+}
+
+// Resolve evaluates the whole unit. Calling it again, with other outputs, evaluates again
+// only what depends on them or on files. An unknown value outside inputs is an [*UnknownError].
+func (u *Unit) Resolve(ctx context.Context, outputs Outputs, policy MockPolicy) (*Config, error) {
+	return ask(ctx, u, func(p *pass) { p.early, p.outputs, p.policy = false, outputs, policy }, (*pass).config)
+}
+
+// Validate evaluates the whole unit with unknown outputs, and fetches none. Outside Inputs,
+// whatever is unknown is left at its zero value, so the result must not be run.
+func (u *Unit) Validate(ctx context.Context) (*Config, error) {
+	return ask(ctx, u, func(p *pass) { p.validating = true }, (*pass).config)
+}
+
+func (p *pass) config() (*Config, error) {
+	document, err := p.whole(p.root)
+	if err != nil {
+		return nil, err
+	}
+	d := &decoder{pass: p}
+	config := d.config(document)
+	if d.err != nil {
+		return nil, d.err
+	}
+	config.Path, config.Dir = p.root.path, p.root.dir
+	config.Mocked, config.Missing = sortedSet(p.mocked), sortedSet(p.missing)
+	return config, nil
+}
+
+func sortedSet(items []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}

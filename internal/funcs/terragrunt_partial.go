@@ -1,0 +1,191 @@
+package funcs
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/customdecode"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"furrow/internal/hclfile"
+	"furrow/internal/marks"
+	"furrow/internal/values"
+)
+
+// partialTable is Terraform 0.15.3's table, made fit for values that Terragrunt never gives
+// it: secret ones, and those of which only parts are known. Other values get the same answers.
+var partialTable = sync.OnceValue(func() map[string]function.Function {
+	table := maps.Clone(terraformTable())
+	for _, name := range []string{"alltrue", "anytrue", "defaults", "index", "matchkeys", "one", "sum", "transpose"} {
+		table[name] = around(table[name], whollyKnown)
+	}
+	table["length"] = around(table["length"], lengthOfShape)
+	table["lookup"] = around(table["lookup"], lookupElement)
+	table["merge"] = around(table["merge"], mergeElements)
+	table["nonsensitive"] = around(table["nonsensitive"], reveal)
+	table["try"] = tryOnce()
+	table["can"] = canOnce()
+	return table
+})
+
+func anything(name string, t cty.Type) *function.Parameter {
+	return &function.Parameter{Name: name, Type: t, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}
+}
+
+// around returns a function with the parameters of inner, whose arguments reach call as they are.
+func around(inner function.Function, call func(inner function.Function, args []cty.Value) (cty.Value, error)) function.Function {
+	spec := &function.Spec{
+		Type: function.StaticReturnType(cty.DynamicPseudoType),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(inner, args) },
+	}
+	for _, param := range inner.Params() {
+		spec.Params = append(spec.Params, *anything(param.Name, param.Type))
+	}
+	if param := inner.VarParam(); param != nil {
+		spec.VarParam = anything(param.Name, param.Type)
+	}
+	return function.New(spec)
+}
+
+// whollyKnown waits for every part of the arguments, for functions that fail on an unknown element.
+func whollyKnown(inner function.Function, args []cty.Value) (cty.Value, error) {
+	all, allMarks := cty.TupleVal(args).UnmarkDeep()
+	if !all.IsWhollyKnown() {
+		return cty.DynamicVal.WithMarks(allMarks), nil
+	}
+	result, err := inner.Call(all.AsValueSlice())
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return result.WithMarks(allMarks), nil
+}
+
+// lengthOfShape keeps secret elements from making their number a secret.
+func lengthOfShape(inner function.Function, args []cty.Value) (cty.Value, error) {
+	result, err := inner.Call([]cty.Value{marks.Plain(args[0])})
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return result.WithMarks(args[0].Marks()), nil
+}
+
+// lookupElement keeps the marks of other elements off the one that is found.
+func lookupElement(inner function.Function, args []cty.Value) (cty.Value, error) {
+	plain := marks.Plain(cty.TupleVal(args)).AsValueSlice()
+	result, err := inner.Call(plain)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	if !values.IsMap(args[0]) || !args[1].IsKnown() {
+		_, allMarks := cty.TupleVal(args).UnmarkDeep()
+		return result.WithMarks(allMarks), nil
+	}
+	collection, own := args[0].Unmark()
+	if element, diags := hcl.Index(collection, plain[1], nil); !diags.HasErrors() {
+		return element.WithMarks(own, args[1].Marks()), nil
+	}
+	_, defaultMarks := args[len(args)-1].UnmarkDeep()
+	return result.WithMarks(own, args[1].Marks(), defaultMarks), nil
+}
+
+// mergeElements hands the marks of each map to its own elements instead of the whole result.
+func mergeElements(inner function.Function, args []cty.Value) (cty.Value, error) {
+	args = slices.Clone(args)
+	var keyMarks []cty.ValueMarks
+	for i, arg := range args {
+		if !arg.IsMarked() || !values.IsMap(arg) {
+			continue
+		}
+		keyMarks = append(keyMarks, values.KeyMarks(arg))
+		switch entries := values.Entries(arg); {
+		case len(entries) == 0:
+			args[i], _ = arg.Unmark()
+		case arg.Type().IsMapType():
+			args[i] = cty.MapVal(entries)
+		default:
+			args[i] = cty.ObjectVal(entries)
+		}
+	}
+	result, err := inner.Call(args)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return result.WithMarks(keyMarks...), nil
+}
+
+// reveal accepts a value that is no secret, since a mock may stand in for one that is.
+func reveal(_ function.Function, args []cty.Value) (cty.Value, error) {
+	return values.Reveal(args[0]), nil
+}
+
+// tryOnce is try. Unlike HCL's it evaluates each argument once, and keeps the known parts
+// of a result that is certain to succeed.
+func tryOnce() function.Function {
+	return function.New(&function.Spec{
+		VarParam: &function.Parameter{Name: "expressions", Type: customdecode.ExpressionClosureType},
+		Type:     function.StaticReturnType(cty.DynamicPseudoType),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			var failures []string
+			for _, arg := range args {
+				v, certain, diags := attempt(arg)
+				for _, diag := range diags {
+					failures = append(failures, hclfile.Describe(diag))
+				}
+				if diags.HasErrors() {
+					continue
+				}
+				if !certain {
+					_, allMarks := v.UnmarkDeep()
+					v = cty.DynamicVal.WithMarks(allMarks)
+				}
+				return v, nil
+			}
+			return cty.NilVal, errors.New(strings.Join(append([]string{"no expression succeeded"}, failures...), "\n  "))
+		},
+	})
+}
+
+func canOnce() function.Function {
+	return function.New(&function.Spec{
+		Params: []function.Parameter{{Name: "expression", Type: customdecode.ExpressionClosureType}},
+		Type:   function.StaticReturnType(cty.Bool),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			v, certain, diags := attempt(args[0])
+			if certain || diags.HasErrors() {
+				return cty.BoolVal(!diags.HasErrors()), nil
+			}
+			_, allMarks := v.UnmarkDeep()
+			return cty.UnknownVal(cty.Bool).WithMarks(allMarks), nil
+		},
+	})
+}
+
+// attempt evaluates an argument of try or can, and says whether it will still succeed once
+// everything is known.
+func attempt(arg cty.Value) (v cty.Value, certain bool, diags hcl.Diagnostics) {
+	closure := customdecode.ExpressionClosureFromVal(arg)
+	if v, diags = closure.Value(); diags.HasErrors() {
+		return v, false, diags
+	}
+	return v, v.IsWhollyKnown() || selectsFromKnown(closure.Expression, closure.EvalContext), diags
+}
+
+// selectsFromKnown reports whether expr is a reference whose last step starts from a known value.
+func selectsFromKnown(expr hcl.Expression, ctx *hcl.EvalContext) bool {
+	reference, ok := expr.(*hclsyntax.ScopeTraversalExpr)
+	if !ok {
+		return false
+	}
+	steps := reference.Traversal
+	if len(steps) == 1 {
+		return true
+	}
+	container, diags := steps[:len(steps)-1].TraverseAbs(ctx)
+	return !diags.HasErrors() && container.IsKnown()
+}
