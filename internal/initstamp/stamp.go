@@ -50,7 +50,8 @@ type program struct {
 }
 
 func (i Init) path() string {
-	return filepath.Join(tfmodule.Root{Dir: i.Dir, Env: i.Env}.DataDir(), fileName)
+	root := tfmodule.Root{Dir: i.Dir, Env: i.Env}
+	return root.Path(filepath.Join(root.DataDir(), fileName))
 }
 
 // Done reports whether this init was recorded, and nothing that it depends on has changed.

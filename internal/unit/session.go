@@ -139,4 +139,7 @@ func (s *Session) loadModule() *tfmodule.Module {
 	return s.module
 }
 
-func (s *Session) dataDir() string { return tfmodule.Root{Dir: s.Dir, Env: s.Env}.DataDir() }
+func (s *Session) dataDir() string {
+	root := tfmodule.Root{Dir: s.Dir, Env: s.Env}
+	return root.Path(root.DataDir())
+}
