@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	urfave "github.com/urfave/cli/v2"
+
+	"furrow/internal/telemetry/export"
 )
 
 // command is a node of the command tree.
@@ -158,7 +160,7 @@ func (inv *invocation) app(line *commandLine) *urfave.App {
 	current := &urfave.Command{
 		Name: selected.name, HideHelp: true,
 		Before: func(*urfave.Context) error { return inv.settle(line) },
-		Action: func(c *urfave.Context) error { return selected.action(c.Context, c.Args().Slice()) },
+		Action: func(c *urfave.Context) error { return inv.traced(c.Context, line.path, c.Args().Slice()) },
 		OnUsageError: func(_ *urfave.Context, err error, _ bool) error {
 			return errors.New(strings.Replace(err.Error(), " for flag -", " for --", 1))
 		},
@@ -188,6 +190,23 @@ func (inv *invocation) settle(line *commandLine) error {
 	}
 	inv.explainInert(uses)
 	return nil
+}
+
+// traced runs a command's action, as the root span of a trace if the environment asks for one.
+func (inv *invocation) traced(ctx context.Context, path commandPath, args []string) error {
+	ctx, end, err := export.Start(ctx, export.Run{
+		Command: path.String(), Version: ownVersion(), Env: inv.env, Console: inv.console.Stdout, Log: inv.log,
+	})
+	if err != nil {
+		return err
+	}
+	err = path.last().action(ctx, args)
+	if errors.Is(err, exitChanges) || errors.Is(err, exitDeclined) {
+		end(nil)
+	} else {
+		end(err)
+	}
+	return err
 }
 
 func (inv *invocation) explainInert(uses []use) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"furrow/internal/console"
@@ -90,17 +89,4 @@ func (inv *invocation) close() error {
 		cleanup()
 	}
 	return inv.console.Close()
-}
-
-// path makes a flag's path absolute, from the start directory. An empty one stays empty.
-func (inv *invocation) path(path string) string { return resolve(inv.dir, path) }
-
-func resolve(base, path string) string {
-	switch {
-	case path == "":
-		return ""
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
 }

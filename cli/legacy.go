@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,9 +38,33 @@ func legacyUnitCommands(inv *invocation) []*command {
 	return []*command{
 		renderJSONCommand(inv),
 		{
+			name: "terragrunt-info", usage: "Use info print", options: inv.inspectOptions(),
+			action: func(ctx context.Context, _ []string) error { return inv.printInfo(ctx, "terragrunt-info") },
+		},
+		validateInputsCommand(inv),
+		renamed(formatCommand(inv), "hclfmt", "Use hcl fmt"),
+		renamed(validateCommand(inv), "hclvalidate", "Use hcl validate"),
+		providerPatchCommand(),
+		{
 			name: "graph-dependencies", usage: "Use dag graph", options: inv.readOnlyOptions(),
 			action: func(ctx context.Context, _ []string) error { return inv.printGraph(ctx) },
 		},
+	}
+}
+
+func renamed(c *command, name, usage string) *command {
+	c.name, c.aliases, c.usage = name, nil, usage
+	return c
+}
+
+func providerPatchCommand() *command {
+	const reason = "aws-provider-patch is not supported: it worked around a fault in the import of old Terraform " +
+		"releases, and Terragrunt has deprecated it. Run import without it"
+	return &command{
+		name: "aws-provider-patch", usage: "Not supported", hidden: true,
+		options: []option{{name: "override-attr", old: "override-attr", value: discarded("KEY=VALUE"), hidden: true,
+			inert: "the command is not supported"}},
+		action: func(context.Context, []string) error { return errors.New(reason) },
 	}
 }
 

@@ -64,8 +64,8 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 		inv.log.Warn("--with-metadata has no effect without --json.")
 	}
 	s := inv.servicesFor(command)
-	return inv.eachUnit(ctx, s, func(unit *config.Unit) error {
-		document, err := inv.document(ctx, s, unit, f, command == "render-json")
+	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
+		document, err := inv.document(ctx, s, u, f, command == "render-json")
 		if err != nil {
 			return err
 		}
@@ -74,12 +74,12 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 			return err
 		}
 		// The document can hold secrets, as the user asked to see what the unit will be given.
-		return atomicfile.Write(resolve(unit.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
+		return atomicfile.Write(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
 	})
 }
 
-func (inv *invocation) document(ctx context.Context, s *services, unit *config.Unit, f renderFlags, legacy bool) ([]byte, error) {
-	resolved, err := unit.Resolve(ctx, nil, config.MocksWhenEmpty)
+func (inv *invocation) document(ctx context.Context, s *services, u *config.Unit, f renderFlags, legacy bool) ([]byte, error) {
+	resolved, err := u.Resolve(ctx, s.runner, config.MocksWhenEmpty)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (inv *invocation) document(ctx context.Context, s *services, unit *config.U
 	}
 	options := config.JSONOptions{Metadata: f.metadata, Legacy: legacy}
 	if legacy && !f.noDependents {
-		if options.Dependents, err = inv.dependents(ctx, s, unit); err != nil {
+		if options.Dependents, err = inv.dependents(ctx, s, u); err != nil {
 			return nil, err
 		}
 	}
@@ -103,11 +103,11 @@ func (inv *invocation) eachUnit(ctx context.Context, s *services, visit func(*co
 		return err
 	}
 	var errs []error
-	for _, unit := range units {
+	for _, u := range units {
 		if ctx.Err() != nil {
 			return errors.Join(append(errs, context.Cause(ctx))...)
 		}
-		errs = append(errs, visit(unit))
+		errs = append(errs, visit(u))
 	}
 	return errors.Join(errs...)
 }

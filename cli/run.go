@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"furrow/config"
 	"furrow/internal/engine"
+	"furrow/internal/proc"
+	"furrow/internal/unit"
 )
 
 var errNotWired = errors.New("this command is not connected yet")
@@ -110,8 +114,84 @@ func (inv *invocation) runEngine(ctx context.Context, words []string) error {
 	return inv.runOne(ctx, args)
 }
 
-func (inv *invocation) runBare(ctx context.Context, args engine.Args) error { return errNotWired }
-func (inv *invocation) runOne(ctx context.Context, args engine.Args) error  { return errNotWired }
-func execCommand(inv *invocation) *command                                  { return &command{name: "exec", usage: "x"} }
-func infoCommand(inv *invocation) *command                                  { return &command{name: "info", usage: "x"} }
-func hclCommand(inv *invocation) *command                                   { return &command{name: "hcl", usage: "x"} }
+// runBare runs an engine command that needs no unit, such as version. A unit's choice of engine still counts.
+func (inv *invocation) runBare(ctx context.Context, args engine.Args) error {
+	name := inv.enginePath()
+	if u, err := inv.unit(inv.services(args)); err == nil && name == "" {
+		if settings, err := u.Settings(ctx); err == nil {
+			name = settings.TerraformBinary
+		}
+	}
+	found, err := new(engine.Finder).Locate(ctx, name, inv.dir, inv.env)
+	if err != nil {
+		return err
+	}
+	return proc.Run(ctx, proc.Command{
+		Path: found.Path, Args: args.List(), Dir: inv.dir, Env: inv.env,
+		Stdout: inv.console.Stdout, Stderr: inv.console.Stderr,
+	})
+}
+
+// runOne runs an engine command in the unit of the start directory.
+func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
+	s := inv.services(args)
+	u, err := inv.unit(s)
+	if err != nil {
+		return err
+	}
+	if err := inv.confirmDestroy(ctx, s, u, args); err != nil {
+		return err
+	}
+	out := inv.console.Unit(u.Dir)
+	defer out.Close()
+	result, err := s.runner.Run(ctx, unit.Job{Unit: u, Args: args, Out: out})
+	switch deferred := len(result.Deferred) > 0; {
+	case err != nil:
+		return fmt.Errorf("%s failed in %s: %w", args.Command(), u.Dir, err)
+	case deferred && inv.queue.failOnDeferred:
+		return errors.New("some work is deferred until apply, and --fail-on-deferred was given")
+	case result.Changes || deferred && args.Has("-detailed-exitcode"):
+		return exitChanges
+	}
+	return nil
+}
+
+// confirmDestroy asks before a unit that others depend on is destroyed.
+func (inv *invocation) confirmDestroy(ctx context.Context, s *services, u *config.Unit, args engine.Args) error {
+	if wanted := inv.run.checkDependents || inv.legacy && !inv.run.noCheckDependents; !wanted || args.Command() != "destroy" {
+		return nil
+	}
+	dependents, err := inv.dependents(ctx, s, u)
+	if err != nil || len(dependents) == 0 {
+		return err
+	}
+	fmt.Fprintf(inv.console.Stderr, "These units depend on %s:\n  %s\n", u.Dir, strings.Join(dependents, "\n  "))
+	yes, err := inv.console.Confirm(ctx, "Destroy it all the same?")
+	if err == nil && !yes {
+		return exitDeclined
+	}
+	return err
+}
+
+func execCommand(inv *invocation) *command {
+	var inWorkDir bool
+	return &command{
+		name: "exec", args: "[--] PROGRAM [ARGUMENTS]", usage: "Run any program with a unit's inputs and credentials",
+		details: "  furrow exec --in-download-dir -- tflint --recursive",
+		options: slices.Concat([]option{{name: "in-download-dir", value: boolean(&inWorkDir),
+			usage: "Run it in the working copy, after render and init, instead of in the unit's directory"}}, inv.unitOptions()),
+		action: func(ctx context.Context, argv []string) error {
+			if len(argv) == 0 {
+				return fmt.Errorf("name the program, as in %s exec -- env", programName)
+			}
+			s := inv.servicesFor("exec")
+			u, err := inv.unit(s)
+			if err != nil {
+				return err
+			}
+			out := inv.console.Unit(u.Dir)
+			defer out.Close()
+			return s.runner.Exec(ctx, unit.Job{Unit: u, Out: out}, argv, inWorkDir)
+		},
+	}
+}

@@ -1,17 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
-	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"furrow/config"
 	"furrow/internal/backend"
+	"furrow/internal/creds"
 	"furrow/internal/engine"
+	"furrow/internal/proc"
+	"furrow/internal/sops"
 	"furrow/internal/source"
+	"furrow/internal/unit"
 )
 
 // services are the long-lived parts of one invocation. Making them costs nothing: each opens what it needs when used.
@@ -19,6 +22,8 @@ type services struct {
 	loader  *config.Loader
 	fetcher *source.Fetcher
 	states  *backend.Client
+	broker  *creds.Broker
+	runner  *unit.Runner
 }
 
 // servicesFor wires up a command of furrow's own, such as find.
@@ -31,16 +36,53 @@ func (inv *invocation) services(args engine.Args) *services {
 	s := &services{
 		fetcher: source.NewFetcher(inv.cacheDir(), inv.log),
 		states:  backend.NewClient(inv.log),
+		broker:  creds.NewBroker(inv.credentials.command, creds.Role(inv.role()), inv.console.Stderr),
 	}
 	inv.onExit(func() {
 		if err := s.fetcher.Close(); err != nil {
 			inv.log.Warn("Temporary downloads were left behind: " + err.Error())
 		}
 	})
-	s.loader = config.NewLoader(inv.configInvocation(args), config.Services{
-		Stdout: inv.commandEcho(args), Stderr: inv.console.Stderr, Log: inv.log, WorkDir: inv.workDir,
+	s.runner = unit.NewRunner(inv.unitSettings(), unit.Services{
+		Env: inv.env, Console: inv.console, Fetcher: s.fetcher, Backends: s.states, Broker: s.broker,
 	})
+	s.loader = config.NewLoader(inv.configInvocation(args), inv.configServices(s, args))
 	return s
+}
+
+func (inv *invocation) configServices(s *services, args engine.Args) config.Services {
+	services := config.Services{
+		Stdout: inv.commandEcho(args), Stderr: inv.console.Stderr, Log: inv.log,
+		Outputs: s.runner, Decrypt: sops.Decrypt, WorkDir: inv.workDir,
+		Identity: func(ctx context.Context, env proc.Env, role config.Role, field string) (string, error) {
+			return s.broker.Identity(ctx, env, creds.Role(role), field)
+		},
+	}
+	onlyFinds := slices.Contains([]string{"find", "list", "dag"}, args.Command())
+	if inv.credentials.command != "" && (!onlyFinds || !inv.credentials.skipInDiscovery) {
+		services.Environment = func(ctx context.Context, unitDir string) (proc.Env, error) {
+			return s.broker.Provided(ctx, unitDir, inv.env)
+		}
+	}
+	return services
+}
+
+func (inv *invocation) unitSettings() unit.Settings {
+	implicitBootstrap := inv.legacy && !slices.Contains(inv.strictControls(), "require-explicit-bootstrap")
+	return unit.Settings{
+		Engine: inv.enginePath(), VersionFiles: inv.run.versionFiles,
+		TerragruntVersion: inv.terragruntVersion(), Legacy: inv.legacy, ProcessDir: inv.processDir,
+		Source: unit.SourceSettings{Overrides: inv.overrides(), DownloadDir: inv.downloadDir(), Update: inv.source.update},
+		Init: unit.InitSettings{
+			Disable:          inv.run.noAutoInit,
+			Bootstrap:        inv.backend.bootstrap || implicitBootstrap,
+			RequireBootstrap: inv.backend.requireBootstrap, NoBucketUpdate: inv.backend.noUpdate,
+			// Terragrunt's own directory, so that neither tool downloads what the other has.
+			ProviderCacheDir: cmp.Or(inv.path(inv.providers.cacheDir), filepath.Join(inv.userCacheDir(), "terragrunt", "providers")),
+			ProviderCache:    inv.providers.share, NoAutoProviderCache: inv.providers.noAuto,
+		},
+		NoAutoRetry: inv.run.noAutoRetry, InputsDebug: inv.run.inputsDebug, NoStateReads: inv.run.outputsFromEngine,
+	}
 }
 
 func (inv *invocation) configInvocation(args engine.Args) config.Invocation {
@@ -81,41 +123,6 @@ func (inv *invocation) workDir(unitDir, address, downloadDir string) (string, er
 	return layout.WorkDir, err
 }
 
-// downloadDir is --download-dir, absolute, or "". Local state lives in there, so each interface keeps its own base.
-func (inv *invocation) downloadDir() string {
-	if inv.legacy {
-		return resolve(inv.processDir, inv.source.downloadDir)
-	}
-	return inv.path(inv.source.downloadDir)
-}
-
-// configName is the file name that --config gives to units, or "" for the usual ones.
-func (inv *invocation) configName() string {
-	if path := inv.configPath(); !isDir(path) {
-		return filepath.Base(path)
-	}
-	return ""
-}
-
-// configPath is the configuration file of a single run, or the directory that holds it.
-func (inv *invocation) configPath() string {
-	if inv.config.file == "" {
-		return inv.dir
-	}
-	if path := resolve(inv.processDir, inv.config.file); inv.legacy && exists(path) {
-		return path
-	}
-	return inv.path(inv.config.file)
-}
-
-// unitDir is the directory of the unit of a single run.
-func (inv *invocation) unitDir() string {
-	if path := inv.configPath(); !isDir(path) {
-		return filepath.Dir(path)
-	}
-	return inv.configPath()
-}
-
 // unit is the unit of a single run.
 func (inv *invocation) unit(s *services) (*config.Unit, error) {
 	return s.loader.Unit(inv.configPath())
@@ -126,34 +133,6 @@ func (inv *invocation) units(ctx context.Context, s *services) ([]*config.Unit, 
 	if inv.many() {
 		return inv.selectedUnits(ctx, s)
 	}
-	unit, err := inv.unit(s)
-	return []*config.Unit{unit}, err
-}
-
-// cacheDir is where furrow keeps what all repositories on the machine share.
-func (inv *invocation) cacheDir() string {
-	home := inv.env["HOME"]
-	switch {
-	case inv.env["FURROW_CACHE_DIR"] != "":
-		return resolve(inv.processDir, inv.env["FURROW_CACHE_DIR"])
-	case filepath.IsAbs(inv.env["XDG_CACHE_HOME"]):
-		return filepath.Join(inv.env["XDG_CACHE_HOME"], programName)
-	case runtime.GOOS == "windows" && inv.env["LOCALAPPDATA"] != "":
-		return filepath.Join(inv.env["LOCALAPPDATA"], programName)
-	case !isDir(home):
-		return filepath.Join(inv.dir, ".terragrunt-cache", ".furrow")
-	case runtime.GOOS == "darwin":
-		return filepath.Join(home, "Library", "Caches", programName)
-	}
-	return filepath.Join(home, ".cache", programName)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	u, err := inv.unit(s)
+	return []*config.Unit{u}, err
 }

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"golang.org/x/sync/errgroup"
+
+	"furrow/internal/hclfile"
+	"furrow/internal/hclfmt"
+	"furrow/internal/stack/filter"
+)
+
+func hclCommand(inv *invocation) *command {
+	return &command{
+		name: "hcl", usage: "Format and check configurations",
+		subcommands: []*command{formatCommand(inv), validateCommand(inv)},
+	}
+}
+
+// formatFlags are those of hcl format.
+type formatFlags struct {
+	check, diff, stdin bool
+	file               string
+	excluded           []string
+}
+
+func formatCommand(inv *invocation) *command {
+	var f formatFlags
+	return &command{
+		name: "format", aliases: []string{"fmt"},
+		usage: "Rewrite the *.hcl files under the start directory, templates included, in the canonical layout",
+		options: slices.Concat([]option{
+			{name: "check", old: "check", oldEnv: []string{"TG_HCLFMT_CHECK"}, value: boolean(&f.check),
+				usage: "Write nothing, and exit 1 if a file would change"},
+			{name: "diff", old: "diff", oldEnv: []string{"TG_HCLFMT_DIFF"}, value: boolean(&f.diff),
+				usage: "Print the changes"},
+			{name: "file", old: "hclfmt-file", oldEnv: []string{"TG_HCLFMT_FILE"}, value: text(&f.file, "FILE"),
+				usage: "Format only this file"},
+			{name: "exclude-dir", old: "hclfmt-exclude-dir", oldEnv: []string{"TG_HCLFMT_EXCLUDE_DIR"}, value: list(&f.excluded, "DIR"),
+				usage: "Leave out directories with this name or path"},
+			{name: "stdin", old: "hclfmt-stdin", oldEnv: []string{"TG_HCLFMT_STDIN"}, value: boolean(&f.stdin),
+				usage: "Format standard input to standard output"},
+		},
+			only(inv.filters.options(), "filter", "filters-file", "no-filters-file"),
+			only(inv.queue.options(), "parallelism"),
+			ignored("this command goes by the paths of files alone", slices.Concat(
+				only(inv.filters.options(), "filter-affected", "filter-allow-destroy"),
+				only(inv.queue.options(), "all", "queue-ignore-errors", "queue-ignore-dag-order"))...),
+		),
+		action: func(ctx context.Context, _ []string) error {
+			switch {
+			case f.stdin && f.file != "":
+				return errors.New("--stdin and --file name different input: give one of them")
+			case f.stdin:
+				return inv.formatStdin(f)
+			}
+			return inv.formatFiles(ctx, f)
+		},
+	}
+}
+
+func (inv *invocation) formatStdin(f formatFlags) error {
+	var before bytes.Buffer
+	if inv.console.Stdin != nil {
+		if _, err := before.ReadFrom(io.LimitReader(inv.console.Stdin, hclfile.MaxSize+1)); err != nil {
+			return err
+		}
+	}
+	if before.Len() > hclfile.MaxSize {
+		return fmt.Errorf("the input is larger than the limit of %d MB", hclfile.MaxSize>>20)
+	}
+	after, err := hclfmt.Source("stdin", before.Bytes())
+	if err != nil {
+		return err
+	}
+	if f.diff {
+		_, err = inv.console.Stdout.Write(diff.Diff("old/stdin", before.Bytes(), "new/stdin", after))
+	} else {
+		_, err = inv.console.Stdout.Write(after)
+	}
+	if f.check && !bytes.Equal(before.Bytes(), after) {
+		return errors.New("the input needs formatting")
+	}
+	return err
+}
+
+func (inv *invocation) formatFiles(ctx context.Context, f formatFlags) error {
+	paths, err := inv.filesToFormat(f)
+	if err != nil {
+		return err
+	}
+	changes, errs := make([]*hclfmt.Change, len(paths)), make([]error, len(paths))
+	inv.inParallel(ctx, len(paths), func(i int) { changes[i], errs[i] = hclfmt.File(paths[i]) })
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	for i, change := range changes {
+		if change == nil {
+			continue
+		}
+		if f.diff {
+			name := inv.shortPath(change.Path)
+			_, _ = inv.console.Stdout.Write(diff.Diff("old/"+name, change.Before, "new/"+name, change.After))
+		}
+		if f.check {
+			errs[i] = fmt.Errorf("%s needs formatting", change.Path)
+		} else if errs[i] = change.Save(); errs[i] == nil {
+			inv.log.Info("Formatted " + change.Path)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
+	if f.file != "" {
+		return []string{inv.path(f.file)}, nil
+	}
+	for _, text := range inv.filters.queries {
+		if query, err := filter.Parse(text); err == nil && needsUnits(query) {
+			return nil, fmt.Errorf("hcl format can filter files by name and path only, not by %q", text)
+		}
+	}
+	filters, err := filter.Load(inv.dir, inv.filters.queries, filter.Aliases{
+		FiltersFile: inv.filters.filtersFile, NoFiltersFile: inv.filters.noFiltersFile,
+	})
+	if err != nil {
+		return nil, err
+	}
+	paths, err := hclfmt.Find(inv.dir, f.excluded)
+	return slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(inv.dir, filter.Place{Path: path}) }), err
+}
+
+// needsUnits reports whether a query can only be answered by evaluating configurations.
+func needsUnits(query filter.Query) bool {
+	return slices.ContainsFunc(query, func(term filter.Term) bool {
+		_, byPlace := term.MatchesPlace("", filter.Place{})
+		return !byPlace || term.Dependents.On || term.Dependencies.On
+	})
+}
+
+// inParallel calls work for each index below n, as many at once as --parallelism or the machine allows, until ctx ends.
+func (inv *invocation) inParallel(ctx context.Context, n int, work func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(cmp.Or(inv.queue.parallelism, runtime.GOMAXPROCS(0)))
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		group.Go(func() error { work(i); return nil })
+	}
+	_ = group.Wait() // work has no errors
+}

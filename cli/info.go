@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"text/tabwriter"
+
+	"furrow/config"
+	"furrow/internal/engine"
+	"furrow/internal/unit"
+)
+
+func infoCommand(inv *invocation) *command {
+	var completed bool
+	return &command{
+		name: "info", usage: "Show where a unit runs, and which strict controls there are",
+		subcommands: []*command{{
+			name: "print", usage: "Prepare a unit's working copy, and print its paths and engine as JSON",
+			options: inv.inspectOptions(),
+			action:  func(ctx context.Context, _ []string) error { return inv.printInfo(ctx, "print") },
+		}, {
+			name: "strict", usage: "Show the strict controls",
+			subcommands: []*command{{
+				name: "list", args: "[NAME]", usage: "List the strict controls, or show one",
+				options: []option{{name: "all", value: boolean(&completed),
+					usage: "Also list those that refuse what Terragrunt 1.0 has dropped"}},
+				action: func(_ context.Context, names []string) error { return inv.listControls(names, completed) },
+			}},
+		}},
+	}
+}
+
+// unitInfo is the document of info print. Without its tags it is that of 0.67's terragrunt-info.
+type unitInfo struct {
+	ConfigPath       string `json:"config_path"`
+	DownloadDir      string `json:"download_dir"`
+	IamRole          string `json:"iam_role"`
+	TerraformBinary  string `json:"terraform_binary"`
+	TerraformCommand string `json:"terraform_command"`
+	WorkingDir       string `json:"working_dir"`
+}
+
+type legacyUnitInfo struct {
+	ConfigPath, DownloadDir, IamRole, TerraformBinary, TerraformCommand, WorkingDir string
+}
+
+func (inv *invocation) printInfo(ctx context.Context, command string) error {
+	encoder := json.NewEncoder(inv.console.Stdout)
+	encoder.SetIndent("", "  ")
+	s := inv.servicesFor(command)
+	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
+		out := inv.console.Unit(u.Dir)
+		defer out.Close()
+		out.Stdout = out.Stderr // what hooks print is no part of the document
+		job := unit.Job{Unit: u, Args: engine.ParseArgs([]string{command}), Out: out, Many: inv.many(), Mocks: config.UnknownWhenEmpty}
+		return s.runner.Prepare(ctx, job, func(session *unit.Session) error {
+			info := unitInfo{
+				ConfigPath:       u.Path,
+				DownloadDir:      cmp.Or(inv.downloadDir(), resolve(u.Dir, session.Config.DownloadDir), filepath.Join(u.Dir, ".terragrunt-cache")),
+				IamRole:          session.Config.Role.ARN,
+				TerraformBinary:  session.Engine.Path,
+				TerraformCommand: command,
+				WorkingDir:       session.Dir,
+			}
+			if command == "print" {
+				return encoder.Encode(info)
+			}
+			return encoder.Encode(legacyUnitInfo(info))
+		})
+	})
+}
+
+func (inv *invocation) listControls(names []string, completed bool) error {
+	for _, name := range names {
+		if !slices.Contains(controlNames(), name) {
+			return fmt.Errorf("there is no strict control %q.%s", name, didYouMean("", name, controlNames()))
+		}
+	}
+	table := tabwriter.NewWriter(inv.console.Stdout, 0, 0, 2, ' ', 0)
+	for _, c := range controls {
+		if slices.Contains(names, c.name) || len(names) == 0 && (completed || !c.completed) {
+			status := "Active"
+			if c.completed {
+				status = "Completed"
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", c.name, status, c.explanation())
+		}
+	}
+	return table.Flush()
+}
+
+func (c control) explanation() string {
+	if c.inert != "" {
+		return "No effect: " + c.inert
+	}
+	return "Refuses " + c.refuses
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/config"
+	"furrow/internal/engine"
+	"furrow/internal/hclfile"
+	"furrow/internal/tfmodule"
+	"furrow/internal/tfvars"
+	"furrow/internal/unit"
+)
+
+func validateInputsCommand(inv *invocation) *command {
+	var f validateFlags
+	return &command{
+		name: "validate-inputs", usage: "Use hcl validate --inputs",
+		options: slices.Concat(only(f.options(), "strict"), inv.inspectOptions()),
+		action: func(ctx context.Context, _ []string) error {
+			s := inv.servicesFor("validate-inputs")
+			var diags hcl.Diagnostics
+			err := inv.eachUnit(ctx, s, func(u *config.Unit) error {
+				diags = append(diags, inv.checkInputs(ctx, s, u, f.strict)...)
+				return nil
+			})
+			return errors.Join(err, inv.showDiagnostics(diags, f))
+		},
+	}
+}
+
+// checkInputs compares what a plan of the unit would be given with the variables of its module.
+func (inv *invocation) checkInputs(ctx context.Context, s *services, u *config.Unit, strict bool) (diags hcl.Diagnostics) {
+	out := inv.console.Unit(u.Dir)
+	defer out.Close()
+	out.Stdout = out.Stderr // what hooks print is no part of the report
+	job := unit.Job{
+		Unit: u, Args: engine.ParseArgs([]string{"plan"}), Out: out, Many: inv.many(),
+		Outputs: noOutputs{}, Mocks: config.UnknownWhenEmpty,
+	}
+	check := func(session *unit.Session) error {
+		mismatch, err := compareInputs(session)
+		diags = describeMismatch(u.Path, mismatch, strict)
+		return err
+	}
+	err := s.runner.Prepare(ctx, job, check)
+	if _, unknown := errors.AsType[*config.UnknownError](err); unknown { // the module itself depends on an output
+		job.Outputs = nil
+		err = s.runner.Prepare(ctx, job, check)
+	}
+	return append(diags, diagnosticsOf(u.Path, err)...)
+}
+
+func compareInputs(session *unit.Session) (tfvars.Mismatch, error) {
+	var mismatch tfvars.Mismatch
+	module, diags := tfmodule.Load(session.Dir, session.Engine.OpenTofu)
+	if !diags.HasErrors() {
+		mismatch, diags = tfvars.Compare(module, tfvars.Sources{Env: session.Env, Args: session.Args, Inputs: session.Config.Inputs})
+	}
+	if diags.HasErrors() { // their file names mean something only beside the directory
+		return tfvars.Mismatch{}, fmt.Errorf("the module in %s: %s", session.Dir, hclfile.Err(diags).Error())
+	}
+	return mismatch, nil
+}
+
+func describeMismatch(path string, mismatch tfvars.Mismatch, strict bool) (diags hcl.Diagnostics) {
+	at := hcl.Range{Filename: path}
+	for _, name := range mismatch.Unused {
+		unused := hclfile.Errorf(at, "Unused input", "%q is set, but the module has no such variable.", name)
+		if !strict {
+			unused[0].Severity = hcl.DiagWarning
+		}
+		diags = append(diags, unused...)
+	}
+	for _, name := range mismatch.Missing {
+		diags = append(diags, hclfile.Errorf(at, "Missing input", "The module requires %q. Add it to inputs.", name)...)
+	}
+	return diags
+}
+
+// noOutputs stands for dependencies whose state is not to be read.
+type noOutputs struct{}
+
+func (noOutputs) Outputs(context.Context, *config.Unit) (cty.Value, error) {
+	return cty.EmptyObjectVal, nil
+}
