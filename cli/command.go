@@ -180,7 +180,7 @@ func (inv *invocation) app(line *commandLine) *urfave.App {
 
 // settle acts on the global flags, and says what will not work as the user expects.
 func (inv *invocation) settle(line *commandLine) error {
-	inv.legacy = line.legacy()
+	inv.given, inv.legacy = line.flags, line.legacy()
 	if err := inv.begin(); err != nil {
 		return err
 	}

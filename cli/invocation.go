@@ -30,6 +30,7 @@ type invocation struct {
 	log        *slog.Logger
 	processDir string
 	dir        string // the start directory; absolute
+	given      []use  // the flags that were typed
 	legacy     bool   // behave as Terragrunt 0.67 does
 
 	global      globalFlags

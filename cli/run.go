@@ -15,6 +15,12 @@ import (
 
 var errNotWired = errors.New("this command is not connected yet")
 
+// The headings of the flags that are about many units.
+const (
+	manyGroup   = "Many units"
+	filterGroup = "Filters"
+)
+
 const engineArgsUsage = "[--] COMMAND [ENGINE ARGUMENTS]"
 
 func runCommand(inv *invocation) *command {
@@ -134,6 +140,7 @@ func (inv *invocation) runBare(ctx context.Context, args engine.Args) error {
 
 // runOne runs an engine command in the unit of the start directory.
 func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
+	inv.explainManyOnly()
 	s := inv.services(args)
 	u, err := inv.unit(s)
 	if err != nil {
@@ -154,6 +161,19 @@ func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
 		return exitChanges
 	}
 	return nil
+}
+
+// explainManyOnly names the flags that a run of one unit cannot honour. Variables go unmentioned: those are set once,
+// for all the runs of a pipeline.
+func (inv *invocation) explainManyOnly() {
+	forOneToo := []string{"all", "graph", "filter-affected", "fail-on-deferred", "report-file", "report-format", "report-schema-file"}
+	for _, u := range inv.given {
+		o := u.option
+		forMany := o.group == manyGroup || o.group == filterGroup || o.name == "no-auto-approve"
+		if forMany && !slices.Contains(forOneToo, o.name) {
+			inv.log.Warn(u.spelling + " has no effect on a single unit: it needs --all, --graph or --filter.")
+		}
+	}
 }
 
 // confirmDestroy asks before a unit that others depend on is destroyed.

@@ -174,6 +174,19 @@ func TestWhichOutputIsPrefixed(t *testing.T) {
 	}
 }
 
+func TestAsidesAreLogs(t *testing.T) {
+	for options, want := range map[Options]string{{}: "T INFO   tofu: x\n", {Level: slog.LevelWarn}: "", {Disable: true}: ""} {
+		var errs tape
+		options.Dir = "/"
+		aside := New(options, nil, io.Discard, &errs).Unit("/").Aside("tofu", []string{"init"})
+		io.WriteString(aside, "x")
+		aside.Close()
+		if errs.String() != want {
+			t.Errorf("%+v: got %q, want %q", options, &errs, want)
+		}
+	}
+}
+
 func TestLinesOfUnitsNeverMix(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var out tape

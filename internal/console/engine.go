@@ -47,6 +47,12 @@ func (u *Unit) Engine(path string, args []string) (stdout, stderr io.WriteCloser
 	return plainWriter{rawWriter{u.voice, stdoutStream}, release}, plainWriter{rawWriter{u.voice, stderrStream}, func() {}}
 }
 
+// Aside returns a writer that logs each line at info level. It is for the standard output of an engine call that the
+// user did not ask for, such as auto-init. The caller closes it when the engine has exited.
+func (u *Unit) Aside(path string, args []string) io.WriteCloser {
+	return u.prefixed(stderrStream, slog.LevelInfo, path, args)
+}
+
 type plainWriter struct {
 	rawWriter
 	release func()
@@ -78,7 +84,7 @@ func (u *Unit) prefixed(to stream, level slog.Level, path string, args []string)
 }
 
 func (w *prefixWriter) Write(p []byte) (int, error) {
-	if w.level < w.unit.console.options.Level {
+	if options := &w.unit.console.options; options.Disable || w.level < options.Level {
 		return len(p), nil
 	}
 	w.mu.Lock()
