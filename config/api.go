@@ -37,6 +37,9 @@ type Invocation struct {
 	Role        Role   // --iam-assume-role and its relatives, which win over a unit's attributes
 	Features    map[string]string
 	Experiments []string
+	// StrictControls turn outdated usage into errors. Those that count here are bare-include,
+	// deprecated-configs and root-terragrunt-hcl.
+	StrictControls []string
 }
 
 // Services are the outside things that functions use. Any of them may be nil: output and

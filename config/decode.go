@@ -210,7 +210,7 @@ func (d *decoder) errors(document *block) Errors {
 		})
 	}
 	isSet := func(name string) bool { return !document.get(name).IsNull() }
-	legacy := slices.ContainsFunc([]string{"retryable_errors", "retry_max_attempts", "retry_sleep_interval_sec"}, isSet)
+	legacy := slices.ContainsFunc(retryAttributes(), isSet)
 	if legacy || len(rules.Retry)+len(rules.Ignore) == 0 {
 		retry := Retry{
 			Name:         "default",

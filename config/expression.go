@@ -189,7 +189,7 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 	if len(e.calls) > 0 {
 		ctx.Functions = c.bind()
 	}
-	v, diags := e.syntax.Value(ctx)
+	v, diags := guarded(e.syntax, ctx)
 	switch {
 	case p.fatal != nil:
 		return cty.NilVal, p.fatal
@@ -199,6 +199,24 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 		v = values.Settle(v, sync.OnceValue(func() []marks.Awaited { return e.awaited(ctx) }))
 	}
 	return e.conform(v)
+}
+
+// guarded evaluates an expression. The libraries panic on some values, such as a null in a
+// list to be summed; that becomes an ordinary mistake, without a stack trace.
+func guarded(syntax hcl.Expression, ctx *hcl.EvalContext) (v cty.Value, diags hcl.Diagnostics) {
+	const advice = "Look for a null, or a value of an unexpected type."
+	defer func() {
+		if recover() != nil {
+			v, diags = cty.DynamicVal, hclfile.Errorf(syntax.Range(), "Cannot evaluate this expression", advice)
+		}
+	}()
+	v, diags = syntax.Value(ctx)
+	for _, diag := range diags {
+		if before, _, found := strings.Cut(diag.Detail, "panic in function implementation"); found {
+			diag.Detail = before + "it cannot handle its arguments. " + advice
+		}
+	}
+	return v, diags
 }
 
 // awaited lists the outputs for which the expression's references wait.
@@ -240,8 +258,11 @@ func (p *pass) excuse(e *expression, v cty.Value, diags hcl.Diagnostics) (cty.Va
 	if e.schema.kind == anyKind && v.IsKnown() {
 		return e.conform(values.Blank(v))
 	}
-	if e.schema.kind == cty.String {
+	switch {
+	case e.schema.kind == cty.String:
 		return cty.StringVal(""), nil
+	case e.schema.kind == cty.Bool && e.schema.required:
+		return cty.False, nil
 	}
 	return cty.NullVal(e.schema.kind), nil
 }

@@ -63,6 +63,9 @@ func (c *call) findInParents(args []string) (string, error) {
 	if len(args) > 0 && args[0] != "" {
 		names = args[:1]
 	}
+	if names[len(names)-1] == UnitFile && c.pass.loader.isStrict("root-terragrunt-hcl") {
+		return "", errors.New("the strict control root-terragrunt-hcl refuses a shared terragrunt.hcl: rename it, to root.hcl for example, and pass that name")
+	}
 	dir := c.scope.tree.dir
 	for range maxParentFolders {
 		above := filepath.Dir(dir)

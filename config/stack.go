@@ -129,8 +129,8 @@ func (p *pass) includeEntries(own *scope, include *declaration, entries []*decla
 	if d.err != nil {
 		return nil, d.err
 	}
-	if !onDisk(path) {
-		return nil, errorAt(include.at, "Included file not found", "%s does not exist. The path is relative to %s.", path, own.tree.dir)
+	if err := checkIncluded(include, path, own.tree.dir); err != nil {
+		return nil, err
 	}
 	own.tree.markRead(path)
 	return p.stackPart(path, entries)
@@ -192,6 +192,7 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 	if err != nil {
 		return StackEntry{}, err
 	}
+	p.loader.warnOfStore(b)
 	d := &decoder{pass: p}
 	entry := StackEntry{
 		Name: b.label, Source: d.text(b, "source"), Path: d.text(b, "path"), Values: cty.NullVal(anyKind),

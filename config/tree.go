@@ -1,6 +1,10 @@
 package config
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"furrow/internal/hclfile"
@@ -120,10 +124,7 @@ func (p *pass) parentScope(t *tree, include *declaration, path string) (*scope, 
 	}
 	f, err := p.loader.parse(path, unitSchema())
 	if err != nil {
-		if !onDisk(path) {
-			err = errorAt(include.at, "Included file not found", "%s does not exist. The path is relative to %s.", path, t.dir)
-		}
-		return nil, err
+		return nil, cmp.Or(checkIncluded(include, path, t.dir), err)
 	}
 	if nested := f.root.all("include"); len(nested) > 0 {
 		return nil, errorAt(nested[0].at, "Only one level of include is allowed",
@@ -134,6 +135,13 @@ func (p *pass) parentScope(t *tree, include *declaration, path string) (*scope, 
 	}
 	t.parents[include] = &scope{tree: t, file: f, isParent: true, shares: true}
 	return t.parents[include], nil
+}
+
+func checkIncluded(include *declaration, path, base string) error {
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()) {
+		return errorAt(include.at, "Included file not found", "There is no file %s. The path is relative to %s.", path, base)
+	}
+	return nil
 }
 
 // autoinclude returns the scope of the file that a stack generated beside a unit's own, or nil.
@@ -238,7 +246,7 @@ func (p *pass) whole(t *tree) (*block, error) {
 
 // prelude evaluates what a file holds that comes before its dependencies.
 func (p *pass) prelude(s *scope) error {
-	if err := hclfile.Err(s.file.root.mistakes); err != nil {
+	if err := cmp.Or(hclfile.Err(s.file.root.mistakes), p.loader.refuseOutdated(s.file)); err != nil {
 		return err
 	}
 	if _, _, err := p.valuesBeside(s.file); err != nil {

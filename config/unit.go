@@ -144,6 +144,7 @@ func (p *pass) config() (*Config, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
+	p.loader.warnOfStore(document.one("terraform"))
 	config.Path, config.Dir = p.root.path, p.root.dir
 	config.Mocked, config.Missing = sortedSet(p.mocked), sortedSet(p.missing)
 	return config, nil

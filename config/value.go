@@ -19,7 +19,7 @@ func documentValue(document *block, outputs map[string]cty.Value) cty.Value {
 		"download_dir": blank, "terraform_binary": blank, "terraform_version_constraint": blank, "terragrunt_version_constraint": blank,
 		"iam_role": blank, "iam_assume_role_session_name": blank, "iam_web_identity_token": blank,
 	})
-	for _, name := range []string{"prevent_destroy", "remote_state", "skip", "retryable_errors", "retry_max_attempts", "retry_sleep_interval_sec"} {
+	for _, name := range append(retryAttributes(), "skip", "prevent_destroy", "remote_state") {
 		if object[name].IsNull() {
 			delete(object, name)
 		}
