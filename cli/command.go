@@ -67,6 +67,8 @@ func rootCommand(inv *invocation) *command {
 				expandCommand(inv),
 				hclCommand(inv),
 				backendCommand(inv),
+				scaffoldCommand(inv),
+				catalogCommand(inv),
 			),
 			listed(legacyGroup, legacyCommands(inv)...),
 			[]*command{versionCommand(inv)},

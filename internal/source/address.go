@@ -36,7 +36,7 @@ func parseAddress(source, baseDir string) (address, error) {
 	}
 	addr.subdir = path.Clean(strings.TrimLeft(addr.subdir, "/"))
 	if !filepath.IsLocal(addr.subdir) {
-		return address{}, fmt.Errorf("the part after // in the source %q leaves the part before it; move the // further left", redact(source))
+		return address{}, fmt.Errorf("the part after // in the source %q leaves the part before it; move the // further left", Redact(source))
 	}
 	return addr, nil
 }
@@ -152,7 +152,7 @@ func (a address) String() string {
 	if dir, ok := a.localDir(); ok {
 		return dir
 	}
-	return redact(a.url())
+	return Redact(a.url())
 }
 
 // folderName returns the name that Terragrunt gives the download. Local state is found by it.

@@ -64,7 +64,7 @@ func TestRedact(t *testing.T) {
 		"git::ssh://git@h/r?ref=v1&sshkey=SECRET", "s3::https://h/b/k?aws_access_key_secret=SECRET&aws_access_token=SECRET",
 		`Get "https://h/m.zip?X-Amz-Signature=SECRET": EOF`,
 	} {
-		if got := redact(text); strings.Contains(got, "SECRET") || !strings.Contains(got, "h/") {
+		if got := Redact(text); strings.Contains(got, "SECRET") || !strings.Contains(got, "h/") {
 			t.Errorf("%s became %s", text, got)
 		}
 	}

@@ -45,8 +45,7 @@ func (f *Fetcher) Fetch(ctx context.Context, source, baseDir string, env proc.En
 	}
 	dir, local := addr.localDir()
 	if !local {
-		_, err := proc.LookPath("tofu", baseDir, env)
-		got, err := f.download(ctx, request{addr: addr, env: env, openTofu: err == nil})
+		got, err := f.download(ctx, newRequest(addr, baseDir, env))
 		if err != nil {
 			return "", err
 		}
@@ -66,6 +65,12 @@ type request struct {
 	update   bool // do not trust the machine's store
 }
 
+// newRequest is for a source that belongs to no unit, and so goes by the engine that would be chosen by default.
+func newRequest(addr address, dir string, env proc.Env) request {
+	_, err := proc.LookPath("tofu", dir, env)
+	return request{addr: addr, env: env, openTofu: err == nil}
+}
+
 // A snapshot is a complete download.
 type snapshot struct {
 	dir   string
@@ -73,8 +78,8 @@ type snapshot struct {
 }
 
 func (f *Fetcher) download(ctx context.Context, r request) (snapshot, error) {
-	if r.addr.getter() == registryScheme && r.addr.root.Host == "" {
-		r.addr.root.Host = defaultRegistry(r.env, r.openTofu)
+	if r.addr.getter() == registryScheme {
+		r.addr.root.Host = r.registryHost()
 	}
 	return f.downloads.do(r.addr.url(), r.env, func() (snapshot, error) {
 		got, err := f.route(ctx, r)

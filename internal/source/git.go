@@ -76,7 +76,7 @@ func (f *Fetcher) resolve(ctx context.Context, repo remote) (revision, error) {
 	if err != nil {
 		// Tags are meant not to move, so a machine that is offline may go on with one. A branch has no such claim.
 		if commit := f.store.recall(repo.key(repo.ref)); ctx.Err() == nil && fullCommit.MatchString(commit) && f.store.has(repo.key(commit)) {
-			f.log.Warn(redact(fmt.Sprintf("Cannot reach %s; taking the tag %s for commit %.12s, as in the last run: %v", repo.url, repo.ref, commit, err)))
+			f.log.Warn(Redact(fmt.Sprintf("Cannot reach %s; taking the tag %s for commit %.12s, as in the last run: %v", repo.url, repo.ref, commit, err)))
 			return revision{name: commit, commit: commit}, nil
 		}
 		return revision{}, err

@@ -224,3 +224,23 @@ func TestGitOverSSH(t *testing.T) {
 		t.Fatalf("the log shows the key: %s", &s.log)
 	}
 }
+
+func TestPin(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"main.tf": ""})
+	s := newSite(t, "")
+	pin := func(source string, how Pin, want string) {
+		t.Helper()
+		if got, err := s.fetcher().Pin(t.Context(), source, s.dir, s.spec.Env, how); got != want {
+			t.Errorf("%s became %q, %v; want %s", source, got, err, want)
+		}
+	}
+	pin(repo.source(), Pin{}, repo.source())
+	for _, tag := range []string{"v1.9.0", "v1.10.0", "v2.0.0-rc1", "20250101", "latest"} {
+		repo.git("tag", tag)
+	}
+	pin(repo.source()+"//a", Pin{}, repo.source()+"//a?ref=v1.10.0")
+	pin(repo.source()+"?ref=main", Pin{}, repo.source()+"?ref=main")
+	pin("git::https://h.test/a/b.git//c?ref=main", Pin{Ref: "v1", SSHUser: "me"}, "git::ssh://me@h.test/a/b.git//c?ref=v1")
+	pin("../a//b", Pin{Ref: "v1"}, "../a//b")
+}

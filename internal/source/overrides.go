@@ -34,13 +34,13 @@ func (o Overrides) Apply(source string, many bool) (string, error) {
 	}
 	if subdir == "" {
 		return "", fmt.Errorf("cannot tell which folder of %q stands for the source %q; name the module after a // in the source",
-			redact(replacement), redact(source))
+			Redact(replacement), Redact(source))
 	}
-	return joinSubdir(replacement, subdir), nil
+	return JoinSubdir(replacement, subdir), nil
 }
 
-// joinSubdir appends a folder to a source string, which may already have a query and a folder.
-func joinSubdir(source, subdir string) string {
+// JoinSubdir appends a folder to a source string, which may already have a query and a folder.
+func JoinSubdir(source, subdir string) string {
 	root, outer := getter.SourceDirSubdir(source)
 	root, query, hasQuery := strings.Cut(root, "?")
 	joined := strings.TrimRight(root, "/") + "//" + strings.TrimLeft(strings.TrimRight(outer, "/")+"/"+subdir, "/")

@@ -9,8 +9,8 @@ var (
 	secretParam = regexp.MustCompile(`(?i)([?&][\w-]*(?:key|key_id|secret|token|sig|signature|credential|password)=)[^&\s'"]+`)
 )
 
-// redact hides the credentials of every address in text.
-func redact(text string) string {
+// Redact hides the credentials of every address in text.
+func Redact(text string) string {
 	text = webUserInfo.ReplaceAllString(text, "${1}redacted@")
 	text = password.ReplaceAllString(text, "${1}redacted@")
 	return secretParam.ReplaceAllString(text, "${1}redacted")
@@ -19,5 +19,5 @@ func redact(text string) string {
 // A redactedError hides credentials that go-getter, git or an SDK quoted.
 type redactedError struct{ cause error }
 
-func (e redactedError) Error() string { return redact(e.cause.Error()) }
+func (e redactedError) Error() string { return Redact(e.cause.Error()) }
 func (e redactedError) Unwrap() error { return e.cause }

@@ -14,13 +14,12 @@ import (
 
 	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-version"
-
-	"furrow/internal/proc"
 )
 
 const (
 	registryScheme  = "tfr"
 	maxRegistryBody = 32 << 20
+	anyStable       = ">= 0.0.0" // a constraint admits a pre-release only if it names one
 )
 
 var (
@@ -29,23 +28,27 @@ var (
 	relativeURL  = regexp.MustCompile(`^\.{0,2}/`)
 )
 
-func defaultRegistry(env proc.Env, openTofu bool) string {
+func (r request) registryHost() string {
 	host := "registry.terraform.io"
-	if openTofu {
+	if r.openTofu {
 		host = "registry.opentofu.org"
 	}
-	return cmp.Or(env["TG_TF_DEFAULT_REGISTRY_HOST"], host)
+	return cmp.Or(r.addr.root.Host, r.env["TG_TF_DEFAULT_REGISTRY_HOST"], host)
+}
+
+func (f *Fetcher) registryModule(r request) (*registryModule, error) {
+	if !modulePath.MatchString(r.addr.root.Path) {
+		return nil, errors.New("write a registry source as tfr://HOST/NAMESPACE/NAME/PROVIDER?version=VERSION, where HOST may be empty")
+	}
+	token, err := registryToken(r.registryHost(), r.env, r.openTofu)
+	return &registryModule{client: f.client, host: r.registryHost(), path: strings.Trim(r.addr.root.Path, "/"), token: token}, err
 }
 
 func (f *Fetcher) fromRegistry(ctx context.Context, r request) (snapshot, error) {
-	if !modulePath.MatchString(r.addr.root.Path) {
-		return snapshot{}, errors.New("write a registry source as tfr://HOST/NAMESPACE/NAME/PROVIDER?version=VERSION, where HOST may be empty")
-	}
-	token, err := registryToken(r.addr.root.Host, r.env, r.openTofu)
+	module, err := f.registryModule(r)
 	if err != nil {
 		return snapshot{}, err
 	}
-	module := &registryModule{client: f.client, host: r.addr.root.Host, path: strings.Trim(r.addr.root.Path, "/"), token: token}
 	release, err := module.choose(ctx, strings.TrimSpace(r.addr.root.Query().Get("version")))
 	if err != nil {
 		return snapshot{}, err
@@ -71,8 +74,7 @@ func (m *registryModule) choose(ctx context.Context, constraint string) (string,
 	if exact := exactVersion.FindStringSubmatch(constraint); exact != nil {
 		return exact[1], nil
 	}
-	// A constraint admits a pre-release only if it names one.
-	constraint = cmp.Or(constraint, ">= 0.0.0")
+	constraint = cmp.Or(constraint, anyStable)
 	wanted, err := version.NewConstraint(constraint)
 	if err != nil {
 		return "", fmt.Errorf("?version= must be a version or a constraint such as ~> 1.2: %w", err)

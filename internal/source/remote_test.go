@@ -126,6 +126,10 @@ func TestRegistry(t *testing.T) {
 		_, err := s.try()
 		wantError(t, err, want)
 	}
+	pinned, err := s.fetcher().Pin(t.Context(), "tfr:///a/b/c//sub", s.dir, s.spec.Env, Pin{})
+	if pinned != "tfr:///a/b/c//sub?version=2.0.0" {
+		t.Fatalf("pinned as %q: %v", pinned, err)
+	}
 	server.Close()
 	s.spec.Source = "tfr://" + host + "/a/b/c//sub?version=1.10.0"
 	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1.10.0"})

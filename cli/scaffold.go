@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/config"
+	"furrow/internal/scaffold"
+	"furrow/internal/scaffold/boilerplate"
+)
+
+// scaffoldFlags are those of scaffold, of which catalog takes some.
+type scaffoldFlags struct {
+	vars                                                map[string]string
+	varFiles                                            []string
+	outputFolder, rootFileName                          string
+	noIncludeRoot, noShell, noHooks, noDependencyPrompt bool
+}
+
+func (f *scaffoldFlags) options() []option {
+	return []option{
+		{name: "var", value: pairs(&f.vars, "NAME=VALUE", strings.Cut), usage: "Set a variable of the template"},
+		{name: "var-file", value: list(&f.varFiles, "FILE"), usage: "Read variables of the template from a YAML file"},
+		{name: "output-folder", env: noEnv, value: text(&f.outputFolder, "DIR"), usage: "Write the unit there instead of in the working directory"},
+		{name: "root-file-name", value: text(&f.rootFileName, "NAME"), usage: "The file that the unit includes, and that holds the catalog block"},
+		{name: "no-include-root", value: boolean(&f.noIncludeRoot), usage: "Write no include block"},
+		{name: "no-shell", value: boolean(&f.noShell), usage: "Run no program for a template's shell function"},
+		{name: "no-hooks", value: boolean(&f.noHooks), usage: "Run none of a template's hooks"},
+		{name: "no-dependency-prompt", value: boolean(&f.noDependencyPrompt), usage: "Render the templates that a template depends on without asking"},
+	}
+}
+
+func scaffoldCommand(inv *invocation) *command {
+	var flags scaffoldFlags
+	return &command{
+		name: "scaffold", args: "MODULE [TEMPLATE]", usage: "Write a new unit for a module",
+		details: "MODULE and TEMPLATE are sources. A git repository or registry module without a version gets its newest release. " +
+			"TEMPLATE is a folder in the format of Boilerplate.",
+		options: slices.Concat(flags.options(), only(inv.config.options(), "feature"), ignored("scaffold touches no backend", inv.backend.options()...)),
+		action: func(ctx context.Context, args []string) error {
+			if len(args) == 0 || len(args) > 2 {
+				return errors.New("scaffold takes the source of a module, and optionally that of a template; see scaffold --help")
+			}
+			s := inv.servicesFor("scaffold")
+			settings, err := inv.catalogBlock(ctx, s, flags.rootFileName)
+			if err != nil {
+				return err
+			}
+			return inv.scaffold(ctx, s, flags, settings, args[0], strings.Join(args[1:], ""))
+		},
+	}
+}
+
+func (inv *invocation) scaffold(ctx context.Context, s *services, flags scaffoldFlags, settings config.Catalog, module, template string) error {
+	request := scaffold.Request{
+		Dir: inv.dir, OutputDir: inv.path(cmp.Or(flags.outputFolder, ".")), Module: module, Template: template,
+		DefaultTemplate: settings.DefaultTemplate, NoIncludeRoot: flags.noIncludeRoot, Values: boilerplate.Values{},
+	}
+	request.RootFileName = cmp.Or(flags.rootFileName, rootFileAbove(request.OutputDir))
+	for _, file := range flags.varFiles {
+		values, err := boilerplate.ReadValues(inv.path(file))
+		if err != nil {
+			return err
+		}
+		maps.Copy(request.Values, values)
+	}
+	for name, text := range flags.vars {
+		request.Values[name] = boilerplate.ParseValue(text)
+	}
+	written, err := scaffold.Run(ctx, s.fetcher, boilerplate.Renderer{
+		Person: inv.console, Env: inv.env, Output: inv.console.Stderr, NoDependencyPrompt: flags.noDependencyPrompt,
+		NoShell: flags.noShell || settings.NoShell, NoHooks: flags.noHooks || settings.NoHooks,
+	}, request)
+	for _, file := range written {
+		inv.log.Info("Wrote " + file)
+	}
+	return err
+}
+
+// rootFileAbove returns the name of the file that a unit in dir should include.
+func rootFileAbove(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if exists(filepath.Join(dir, "..", "root.hcl")) {
+			return "root.hcl"
+		}
+	}
+	return "terragrunt.hcl"
+}

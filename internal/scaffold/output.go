@@ -1,0 +1,50 @@
+package scaffold
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/hclfile"
+	"furrow/internal/scaffold/boilerplate"
+)
+
+// output is the set of files written so far. A template may replace those of its dependencies.
+type output map[string]bool
+
+func (o output) paths() []string { return slices.Sorted(maps.Keys(o)) }
+
+// write formats and stores the files, or none of them if one is not valid HCL or would replace a user's file.
+func (o output) write(files []boilerplate.File) error {
+	for i, file := range files {
+		if strings.HasSuffix(file.Path, ".hcl") {
+			if _, diags := hclfile.Parse(file.Path, file.Content); diags.HasErrors() {
+				return fmt.Errorf("the template does not render to valid HCL: %w", hclfile.Err(diags))
+			}
+			files[i].Content = hclwrite.Format(file.Content)
+		}
+		if _, err := os.Lstat(file.Path); err != nil || o[file.Path] {
+			continue
+		}
+		if old, _ := os.ReadFile(file.Path); !bytes.Equal(old, files[i].Content) {
+			return fmt.Errorf("%s exists already; move it away, or scaffold into another folder", file.Path)
+		}
+	}
+	for _, file := range files {
+		if err := os.MkdirAll(filepath.Dir(file.Path), 0o777); err != nil {
+			return err
+		}
+		if err := atomicfile.Write(file.Path, file.Content, file.Mode); err != nil {
+			return err
+		}
+		o[file.Path] = true
+	}
+	return nil
+}
