@@ -92,7 +92,7 @@ variables:
   - {name: Stage, type: enum, options: [dev, prod], default: dev}
 partials: ["../parts/*.tmpl"]
 skip_files:
-  - {path: "docs", if: '{{ eq .Stage "dev" }}'}
+  - {path: "docs/*", if: '{{ eq .Stage "dev" }}'}
   - {path: "{{ .Stage }}.txt"}
 dependencies:
   - name: extra
