@@ -1,6 +1,11 @@
 package cli
 
-import "context"
+import (
+	"context"
+
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/listing"
+)
 
 func dagCommand(inv *invocation) *command {
 	return &command{
@@ -8,13 +13,33 @@ func dagCommand(inv *invocation) *command {
 		subcommands: []*command{{
 			name: "graph", usage: "Print the dependency graph in Graphviz's DOT language",
 			options: inv.readOnlyOptions(),
-			action:  func(ctx context.Context, _ []string) error { return inv.printGraph(ctx) },
+			action: func(ctx context.Context, _ []string) error {
+				found, err := inv.listing(ctx, "dag", listingFlags{show: listing.Options{Dependencies: true}})
+				if err != nil {
+					return err
+				}
+				return inv.print(found.Dot())
+			},
 		}},
 	}
 }
 
-// printGraph serves dag graph, and 0.67's graph-dependencies.
-func (inv *invocation) printGraph(ctx context.Context) error { return errNotWired }
+// printGraph serves 0.67's graph-dependencies.
+func (inv *invocation) printGraph(ctx context.Context) error {
+	return inv.printUnits(ctx, listing.LegacyDot)
+}
 
 // printGroups serves 0.67's output-module-groups.
-func (inv *invocation) printGroups(ctx context.Context, destroy bool) error { return errNotWired }
+func (inv *invocation) printGroups(ctx context.Context, destroy bool) error {
+	return inv.printUnits(ctx, func(selection *discovery.Selection) []byte { return listing.Groups(selection, destroy) })
+}
+
+// printUnits describes the units that a run would take.
+func (inv *invocation) printUnits(ctx context.Context, format func(*discovery.Selection) []byte) error {
+	s := inv.servicesFor("dag")
+	selection, err := inv.discover(ctx, s, inv.query(s, discovery.Running))
+	if err != nil {
+		return err
+	}
+	return inv.print(format(selection))
+}

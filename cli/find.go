@@ -3,21 +3,23 @@ package cli
 import (
 	"context"
 	"slices"
+
+	"furrow/internal/stack/listing"
 )
 
 // listingFlags are those that find and list share.
 type listingFlags struct {
-	format, as             string
-	dag, dependencies      bool
+	format                 string
+	show                   listing.Options
 	noHidden, withExternal bool
 }
 
 func (f *listingFlags) options() []option {
 	return []option{
-		{name: "dag", value: boolean(&f.dag), usage: "Put dependencies first"},
-		{name: "dependencies", value: boolean(&f.dependencies), usage: "Show what each unit depends on"},
+		{name: "dag", value: boolean(&f.show.DAG), usage: "Put dependencies first"},
+		{name: "dependencies", value: boolean(&f.show.Dependencies), usage: "Show what each unit depends on"},
 		{name: "no-hidden", value: boolean(&f.noHidden), usage: "Leave out hidden directories"},
-		{name: "queue-construct-as", aliases: []string{"as"}, value: text(&f.as, "COMMAND"),
+		{name: "queue-construct-as", aliases: []string{"as"}, value: text(&f.show.As, "COMMAND"),
 			usage: "Order and exclude units as a run of this command would"},
 		{name: "external", value: boolean(&f.withExternal), hidden: true,
 			usage: "Also show dependencies outside the start directory"},
@@ -26,19 +28,46 @@ func (f *listingFlags) options() []option {
 	}
 }
 
+// listing finds what the flags of a command select.
+func (inv *invocation) listing(ctx context.Context, command string, f listingFlags) (listing.Listing, error) {
+	s := inv.servicesFor(command)
+	q := inv.query(s, f.show.Purpose())
+	q.NoHidden = f.noHidden
+	q.Aliases.IncludeExternal = q.Aliases.IncludeExternal || f.withExternal
+	selection, err := inv.discover(ctx, s, q)
+	if err != nil {
+		return listing.Listing{}, err
+	}
+	return listing.New(ctx, selection, f.show, inv.log)
+}
+
+// print writes a command's result.
+func (inv *invocation) print(text []byte) error {
+	_, err := inv.console.Stdout.Write(text)
+	return err
+}
+
 func findCommand(inv *invocation) *command {
 	var f listingFlags
-	var exclude, include, reading bool
 	return &command{
 		name: "find", aliases: []string{"fd"},
 		usage: "Print the paths of units and stacks, for programs",
 		options: slices.Concat([]option{
 			{name: "format", value: choice(&f.format, "text", "json"), usage: "The output's format"},
 			{name: "json", aliases: []string{"j"}, value: shorthand(&f.format, "json"), usage: "The same as --format json"},
-			{name: "exclude", value: boolean(&exclude), usage: "In JSON, show exclude blocks"},
-			{name: "include", value: boolean(&include), usage: "In JSON, show included files"},
-			{name: "reading", value: boolean(&reading), usage: "In JSON, show the files that each unit reads"},
+			{name: "exclude", value: boolean(&f.show.Exclude), usage: "In JSON, show exclude blocks"},
+			{name: "include", value: boolean(&f.show.Include), usage: "In JSON, show included files"},
+			{name: "reading", value: boolean(&f.show.Reading), usage: "In JSON, show the files that each unit reads"},
 		}, f.options(), inv.readOnlyOptions()),
-		action: func(ctx context.Context, _ []string) error { return errNotWired },
+		action: func(ctx context.Context, _ []string) error {
+			found, err := inv.listing(ctx, "find", f)
+			if err != nil {
+				return err
+			}
+			if f.format == "json" {
+				return inv.print(found.JSON())
+			}
+			return inv.print(found.Paths())
+		},
 	}
 }

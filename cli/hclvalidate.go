@@ -53,7 +53,7 @@ func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 	}
 	inv.queue.all = true
 	s := inv.servicesFor("hcl")
-	paths, err := []string(nil), errNotWired
+	paths, err := inv.selectedFiles(ctx, s)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
+
+	"furrow/internal/stack/listing"
 )
+
+// defaultWidth is assumed where stdout is not a terminal.
+const defaultWidth = 80
 
 func listCommand(inv *invocation) *command {
 	var f listingFlags
@@ -15,6 +21,21 @@ func listCommand(inv *invocation) *command {
 			{name: "long", aliases: []string{"l"}, value: shorthand(&f.format, "long"), usage: "The same as --format long"},
 			{name: "tree", aliases: []string{"T"}, value: shorthand(&f.format, "tree"), usage: "The same as --format tree"},
 		}, f.options()...)...), inv.readOnlyOptions()),
-		action: func(ctx context.Context, _ []string) error { return errNotWired },
+		action: func(ctx context.Context, _ []string) error {
+			found, err := inv.listing(ctx, "list", f)
+			if err != nil {
+				return err
+			}
+			style := listing.Style{Width: cmp.Or(inv.console.Width(), defaultWidth), Color: inv.console.Color()}
+			switch f.format {
+			case "tree":
+				return inv.print(found.Tree(style))
+			case "long":
+				return inv.print(found.Long(style))
+			case "dot":
+				return inv.print(found.Dot())
+			}
+			return inv.print(found.Columns(style))
+		},
 	}
 }

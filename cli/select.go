@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"furrow/config"
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/filter"
 )
 
 // filterFlags choose among the units under the start directory.
@@ -15,6 +18,8 @@ type filterFlags struct {
 	includeDirs, excludeDirs, reading []string
 	includeExternal, excludeExternal  bool
 	strictInclude                     bool
+
+	noStackValidate bool // only the stack commands take it
 }
 
 func (f *filterFlags) options() []option {
@@ -51,12 +56,105 @@ func (f *filterFlags) options() []option {
 	}...)
 }
 
+func (inv *invocation) filterAliases() filter.Aliases {
+	f := &inv.filters
+	return filter.Aliases{
+		IncludeDirs: f.includeDirs, ExcludeDirs: f.excludeDirs, Reading: f.reading,
+		IncludeExternal: f.includeExternal, StrictInclude: f.strictInclude, Affected: f.affected,
+		FiltersFile: f.filtersFile, NoFiltersFile: f.noFiltersFile, ExcludesFile: f.excludesFile,
+		Legacy: inv.legacy,
+	}
+}
+
+// filterSet is the queries of the flags and of the filter files.
+func (inv *invocation) filterSet() (filter.Set, error) {
+	return filter.Load(inv.dir, inv.filters.queries, inv.filterAliases())
+}
+
+func (inv *invocation) walker() discovery.Walker {
+	return discovery.Walker{ConfigName: inv.configName(), Symlinks: slices.Contains(inv.experiments(), "symlinks")}
+}
+
+// query asks for what the flags select under the start directory.
+func (inv *invocation) query(s *services, purpose discovery.Purpose) discovery.Query {
+	walker := inv.walker()
+	return discovery.Query{
+		Dir: inv.dir, ConfigName: walker.ConfigName, Symlinks: walker.Symlinks, Purpose: purpose,
+		Filters: inv.filters.queries, Aliases: inv.filterAliases(), AllowDestroy: inv.filters.allowDestroy,
+		Env: inv.env, Log: inv.log, Generator: inv.generator(s),
+	}
+}
+
+// discover answers a query. Its worktrees last until the invocation ends.
+func (inv *invocation) discover(ctx context.Context, s *services, q discovery.Query) (*discovery.Selection, error) {
+	selection, err := discovery.Select(ctx, s.loader, q)
+	if err != nil {
+		return nil, err
+	}
+	inv.onExit(func() {
+		if err := selection.Close(); err != nil {
+			inv.log.Error(err.Error())
+		}
+	})
+	return selection, nil
+}
+
+// selectUnits generates stacks, and then selects the units that --all, --graph and the filters ask to run.
+func (inv *invocation) selectUnits(ctx context.Context, s *services) (*discovery.Selection, error) {
+	if !inv.queue.noStackGenerate {
+		if _, err := inv.generateStacks(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	q := inv.query(s, discovery.Running)
+	if inv.queue.noStackGenerate {
+		q.Generator = nil
+	}
+	if inv.queue.graph {
+		q.DependentsOf, q.Dir = inv.unitDir(), inv.graphRoot(ctx)
+	}
+	if inv.console.Interactive() && !inv.filters.excludeExternal && !inv.queue.graph {
+		q.Confirm = inv.console.Confirm
+	}
+	return inv.discover(ctx, s, q)
+}
+
+func (inv *invocation) graphRoot(ctx context.Context) string {
+	if inv.queue.graphRoot != "" {
+		return inv.path(inv.queue.graphRoot)
+	}
+	return discovery.Root(ctx, inv.dir, inv.env)
+}
+
 // selectedUnits lists the units that --all, --graph and the filters select, dependencies first.
 func (inv *invocation) selectedUnits(ctx context.Context, s *services) ([]*config.Unit, error) {
-	return nil, errNotWired
+	selection, err := inv.selectUnits(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var units []*config.Unit
+	for _, c := range selection.Graph.Order(func(c *discovery.Component) bool { return c.Selected && !c.Removed }) {
+		units = append(units, c.Unit)
+	}
+	return units, nil
+}
+
+// selectedFiles lists the unit and stack files that the filters select. It evaluates only what the filters need.
+func (inv *invocation) selectedFiles(ctx context.Context, s *services) ([]string, error) {
+	selection, err := inv.discover(ctx, s, inv.query(s, discovery.Naming))
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	for _, c := range selection.Selected() {
+		if !c.Removed {
+			files = append(files, c.File())
+		}
+	}
+	return files, nil
 }
 
 // dependents lists the directories of the units in the repository that depend on unit, directly or not.
 func (inv *invocation) dependents(ctx context.Context, s *services, unit *config.Unit) ([]string, error) {
-	return nil, errNotWired
+	return discovery.Dependents(ctx, s.loader, discovery.Root(ctx, unit.Dir, inv.env), unit.Dir)
 }

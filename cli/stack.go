@@ -2,21 +2,31 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+
+	"furrow/internal/engine"
+	"furrow/internal/stack/generate"
 )
 
 func stackCommand(inv *invocation) *command {
-	var noValidate bool
 	var format string
 	shared := append([]option{
-		{name: "no-stack-validate", value: boolean(&noValidate), hidden: true,
+		{name: "no-stack-validate", value: boolean(&inv.filters.noStackValidate), hidden: true,
 			usage: "Do not insist that what is generated is a unit or a stack"},
 	}, inv.runOptions()...)
 	return &command{
 		name: "stack", usage: "Work with the units that terragrunt.stack.hcl describes",
 		subcommands: []*command{{
 			name: "generate", usage: "Write the units of stack files", options: shared,
-			action: func(ctx context.Context, _ []string) error { return errNotWired },
+			action: func(ctx context.Context, _ []string) error {
+				count, err := inv.generateStacks(ctx, inv.servicesFor("stack"))
+				if err == nil && count == 0 {
+					inv.log.Warn("Nothing was generated: no stack file is selected under " + inv.dir)
+				}
+				return err
+			},
 		}, {
 			name: "run", args: engineArgsUsage, usage: "Generate, then run an engine command in every unit",
 			options: shared, forwards: true,
@@ -31,10 +41,65 @@ func stackCommand(inv *invocation) *command {
 				{name: "json", env: noEnv, value: shorthand(&format, "json"), usage: "The same as --format json"},
 				{name: "raw", env: noEnv, value: shorthand(&format, "raw"), usage: "The same as --format raw"},
 			}, shared),
-			action: func(ctx context.Context, args []string) error { return errNotWired },
+			action: func(ctx context.Context, args []string) error { return inv.printStackOutputs(ctx, args, format) },
 		}, {
-			name: "clean", usage: "Delete generated units",
-			action: func(ctx context.Context, _ []string) error { return errNotWired },
+			name: "clean", usage: "Delete generated units, but not their state",
+			action: func(ctx context.Context, _ []string) error { return generate.Clean(ctx, inv.dir, inv.log) },
 		}},
 	}
+}
+
+func (inv *invocation) generator(s *services) generate.Generator {
+	return generate.Generator{
+		Loader: s.loader, Fetcher: s.fetcher, Env: inv.env, Log: inv.log, Walker: inv.walker(),
+		SourceMap: inv.source.replace, NoValidate: inv.filters.noStackValidate, Parallelism: inv.queue.parallelism,
+	}
+}
+
+// generateStacks generates the stacks under the start directory, and returns their number.
+func (inv *invocation) generateStacks(ctx context.Context, s *services) (_ int, err error) {
+	g := inv.generator(s)
+	if g.Filters, err = inv.filterSet(); err != nil {
+		return 0, err
+	}
+	if inv.source.update {
+		if err := generate.Clean(ctx, inv.dir, inv.log); err != nil {
+			return 0, err
+		}
+	}
+	return g.Stacks(ctx, inv.dir)
+}
+
+func (inv *invocation) printStackOutputs(ctx context.Context, args []string, format string) (err error) {
+	if len(args) > 1 {
+		return fmt.Errorf("stack output takes one address, but got %q", args)
+	}
+	address := strings.Join(args, "")
+	inv.queue.all = true // so that --source stands for the root of each unit's source
+	s := inv.services(engine.ParseArgs([]string{"output"}))
+	g := inv.generator(s)
+	if g.Filters, err = inv.filterSet(); err != nil {
+		return err
+	}
+	outputs, found, err := g.Outputs(ctx, inv.dir, generate.ParseAddress(address), s.runner)
+	if err != nil {
+		return err
+	}
+	if !found {
+		inv.log.Warn(fmt.Sprintf("The stack has no output %s; an address is STACK.UNIT.OUTPUT, by the names of the blocks", address))
+		return nil
+	}
+	var text []byte
+	switch format {
+	case "json":
+		text, err = generate.JSON(outputs)
+	case "raw":
+		text, err = generate.Raw(outputs)
+	default:
+		text = generate.HCL(outputs)
+	}
+	if err != nil {
+		return err
+	}
+	return inv.print(text)
 }

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -82,18 +83,12 @@ func (c *comparison) usesChangedFile(ctx context.Context, unit *config.Unit, f *
 		// A link changes when its target does.
 		return f.under[c.repo.name(file)] || f.under[c.repo.name(resolve(file))]
 	}
-	read, err := unit.Reads(ctx)
-	if err != nil {
-		return false, err
-	}
+	read, err := Reading(ctx, unit)
 	// mark_as_read("") names the unit's own directory, which has been dealt with.
 	if slices.ContainsFunc(read, func(file string) bool { return file != unit.Dir && changed(file) }) || changed(unit.Path) {
 		return true, nil
 	}
-	module, err := localModule(ctx, unit)
-	if err != nil {
-		return false, err
-	}
+	module, sourceErr := localModule(ctx, unit)
 	roots := []string{unit.Dir}
 	if module != "" && module != unit.Dir {
 		if changed(module) {
@@ -101,7 +96,7 @@ func (c *comparison) usesChangedFile(ctx context.Context, unit *config.Unit, f *
 		}
 		roots = append(roots, module)
 	}
-	return slices.ContainsFunc(graph.Reach(roots, 0, f.localCalls), changed), nil
+	return slices.ContainsFunc(graph.Reach(roots, 0, f.localCalls), changed), cmp.Or(err, sourceErr)
 }
 
 // localModule returns the directory of a unit's module, or "" if its source is remote or unset.

@@ -5,9 +5,11 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -58,6 +60,15 @@ func (c *Component) File() string {
 		return c.Unit.Path
 	}
 	return filepath.Join(c.Dir, config.StackFile)
+}
+
+// Reading returns the files that a unit includes or reads, sorted. After an error it returns those that it found.
+func Reading(ctx context.Context, unit *config.Unit) ([]string, error) {
+	includes, includeErr := unit.Includes(ctx)
+	files, err := unit.Reads(ctx)
+	files = slices.AppendSeq(files, maps.Values(includes))
+	slices.Sort(files)
+	return slices.Compact(files), cmp.Or(includeErr, err)
 }
 
 // Purpose says what a selection is for, and so how much has to be evaluated.

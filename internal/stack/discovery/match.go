@@ -136,7 +136,7 @@ func (s *search) match(ctx context.Context, target filter.Target, candidates []*
 		}), nil
 	case filter.Reading:
 		return s.keepUnits(ctx, candidates, func(c *Component) (bool, error) {
-			files, err := c.Unit.Reads(ctx)
+			files, err := Reading(ctx, c.Unit)
 			return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
 		}), nil
 	case filter.Path:

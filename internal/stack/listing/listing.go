@@ -1,0 +1,144 @@
+// Package listing prints units and stacks in the formats of find, list and dag graph.
+package listing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"furrow/config"
+	"furrow/internal/engine"
+	"furrow/internal/stack/discovery"
+)
+
+// Options say what a listing shows, and in which order.
+type Options struct {
+	DAG bool // dependencies first
+	// As is an engine command, with any arguments. It orders the listing as a run would be, and leaves out the units
+	// whose exclude block names the command. As in Terragrunt, the block's "if" plays no part.
+	As string
+
+	Dependencies, Exclude, Include, Reading bool
+}
+
+// Purpose says how much discovery has to evaluate for these options.
+func (o Options) Purpose() discovery.Purpose {
+	if o.DAG || o.As != "" || o.Dependencies {
+		return discovery.Listing
+	}
+	return discovery.Naming
+}
+
+// An Entry is one unit or stack. Its JSON form is that of find --json.
+type Entry struct {
+	Type         discovery.Kind    `json:"type"`
+	Path         string            `json:"path"`
+	Exclude      *Exclude          `json:"exclude,omitempty"`
+	Include      map[string]string `json:"include,omitempty"`
+	Dependencies []string          `json:"dependencies,omitempty"`
+	Reading      []string          `json:"reading,omitempty"`
+
+	excluded bool     // only the graph shows it
+	after    []string // the paths of its dependencies, whether shown or not
+}
+
+// Exclude is an exclude block. An attribute that is not set is null.
+type Exclude struct {
+	ExcludeDependencies *bool    `json:"exclude_dependencies"`
+	NoRun               *bool    `json:"no_run"`
+	Actions             []string `json:"actions"`
+	If                  bool     `json:"if"`
+}
+
+// A Listing is the selected components, in the order in which they are shown.
+type Listing struct {
+	entries []Entry
+	options Options
+}
+
+// New evaluates what the options ask for. A unit that cannot be evaluated is listed without it, and warned of.
+func New(ctx context.Context, selection *discovery.Selection, o Options, log *slog.Logger) (Listing, error) {
+	as := engine.ParseArgs(strings.Fields(o.As))
+	components := selection.Selected()
+	if order := selection.Graph; o.DAG || o.As != "" {
+		if as.Destroys() {
+			order = order.Reverse()
+		}
+		components = order.Order(isSelected)
+	}
+	entries := make([]Entry, len(components))
+	discovery.Each(ctx, components, func(i int, c *discovery.Component) {
+		entry := &entries[i]
+		*entry = Entry{Type: c.Kind, Path: c.Name, after: names(c.Dependencies)}
+		if o.Dependencies {
+			entry.Dependencies = entry.after
+		}
+		if c.Unit == nil {
+			return
+		}
+		err := errors.Join(entry.readExclude(ctx, c.Unit, o, as.Command()), entry.readFiles(ctx, c.Unit, o, selection.PathName))
+		if err != nil && ctx.Err() == nil {
+			log.Warn(fmt.Sprintf("Cannot evaluate %s, so its entry is incomplete: %v", c.Name, err))
+		}
+	})
+	return Listing{entries, o}, context.Cause(ctx)
+}
+
+func isSelected(c *discovery.Component) bool { return c.Selected }
+
+func names(components []*discovery.Component) []string {
+	names := make([]string, len(components))
+	for i, c := range components {
+		names[i] = c.Name
+	}
+	return names
+}
+
+func (e *Entry) readExclude(ctx context.Context, unit *config.Unit, o Options, command string) error {
+	if !o.Exclude && command == "" {
+		return nil
+	}
+	block, err := unit.Exclude(ctx)
+	if block == nil {
+		return err
+	}
+	e.excluded = command != "" && (&config.Exclude{If: true, Actions: block.Actions}).Applies(command)
+	if o.Exclude {
+		e.Exclude = &Exclude{Actions: block.Actions, If: block.If}
+		if block.ExcludeDependencies {
+			e.Exclude.ExcludeDependencies = &block.ExcludeDependencies
+		}
+		if block.NoRun {
+			e.Exclude.NoRun = &block.NoRun
+		}
+	}
+	return nil
+}
+
+func (e *Entry) readFiles(ctx context.Context, unit *config.Unit, o Options, spell func(string) string) error {
+	if o.Include {
+		includes, err := unit.Includes(ctx)
+		if err != nil {
+			return err
+		}
+		e.Include = map[string]string{}
+		for label, file := range includes {
+			e.Include[label] = spell(file)
+		}
+	}
+	if o.Reading {
+		files, err := discovery.Reading(ctx, unit)
+		for _, file := range files {
+			e.Reading = append(e.Reading, spell(file))
+		}
+		return err
+	}
+	return nil
+}
+
+func (l Listing) shown() []Entry {
+	return slices.DeleteFunc(append([]Entry{}, l.entries...), func(e Entry) bool { return e.excluded })
+}

@@ -1,0 +1,91 @@
+package listing
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"furrow/internal/stack/discovery"
+)
+
+const gutter = 2
+
+// Style is how the formats for people are drawn.
+type Style struct {
+	Width int // of the screen, in characters
+	Color bool
+}
+
+func (s Style) paint(kind discovery.Kind, text string) string {
+	color := map[discovery.Kind]string{discovery.Unit: "94", discovery.Stack: "92"}[kind]
+	if !s.Color || color == "" {
+		return text
+	}
+	return "\x1b[1;" + color + "m" + text + "\x1b[0m"
+}
+
+// Paths is one path per line.
+func (l Listing) Paths() []byte {
+	var out bytes.Buffer
+	for _, e := range l.shown() {
+		out.WriteString(e.Path + "\n")
+	}
+	return out.Bytes()
+}
+
+// JSON is an array of entries.
+func (l Listing) JSON() []byte { return indented(l.shown()) }
+
+func indented[T []Entry | map[string][]string](value T) []byte {
+	text, _ := json.MarshalIndent(value, "", "  ") // these types always encode
+	return append(text, '\n')
+}
+
+// Columns is the paths, side by side.
+func (l Listing) Columns(style Style) []byte {
+	var out bytes.Buffer
+	entries := l.shown()
+	width := widest(entries) + gutter
+	for i, e := range entries {
+		if i > 0 && i%max(1, style.Width/width) == 0 {
+			out.WriteByte('\n')
+		}
+		out.WriteString(style.paint(e.Type, e.Path) + padding(e.Path, width))
+	}
+	return append(out.Bytes(), '\n')
+}
+
+// Long is a table of types and paths, and of dependencies if the options ask for them.
+func (l Listing) Long(style Style) []byte {
+	var out bytes.Buffer
+	entries := l.shown()
+	header := Entry{Type: "Type", Path: "Path"}
+	if l.options.Dependencies {
+		header.Dependencies = []string{"Dependencies"}
+	}
+	rows := append([]Entry{header}, entries...)
+	width := widest(rows) + gutter
+	for _, e := range rows {
+		fmt.Fprintf(&out, "%-5s %s", e.Type, style.paint(e.Type, e.Path))
+		if len(e.Dependencies) > 0 {
+			out.WriteString(padding(e.Path, width) + strings.Join(slices.Sorted(slices.Values(e.Dependencies)), ", "))
+		}
+		out.WriteByte('\n')
+	}
+	return out.Bytes()
+}
+
+func widest(entries []Entry) int {
+	width := 0
+	for _, e := range entries {
+		width = max(width, utf8.RuneCountInString(e.Path))
+	}
+	return width
+}
+
+func padding(text string, width int) string {
+	return strings.Repeat(" ", width-utf8.RuneCountInString(text))
+}
