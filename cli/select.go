@@ -23,7 +23,7 @@ type filterFlags struct {
 }
 
 func (f *filterFlags) options() []option {
-	return under("Filters", []option{
+	return under(filterGroup, []option{
 		{name: "filter", value: list(&f.queries, "QUERY"),
 			usage: "Select the units that match. Implies --all"},
 		{name: "filter-affected", value: boolean(&f.affected),
