@@ -1,0 +1,191 @@
+// Package tfplan reads what an engine says about a plan: its JSON form, and the text that it prints.
+package tfplan
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Action is what a plan does to one object.
+type Action string
+
+// The actions. An engine may have more, which keep their own names.
+const (
+	NoOp    Action = "no-op"
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	Forget  Action = "forget"
+	Import  Action = "import" // and nothing else
+	Move    Action = "move"   // and nothing else
+)
+
+// Change is the plan for one instance of a managed resource.
+type Change struct {
+	Address   string
+	Action    Action
+	Deposed   bool // the object is what an earlier replacement left behind
+	Tainted   bool // it is replaced because its creation failed
+	Imported  bool
+	MovedFrom string
+	After     Value
+}
+
+// Plan is the part of a plan's JSON that furrow uses.
+type Plan struct {
+	Changes        []Change // without data sources, and without what stays as it is
+	Outputs        Outputs
+	ChangesOutputs bool
+}
+
+type jsonChange struct {
+	Actions        []string        `json:"actions"`
+	After          json.RawMessage `json:"after"`
+	AfterUnknown   json.RawMessage `json:"after_unknown"`
+	AfterSensitive json.RawMessage `json:"after_sensitive"`
+	Importing      *struct{}       `json:"importing"`
+}
+
+type jsonPlan struct {
+	FormatVersion string `json:"format_version"`
+	Resources     []struct {
+		Address         string     `json:"address"`
+		PreviousAddress string     `json:"previous_address"`
+		Mode            string     `json:"mode"`
+		Deposed         string     `json:"deposed"`
+		Reason          string     `json:"action_reason"`
+		Change          jsonChange `json:"change"`
+	} `json:"resource_changes"`
+	Outputs map[string]jsonChange `json:"output_changes"`
+	Planned struct {
+		Outputs map[string]struct {
+			Type      json.RawMessage `json:"type"`
+			Sensitive bool            `json:"sensitive"`
+		} `json:"outputs"`
+	} `json:"planned_values"`
+}
+
+// Document returns the JSON in what "show -json" printed, without lines that a wrapper script put around it.
+func Document(stdout []byte) (json.RawMessage, error) {
+	offset := 0
+	for line := range bytes.Lines(stdout) {
+		if bytes.HasPrefix(line, []byte("{")) {
+			var document json.RawMessage
+			if err := json.NewDecoder(bytes.NewReader(stdout[offset:])).Decode(&document); err != nil {
+				return nil, fmt.Errorf("the plan's JSON is damaged: %w", err)
+			}
+			return document, nil
+		}
+		offset += len(line)
+	}
+	return nil, errors.New("the engine printed no JSON for the plan")
+}
+
+// Parse reads what "show -json" printed for a plan.
+func Parse(stdout []byte) (*Plan, error) {
+	document, err := Document(stdout)
+	if err != nil {
+		return nil, err
+	}
+	var raw jsonPlan
+	if err := json.Unmarshal(document, &raw); err != nil {
+		return nil, fmt.Errorf("the plan's JSON is damaged: %w", err)
+	}
+	if major, _, _ := strings.Cut(raw.FormatVersion, "."); major != "0" && major != "1" {
+		return nil, fmt.Errorf("the plan's JSON has format version %q, which this furrow cannot read", raw.FormatVersion)
+	}
+	plan := &Plan{Changes: raw.changes(), Outputs: Outputs{}}
+	for name, change := range raw.Outputs {
+		plan.ChangesOutputs = plan.ChangesOutputs || change.action() != NoOp
+		planned := raw.Planned.Outputs[name]
+		plan.Outputs[name] = Output{
+			Value: change.after(), Type: planned.Type, Changes: change.action() != NoOp,
+			Sensitive: planned.Sensitive || bytes.Contains(change.AfterSensitive, []byte("true")),
+		}
+	}
+	return plan, nil
+}
+
+func (raw *jsonPlan) changes() (changes []Change) {
+	for _, r := range raw.Resources {
+		change := Change{
+			Address: r.Address, Action: r.Change.action(), After: r.Change.after(),
+			Deposed: r.Deposed != "", Tainted: r.Reason == "replace_because_tainted", Imported: r.Change.Importing != nil,
+		}
+		if r.PreviousAddress != r.Address {
+			change.MovedFrom = r.PreviousAddress
+		}
+		if change.Action == NoOp && change.Imported {
+			change.Action = Import
+		} else if change.Action == NoOp && change.MovedFrom != "" {
+			change.Action = Move
+		}
+		if r.Mode == "managed" && change.Action != NoOp {
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+func (c jsonChange) action() Action {
+	if len(c.Actions) == 2 && slices.Contains(c.Actions, "create") {
+		return Replace
+	}
+	return Action(strings.Join(c.Actions, " and "))
+}
+
+func (c jsonChange) after() Value { return Value{Known: c.After, Unknown: c.AfterUnknown} }
+
+// Counts are the numbers of instances by action. A replacement is neither an addition nor a destruction.
+type Counts struct {
+	Add     int `json:"add"`
+	Change  int `json:"change"`
+	Replace int `json:"replace"`
+	Destroy int `json:"destroy"`
+}
+
+func (c *Counts) count(action Action) {
+	switch action {
+	case Create:
+		c.Add++
+	case Update:
+		c.Change++
+	case Replace:
+		c.Replace++
+	case Delete:
+		c.Destroy++
+	}
+}
+
+// Outline is a plan in brief.
+type Outline struct {
+	Counts
+	Changes        bool // applying the plan would do something, if only to outputs
+	ChangesOutputs bool
+}
+
+// Outline sums the plan up.
+func (p *Plan) Outline() Outline {
+	outline := Outline{Changes: len(p.Changes) > 0 || p.ChangesOutputs, ChangesOutputs: p.ChangesOutputs}
+	for _, change := range p.Changes {
+		outline.count(change.Action)
+	}
+	return outline
+}
+
+// RootBlock returns the address of the root module's block that an instance or a -target lies in: "a.b" for a.b[0],
+// and "module.m" for module.m["x"].a.b.
+func RootBlock(address string) string {
+	address, _, _ = strings.Cut(address, "[")
+	parts := strings.Split(address, ".")
+	length := 2
+	if parts[0] == "data" || parts[0] == "ephemeral" || parts[0] == "action" {
+		length = 3
+	}
+	return strings.Join(parts[:min(length, len(parts))], ".")
+}
