@@ -1,0 +1,101 @@
+// Package scratch makes a copy of a working directory in which root variables can be unknown. The engine takes no
+// unknown variable, so there each such variable is replaced by a local whose unknown parts are impure expressions.
+package scratch
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/marks"
+	"furrow/internal/tfmodule"
+)
+
+const (
+	localsFile      = "furrow_unknown_inputs.tf"
+	secretsVariable = "furrow_known_secrets"
+)
+
+func localName(variable string) string { return "furrow_input_" + variable }
+
+// Source is what a copy is made of.
+type Source struct {
+	Root *tfmodule.Module // as the engine sees it
+	// Children are the modules below it, each with a Dir under Root.Dir or reached from there by "..".
+	Children []*tfmodule.Module
+	// Variables are those of Root that have unknown parts, converted to their types.
+	Variables map[string]cty.Value
+}
+
+// Copy is a directory in which the engine plans as it would in the original: with the same state, providers, modules,
+// files and paths. It is for plans only.
+type Copy struct {
+	Dir string
+	Env map[string]string // what the engine's environment must gain; without it the copy cannot be planned or applied
+}
+
+// Make builds a copy inside the empty directory into. Removing that directory never touches the original.
+func Make(into string, source Source) (Copy, error) {
+	dir, err := filepath.EvalSymlinks(source.Root.Dir) // ".." follows the real path
+	if err != nil {
+		return Copy{}, err
+	}
+	view := &mirror{root: into, files: map[string][]byte{}}
+	actual, spelled := differingHeads(dir, source.Root.Dir)
+	root := rewriter{
+		replaced:   func(name string) bool { _, ok := source.Variables[name]; return ok },
+		beforePath: "replace(replace(",
+		afterPath:  fmt.Sprintf(`, %s, %s), %s, "")`, quotePrefix(view.path(actual)), quotePrefix(spelled), quotePrefix(into)),
+	}
+	view.rewrite(root, source.Root, dir)
+	child := root
+	child.replaced = func(string) bool { return false }
+	for _, module := range source.Children {
+		if relative, err := filepath.Rel(source.Root.Dir, module.Dir); err == nil && relative != "." {
+			view.rewrite(child, module, filepath.Join(dir, relative))
+		}
+	}
+	locals, secrets := spellLocals(source)
+	view.files[filepath.Join(dir, localsFile)] = locals
+	encoded, err := json.Marshal(secrets)
+	if err != nil {
+		return Copy{}, err
+	}
+	escaped := strings.NewReplacer("${", `$\u007b`, "%{", `%\u007b`).Replace(string(encoded)) // the engine reads it as HCL
+	return Copy{Dir: view.path(dir), Env: map[string]string{"TF_VAR_" + secretsVariable: escaped}}, view.build()
+}
+
+// quotePrefix leaves no slash at the end, with which replace() would take the path for a pattern.
+func quotePrefix(path string) string { return quote(strings.TrimSuffix(filepath.ToSlash(path), "/")) }
+
+func (m *mirror) rewrite(r rewriter, module *tfmodule.Module, dir string) {
+	for _, file := range module.Files {
+		if content := r.file(module, file); !bytes.Equal(content, file.Source) {
+			m.files[filepath.Join(dir, file.Name)] = content
+		}
+	}
+}
+
+func spellLocals(source Source) (file []byte, secrets []string) {
+	file = fmt.Appendf(nil, "variable %q {\n  type = list(string)\n}\n\nlocals {\n", secretsVariable)
+	s := speller{secrets: []string{}}
+	for _, name := range slices.Sorted(maps.Keys(source.Variables)) {
+		value, declared := source.Variables[name], source.Root.Variables[name]
+		s.secret = declared.Sensitive || marks.IsSecret(value)
+		if declared.Ephemeral { // its known parts would be saved with the plan
+			value = cty.UnknownVal(value.Type())
+		}
+		expression := s.value(marks.Plain(value))
+		if declared.Sensitive { // as in a real plan, only the declaration counts
+			expression = "sensitive(" + expression + ")"
+		}
+		file = fmt.Appendf(file, "  %s = %s\n", localName(name), expression)
+	}
+	return append(file, "}\n"...), s.secrets
+}
