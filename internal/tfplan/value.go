@@ -57,8 +57,7 @@ func merge(known, mask any) cty.Value {
 		}
 		return cty.ObjectVal(attrs)
 	case []any:
-		masks, _ := mask.([]any)
-		masks = append(masks, make([]any, max(len(known)-len(masks), 0))...)
+		masks := maskItems(mask, len(known))
 		items := make([]cty.Value, len(known))
 		for i, part := range known {
 			items[i] = merge(part, masks[i])

@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/engine"
-	"furrow/internal/graph"
+	"furrow/internal/refgraph"
 	"furrow/internal/marks"
 	"furrow/render"
 	"furrow/internal/tfmodule"
@@ -22,22 +22,19 @@ import (
 type deferral struct {
 	tree    *tree
 	refs    *references
-	readers func(address string) []string
 	inputs  map[string]cty.Value       // those with unknown parts, still marked
 	blocks  map[string]render.Deferred // the blocks that wait, and all that read them
 }
 
 func newDeferral(t *tree, inputs map[string]cty.Value) *deferral {
-	refs := newReferences(t)
-	return &deferral{tree: t, refs: refs, readers: refs.readers(), inputs: inputs, blocks: map[string]render.Deferred{}}
+	return &deferral{tree: t, refs: newReferences(t.root), inputs: inputs, blocks: map[string]render.Deferred{}}
 }
 
 // awaited lists the upstream outputs on which the value of some reads may depend. It is nil if there are none.
 func (d *deferral) awaited(reads []hcl.Traversal) []marks.Awaited {
 	var unknown []cty.Value
 	for _, read := range d.refs.variablesBehind(reads) {
-		name, _ := read[1].(hcl.TraverseAttr)
-		input, ok := d.inputs[name.Name]
+		input, ok := d.inputs[variableName(read)]
 		if !ok {
 			continue
 		}
@@ -58,28 +55,27 @@ func (d *deferral) awaited(reads []hcl.Traversal) []marks.Awaited {
 	return append([]marks.Awaited{}, marks.AwaitedBy(cty.TupleVal(unknown))...)
 }
 
-// hold defers a block, with all that reads it, if what it needs is awaited. It reports whether that is news.
-func (d *deferral) hold(address, reason string, needs []hcl.Traversal) bool {
+// hold defers a block, with all that reads it, if what it needs is awaited.
+func (d *deferral) hold(address, reason string, needs []hcl.Traversal) {
 	awaited := d.awaited(needs)
 	if _, held := d.blocks[address]; held || awaited == nil {
-		return false
+		return
 	}
 	d.blocks[address] = render.Deferred{Address: address, Awaited: awaited, Reason: reason}
-	for _, reader := range graph.Reach([]string{address}, 0, d.readers) {
+	for _, reader := range d.refs.Dependents(address) {
 		if _, held := d.blocks[reader]; !held {
 			d.blocks[reader] = render.Deferred{Address: reader, Awaited: awaited, Reason: "it depends on " + address}
 		}
 	}
-	return true
 }
 
 // holdSettings defers what uses a provider or backend with unknown settings. The engine would not object, and a
 // provider that takes an unknown for "not set" looks in the wrong place and finds its resources gone.
 func (d *deferral) holdSettings() {
-	for _, address := range d.refs.addresses() {
-		reads := d.refs.nodes[address].reads
+	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
+		reads := d.refs.reads[address]
 		switch {
-		case address == "terraform":
+		case address == settingsAddress:
 			d.hold(address, "its backend or encryption settings are not known yet", reads)
 		case strings.HasPrefix(address, "provider."):
 			d.hold(address, "its settings are not known yet", reads)
@@ -91,7 +87,7 @@ func (d *deferral) holdSettings() {
 
 func configuresProviders(module *tfmodule.Module) bool {
 	return slices.ContainsFunc(module.Blocks, func(block *hcl.Block) bool {
-		return block.Type == "provider" && len(bodyReads(block.Body)) > 0
+		return block.Type == "provider" && len(refgraph.References(block.Body)) > 0
 	})
 }
 
@@ -108,10 +104,9 @@ func (d *deferral) holdBlamed(failures []tfplan.Failure) bool {
 
 func (d *deferral) blame(failure tfplan.Failure) (explained bool) {
 	dir := within(d.tree.root.Dir, filepath.FromSlash(path.Dir(failure.File)))
-	for _, address := range d.refs.addresses() {
-		n := d.refs.nodes[address]
+	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
 		blamed := false
-		for _, key := range n.keys {
+		for _, key := range d.refs.keys[address] {
 			if rng := key.Range; rng.Filename == failure.File && rng.Start.Line <= failure.Line && failure.Line <= rng.End.Line {
 				blamed = true
 				d.hold(address, "its "+key.Name+" is not known yet", key.Expr.Variables())
@@ -119,7 +114,7 @@ func (d *deferral) blame(failure tfplan.Failure) (explained bool) {
 		}
 		if slices.ContainsFunc(d.tree.below[address], func(m *tfmodule.Module) bool { return m.Dir == dir }) {
 			blamed = true
-			d.hold(address, "a count or for_each inside it is not known yet", n.reads)
+			d.hold(address, "a count or for_each inside it is not known yet", d.refs.reads[address])
 		}
 		_, held := d.blocks[address]
 		explained = explained || blamed && held
@@ -141,21 +136,24 @@ func needsWholeUnit(failure tfplan.Failure) bool {
 	}, func(words string) bool { return strings.Contains(failure.Summary, words) })
 }
 
-// narrow limits a plan to what is not deferred. It returns false if nothing can be planned.
+// isIndivisible reports whether something waits, and targeting cannot leave it out of this plan.
+func (d *deferral) isIndivisible(args engine.Args) bool {
+	_, settingsWait := d.blocks[settingsAddress]
+	return settingsWait || len(d.blocks) > 0 && len(args.Flags("-exclude", "-exclude-file", "-target-file")) > 0
+}
+
+// narrow limits a plan to what is not deferred. It returns false if nothing is left.
 func (d *deferral) narrow(args engine.Args) (engine.Args, bool) {
 	if len(d.blocks) == 0 {
 		return args, true
 	}
-	if _, held := d.blocks["terraform"]; held || len(args.Flags("-exclude", "-exclude-file", "-target-file")) > 0 {
-		return args, false
-	}
 	isHeld := func(target string) bool { _, held := d.blocks[tfplan.RootBlock(target)]; return held }
 	targets := args.Values("-target")
 	if len(targets) == 0 {
-		targets = slices.DeleteFunc(d.refs.addresses(), func(address string) bool { return !isTarget(address) })
-		for _, move := range d.refs.moves { // the engine wants both ends of a move, or neither
-			if d.refs.nodes[move[1]] != nil && !isHeld(move[1]) && !slices.Contains(targets, move[0]) {
-				targets = append(targets, move[0])
+		targets = d.refs.Targets()
+		for _, move := range d.refs.Moves() { // the engine wants both ends of a move, or neither
+			if from, to := subject(move.From), subject(move.To); d.refs.Targetable(to) && !isHeld(to) && !slices.Contains(targets, from) {
+				targets = append(targets, from)
 			}
 		}
 	}
@@ -167,10 +165,10 @@ func (d *deferral) narrow(args engine.Args) (engine.Args, bool) {
 	return args, len(targets) > 0
 }
 
-// list returns what is deferred, without locals, which mean nothing to a reviewer.
+// list returns what is deferred, without locals and variables, which mean nothing to a reviewer.
 func (d *deferral) list() (deferred []render.Deferred) {
 	for _, address := range slices.Sorted(maps.Keys(d.blocks)) {
-		if !strings.HasPrefix(address, "local.") {
+		if !strings.HasPrefix(address, "local.") && !strings.HasPrefix(address, "var.") {
 			deferred = append(deferred, d.blocks[address])
 		}
 	}

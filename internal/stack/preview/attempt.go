@@ -1,0 +1,277 @@
+package preview
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/config"
+	"furrow/internal/engine"
+	"furrow/internal/marks"
+	"furrow/internal/proc"
+	"furrow/internal/tfplan"
+	"furrow/internal/unit"
+	"furrow/render"
+)
+
+// attempt is one run of a unit's plan, under one policy for mocks.
+type attempt struct {
+	*Planner
+	task     Task
+	upstream *Upstream
+
+	// What the latest try of the step found.
+	plan      *Plan
+	file      string // the engine's -out, if any
+	tentative bool   // made with unknowns or mocks
+	heard     *tfplan.Listener
+	postponed bool // a call of the engine was not made, since nothing can be planned now
+}
+
+func (p *Planner) newAttempt(task Task, mocks config.MockPolicy) *attempt {
+	a := &attempt{Planner: p, task: task, upstream: &Upstream{From: task.Job.Unit, Applied: p.Runner, Planned: task.Upstream}}
+	a.task.Job.Mocks, a.task.Job.Outputs, a.task.Job.Step = mocks, a.upstream, a.step
+	return a
+}
+
+func (a *attempt) run(ctx context.Context) (*Plan, error) {
+	result, err := a.Runner.Run(ctx, a.task.Job)
+	plan := a.plan
+	if plan == nil {
+		plan = &Plan{}
+		if deferred, ok := configDeferral(err, a.upstream); ok {
+			plan.Deferred, plan.Reach, err = []render.Deferred{deferred}, Opaque, nil
+		}
+	}
+	if err != nil {
+		plan.Close()
+		return nil, err
+	}
+	if result.Ignored != "" && plan.Outline == nil {
+		plan.File = ""
+	}
+	plan.Name, plan.Run, plan.Assumed = a.task.Name, result, a.upstream.Seen()
+	hideSecretKeys(plan.Resources, plan.Secrets())
+	return plan, nil
+}
+
+// step stands where the engine call stands.
+func (a *attempt) step(ctx context.Context, s *unit.Session) error {
+	if a.plan != nil { // this is a retry
+		a.plan.Close()
+	}
+	a.plan, a.file, a.heard, a.postponed = &Plan{}, "", nil, false
+	variables, err := unknownVariables(s)
+	if err != nil {
+		return err
+	}
+	a.plan.Mocked = a.mockedUnits(s.Config)
+	a.tentative = len(variables) > 0 || len(a.plan.Mocked) > 0 && !a.task.KeepAll
+	args, err := a.chooseFile(s)
+	if err != nil {
+		return err
+	}
+
+	launch := s.Launch
+	defer func() { s.Launch = launch }()
+	next := launch
+	if len(variables) > 0 {
+		copying := &unknowns{attempt: a, session: s, variables: variables, next: launch}
+		defer copying.close()
+		next = copying.launch
+	}
+	s.Launch = func(ctx context.Context, cmd proc.Command) error {
+		if called := engine.ParseArgs(cmd.Args); called.Command() == "plan" && !isProbe(called) {
+			a.listen(&cmd, called)
+		}
+		return next(ctx, cmd)
+	}
+	if err := s.Execute(ctx, args); err != nil && !a.postponed {
+		return explainUnsavable(err)
+	}
+	a.plan.Deferred = slices.Concat(renderDeferred(s), a.plan.Deferred)
+	if err := a.read(ctx, s); err != nil || a.task.Then == nil {
+		return err
+	}
+	return a.task.Then(ctx, s)
+}
+
+func renderDeferred(s *unit.Session) []render.Deferred {
+	if s.Rendered == nil {
+		return nil
+	}
+	return s.Rendered.Deferred
+}
+
+func isProbe(args engine.Args) bool { return slices.Contains(args.Values("-target"), render.ProbeAddress) }
+
+func (a *attempt) mockedUnits(cfg *config.Config) []string {
+	names := a.upstream.inheritedMocks()
+	for _, dir := range cfg.Mocked {
+		names = append(names, relativeName(a.Dir, dir))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// chooseFile decides where the engine saves the plan, if anywhere, and returns the arguments that say so.
+func (a *attempt) chooseFile(s *unit.Session) (engine.Args, error) {
+	args := s.Args
+	if named := args.Values("-out"); len(named) > 0 {
+		path := within(s.Dir, named[len(named)-1])
+		if !a.tentative {
+			a.file = path
+			return args, nil
+		}
+		s.Out.Log.Warn("This plan rests on unknown or mock outputs, so it is not saved for -out. " +
+			"Use --out-dir to approve it, or --upstream=state to plan against applied outputs.")
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() { // an older plan must not pass for this one
+			if err := os.Remove(path); err != nil {
+				return args, err
+			}
+		}
+		args = args.Without("-out")
+	}
+	if a.task.Wants == (Wants{}) {
+		return args, nil
+	}
+	dir, err := a.Vault.Dir()
+	a.plan.dir, a.file = dir, filepath.Join(dir, "tfplan")
+	return args.With("-out=" + a.file), err
+}
+
+// listen follows what the plan prints.
+func (a *attempt) listen(cmd *proc.Command, args engine.Args) {
+	a.heard, a.plan.Targets = &tfplan.Listener{}, args.Values("-target")
+	cmd.Stdout = io.MultiWriter(a.heard, cmd.Stdout)
+	if a.plan.dir != "" && cmd.Env["TF_IN_AUTOMATION"] == "" { // or the engine advises applying a file that is about to go
+		cmd.Env = cmd.Env.With(map[string]string{"TF_IN_AUTOMATION": "1"})
+	}
+}
+
+func explainUnsavable(err error) error {
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok && strings.Contains(exit.Stderr, "Saving a generated plan is") {
+		return fmt.Errorf("%w; this backend cannot save the plan from which dependents get their inputs, so pass --upstream=state", err)
+	}
+	return err
+}
+
+// read learns from the finished plan what the task wants, with "show" only where the printed text cannot tell.
+func (a *attempt) read(ctx context.Context, s *unit.Session) error {
+	plan, wants := a.plan, a.task.Wants
+	incomplete := len(plan.Deferred) > 0
+	appliable := !a.tentative && (!incomplete || a.task.KeepAll)
+	var parsed tfplan.Plan
+	if a.heard != nil {
+		outline, sure := a.heard.Outline()
+		if sure {
+			plan.Outline = &outline
+		}
+		show := wants.JSON || wants.Saved && !appliable || wants.Outputs && (!sure || outline.ChangesOutputs || incomplete)
+		if err := a.readFile(ctx, s, show, &parsed); err != nil {
+			return err
+		}
+	}
+	if appliable && a.heard != nil {
+		plan.File = a.file
+	} else {
+		plan.Close()
+	}
+	if wants.Saved || wants.Outputs && incomplete {
+		declared, module, err := Declared(s)
+		if err != nil {
+			return err
+		}
+		plan.Module, plan.Storable = declared, storable(module, plan.Encrypted || module.EncryptsState())
+	}
+	switch {
+	case !wants.Outputs:
+	case incomplete:
+		plan.Outputs, plan.Reach = plan.Module.incompleteOutputs(parsed.Outputs, plan.Deferred)
+	case !parsed.ChangesOutputs:
+	case len(s.Args.Flags("-target", "-target-file", "-exclude", "-exclude-file")) > 0:
+		plan.Outputs, plan.Reach = parsed.Outputs, Targeted
+	default:
+		plan.Outputs, plan.Reach = parsed.Outputs, Whole
+	}
+	return nil
+}
+
+func (a *attempt) readFile(ctx context.Context, s *unit.Session, show bool, into *tfplan.Plan) error {
+	if a.file == "" {
+		return nil
+	}
+	start, err := fileStart(a.file)
+	if errors.Is(err, fs.ErrNotExist) && !a.task.Wants.JSON && !a.task.Wants.Saved {
+		s.Out.Log.Warn("The engine saved no plan, so this unit's dependents see its applied outputs.")
+		return nil
+	}
+	if a.plan.Encrypted = !bytes.HasPrefix(start, []byte("PK")); err != nil || !show {
+		return err
+	}
+	stdout, err := Show(ctx, s, a.file)
+	if err != nil {
+		return err
+	}
+	parsed, err := tfplan.Parse(stdout)
+	if err != nil {
+		return err
+	}
+	*into = *parsed
+	a.plan.JSON, a.plan.Outline = stdout, new(parsed.Outline())
+	for _, change := range parsed.Changes {
+		a.plan.Resources = append(a.plan.Resources, Resource{change.Address, change.Action})
+	}
+	return nil
+}
+
+// Show returns the JSON of a saved plan.
+func Show(ctx context.Context, s *unit.Session, file string) ([]byte, error) {
+	stdout, err := s.Capture(ctx, s.Args.Only().WithCommand("show").With("-json", file))
+	if err != nil {
+		return nil, err
+	}
+	return tfplan.Document(stdout)
+}
+
+func fileStart(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, 2))
+}
+
+// mocksWouldHelp reports whether a dependency for which something waits has mock_outputs that a plan may use.
+func (a *attempt) mocksWouldHelp(ctx context.Context, deferred []render.Deferred) bool {
+	var awaited []marks.Awaited
+	for _, d := range deferred {
+		awaited = append(awaited, d.Awaited...)
+	}
+	if len(awaited) == 0 || a.task.Job.Mocks == config.MocksForUnknown {
+		return false
+	}
+	cfg, err := a.task.Job.Unit.Resolve(ctx, a.upstream, config.MocksForUnknown)
+	return err == nil && slices.ContainsFunc(awaited, func(output marks.Awaited) bool {
+		return slices.Contains(a.mockedUnits(cfg), output.Unit)
+	})
+}
+
+// hideSecretKeys keeps secrets out of addresses: a module may make a key of an input that it does not know to be one.
+func hideSecretKeys(resources []Resource, secrets []string) {
+	for i, resource := range resources {
+		if block, keys, ok := strings.Cut(resource.Address, `["`); ok {
+			if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(keys, secret) }) {
+				resources[i].Address = block + "[(sensitive)]"
+			}
+		}
+	}
+}

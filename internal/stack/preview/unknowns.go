@@ -1,0 +1,166 @@
+package preview
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/engine"
+	"furrow/internal/hclfile"
+	"furrow/internal/marks"
+	"furrow/internal/proc"
+	"furrow/internal/stack/scratch"
+	"furrow/internal/tfplan"
+	"furrow/internal/tfvars"
+	"furrow/internal/unit"
+	"furrow/render"
+)
+
+// unknownVariables returns the variables that get a value with unknown parts, converted to their types. An unknown
+// input is not among them if the module does not declare it, or a var file or -var overrides it.
+func unknownVariables(s *unit.Session) (map[string]cty.Value, error) {
+	if len(s.Unknown) == 0 {
+		return nil, nil
+	}
+	_, module, err := Declared(s)
+	if err != nil {
+		return nil, err
+	}
+	values, diags := tfvars.Resolve(module, tfvars.Sources{Env: s.Env, Args: s.Args, Inputs: s.Inputs})
+	variables := map[string]cty.Value{}
+	for _, name := range slices.Sorted(maps.Keys(s.Unknown)) {
+		diags = append(diags, values.Invalid[name]...)
+		if value, set := values.Known[name]; set && !marks.Plain(value).IsWhollyKnown() {
+			variables[name] = value
+		}
+	}
+	if diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	return variables, nil
+}
+
+// unknowns moves each plan of a session into a scratch copy, in which the variables are unknown.
+type unknowns struct {
+	*attempt
+	session   *unit.Session
+	variables map[string]cty.Value
+	next      func(context.Context, proc.Command) error
+
+	probeDir string // in the vault
+}
+
+func (u *unknowns) close() {
+	if u.probeDir != "" {
+		_ = os.RemoveAll(u.probeDir) // the vault tries again
+	}
+}
+
+func (u *unknowns) launch(ctx context.Context, cmd proc.Command) (err error) {
+	args := engine.ParseArgs(cmd.Args)
+	switch {
+	case args.Command() == "show" && u.probeDir != "" && !slices.Contains(args.Positional(), u.file):
+		cmd.Args = args.WithPositional(filepath.Join(u.probeDir, "probe")).List()
+		fallthrough
+	case args.Command() != "plan":
+		return u.next(ctx, cmd)
+	case args.Has("-chdir"):
+		return u.postponeUnit("a plan with -chdir cannot take unknown inputs")
+	case isProbe(args): // its plan is made with unknowns too, so it belongs in the vault
+		u.close()
+		if u.probeDir, err = u.Vault.Dir(); err != nil {
+			return err
+		}
+		args = args.Without("-out").With("-out=" + filepath.Join(u.probeDir, "probe"))
+	}
+	t, err := loadTree(u.session)
+	if err != nil {
+		return err
+	}
+	dir, err := u.Vault.Dir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	copied, err := scratch.Make(dir, scratch.Source{Root: t.root, Children: t.modules(), Variables: u.variables})
+	if _, noLinks := errors.AsType[*os.LinkError](err); noLinks {
+		return u.postponeUnit("planning with unknown inputs needs symbolic links, which could not be made")
+	} else if err != nil {
+		return err
+	}
+	cmd.Dir, cmd.Env = copied.Dir, cmd.Env.With(copied.Env)
+	return u.planAround(ctx, cmd, args, newDeferral(t, u.inputs()))
+}
+
+// planAround plans all that does not wait. If the engine refuses some blocks for unknown keys, it runs again without
+// them. Only the last run is shown.
+func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.Args, waiting *deferral) error {
+	for waiting.holdSettings(); ; {
+		args, plannable := waiting.narrow(all)
+		switch {
+		case isProbe(all) && !isProbe(args):
+			return u.postponeUnit("a template reads something that cannot be planned yet")
+		case waiting.isIndivisible(all):
+			return u.postponeUnit("its backend, its encryption or -exclude leaves no way to plan only a part")
+		case !plannable, !isProbe(all) && u.mocksWouldHelp(ctx, slices.Concat(renderDeferred(u.session), waiting.list())):
+			return u.postpone(waiting.list())
+		}
+		var stdout, stderr bytes.Buffer
+		try := cmd
+		try.Args, try.Stdout = args.List(), &stdout
+		if cmd.Stderr != nil {
+			try.Stderr = &stderr
+		}
+		err := u.next(ctx, try)
+		if exit, failed := errors.AsType[*proc.ExitError](err); failed && exit.Code == 1 && ctx.Err() == nil {
+			failures := tfplan.Failures(stderr.String())
+			if args.Has("-json") {
+				failures = tfplan.Failures(stdout.String())
+			}
+			if slices.ContainsFunc(failures, needsWholeUnit) {
+				return u.postponeUnit("the engine cannot plan any of it without these values")
+			}
+			if waiting.holdBlamed(failures) {
+				continue
+			}
+		}
+		if !isProbe(all) {
+			u.plan.Targets, u.plan.Deferred = args.Values("-target"), waiting.list()
+		}
+		pass(&stdout, cmd.Stdout)
+		pass(&stderr, cmd.Stderr)
+		return err
+	}
+}
+
+// pass hands held output to a session's writers, which never fail.
+func pass(held *bytes.Buffer, to io.Writer) {
+	if to != nil {
+		_, _ = held.WriteTo(to)
+	}
+}
+
+// inputs are the unit's inputs for the unknown variables, with the marks that say what they await.
+func (u *unknowns) inputs() map[string]cty.Value {
+	inputs := make(map[string]cty.Value, len(u.variables))
+	for name := range u.variables {
+		inputs[name] = u.session.Unknown[name]
+	}
+	return inputs
+}
+
+func (u *unknowns) postponeUnit(reason string) error {
+	return u.postpone([]render.Deferred{{Awaited: marks.AwaitedBy(cty.ObjectVal(u.inputs())), Reason: reason}})
+}
+
+func (u *unknowns) postpone(deferred []render.Deferred) error {
+	u.postponed, u.heard, u.plan.Targets, u.plan.Deferred = true, nil, nil, deferred
+	return errors.New("the plan is deferred")
+}
