@@ -36,7 +36,7 @@ func (s Set) Apply(ctx context.Context, planner *preview.Planner, name string, j
 		return unit.Result{}, err
 	}
 	a := &application{set: s, planner: planner, name: name, job: job, record: r}
-	file, _ := s.PlanFile(name)
+	file, _ := s.planFile(name)
 	switch {
 	case r == nil:
 		return a.applyFile(ctx, file)
@@ -96,7 +96,7 @@ func (a *application) planAndApply(ctx context.Context) (unit.Result, error) {
 		return unit.Result{}, err
 	}
 	var approved *tfplan.Plan
-	task := preview.Task{Job: a.job, Name: a.name, Wants: preview.Wants{JSON: true}, KeepAll: true}
+	task := preview.Task{Job: a.job, Name: a.name, Wants: preview.Wants{JSON: true}, KeepMocks: true, KeepStage: true}
 	task.Job.Args = args
 	task.Then = func(ctx context.Context, s *unit.Session) (err error) {
 		if approved == nil {

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"furrow/internal/atomicfile"
@@ -71,8 +70,13 @@ func (s Set) path(unit, file string) string {
 }
 
 // Clear removes what an earlier plan saved for a unit, so that it cannot pass for the result of a plan that fails.
-func (s Set) Clear(unit string) error {
-	for _, file := range []string{planFile, jsonFile, recordFile} {
+func (s Set) Clear(unit string) error { return s.remove(unit, planFile, jsonFile, recordFile) }
+
+// ClearJSON is Clear for a folder that SaveJSON writes.
+func (s Set) ClearJSON(unit string) error { return s.remove(unit, jsonFile) }
+
+func (s Set) remove(unit string, files ...string) error {
+	for _, file := range files {
 		if err := os.Remove(s.path(unit, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -80,8 +84,8 @@ func (s Set) Clear(unit string) error {
 	return nil
 }
 
-// PlanFile is where a unit's plan is, if it has one that the engine can read.
-func (s Set) PlanFile(unit string) (path string, found bool) {
+// planFile is where a unit's plan is, if it has one that the engine can read.
+func (s Set) planFile(unit string) (path string, found bool) {
 	// Terragrunt lets the name of a unit above the start directory lead out of the folder.
 	for _, path := range []string{s.path(unit, planFile), filepath.Join(s.Dir, filepath.FromSlash(unit), planFile)} {
 		if _, err := os.Stat(path); err == nil {
@@ -115,7 +119,7 @@ func (s Set) readRecord(unit string) (*record, error) {
 	path := s.path(unit, recordFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, found := s.PlanFile(unit); found {
+		if _, found := s.planFile(unit); found {
 			return nil, nil
 		}
 		return nil, fmt.Errorf("%s has no plan in %s: plan it with the same --out-dir, or leave it out with --filter", unit, s.Dir)
@@ -147,6 +151,16 @@ func (s Set) verify(unit, file, want string) error {
 	return nil
 }
 
+// Shown returns the file that holds a unit's plan, which is empty if the unit is wholly deferred.
+func (s Set) Shown(unit string) (file string, isJSON bool, err error) {
+	r, err := s.readRecord(unit)
+	if r != nil && r.Preview != "" {
+		return s.path(unit, jsonFile), true, err
+	}
+	file, _ = s.planFile(unit)
+	return file, false, err
+}
+
 // Destroys reports whether the first of the units that has a record was planned with -destroy.
 func (s Set) Destroys(units []string) bool {
 	for _, unit := range units {
@@ -157,21 +171,25 @@ func (s Set) Destroys(units []string) bool {
 	return false
 }
 
-// Check finds, before anything is applied, the units that have no sound plan for this direction.
-func (s Set) Check(units []string, destroy bool) error {
-	var errs []error
-	for _, unit := range units {
-		r, err := s.readRecord(unit)
-		if err == nil && r != nil && r.Destroy != destroy {
-			err = fmt.Errorf("%s was planned %s -destroy, unlike the rest of this run: plan again", unit, map[bool]string{true: "with", false: "without"}[r.Destroy])
-		}
-		errs = append(errs, err)
+// Demand is what a run expects of a unit's plan.
+type Demand struct {
+	Destroy  bool
+	Complete bool // it has no deferred work
+}
+
+// Check reports, before anything is applied, why a unit has no plan that is sound and as demanded.
+func (s Set) Check(unit string, demand Demand) error {
+	switch r, err := s.readRecord(unit); {
+	case err != nil || r == nil:
+		return err
+	case r.Destroy && !demand.Destroy:
+		return fmt.Errorf("%s was planned with -destroy, and other units were not: plan again", unit)
+	case !r.Destroy && demand.Destroy:
+		return fmt.Errorf("%s was planned without -destroy, and this run destroys: plan again", unit)
+	case r.Deferred && demand.Complete:
+		return fmt.Errorf("%s has work that its plan could not show, which --fail-on-deferred forbids", unit)
 	}
-	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-	if len(errs) > 10 {
-		errs = append(errs[:10], fmt.Errorf("and %d more", len(errs)-10))
-	}
-	return errors.Join(errs...)
+	return nil
 }
 
 func digest(data []byte) string {

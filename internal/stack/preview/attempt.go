@@ -73,7 +73,7 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 		return err
 	}
 	a.plan.Mocked = a.mockedUnits(s.Config)
-	a.tentative = len(variables) > 0 || len(a.plan.Mocked) > 0 && !a.task.KeepAll
+	a.tentative = len(variables) > 0 || len(a.plan.Mocked) > 0 && !a.task.KeepMocks
 	args, err := a.chooseFile(s)
 	if err != nil {
 		return err
@@ -167,7 +167,7 @@ func explainUnsavable(err error) error {
 func (a *attempt) read(ctx context.Context, s *unit.Session) error {
 	plan, wants := a.plan, a.task.Wants
 	incomplete := len(plan.Deferred) > 0
-	appliable := !a.tentative && (!incomplete || a.task.KeepAll)
+	appliable := !a.tentative && (!incomplete || a.task.KeepStage)
 	var parsed tfplan.Plan
 	if a.heard != nil {
 		outline, sure := a.heard.Outline()

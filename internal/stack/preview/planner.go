@@ -32,8 +32,9 @@ type Task struct {
 	Name     string
 	Upstream map[string]*Result // by Key; any other dependency's outputs come from its state
 	Wants    Wants
-	// KeepAll keeps a plan that the engine can apply even if it was made with mocks or leaves blocks for a later stage.
-	KeepAll bool
+	// KeepMocks and KeepStage keep a plan that the engine can apply even if it was made with mocks, or leaves blocks for
+	// a later stage of the unit.
+	KeepMocks, KeepStage bool
 	// Then, if set, runs after a plan that succeeded, while the unit's session lasts.
 	Then unit.Step
 }

@@ -118,6 +118,9 @@ func encodeCSV(entries []Entry) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// Redacted stands for a value that is left out.
+const Redacted = "<redacted>"
+
 // Redact returns engine arguments without the values of variables and backend settings, which may be secrets.
 func Redact(args []string) []string {
 	redacted := make([]string, len(args))
@@ -131,7 +134,7 @@ func Redact(args []string) []string {
 			continue
 		}
 		if name, _, ok := strings.Cut(setting, "="); ok {
-			redacted[i] = prefix + name + "=..."
+			redacted[i] = prefix + name + "=" + Redacted
 		}
 	}
 	return redacted

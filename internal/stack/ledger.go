@@ -1,0 +1,178 @@
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"furrow/internal/graph"
+	"furrow/internal/proc"
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/overview"
+	"furrow/internal/stack/preview"
+	"furrow/internal/stack/report"
+	"furrow/internal/tfplan"
+)
+
+// End is how a unit that was started ended.
+type End struct {
+	Outcome
+	Err            error
+	Started, Ended time.Time
+}
+
+// Ledger is how each unit of a schedule ended. It is not safe for concurrent use.
+type Ledger struct {
+	schedule *Schedule
+	started  time.Time
+	lines    map[*discovery.Component]line
+}
+
+type line struct {
+	End
+	result report.Result
+	reason report.Reason
+	cause  string
+}
+
+// NewLedger begins with the units that the schedule excludes.
+func NewLedger(s *Schedule) *Ledger {
+	l := &Ledger{schedule: s, started: time.Now(), lines: map[*discovery.Component]line{}}
+	for c, e := range s.excluded {
+		l.lines[c] = line{End: End{Started: l.started, Ended: l.started}, result: report.Excluded, reason: e.reason}
+	}
+	return l
+}
+
+// Finish records a unit that ran.
+func (l *Ledger) Finish(c *discovery.Component, end End) report.Result {
+	entry := line{End: end, result: report.Succeeded}
+	switch {
+	case end.Err != nil:
+		entry.result, entry.reason, entry.cause = report.Failed, report.RunError, cause(end.Err)
+	case end.Skipped:
+		entry.result, entry.reason = report.Excluded, report.ExcludeBlock
+	case end.Ignored != "":
+		entry.reason, entry.cause = report.ErrorIgnored, end.Ignored
+	case end.Retried != "":
+		entry.reason, entry.cause = report.RetrySucceeded, end.Retried
+	}
+	l.lines[c] = entry
+	return entry.result
+}
+
+// Skip records a unit that was never started: because another failed, or, if that is nil, because the run was stopped.
+func (l *Ledger) Skip(c, failed *discovery.Component) {
+	now := time.Now()
+	entry := line{End: End{Started: now, Ended: now}, result: report.EarlyExit}
+	if failed != nil {
+		entry.reason, entry.cause = report.AncestorError, path.Base(failed.Name)
+	}
+	l.lines[c] = entry
+}
+
+// cause says why a unit failed, without what a program printed about values: of an engine's errors it has only the titles and places.
+func cause(err error) string {
+	text := err.Error()
+	exit, ok := errors.AsType[*proc.ExitError](err)
+	if !ok {
+		return text
+	}
+	if printed := strings.TrimSpace(exit.Stderr); printed != "" {
+		text = strings.ReplaceAll(text, "\n"+printed, "")
+	}
+	var titles []string
+	for _, failure := range tfplan.Failures(exit.Stderr) {
+		title := failure.Summary
+		if failure.File != "" {
+			title += fmt.Sprintf(" (%s:%d)", failure.File, failure.Line)
+		}
+		if !slices.Contains(titles, title) && len(titles) < 5 {
+			titles = append(titles, title)
+		}
+	}
+	return strings.Join(append([]string{text}, titles...), "\n")
+}
+
+// Planned returns the result of a unit's plan, or nil.
+func (l *Ledger) Planned(c *discovery.Component) *preview.Result { return l.lines[c].Plan }
+
+// Elapsed is the time since the run began.
+func (l *Ledger) Elapsed() time.Duration { return time.Since(l.started) }
+
+// With lists, in the schedule's order, the units that ended with one of some results.
+func (l *Ledger) With(results ...report.Result) []*discovery.Component {
+	return l.schedule.Graph.Order(func(c *discovery.Component) bool { return slices.Contains(results, l.lines[c].result) })
+}
+
+func (l *Ledger) all() []*discovery.Component {
+	return l.With(report.Succeeded, report.Failed, report.EarlyExit, report.Excluded)
+}
+
+// Cause says why a unit failed or was skipped.
+func (l *Ledger) Cause(c *discovery.Component) string { return l.lines[c].cause }
+
+// Entries are the lines of the run's report.
+func (l *Ledger) Entries() (entries []report.Entry) {
+	args := l.schedule.Args
+	flags := report.Redact(slices.DeleteFunc(args.List(), func(arg string) bool { return arg == args.Command() }))
+	for _, c := range l.all() {
+		e := l.lines[c]
+		entries = append(entries, report.Entry{
+			Name: c.Name, Started: e.Started, Ended: e.Ended, Result: e.result, Reason: e.reason, Cause: e.cause,
+			Ref: c.Ref, Cmd: args.Command(), Args: flags,
+		})
+	}
+	return entries
+}
+
+// Overview sums up a run that planned.
+func (l *Ledger) Overview() (o overview.Overview) {
+	for _, c := range l.all() {
+		// Units that were not selected are not listed, so an edge leads through them.
+		reached := graph.Reach([]*discovery.Component{c}, 0, func(from *discovery.Component) []*discovery.Component {
+			if from != c && from.Selected {
+				return nil
+			}
+			return from.Dependencies
+		})
+		dependencies := Names(slices.DeleteFunc(reached, func(d *discovery.Component) bool { return !d.Selected }))
+		o = append(o, overview.NewUnit(c.Name, l.lines[c].result, l.lines[c].Plan, dependencies))
+	}
+	return o
+}
+
+// Needed adds to some units those whose planned outputs they would have to see again.
+func (l *Ledger) Needed(units []*discovery.Component) []*discovery.Component {
+	feeders := graph.Reach(units, 0, func(c *discovery.Component) []*discovery.Component {
+		return slices.DeleteFunc(slices.Clone(c.Dependencies), func(d *discovery.Component) bool {
+			return l.Planned(d) == nil || l.Planned(d).Reach == preview.AsApplied
+		})
+	})
+	return slices.Concat(feeders, units)
+}
+
+// Err is the error of the first unit that failed, or nil.
+func (l *Ledger) Err() error {
+	for _, c := range l.With(report.Failed) {
+		return l.lines[c].Err
+	}
+	return nil
+}
+
+// Changes reports whether an engine answered -detailed-exitcode with 2.
+func (l *Ledger) Changes() bool {
+	return slices.ContainsFunc(l.all(), func(c *discovery.Component) bool { return l.lines[c].Changes })
+}
+
+// Names lists the names of units.
+func Names(units []*discovery.Component) []string {
+	names := make([]string, len(units))
+	for i, c := range units {
+		names[i] = c.Name
+	}
+	return names
+}

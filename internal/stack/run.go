@@ -1,0 +1,79 @@
+package stack
+
+import (
+	"context"
+	"time"
+
+	"furrow/internal/console"
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/preview"
+	"furrow/internal/stack/queue"
+	"furrow/internal/stack/report"
+)
+
+// Task is the run of one unit. It survives a round trip through JSON, and may hold secrets.
+type Task struct {
+	Name string   `json:"name"`
+	Path string   `json:"path"` // of the unit's configuration
+	Args []string `json:"args"`
+
+	Feeds    bool                       `json:"feeds,omitempty"`    // other units will be planned with its outputs
+	Upstream map[string]*preview.Result `json:"upstream,omitempty"` // the plans of its dependencies, by preview.Key
+}
+
+// Outcome is how a task that succeeded went. It survives a round trip through JSON, and Plan may hold secrets.
+type Outcome struct {
+	Changes bool            `json:"changes,omitempty"` // the engine answered -detailed-exitcode with 2
+	Skipped bool            `json:"skipped,omitempty"` // the unit's configuration asked for no run
+	Retried string          `json:"retried,omitempty"` // the label of a retry block
+	Ignored string          `json:"ignored,omitempty"` // the label of an ignore block
+	Plan    *preview.Result `json:"plan,omitempty"`
+}
+
+// Executor runs one unit, and shows its output and its failure. It is called concurrently.
+type Executor interface {
+	Execute(ctx context.Context, task Task) (Outcome, error)
+}
+
+// Run runs a schedule, at most parallelism units at once. When ctx ends nothing more starts, and Run waits for the rest.
+func Run(ctx context.Context, s *Schedule, executor Executor, parallelism int, progress *console.Progress) *Ledger {
+	type ending struct {
+		unit *discovery.Component
+		End
+	}
+	ledger, q := NewLedger(s), queue.New(s.Graph, s.Runs, s.Policy)
+	done := make(chan ending)
+	for running := 0; ; running-- {
+		for ; running < parallelism && ctx.Err() == nil; running++ {
+			c, ok := q.Next()
+			if !ok {
+				break
+			}
+			task := s.Task(c, ledger.Planned)
+			progress.Start(c.Name)
+			go func() {
+				end := End{Started: time.Now()}
+				end.Outcome, end.Err = executor.Execute(ctx, task)
+				end.Ended = time.Now()
+				done <- ending{c, end}
+			}()
+		}
+		if running == 0 {
+			break
+		}
+		e := <-done
+		if ledger.Finish(e.unit, e.End) == report.Failed {
+			progress.Finish(e.unit.Name, console.Failed)
+		} else {
+			progress.Finish(e.unit.Name, console.Succeeded)
+		}
+		for _, skip := range q.Finish(e.unit, e.Err == nil) {
+			ledger.Skip(skip.Node, skip.Cause)
+			progress.Finish(skip.Node.Name, console.Skipped)
+		}
+	}
+	for _, c := range q.Abandon() {
+		ledger.Skip(c, nil)
+	}
+	return ledger
+}
