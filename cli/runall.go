@@ -2,72 +2,177 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 
 	"furrow/internal/engine"
+	"furrow/internal/stack"
+	"furrow/internal/stack/approval"
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/overview"
+	"furrow/internal/stack/preview"
+	"furrow/internal/stack/queue"
+	"furrow/internal/stack/scratch"
 )
 
-// queueFlags say how many units are run.
-type queueFlags struct {
-	all, graph      bool
-	graphRoot       string
-	parallelism     int // 0: what suits the machine
-	noStackGenerate bool
-
-	failFast, ignoreErrors, ignoreOrder bool
-
-	outDir, jsonOutDir     string
-	upstream               string // empty: planned
-	failOnDeferred, review bool
-	planSummary            string
-
-	reportFile, reportFormat, reportSchemaFile string
-	summaryDisable, summaryPerUnit             bool
-}
-
-func (f *queueFlags) options() []option {
-	return under("Many units", []option{
-		{name: "all", aliases: []string{"a"}, value: boolean(&f.all),
-			usage: "Take every unit under the start directory, in dependency order"},
-		{name: "graph", value: boolean(&f.graph),
-			usage: "Take this unit and all that depend on it"},
-		{name: "graph-root", old: "graph-root", value: text(&f.graphRoot, "DIR"),
-			usage: "Where --graph looks for dependents. The default is the root of the git repository"},
-		{name: "parallelism", old: "parallelism", value: positive(&f.parallelism, "N"),
-			usage: "Run at most this many units at once. The default suits the machine"},
-		{name: "fail-fast", value: boolean(&f.failFast),
-			usage: "Start nothing more after a failure"},
-		{name: "queue-ignore-errors", old: "ignore-dependency-errors", value: boolean(&f.ignoreErrors),
-			usage: "Run a unit even if one that it waits for failed"},
-		{name: "queue-ignore-dag-order", old: "ignore-dependency-order", value: boolean(&f.ignoreOrder),
-			usage: "Do not wait for dependencies"},
-		{name: "no-stack-generate", value: boolean(&f.noStackGenerate),
-			usage: "Do not generate the units of stack files first"},
-		{name: "out-dir", old: "out-dir", value: text(&f.outDir, "DIR"),
-			usage: "Save plans here, or apply the ones that are saved here"},
-		{name: "json-out-dir", old: "json-out-dir", value: text(&f.jsonOutDir, "DIR"),
-			usage: "Save plans here as JSON"},
-		{name: "upstream", value: choice(&f.upstream, "planned", "state"),
-			usage: "Which outputs of its dependencies a unit is planned with. The default is planned"},
-		{name: "fail-on-deferred", value: boolean(&f.failOnDeferred),
-			usage: "Fail if some work cannot be planned until its dependencies are applied"},
-		{name: "review", value: boolean(&f.review),
-			usage: "With apply: plan the whole stack, ask once, and apply only what was shown"},
-		{name: "plan-summary", value: text(&f.planSummary, "FILE"),
-			usage: "Write the summary of a plan to a .json or .md file"},
-		{name: "report-file", value: text(&f.reportFile, "FILE"),
-			usage: "Write how each unit ended to this file"},
-		{name: "report-format", value: choice(&f.reportFormat, "csv", "json"),
-			usage: "The report's format. The default goes by its extension, else csv"},
-		{name: "report-schema-file", value: text(&f.reportSchemaFile, "FILE"),
-			usage: "Write the report's JSON Schema to this file"},
-		{name: "summary-disable", value: boolean(&f.summaryDisable),
-			usage: "Print no summary at the end"},
-		{name: "summary-per-unit", value: boolean(&f.summaryPerUnit),
-			usage: "List each unit and its time in the summary"},
-	}...)
+// pass is one engine command over the selected units. --review makes two: a plan and an apply.
+type pass struct {
+	*stack.Schedule
+	services *services
+	saving   stack.Saving
 }
 
 // runAll runs an engine command in many units.
 func (inv *invocation) runAll(ctx context.Context, args engine.Args) error {
-	return errNotWired
+	if err := inv.checkQueueFlags(args); err != nil {
+		return err
+	}
+	vault := &scratch.Vault{}
+	inv.onExit(func() {
+		if err := vault.Close(); err != nil {
+			inv.log.Warn("Temporary plans were left behind: " + err.Error())
+		}
+	})
+	f := &inv.queue
+	saving := stack.Saving{Plans: inv.path(f.outDir), JSON: inv.path(f.jsonOutDir), Resources: f.planSummary != ""}
+	if inv.reviews(args) {
+		return inv.review(ctx, args, saving, vault)
+	}
+	saving.AsTerragrunt = f.upstream == "state"
+	p, err := inv.newPass(ctx, args, saving)
+	if err != nil {
+		return err
+	}
+	if p.Changes() && len(p.Units()) > 0 {
+		if yes, err := p.Confirm(ctx, inv.console); !yes {
+			return declined(err)
+		}
+	}
+	return inv.conclude(ctx, p, inv.runPass(ctx, p, vault))
+}
+
+func declined(err error) error {
+	if err != nil {
+		return err
+	}
+	return exitDeclined
+}
+
+func (inv *invocation) reviews(args engine.Args) bool {
+	return inv.queue.review && (args.Command() == "apply" || args.Command() == "destroy")
+}
+
+func (inv *invocation) checkQueueFlags(args engine.Args) error {
+	f, plans := &inv.queue, args.Command() == "plan" || inv.reviews(args)
+	for _, flag := range []struct {
+		name         string
+		given, works bool
+	}{
+		{"review", f.review, inv.reviews(args)},
+		{"plan-summary", f.planSummary != "", plans},
+		{"fail-on-deferred", f.failOnDeferred, plans || stack.AppliesSet(args, f.outDir)},
+	} {
+		if flag.given && !flag.works {
+			inv.log.Warn("--" + flag.name + " has no effect on this " + args.Command())
+		}
+	}
+	switch {
+	case inv.reviews(args) && args.SavedPlan() != "":
+		return errors.New("--review makes the plans that it applies: leave out the name of the saved plan")
+	case f.planSummary != "":
+		if err := overview.CheckPath(f.planSummary); err != nil {
+			return err
+		}
+	}
+	return stack.Request{Args: args}.Check()
+}
+
+// review plans every unit, asks once, and applies what was shown.
+func (inv *invocation) review(ctx context.Context, args engine.Args, saving stack.Saving, vault *scratch.Vault) (err error) {
+	if saving.Plans == "" {
+		if saving.Plans, err = vault.Dir(); err != nil {
+			return err
+		}
+	}
+	planArgs := args.WithCommand("plan").Without("-auto-approve", "-backup", "-state-out")
+	if args.Command() == "destroy" {
+		planArgs = planArgs.With("-destroy")
+	}
+	planning, err := inv.newPass(ctx, planArgs, saving)
+	if err != nil {
+		return err
+	}
+	ledger := inv.runPass(ctx, planning, vault)
+	plans := ledger.Overview()
+	idle := plans.Count(overview.Unchanged)+plans.Count(overview.Excluded) == len(plans)
+	if idle || ctx.Err() != nil || ledger.Err() != nil || inv.queue.failOnDeferred && plans.Count(overview.Deferred) > 0 {
+		return inv.conclude(ctx, planning, ledger)
+	}
+	if err := inv.showPlans(planning, plans); err != nil {
+		return err
+	}
+	applying, err := inv.newPass(ctx, args, saving)
+	if err != nil {
+		return err
+	}
+	if yes, err := inv.console.Confirm(ctx, "Apply these plans?"); !yes {
+		return declined(err)
+	}
+	return inv.conclude(ctx, applying, inv.runPass(ctx, applying, vault))
+}
+
+// newPass selects and orders the units for a command, and refuses it if that can be told now.
+func (inv *invocation) newPass(ctx context.Context, args engine.Args, saving stack.Saving) (*pass, error) {
+	s, f := inv.services(args), &inv.queue
+	selection, err := inv.selectUnits(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	selected := selection.Selected()
+	if len(selected) == 0 {
+		inv.log.Warn("No unit was found in " + inv.dir + ", or the filters left none")
+	}
+	inWorktree := slices.ContainsFunc(selected, func(c *discovery.Component) bool { return c.Ref != "" })
+	if inWorktree && (args.Destroys() || args.Command() != "plan" && args.Command() != "apply") {
+		return nil, errors.New("a git filter works with plan and apply only, and without -destroy; --filter-allow-destroy destroys removed units")
+	}
+	request := stack.Request{
+		Args: args, Policy: queue.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
+		NoAutoApprove: inv.run.noAutoApprove, AllowDestroy: inv.filters.allowDestroy, FromState: f.upstream == "state",
+	}
+	set, appliesSet := approval.Set{Dir: saving.Plans}, stack.AppliesSet(args, saving.Plans)
+	request.Destroys = appliesSet && !inWorktree && set.Destroys(stack.Names(selected))
+	p := &pass{Schedule: stack.NewSchedule(ctx, selection, s.runner, request), services: s, saving: saving}
+	p.Announce(inv.console)
+	switch {
+	case args.Command() == "plan":
+		return p, saving.Clear(stack.Names(selected))
+	case appliesSet:
+		var errs []error
+		for _, c := range p.Units() {
+			demand := approval.Demand{Destroy: p.Destroys || c.Removed, Complete: f.failOnDeferred && !f.review}
+			errs = append(errs, set.Check(c.Name, demand))
+		}
+		if err := errors.Join(errs...); err != nil {
+			return nil, fmt.Errorf("nothing was applied:\n%w", err)
+		}
+	}
+	return p, nil
+}
+
+func (inv *invocation) runPass(ctx context.Context, p *pass, vault *scratch.Vault) *stack.Ledger {
+	parallelism := inv.queue.parallelism
+	if inv.run.noAutoApprove && p.Changes() {
+		parallelism = 1
+	} else if parallelism == 0 {
+		parallelism = stack.DefaultParallelism()
+	}
+	local := &stack.Local{
+		Loader: p.services.loader, Console: inv.console, Saving: p.saving,
+		Planner: &preview.Planner{Runner: p.services.runner, Vault: vault, Dir: inv.dir},
+	}
+	progress := inv.console.Progress(len(p.Units()))
+	defer progress.Close()
+	return stack.Run(ctx, p.Schedule, local, parallelism, progress)
 }

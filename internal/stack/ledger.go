@@ -152,7 +152,7 @@ func (l *Ledger) Needed(units []*discovery.Component) []*discovery.Component {
 			return l.Planned(d) == nil || l.Planned(d).Reach == preview.AsApplied
 		})
 	})
-	return slices.Concat(feeders, units)
+	return append(slices.DeleteFunc(feeders, func(c *discovery.Component) bool { return slices.Contains(units, c) }), units...)
 }
 
 // Err is the error of the first unit that failed, or nil.

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,14 +58,6 @@ type Files struct {
 
 //go:embed schema.json
 var schema []byte
-
-// Validate finds a mistake before a long run, not after it.
-func (f Files) Validate() error {
-	if f.Format != "" && f.Format != "csv" && f.Format != "json" {
-		return fmt.Errorf("--report-format is %q; it must be csv or json", f.Format)
-	}
-	return nil
-}
 
 // Write writes the report and its schema.
 func (f Files) Write(entries []Entry) error {

@@ -1,0 +1,62 @@
+package cli
+
+// queueFlags say how many units are run.
+type queueFlags struct {
+	all, graph      bool
+	graphRoot       string
+	parallelism     int // 0: what suits the machine
+	noStackGenerate bool
+
+	failFast, ignoreErrors, ignoreOrder bool
+
+	outDir, jsonOutDir     string
+	upstream               string // empty: planned
+	failOnDeferred, review bool
+	planSummary            string
+
+	reportFile, reportFormat, reportSchemaFile string
+	summaryDisable, summaryPerUnit             bool
+}
+
+func (f *queueFlags) options() []option {
+	return under("Many units", []option{
+		{name: "all", aliases: []string{"a"}, value: boolean(&f.all),
+			usage: "Take every unit under the start directory, in dependency order"},
+		{name: "graph", value: boolean(&f.graph),
+			usage: "Take this unit and all that depend on it"},
+		{name: "graph-root", old: "graph-root", value: text(&f.graphRoot, "DIR"),
+			usage: "Where --graph looks for dependents. The default is the root of the git repository"},
+		{name: "parallelism", old: "parallelism", value: positive(&f.parallelism, "N"),
+			usage: "Run at most this many units at once. The default suits the machine"},
+		{name: "fail-fast", value: boolean(&f.failFast),
+			usage: "Start nothing more after a failure"},
+		{name: "queue-ignore-errors", old: "ignore-dependency-errors", value: boolean(&f.ignoreErrors),
+			usage: "Run a unit even if one that it waits for failed"},
+		{name: "queue-ignore-dag-order", old: "ignore-dependency-order", value: boolean(&f.ignoreOrder),
+			usage: "Do not wait for dependencies"},
+		{name: "no-stack-generate", value: boolean(&f.noStackGenerate),
+			usage: "Do not generate the units of stack files first"},
+		{name: "out-dir", old: "out-dir", value: text(&f.outDir, "DIR"),
+			usage: "Save plans here, or apply the ones that are saved here"},
+		{name: "json-out-dir", old: "json-out-dir", value: text(&f.jsonOutDir, "DIR"),
+			usage: "Save plans here as JSON"},
+		{name: "upstream", value: choice(&f.upstream, "planned", "state"),
+			usage: "Which outputs of its dependencies a unit is planned with. The default is planned"},
+		{name: "fail-on-deferred", value: boolean(&f.failOnDeferred),
+			usage: "Fail if some work cannot be planned until its dependencies are applied"},
+		{name: "review", value: boolean(&f.review),
+			usage: "With apply: plan the whole stack, ask once, and apply only what was shown"},
+		{name: "plan-summary", value: text(&f.planSummary, "FILE"),
+			usage: "Write the summary of a plan to a .json or .md file"},
+		{name: "report-file", value: text(&f.reportFile, "FILE"),
+			usage: "Write how each unit ended to this file"},
+		{name: "report-format", value: choice(&f.reportFormat, "csv", "json"),
+			usage: "The report's format. The default goes by its extension, else csv"},
+		{name: "report-schema-file", value: text(&f.reportSchemaFile, "FILE"),
+			usage: "Write the report's JSON Schema to this file"},
+		{name: "summary-disable", value: boolean(&f.summaryDisable),
+			usage: "Print no summary at the end"},
+		{name: "summary-per-unit", value: boolean(&f.summaryPerUnit),
+			usage: "List each unit and its time in the summary"},
+	}...)
+}
