@@ -11,7 +11,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/engine"
-	"furrow/internal/refgraph"
 	"furrow/internal/marks"
 	"furrow/render"
 	"furrow/internal/tfmodule"
@@ -87,7 +86,7 @@ func (d *deferral) holdSettings() {
 
 func configuresProviders(module *tfmodule.Module) bool {
 	return slices.ContainsFunc(module.Blocks, func(block *hcl.Block) bool {
-		return block.Type == "provider" && len(refgraph.References(block.Body)) > 0
+		return block.Type == "provider" && len(bodyReads(block.Body)) > 0
 	})
 }
 
