@@ -28,10 +28,7 @@ func (inv *invocation) conclude(ctx context.Context, p *pass, ledger *stack.Ledg
 	if len(entries) > 0 && inv.printsSummary(p) {
 		fmt.Fprint(inv.console.Stdout, report.Summary(entries, ledger.Elapsed(), report.Style{PerUnit: f.summaryPerUnit, Color: inv.console.Color()}))
 	}
-	files := report.Files{Report: inv.path(f.reportFile), Format: f.reportFormat, Schema: inv.path(f.reportSchemaFile)}
-	if err := files.Write(entries); err != nil {
-		errs = append(errs, fmt.Errorf("writing the report: %w", err))
-	}
+	errs = append(errs, inv.writeReport(entries...))
 	if deferred > 0 && f.failOnDeferred {
 		errs = append(errs, errors.New("some work is deferred, which --fail-on-deferred forbids: apply the units that it waits for first"))
 	}
@@ -53,6 +50,15 @@ func (inv *invocation) conclude(ctx context.Context, p *pass, ledger *stack.Ledg
 		return exitChanges
 	}
 	return err
+}
+
+func (inv *invocation) writeReport(entries ...report.Entry) error {
+	f := &inv.queue
+	files := report.Files{Report: inv.path(f.reportFile), Format: f.reportFormat, Schema: inv.path(f.reportSchemaFile)}
+	if err := files.Write(entries); err != nil {
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	return nil
 }
 
 func (inv *invocation) detailedExitCode(p *pass) bool {

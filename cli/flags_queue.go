@@ -19,7 +19,7 @@ type queueFlags struct {
 }
 
 func (f *queueFlags) options() []option {
-	return under("Many units", []option{
+	return under(manyGroup, []option{
 		{name: "all", aliases: []string{"a"}, value: boolean(&f.all),
 			usage: "Take every unit under the start directory, in dependency order"},
 		{name: "graph", value: boolean(&f.graph),

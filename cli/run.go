@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 	"strings"
 
 	"furrow/config"
 	"furrow/internal/engine"
 	"furrow/internal/proc"
+	"furrow/internal/stack"
 	"furrow/internal/unit"
 )
 
@@ -151,7 +153,11 @@ func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
 	}
 	out := inv.console.Unit(u.Dir)
 	defer out.Close()
+	started := time.Now()
 	result, err := s.runner.Run(ctx, unit.Job{Unit: u, Args: args, Out: out})
+	err = errors.Join(err, inv.writeReport(stack.EntryOfOne(u, args, stack.End{
+		Outcome: stack.OutcomeOf(result), Err: err, Started: started, Ended: time.Now(),
+	})))
 	switch deferred := len(result.Deferred) > 0; {
 	case err != nil:
 		return fmt.Errorf("%s failed in %s: %w", args.Command(), u.Dir, err)

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"furrow/config"
+	"furrow/internal/engine"
 	"furrow/internal/graph"
 	"furrow/internal/proc"
 	"furrow/internal/stack/discovery"
@@ -49,6 +52,11 @@ func NewLedger(s *Schedule) *Ledger {
 
 // Finish records a unit that ran.
 func (l *Ledger) Finish(c *discovery.Component, end End) report.Result {
+	l.lines[c] = newLine(end)
+	return l.lines[c].result
+}
+
+func newLine(end End) line {
 	entry := line{End: end, result: report.Succeeded}
 	switch {
 	case end.Err != nil:
@@ -60,8 +68,7 @@ func (l *Ledger) Finish(c *discovery.Component, end End) report.Result {
 	case end.Retried != "":
 		entry.reason, entry.cause = report.RetrySucceeded, end.Retried
 	}
-	l.lines[c] = entry
-	return entry.result
+	return entry
 }
 
 // Skip records a unit that was never started: because another failed, or, if that is nil, because the run was stopped.
@@ -117,16 +124,26 @@ func (l *Ledger) Cause(c *discovery.Component) string { return l.lines[c].cause 
 
 // Entries are the lines of the run's report.
 func (l *Ledger) Entries() (entries []report.Entry) {
-	args := l.schedule.Args
-	flags := report.Redact(slices.DeleteFunc(args.List(), func(arg string) bool { return arg == args.Command() }))
 	for _, c := range l.all() {
-		e := l.lines[c]
-		entries = append(entries, report.Entry{
-			Name: c.Name, Started: e.Started, Ended: e.Ended, Result: e.result, Reason: e.reason, Cause: e.cause,
-			Ref: c.Ref, Cmd: args.Command(), Args: flags,
-		})
+		entries = append(entries, l.lines[c].entry(c.Name, c.Ref, l.schedule.Args))
 	}
 	return entries
+}
+
+// EntryOfOne is the report's line for a unit that ran alone.
+func EntryOfOne(u *config.Unit, args engine.Args, end End) report.Entry {
+	return newLine(end).entry(filepath.Base(u.Dir), "", args)
+}
+
+func (e line) entry(name, ref string, args engine.Args) report.Entry {
+	flags := args.List()
+	if i := slices.Index(flags, args.Command()); i >= 0 {
+		flags = slices.Delete(flags, i, i+1)
+	}
+	return report.Entry{
+		Name: name, Started: e.Started, Ended: e.Ended, Result: e.result, Reason: e.reason, Cause: e.cause,
+		Ref: ref, Cmd: args.Command(), Args: report.Redact(flags),
+	}
 }
 
 // Overview sums up a run that planned.

@@ -61,7 +61,14 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 		out.Log.Error(err.Error())
 		return Outcome{}, err
 	}
-	return Outcome{Changes: result.Changes, Skipped: result.Skipped, Retried: result.Retried, Ignored: result.Ignored, Plan: plan}, nil
+	outcome := OutcomeOf(result)
+	outcome.Plan = plan
+	return outcome, nil
+}
+
+// OutcomeOf keeps of a unit's result what a report needs.
+func OutcomeOf(result unit.Result) Outcome {
+	return Outcome{Changes: result.Changes, Skipped: result.Skipped, Retried: result.Retried, Ignored: result.Ignored}
 }
 
 func (l *Local) execute(ctx context.Context, task Task, job unit.Job) (result unit.Result, plan *preview.Result, err error) {
