@@ -79,7 +79,7 @@ func (g *Graph) Targets() []string { return slices.Sorted(maps.Keys(g.targetable
 func (g *Graph) Moves() []Move { return g.moves }
 
 func reach(starts []string, edges map[string][]string) []string {
-	found := append(graph.Reach(starts, -1, func(name string) []string { return edges[name] }), starts...)
+	found := append(graph.Reach(starts, 0, func(name string) []string { return edges[name] }), starts...)
 	slices.Sort(found)
 	return slices.Compact(found)
 }
@@ -94,14 +94,14 @@ func (g *Graph) add(block *hcl.Block, defaultProviders []string) {
 		}
 		return
 	case "moved":
-		if from, to := endpoint(block, "from"), endpoint(block, "to"); from != nil && to != nil {
+		if from, to := Endpoint(block, "from"), Endpoint(block, "to"); from != nil && to != nil {
 			g.moves = append(g.moves, Move{from, to})
 		}
 		return
 	case "import":
 		if to := tfmodule.Attribute(block.Body, "to"); to != nil {
 			for _, imported := range Subjects(references(to.Expr)) {
-				g.link(imported, Subjects(bodyReferences(block.Body)))
+				g.link(imported, Subjects(References(block.Body)))
 				break
 			}
 		}
@@ -110,7 +110,7 @@ func (g *Graph) add(block *hcl.Block, defaultProviders []string) {
 		g.targetable[name] = true
 	}
 	if name != "" {
-		g.link(name, Subjects(bodyReferences(block.Body)))
+		g.link(name, Subjects(References(block.Body)))
 		g.link(name, providers(block, defaultProviders))
 	}
 }
@@ -132,7 +132,8 @@ func Subjects(references []hcl.Traversal) (names []string) {
 	return names
 }
 
-func endpoint(block *hcl.Block, name string) hcl.Traversal {
+// Endpoint returns the address in from or to of a moved or removed block, or nil.
+func Endpoint(block *hcl.Block, name string) hcl.Traversal {
 	attr := tfmodule.Attribute(block.Body, name)
 	if attr == nil {
 		return nil
@@ -175,13 +176,14 @@ func references(expr hcl.Expression) []hcl.Traversal {
 	return expr.Variables()
 }
 
-func bodyReferences(body hcl.Body) (found []hcl.Traversal) {
+// References lists the references in a body and in its nested blocks.
+func References(body hcl.Body) (found []hcl.Traversal) {
 	if native, ok := body.(*hclsyntax.Body); ok {
 		for _, attr := range native.Attributes {
 			found = append(found, attr.Expr.Variables()...)
 		}
 		for _, block := range native.Blocks {
-			found = append(found, bodyReferences(block.Body)...)
+			found = append(found, References(block.Body)...)
 		}
 		return found
 	}

@@ -1,0 +1,239 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/render/address"
+)
+
+// allAttributes stands for the keyword all in a list of attribute paths.
+const allAttributes = "*"
+
+// addresses computes a meta-argument whose value is made of addresses or attribute paths. A reference in it stands
+// for itself rather than for a value, so conditionals, for expressions and list functions are followed by hand.
+// Nested lists are flattened, and null is nothing. It reports false after an error, or if the block has to wait.
+func (s scope) addresses(expr hclsyntax.Expression, what string) ([]string, bool) {
+	switch e := expr.(type) {
+	case *hclsyntax.ParenthesesExpr:
+		return s.addresses(e.Expression, what)
+	case *hclsyntax.TupleConsExpr:
+		return s.allAddresses(e.Exprs, what)
+	case *hclsyntax.ConditionalExpr:
+		branch, ok := s.choose(e, what)
+		if !ok {
+			return nil, false
+		}
+		return s.addresses(branch, what)
+	case *hclsyntax.ForExpr:
+		return s.loopAddresses(e, what)
+	case *hclsyntax.FunctionCallExpr:
+		if len(s.analyze(e).objects) > 0 {
+			if e.Name == "try" {
+				return s.firstAddresses(e.Args, what)
+			}
+			if slices.Contains([]string{"compact", "concat", "distinct", "flatten", "setunion", "tolist", "toset", "values"}, e.Name) {
+				return s.allAddresses(e.Args, what)
+			}
+		}
+	}
+	if c, ok := chainOf(expr); ok && s.isAddress(expr, c, what) {
+		return s.chainAddresses(c, what)
+	}
+	value, ok := s.public(expr, what)
+	if !ok {
+		return nil, false
+	}
+	if what == "ignore_changes" && isText(value) && value.AsString() == "all" {
+		return []string{allAttributes}, true
+	}
+	return s.parsedAddresses(value, expr.Range(), what)
+}
+
+func (s scope) allAddresses(exprs []hclsyntax.Expression, what string) (list []string, ok bool) {
+	ok = true
+	for _, expr := range exprs {
+		more, fine := s.addresses(expr, what)
+		list, ok = append(list, more...), ok && fine
+	}
+	return list, ok
+}
+
+func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list []string, ok bool) {
+	before := len(s.diags)
+	for _, expr := range exprs {
+		s.use(s.analyze(expr))
+		s.diags = s.diags[:before]
+		if list, ok = s.addresses(expr, what); len(s.diags) == before {
+			break
+		}
+	}
+	return list, ok
+}
+
+func (s scope) loopAddresses(loop *hclsyntax.ForExpr, what string) (list []string, ok bool) {
+	members, ok := s.members(loop.CollExpr, "collection in "+what, isCountable)
+	for _, m := range members {
+		inner := s
+		if loop.KeyVar != "" {
+			inner.names = &binding{name: loop.KeyVar, outer: inner.names, element: m.key}
+		}
+		inner.names = &binding{name: loop.ValVar, outer: inner.names, element: m.value}
+		wanted, more := true, []string(nil)
+		if loop.CondExpr != nil {
+			wanted, ok = inner.holds(loop.CondExpr, what)
+		}
+		if wanted {
+			more, ok = inner.addresses(loop.ValExpr, what)
+		}
+		if list = append(list, more...); !ok {
+			return nil, false
+		}
+	}
+	return list, ok
+}
+
+// isAddress reports whether a chain is meant as an address or an attribute path, and not as a value that holds some.
+func (s scope) isAddress(expr hclsyntax.Expression, c chain, what string) bool {
+	if bound := s.names.lookup(c.root); bound != nil {
+		e, _ := bound.elementOf(c.steps)
+		if what == "ignore_changes" {
+			return bound.iterator && e == nil // an attribute that has the iterator's name
+		}
+		return e != nil && e.instances != nil
+	}
+	subject, _ := c.subject()
+	if subject == "" || c.root != "var" && c.root != "local" {
+		return true
+	}
+	// To depend on a local is to depend on what it reads.
+	return what == "depends_on" && s.analyze(expr).foreign && !s.inPatch()
+}
+
+func (s scope) chainAddresses(c chain, what string) ([]string, bool) {
+	start, rest, isGroup := s.addressedGroup(c, what)
+	switch {
+	case what == "ignore_changes" && c.root == "all" && len(c.steps) == 0:
+		return []string{allAttributes}, true
+	case !isGroup:
+		text, ok := s.staticPath(c.root, c.steps, what)
+		return []string{text}, ok
+	case start == nil && what == "provider":
+		s.waitForGroup(c)
+		return nil, false
+	case start == nil:
+		return []string{deferredAddress}, true
+	}
+	for ; start.instance == nil && len(rest) > 0; rest = rest[1:] {
+		key, ok := s.staticKey(rest[0], what)
+		if !ok {
+			return nil, false
+		}
+		if start = start.child(key); start == nil {
+			s.errorf(c.at, "No such item", "%s selects the key %q, and the group has no item with that key.", s.source(c.at), keyString(key))
+			return nil, false
+		}
+	}
+	suffix, ok := s.staticPath("", rest, what)
+	list := start.addresses()
+	for i := range list {
+		list[i] = strings.TrimPrefix(list[i], "provider.") + suffix
+	}
+	return list, ok
+}
+
+func (s scope) addressedGroup(c chain, what string) (start *node, rest []step, isGroup bool) {
+	switch {
+	case what == "ignore_changes", s.inPatch() && what != "module":
+		return nil, nil, false
+	case what == "provider":
+		subject, rest := c.subject()
+		if group := s.providers[subject]; group != nil {
+			return group.root, rest, true
+		}
+		return nil, nil, false
+	}
+	return s.groupOf(c)
+}
+
+// waitForGroup has the block wait for whatever the group that a chain names waits for.
+func (s scope) waitForGroup(c chain) {
+	subject, _ := c.subject()
+	s.block.waits = append(s.block.waits, wait{what: subject, at: c.at, inherited: true})
+}
+
+// staticPath appends steps to text. Every key must be known, except for one that each or count gives.
+func (s scope) staticPath(text string, steps []step, what string) (string, bool) {
+	for _, st := range steps {
+		if st.index == nil || slices.ContainsFunc(s.analyze(st.index).objects, isInstanceKey) {
+			text += s.steps([]step{st})
+			continue
+		}
+		key, ok := s.staticKey(st, what)
+		if !ok {
+			return deferredAddress, false
+		}
+		text += address.Step(hcl.TraverseIndex{Key: key})
+	}
+	return text, true
+}
+
+func isInstanceKey(path hcl.Traversal) bool {
+	return path.RootName() == "each" || path.RootName() == "count"
+}
+
+func (s scope) staticKey(st step, what string) (key cty.Value, ok bool) {
+	at := s.block.syntax.DefRange()
+	if st.index == nil {
+		key, ok, _ = s.keyOf(st)
+	} else {
+		key, ok = s.public(st.index, what)
+		at = st.index.Range()
+	}
+	if ok && !address.IsKey(key) {
+		s.errorf(at, "Invalid key in "+what, "A key must be a string or a whole number.")
+		return cty.NilVal, false
+	}
+	return key, ok
+}
+
+// parsedAddresses reads a string, or any nesting of lists of strings, as addresses.
+func (s scope) parsedAddresses(value cty.Value, at hcl.Range, what string) (list []string, ok bool) {
+	if value.IsNull() {
+		return nil, true
+	}
+	if isSequence(value.Type()) {
+		for _, element := range value.AsValueSlice() {
+			more, ok := s.parsedAddresses(element, at, what)
+			if list = append(list, more...); !ok {
+				return nil, false
+			}
+		}
+		return list, true
+	}
+	path, ok := s.parsePath(value, at, what)
+	if !ok {
+		return nil, false
+	}
+	if what == "ignore_changes" {
+		return []string{address.Format(path)}, true
+	}
+	s.names = nil // text cannot name an iterator
+	return s.chainAddresses(staticChain(path, at), what)
+}
+
+func (s scope) parsePath(value cty.Value, at hcl.Range, what string) (hcl.Traversal, bool) {
+	if !isText(value) {
+		s.errorf(at, "Invalid value in "+what, "Expected a reference, or a string that holds one.")
+		return nil, false
+	}
+	path, err := address.Parse(value.AsString())
+	if err != nil {
+		s.errorf(at, "Invalid path in "+what, "%q is not a path: %s.", value.AsString(), err)
+	}
+	return path, err == nil
+}

@@ -1,0 +1,122 @@
+package render
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/refgraph"
+	"furrow/internal/render/address"
+	"furrow/internal/render/literal"
+)
+
+// explicitMoves is what the author's own moved and removed blocks say. The engine refuses a second move from or to
+// one address, so furrow adds none there.
+type explicitMoves struct {
+	// destination has an entry for each from. It is empty for a removed block.
+	destination map[string]string
+	targets     map[string]bool
+}
+
+func (r *renderer) explicitMoves() explicitMoves {
+	moves := explicitMoves{destination: map[string]string{}, targets: map[string]bool{}}
+	kinds := func(kind string) bool { return kind == "moved" || kind == "removed" }
+	for _, block := range slices.Concat(r.Module.Blocks, r.renderedBlocks(kinds)) {
+		if from := refgraph.Endpoint(block, "from"); kinds(block.Type) && from != nil {
+			to := address.Format(refgraph.Endpoint(block, "to"))
+			moves.destination[address.Format(from)], moves.targets[to] = to, true
+		}
+	}
+	return moves
+}
+
+// adopt writes the moved blocks that bring a group's instances over from where they were before.
+func (r *renderer) adopt(p *page, b *block) {
+	if len(b.expands) == 0 || !b.isGuarded() {
+		return
+	}
+	taken, before := map[string]*instance{}, len(r.diags)
+	for _, inst := range b.instances {
+		taken[inst.address] = inst
+	}
+	for _, inst := range b.instances {
+		s, history := r.scope(b, inst.names), inst.history
+		for i := 1; i < len(history) && len(r.diags) == before; i++ {
+			from, to := history[i-1], history[i]
+			if other := taken[from]; other != nil {
+				s.errorf(b.expands[0].at, "Two items claim one address", "This item is to be moved from %s, which belongs to the item %s. "+
+					"Make moved_from differ from item to item, and from the keys in use.", from, other.names.item())
+			}
+			taken[from] = inst
+			// The engine refuses a plan with -target if it has to move something outside the targets.
+			if _, explicit := r.explicit.destination[from]; !explicit && !r.explicit.targets[to] && !inst.held {
+				p.moved(from, to, Origin{Range: b.expands[0].at, Address: inst.address, Item: inst.names.item()})
+			}
+		}
+		if len(r.diags) > before {
+			return
+		}
+	}
+}
+
+// history lists the addresses that an instance may have had, up to its own.
+func (s scope) history(inst *instance) []string {
+	b := s.block
+	if len(b.expands) == 0 || !b.isGuarded() {
+		return nil
+	}
+	keys, index := slices.Clone(inst.keys), ""
+	adopts := len(b.expands) == 1 && !b.repeatsNatively()
+	for i, old := range s.evaluateMovedFrom() {
+		switch {
+		case old.IsNull():
+		case old.Type() == cty.String:
+			keys[i] = old.AsString()
+		case adopts:
+			index = literal.Number(old)
+		default:
+			s.errorf(b.expands[i].movedFrom.Range(), "Invalid moved_from", "A number is an index of count, which only a block "+
+				"with one expand and no count or for_each can take over. Give an old key as a string, or write a moved block with expand.")
+		}
+	}
+	if index == "" {
+		index = literal.String(keys[0])
+	}
+	history := []string{b.address() + "[" + index + "]", instanceName(b.address(), keys), inst.address}
+	if !adopts {
+		history = history[1:]
+	}
+	return slices.Compact(history)
+}
+
+// evaluateMovedFrom gives each expand block's moved_from, or null.
+func (s scope) evaluateMovedFrom() []cty.Value {
+	values := make([]cty.Value, len(s.block.expands))
+	for i, x := range s.block.expands {
+		values[i] = cty.NullVal(cty.String)
+		if x.movedFrom == nil {
+			continue
+		}
+		switch value, ok := s.public(x.movedFrom, "moved_from"); {
+		case !ok || value.IsNull():
+		case address.IsKey(value):
+			values[i] = value
+		default:
+			s.errorf(x.movedFrom.Range(), "Invalid moved_from", "It must be the old key as a string, the old index of count as a number, or null.")
+		}
+	}
+	return values
+}
+
+// moved writes a moved block, formatted already as there may be very many.
+func (p *page) moved(from, to string, origin Origin) {
+	origin.FirstLine, origin.LastLine = 1, 4
+	origins := []Origin{origin}
+	if origin.Range == (hcl.Range{}) {
+		origins = nil
+	}
+	p.gap = true
+	p.include([]byte("moved {\n  from = "+from+"\n  to   = "+to+"\n}\n"), origins)
+	p.gap = true
+}

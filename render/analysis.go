@@ -1,0 +1,208 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/funcs"
+	"furrow/internal/render/address"
+)
+
+// analysis is what an expression refers to. It is the same for every item, and made once.
+type analysis struct {
+	needs
+
+	names   []string        // the names that enclosing blocks and expressions declare
+	locals  []string        // the locals that it names itself
+	objects []hcl.Traversal // the references that it makes itself and only the engine can resolve
+	calls   bool
+
+	contexts [2]*hcl.EvalContext // by view; made on first use
+	used     bool
+}
+
+// needs is what a value depends on, through any number of locals.
+type needs struct {
+	variables []hcl.Traversal
+	workspace bool
+	secret    bool // some variable has a marked part
+	outside   bool // it reads files or paths, or calls a function that is never folded
+	// reads are the resources, data sources and modules. With provider functions they are what a probe can evaluate.
+	reads   []string
+	foreign bool
+	// obstacle is the first part that can never be known while rendering.
+	obstacle *hcl.Diagnostic
+	through  []*local
+}
+
+func (n *needs) add(other *needs) {
+	for _, variable := range other.variables {
+		same := func(known hcl.Traversal) bool { return known.SourceRange() == variable.SourceRange() }
+		if !slices.ContainsFunc(n.variables, same) {
+			n.variables = append(n.variables, variable)
+		}
+	}
+	n.reads = union(n.reads, other.reads)
+	n.through = union(n.through, other.through)
+	n.workspace = n.workspace || other.workspace
+	n.secret = n.secret || other.secret
+	n.outside = n.outside || other.outside
+	n.foreign = n.foreign || other.foreign
+	if n.obstacle == nil {
+		n.obstacle = other.obstacle
+	}
+}
+
+func union[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func (n *needs) block(at hcl.Range, detail string) {
+	if n.obstacle == nil {
+		n.obstacle = &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Value is not known while rendering", Detail: detail, Subject: &at}
+	}
+}
+
+// isConstant reports whether the expression is as good as a literal already.
+func (a *analysis) isConstant() bool {
+	return !a.calls && !a.workspace && !a.outside && len(a.names)+len(a.locals)+len(a.objects)+len(a.variables) == 0
+}
+
+func (s scope) analyze(expr hcl.Expression) *analysis {
+	if a := s.analyses[expr]; a != nil {
+		return a
+	}
+	a := &analysis{}
+	for _, path := range expr.Variables() {
+		s.analyzeReference(a, path)
+	}
+	for _, call := range s.callsIn(expr) {
+		s.analyzeCall(a, call)
+	}
+	s.analyses[expr] = a
+	return a
+}
+
+func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
+	root := path.RootName()
+	if s.names.lookup(root) != nil {
+		a.names = union(a.names, []string{root})
+		return
+	}
+	subject, steps := address.Subject(path)
+	name := strings.TrimPrefix(subject, root+".")
+	switch {
+	case root == "var" && s.Module.Variables[name] != nil:
+		s.analyzeVariable(a, path, name)
+	case root == "local" && s.Module.Locals[name] != nil:
+		a.locals = union(a.locals, []string{name})
+		a.add(s.local(name).needsAt(path.SourceRange()))
+	case subject == "terraform.workspace" || subject == "tofu.workspace" && s.OpenTofu:
+		a.workspace = true
+	case subject == "path.module" || subject == "path.root" || subject == "path.cwd":
+		a.outside = true
+	case steps > 0 && (root == "var" || root == "local"):
+		a.objects = append(a.objects, path)
+		a.block(path.SourceRange(), "The module does not declare "+subject+".")
+	case steps == 0 || isReserved(root) && root != "module" && root != "data":
+		a.objects = append(a.objects, path)
+		a.block(path.SourceRange(), "Only the engine can evaluate "+address.Format(path[:min(2, len(path))])+".")
+	default:
+		a.objects = append(a.objects, path)
+		a.reads, a.foreign = union(a.reads, []string{subject}), true
+	}
+}
+
+func (s scope) analyzeVariable(a *analysis, path hcl.Traversal, name string) {
+	a.variables = append(a.variables, path)
+	a.secret = a.secret || s.variables.real.GetAttr(name).ContainsMarked()
+	if _, set := s.Variables[name]; !set {
+		a.block(path.SourceRange(), "The variable var."+name+" has no value. Set it in inputs, with -var or in a variable file.")
+	}
+}
+
+func (s scope) analyzeCall(a *analysis, call *hclsyntax.FunctionCallExpr) {
+	a.calls = true
+	name := strings.TrimPrefix(call.Name, "core::")
+	_, evaluable := s.functions[call.Name]
+	switch {
+	case strings.HasPrefix(name, "provider::"):
+		a.foreign = true
+	case !evaluable:
+		a.block(call.NameRange, "Only the engine can call "+name+", if there is such a function.")
+	case !funcs.Pure(name) || name == "sensitive" || name == "nonsensitive":
+		a.outside = true
+	}
+	if !evaluable {
+		a.outside = true
+	}
+}
+
+// callsIn lists the function calls in an expression of either syntax.
+func (s scope) callsIn(expr hcl.Expression) (calls []*hclsyntax.FunctionCallExpr) {
+	if native, ok := expr.(hclsyntax.Expression); ok {
+		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
+			if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
+				calls = append(calls, call)
+			}
+			return nil
+		})
+		return calls
+	}
+	parts, _ := hcl.ExprList(expr)
+	pairs, _ := hcl.ExprMap(expr)
+	for _, pair := range pairs {
+		parts = append(parts, pair.Key, pair.Value)
+	}
+	for _, part := range parts {
+		calls = append(calls, s.callsIn(part)...)
+	}
+	// Without a context a JSON string evaluates to the source of its template.
+	if text, diags := expr.Value(nil); len(parts) == 0 && !diags.HasErrors() && isText(text) {
+		if parsed, diags := hclsyntax.ParseTemplate([]byte(text.AsString()), expr.Range().Filename, expr.Range().Start); !diags.HasErrors() {
+			return s.callsIn(parsed)
+		}
+	}
+	return calls
+}
+
+// isReserved reports whether the engine gives a name a meaning of its own at the start of a reference.
+func isReserved(name string) bool {
+	switch name {
+	case "var", "local", "module", "data", "ephemeral", "path", "terraform", "tofu", "each", "count", "self", "action":
+		return true
+	}
+	return false
+}
+
+// foldable reports whether an expression's value, if it is known, may stand in its place.
+func (s scope) foldable(a *analysis) bool {
+	return !a.foreign && !a.outside && a.obstacle == nil && !s.isShadowed(a)
+}
+
+func (s scope) isShadowed(a *analysis) bool {
+	return slices.ContainsFunc(a.names, func(name string) bool { return s.names.lookup(name).element == nil })
+}
+
+// use has the guard check the variables that a value came from.
+func (s scope) use(a *analysis) {
+	if a.used {
+		return
+	}
+	a.used = true
+	for _, path := range a.variables {
+		name, _ := address.Subject(path)
+		s.guarded[name] = true
+	}
+	if a.workspace {
+		s.guarded[workspaceName] = true
+	}
+}

@@ -1,0 +1,131 @@
+package render
+
+import (
+	"strconv"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/render/literal"
+)
+
+// element is one element of a collection that was resolved, or its key.
+type element struct {
+	views
+	veiled bool // the views differ
+	from   *provenance
+	// reference gives an expression with which the engine finds the element, for the parts that are not written out.
+	reference func() string
+	// instances is set if the element is a part of a group.
+	instances *node
+}
+
+func newElement(value cty.Value, from *provenance, reference func() string) *element {
+	return &element{views: viewsOf(value), veiled: value.ContainsMarked(), from: from, reference: reference}
+}
+
+// knownElement is a value that needs no reference, as the rendered files show it anyway.
+func knownElement(value cty.Value, from *provenance) *element {
+	return newElement(value, from, func() string { return literal.Value(value, literal.OneLine) })
+}
+
+// member is an element with what a for expression would call its key.
+type member struct {
+	key, value *element
+	keyed      bool // it comes from a map or an object
+}
+
+// isCountable reports whether it is known how many elements a value has, if it has any.
+// Unknown elements of a set may turn out to be equal, but not if their keys are known and differ.
+func isCountable(v cty.Value) bool {
+	return v.IsKnown()
+}
+
+// members resolves a collection. It reports false after an error, or if the block has to wait.
+func (s scope) members(expr hclsyntax.Expression, what string, enough func(cty.Value) bool) ([]member, bool) {
+	marked, from, ok := s.resolve(expr, demand{what: what, enough: enough})
+	if !ok {
+		return nil, false
+	}
+	collection, inherited := marked.Unmark()
+	switch ty := collection.Type(); {
+	case collection.IsNull():
+		s.errorf(expr.Range(), "Null "+what, "It must be a list, a set or a map. For no items give an empty one, as in coalesce(VALUE, []).")
+		return nil, false
+	case !isSequence(ty) && !isMapping(ty):
+		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a %s.", ty.FriendlyName())
+		return nil, false
+	}
+	source := &collectionSource{scope: s, expr: expr, value: marked}
+	source.text = sync.OnceValue(source.write)
+	if marked.IsMarked() {
+		s.factsFor(from).add("length("+source.text()+")", cty.NumberIntVal(int64(collection.LengthInt())))
+	}
+	group := s.subgroup(expr)
+	members := make([]member, 0, collection.LengthInt())
+	for it := collection.ElementIterator(); it.Next(); {
+		key, value := it.Element()
+		members = append(members, source.member(len(members), key, value.WithMarks(inherited), from, group))
+	}
+	return members, true
+}
+
+// collectionSource makes references to the elements of a collection.
+type collectionSource struct {
+	scope scope
+	expr  hclsyntax.Expression
+	value cty.Value
+	text  func() string
+}
+
+// write gives a short expression for the collection that can be indexed.
+func (c *collectionSource) write() string {
+	text := c.scope.text(c.expr)
+	switch ty := c.value.Type(); {
+	case ty.IsSetType():
+		return c.scope.hoist("tolist(" + text + ")")
+	case isSequence(ty) && c.value.HasMark(probed): // it may be a set
+		return c.scope.hoist("[for item in " + text + " : item]")
+	}
+	return c.scope.short(text)
+}
+
+// short gives a path that has the value of an expression.
+func (r *renderer) short(text string) string {
+	if isPath(text) {
+		return text
+	}
+	return r.hoist(text)
+}
+
+func (c *collectionSource) member(index int, key, value cty.Value, from *provenance, group *node) member {
+	position := "[" + strconv.Itoa(index) + "]"
+	m := member{keyed: isMapping(c.value.Type())}
+	m.value = newElement(value, from, func() string { return c.text() + position })
+	switch {
+	case c.value.Type().IsSetType():
+		m.key = m.value
+	case !m.keyed:
+		m.key = knownElement(key, from)
+	case c.value.IsMarked(): // so its keys must not be written either
+		m.key = newElement(key.WithSameMarks(c.value), from, func() string { return c.scope.hoist("keys("+c.text()+")") + position })
+		m.value.reference = func() string { return c.scope.hoist("values("+c.text()+")") + position }
+	default:
+		m.key = knownElement(key, from)
+		m.value.reference = func() string { return c.text() + "[" + literal.String(key.AsString()) + "]" }
+	}
+	if group != nil {
+		part := group.children[key.AsString()]
+		m.value.instances = part
+		m.value.reference = func() string { return part.text(literal.OneLine) }
+	}
+	return m
+}
+
+// hoist gives an expression a local of its own, so that the engine evaluates it once and not for each item.
+func (r *renderer) hoist(text string) string {
+	name := "furrow_" + digest(text)
+	r.hoisted[name] = text
+	return "local." + name
+}

@@ -1,0 +1,259 @@
+package render
+
+import (
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/render/literal"
+)
+
+// maxSharedLiteral is the size past which a value that is the same for all items stays an expression, so that a
+// large table is not copied into each of them.
+const maxSharedLiteral = 4096
+
+// foldKey identifies a rewriting that is the same for all items.
+type foldKey struct {
+	expr  hclsyntax.Expression
+	mode  mode
+	patch bool
+}
+
+// fold rewrites an expression. What it does not replace stays as the author wrote it.
+func (s scope) fold(expr hclsyntax.Expression) string {
+	a := s.analyze(expr)
+	if a.isConstant() {
+		return s.source(expr.Range())
+	}
+	if len(a.names) > 0 {
+		return s.rewrite(expr, a)
+	}
+	key := foldKey{expr, s.mode, s.inPatch()}
+	text, done := s.folded[key]
+	if !done {
+		text = s.rewrite(expr, a)
+		s.folded[key] = text
+	}
+	return text
+}
+
+func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
+	untyped := s.untyped
+	s.untyped = false
+	if s.mode != folding || !s.foldable(a) || isConstructor(expr) {
+		return s.splice(expr)
+	}
+	value, diags := s.evaluate(expr, maskedView)
+	switch {
+	case diags.HasErrors() && !s.lazy:
+		s.report(diags)
+		return "null"
+	case diags.HasErrors() && s.inPatch():
+		s.use(a)
+		return `{}["invalid for these variables"]`
+	case diags.HasErrors():
+		// With literals in it, it would fail in validation too, which evaluates what a plan skips.
+		return s.in(symbolic).splice(expr)
+	case !literal.Writable(value):
+		return s.splice(expr)
+	}
+	write := literal.Value
+	if untyped {
+		write = literal.Untyped
+	}
+	text := write(value, s.layout)
+	if len(text) > maxSharedLiteral && len(a.names) == 0 && !s.inPatch() && (s.names != nil || value.Type() != cty.String) {
+		return s.in(symbolic).splice(expr)
+	}
+	s.use(a)
+	return text
+}
+
+// isConstructor reports whether an expression is brackets or braces, whose layout and comments are worth keeping.
+func isConstructor(expr hclsyntax.Expression) bool {
+	switch expr.(type) {
+	case *hclsyntax.TupleConsExpr, *hclsyntax.ObjectConsExpr:
+		return true
+	}
+	return false
+}
+
+// edit replaces a range of the source.
+type edit struct {
+	at   hcl.Range
+	text string
+}
+
+// apply returns the source of a range with edits made to it. They are in order.
+func (s scope) apply(at hcl.Range, edits []edit) string {
+	source := s.Module.File(at.Filename).Source
+	var b strings.Builder
+	next := at.Start.Byte
+	for _, e := range edits {
+		b.Write(source[next:e.at.Start.Byte])
+		b.WriteString(e.text)
+		next = e.at.End.Byte
+	}
+	b.Write(source[next:at.End.Byte])
+	return b.String()
+}
+
+// folds rewrites each of some subexpressions, which may be nil.
+func (s scope) folds(edits []edit, exprs ...hclsyntax.Expression) []edit {
+	for _, expr := range exprs {
+		if expr != nil {
+			edits = append(edits, edit{expr.Range(), s.fold(expr)})
+		}
+	}
+	return edits
+}
+
+// splice keeps an expression and rewrites its parts.
+func (s scope) splice(expr hclsyntax.Expression) string {
+	if c, isChain := chainOf(expr); isChain {
+		if text, done := s.reference(expr, c); done {
+			return text
+		}
+	}
+	var edits []edit
+	switch e := expr.(type) {
+	case *hclsyntax.ParenthesesExpr:
+		edits = s.folds(nil, e.Expression)
+	case *hclsyntax.UnaryOpExpr:
+		edits = s.folds(nil, e.Val)
+	case *hclsyntax.BinaryOpExpr:
+		if e.Op == hclsyntax.OpLogicalAnd || e.Op == hclsyntax.OpLogicalOr {
+			s = s.lazily() // newer engines let either side decide alone
+		}
+		edits = s.folds(nil, e.LHS, e.RHS)
+	case *hclsyntax.ConditionalExpr:
+		// Both branches stay even if the condition is known: together they decide the type.
+		edits = s.lazily().folds(s.folds(nil, e.Condition), e.TrueResult, e.FalseResult)
+	case *hclsyntax.TupleConsExpr:
+		edits = s.folds(nil, e.Exprs...)
+	case *hclsyntax.ObjectConsExpr:
+		for _, item := range e.Items {
+			edits = s.folds(s.objectKey(edits, item.KeyExpr), item.ValueExpr)
+		}
+	case *hclsyntax.ForExpr:
+		edits = s.shadow(e.KeyVar, e.ValVar).lazily().folds(s.folds(nil, e.CollExpr), e.KeyExpr, e.ValExpr, e.CondExpr)
+	case *hclsyntax.FunctionCallExpr:
+		return s.call(e)
+	case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
+		edits = s.templateEdits(expr)
+	default:
+		edits = s.postfix(expr)
+	}
+	return s.apply(expr.Range(), edits)
+}
+
+// postfix rewrites the parts of an index, an attribute or a splat.
+func (s scope) postfix(expr hclsyntax.Expression) []edit {
+	source := func(e hclsyntax.Expression) []edit {
+		if followsSplat(e) {
+			return s.postfix(e)
+		}
+		return []edit{{e.Range(), operand(s.fold(e))}}
+	}
+	switch e := expr.(type) {
+	case *hclsyntax.RelativeTraversalExpr:
+		return source(e.Source)
+	case *hclsyntax.IndexExpr:
+		return s.folds(source(e.Collection), e.Key)
+	case *hclsyntax.SplatExpr:
+		return append(source(e.Source), s.lazily().postfix(e.Each)...)
+	}
+	return nil
+}
+
+// followsSplat reports whether an expression is steps after a splat, and so has no value of its own.
+func followsSplat(expr hclsyntax.Expression) bool {
+	switch e := expr.(type) {
+	case *hclsyntax.AnonSymbolExpr:
+		return true
+	case *hclsyntax.RelativeTraversalExpr:
+		return followsSplat(e.Source)
+	case *hclsyntax.IndexExpr:
+		return followsSplat(e.Collection)
+	case *hclsyntax.SplatExpr:
+		return followsSplat(e.Source)
+	}
+	return false
+}
+
+// operand makes text safe to put steps after.
+func operand(text string) string {
+	if text[0] == '-' || '0' <= text[0] && text[0] <= '9' {
+		return "(" + text + ")"
+	}
+	return text
+}
+
+func (s scope) objectKey(edits []edit, expr hclsyntax.Expression) []edit {
+	key, ok := expr.(*hclsyntax.ObjectConsKeyExpr)
+	if !ok || !key.ForceNonLiteral && hcl.ExprAsKeyword(key.Wrapped) != "" || s.analyze(key.Wrapped).isConstant() {
+		return edits
+	}
+	text := s.fold(key.Wrapped)
+	if text[0] != '"' && text[0] != '(' {
+		text = "(" + text + ")"
+	}
+	return append(edits, edit{key.Range(), text})
+}
+
+func (s scope) call(e *hclsyntax.FunctionCallExpr) string {
+	var edits []edit
+	switch strings.TrimPrefix(e.Name, "core::") {
+	case "try":
+		return s.try(e)
+	case "can":
+		edits = s.lazily().folds(nil, e.Args...)
+	case "sensitive": // the author says that the argument is a secret
+		edits = s.in(symbolic).folds(nil, e.Args...)
+	case "templatestring": // Terraform takes nothing but a reference for the template
+		first := min(1, len(e.Args))
+		edits = s.folds(s.in(symbolic).folds(nil, e.Args[:first]...), e.Args[first:]...)
+	default:
+		edits = s.folds(nil, e.Args...)
+	}
+	return s.apply(e.Range(), edits)
+}
+
+// try leaves out the arguments that are known to fail, and all others if the first of the rest is known.
+func (s scope) try(e *hclsyntax.FunctionCallExpr) string {
+	var kept []string
+	for i, arg := range e.Args {
+		if a := s.analyze(arg); s.mode == folding && s.foldable(a) && !e.ExpandFinal {
+			value, diags := s.evaluate(arg, maskedView)
+			if s.use(a); diags.HasErrors() && (len(kept) > 0 || i < len(e.Args)-1) {
+				continue
+			}
+			if len(kept) == 0 && !diags.HasErrors() && literal.Writable(value) {
+				return literal.Value(value, s.layout)
+			}
+		}
+		kept = append(kept, endHeredoc(s.lazily().fold(arg)))
+	}
+	if e.ExpandFinal {
+		kept[len(kept)-1] += " ..."
+	}
+	return e.Name + "(" + strings.Join(kept, ", ") + ")"
+}
+
+// endHeredoc ends the line of a heredoc's closing marker, if text may end with one.
+func endHeredoc(text string) string {
+	if lastLine := strings.LastIndexByte(text, '\n'); lastLine >= 0 && hclsyntax.ValidIdentifier(strings.TrimSpace(text[lastLine:])) {
+		return text + "\n"
+	}
+	return text
+}
+
+// enclose makes an expression that was cut from within brackets safe to stand anywhere.
+func enclose(text string) string {
+	if strings.Contains(text, "\n") {
+		return "(" + endHeredoc(text) + ")"
+	}
+	return text
+}

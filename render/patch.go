@@ -1,0 +1,73 @@
+package render
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/render/address"
+	"furrow/internal/render/literal"
+)
+
+// patch evaluates one item of a patch block. A patch of a whole group is one for each of its module calls.
+func (r *renderer) patch(b *block, inst *instance) (patches []Patch) {
+	w := &writer{instance: inst, waited: len(b.waits)}
+	s := r.scope(b, inst.names)
+	calls := [][]string{nil}
+	if expr := argument(b.syntax, "module"); expr != nil {
+		calls = s.moduleCalls(expr)
+	}
+	w.body(s, b.syntax, "patch")
+	if len(b.waits) > w.waited {
+		return nil
+	}
+	body := w.formatted()
+	for _, call := range calls {
+		patches = append(patches, Patch{Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Module: call, Body: body, Range: b.syntax.DefRange()})
+	}
+	return patches
+}
+
+func (s scope) moduleCalls(expr hclsyntax.Expression) (calls [][]string) {
+	list, ok := s.addresses(expr, "module")
+	for _, text := range list {
+		if !ok || text == deferredAddress {
+			continue // a deferred group has no calls yet, and is not planned
+		}
+		path, _ := address.Parse(text)
+		names := callNames(path)
+		if names == nil {
+			s.errorf(expr.Range(), "Invalid module in patch", "%s is not a module call such as module.a or module.a.module.b. "+
+				"All instances of a call with count or for_each share their code: to patch one of them, use expand for the call.", text)
+		}
+		calls = append(calls, names)
+	}
+	return calls
+}
+
+// callNames returns a and b for module.a.module.b, and nil for a path of any other form.
+func callNames(path hcl.Traversal) (names []string) {
+	for ; len(path) >= 2; path = path[2:] {
+		name, ok := path[1].(hcl.TraverseAttr)
+		if keyword := address.Step(path[0]); !ok || keyword != "module" && keyword != ".module" {
+			return nil
+		}
+		names = append(names, name.Name)
+	}
+	if len(path) > 0 {
+		return nil
+	}
+	return names
+}
+
+// patchValue writes a variable, a local or an item that could not be folded. The patched module cannot refer to it.
+func (s scope) patchValue(expr hclsyntax.Expression) string {
+	value, ok := s.public(expr, "patch")
+	if !ok {
+		return "null"
+	}
+	if !literal.Writable(value) {
+		s.errorf(expr.Range(), "Invalid value in patch", "It holds an infinite number, or text that is not UTF-8.")
+		return "null"
+	}
+	return literal.Value(value, s.layout)
+}

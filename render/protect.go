@@ -1,0 +1,97 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/render/literal"
+)
+
+// An item that leaves its list takes prevent_destroy with it. So each protected address is also a key of one resource
+// that is always there and always has prevent_destroy. A key can only leave it by being moved to one that has not.
+const (
+	protectedAddress = "terraform_data.furrow_protected"
+	releasedAddress  = "terraform_data.furrow_released"
+)
+
+// protects reports whether any resource with expand has prevent_destroy, whatever its items are.
+func (r *renderer) protects() bool {
+	return slices.ContainsFunc(r.blocks(), func(b *block) bool {
+		return b.isResourceGroup() && slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
+			return inner.Type == "lifecycle" && argument(inner, "prevent_destroy") != nil
+		})
+	})
+}
+
+func (b *block) isResourceGroup() bool {
+	return b.syntax.Type == "resource" && len(b.expands) > 0
+}
+
+// protect writes the two resources and the moves between them. While something is deferred the keys are incomplete
+// and neither resource is among the targets, so nothing may be moved.
+func (r *renderer) protect(p *page, deferring bool) {
+	protected, successors := map[string]bool{}, maps.Clone(r.explicit.destination)
+	var keys, unprotected []string
+	for _, b := range r.blocks() {
+		for _, inst := range b.instances {
+			if !b.isResourceGroup() {
+				break
+			}
+			if protected[inst.address] = inst.protected; inst.protected {
+				keys = append(keys, literal.String(inst.address))
+			} else {
+				unprotected = append(unprotected, inst.address)
+			}
+			for _, former := range inst.history {
+				successors[former] = inst.address
+			}
+		}
+	}
+	slices.Sort(keys)
+	p.block(`# To drop a protected item, first apply it with prevent_destroy = false.
+resource "terraform_data" "furrow_protected" {
+for_each = toset(` + literal.List(keys) + `)
+
+lifecycle {
+prevent_destroy = true
+}
+
+depends_on = [local.` + guardName + `]
+}
+
+resource "terraform_data" "furrow_released" {
+for_each = toset([])
+}`)
+	if deferring {
+		return
+	}
+	key := func(resource, address string) string { return resource + "[" + literal.String(address) + "]" }
+	for _, address := range unprotected {
+		p.moved(key(protectedAddress, address), key(releasedAddress, address), Origin{})
+	}
+	inherited := map[string]bool{}
+	for _, old := range slices.Sorted(maps.Keys(successors)) {
+		successor := successors[old]
+		switch _, present := protected[old]; {
+		case present || strings.Count(old, ".") != 1 || strings.Contains(old, "[") || strings.HasPrefix(old, "module."):
+			// It is dealt with above, or was never a key.
+		case protected[successor] && !inherited[successor]:
+			inherited[successor] = true
+			p.moved(key(protectedAddress, old), key(protectedAddress, successor), Origin{})
+		default:
+			p.moved(key(protectedAddress, old), key(releasedAddress, old), Origin{})
+		}
+	}
+}
+
+// block adds text that has no template, after an empty line.
+func (p *page) block(text string) {
+	var unformatted page
+	unformatted.line(text, hcl.Range{})
+	p.gap = true
+	p.include(unformatted.formatted(), nil)
+}
