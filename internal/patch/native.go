@@ -45,26 +45,26 @@ func isSinglePlain(blocks []*hclsyntax.Block) bool {
 	return len(blocks) == 1 && len(blocks[0].Labels) == 0
 }
 
-// editNative rewrites the resource block that begins at start. Only that block is formatted, so a diff shows no more.
-func editNative(source []byte, start int, body *hclsyntax.Body, change fragment, override bool) []edit {
-	edits := merge(source, body, change, override)
+// editNative rewrites a resource block. Only that block is formatted, so a diff shows no more.
+func editNative(source []byte, block *hclsyntax.Block, change fragment, override bool) []edit {
+	edits := merge(source, block, change, override)
 	if len(edits) == 0 {
 		return nil
 	}
-	end := body.SrcRange.End.Byte
-	block := splice(source[:end], edits)[start:]
-	return []edit{{start, end, string(hclwrite.Format(block))}}
+	whole := block.Range()
+	text := splice(source[:whole.End.Byte], edits)[whole.Start.Byte:]
+	return []edit{replace(whole, string(hclwrite.Format(text)))}
 }
 
-// merge sets the arguments of change in body. A nested block that both have exactly once is merged in the same way;
-// any other takes the place of all blocks of its type. With presentOnly, nothing is added that body lacks.
-func merge(source []byte, body *hclsyntax.Body, change fragment, presentOnly bool) []edit {
+// merge sets the arguments of change in target. A nested block that both have exactly once is merged in the same way;
+// any other takes the place of all blocks of its type. With presentOnly, nothing is added that target lacks.
+func merge(source []byte, target *hclsyntax.Block, change fragment, presentOnly bool) []edit {
 	var edits []edit
 	var added []string
-	nested := blocksByType(body)
+	nested := blocksByType(target.Body)
 	for _, attr := range attributesInOrder(change.body) {
 		text := change.text(attr.SrcRange)
-		if old := body.Attributes[attr.Name]; old != nil {
+		if old := target.Body.Attributes[attr.Name]; old != nil {
 			edits = append(edits, replace(old.SrcRange, endHeredoc(text, source[old.SrcRange.End.Byte:])))
 		} else if !presentOnly || len(nested[attr.Name]) > 0 {
 			edits = append(edits, remove(source, nested[attr.Name])...) // some providers take either form
@@ -75,7 +75,7 @@ func merge(source []byte, body *hclsyntax.Body, change fragment, presentOnly boo
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		switch blocks := wanted[name]; {
 		case isSinglePlain(blocks) && isSinglePlain(nested[name]):
-			edits = append(edits, merge(source, nested[name][0].Body, change.inside(blocks[0]), false)...)
+			edits = append(edits, merge(source, nested[name][0], change.inside(blocks[0]), false)...)
 		case !presentOnly || len(nested[name]) > 0:
 			edits = append(edits, remove(source, nested[name])...)
 			for _, block := range blocks {
@@ -86,7 +86,7 @@ func merge(source []byte, body *hclsyntax.Body, change fragment, presentOnly boo
 	if len(edits)+len(added) == 0 {
 		return nil
 	}
-	return append(edits, extend(source, body, added)...)
+	return append(edits, extend(source, target, added)...)
 }
 
 // endHeredoc keeps what follows on the line, such as a comment, off a heredoc's closing marker.
@@ -109,14 +109,14 @@ func remove(source []byte, blocks []*hclsyntax.Block) (edits []edit) {
 	return edits
 }
 
-// extend adds items at the end of a body. A body on one line is opened up, since that form holds only one argument.
-func extend(source []byte, body *hclsyntax.Body, items []string) []edit {
-	afterOpen, closing := body.SrcRange.Start.Byte+1, body.SrcRange.End.Byte-1
+// extend adds items at the end of a block. A block on one line is opened up, since that form holds only one argument.
+func extend(source []byte, block *hclsyntax.Block, items []string) []edit {
+	afterOpen, closing := block.OpenBraceRange.End.Byte, block.CloseBraceRange.Start.Byte
 	var edits []edit
 	text := ""
 	if before := bytes.TrimRight(source[afterOpen:closing], " \t"); !bytes.HasSuffix(before, []byte("\n")) {
 		text = "\n"
-		if len(body.Attributes) > 0 {
+		if len(block.Body.Attributes) > 0 {
 			edits = append(edits, edit{afterOpen, afterOpen, "\n"})
 		}
 	}

@@ -121,7 +121,7 @@ func (p Patch) edit(sources Sources, change fragment) error {
 				others = append(others, block.Labels[1])
 				continue
 			}
-			made, err := editResource(file.Bytes, block, change, tfmodule.IsOverride(name))
+			made, err := editResource(file, block, change, tfmodule.IsOverride(name))
 			if err != nil {
 				return hclfile.Err(hclfile.Errorf(p.Range, "Cannot make the patch", "In %s of %s, %v.", name, p.module(), err))
 			}
@@ -146,9 +146,10 @@ func resources(body hcl.Body, resourceType string) []*hcl.Block {
 	return slices.DeleteFunc(content.Blocks, func(block *hcl.Block) bool { return block.Labels[0] != resourceType })
 }
 
-func editResource(source []byte, block *hcl.Block, change fragment, override bool) ([]edit, error) {
-	if body, ok := block.Body.(*hclsyntax.Body); ok {
-		return editNative(source, block.DefRange.Start.Byte, body, change, override), nil
+func editResource(file *hcl.File, block *hcl.Block, change fragment, override bool) ([]edit, error) {
+	if body, ok := file.Body.(*hclsyntax.Body); ok {
+		i := slices.IndexFunc(body.Blocks, func(native *hclsyntax.Block) bool { return native.TypeRange == block.TypeRange })
+		return editNative(file.Bytes, body.Blocks[i], change, override), nil
 	}
 	return editJSON(block, change, override)
 }
