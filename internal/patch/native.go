@@ -68,6 +68,7 @@ func merge(source []byte, target *hclsyntax.Block, change fragment, presentOnly 
 			edits = append(edits, replace(old.SrcRange, endHeredoc(text, source[old.SrcRange.End.Byte:])))
 		} else if !presentOnly || len(nested[attr.Name]) > 0 {
 			edits = append(edits, remove(source, nested[attr.Name])...) // some providers take either form
+			delete(nested, attr.Name)
 			added = append(added, text)
 		}
 	}

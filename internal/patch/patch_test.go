@@ -109,6 +109,7 @@ func FuzzEdit(f *testing.F) {
 	f.Add("\n b { a = 1 } # c\n b {}\n", "b { c = 1 }")
 	f.Add(" # c\n b { /* c */ }\n a = <<E\nE\n", "a = (1)\nb {\n c {}\n}")
 	f.Add(" /* c\n */ a = [\n] ", "a {}")
+	f.Add("\n a {}\n", "a = 0\na {\n b {}\n}")
 	f.Fuzz(func(t *testing.T, body, change string) {
 		source := []byte("resource \"t\" \"a\" {" + body + "}\n")
 		if _, diags := tfmodule.Parse("a.tf", source); diags.HasErrors() {
