@@ -6,22 +6,23 @@ import (
 	"testing"
 )
 
-// The hashes are those that Terragrunt 0.67.16 and 1.0.6 chose.
+// The hashes that are written out are those that Terragrunt 0.67.16 and 1.0.6 chose.
 func TestFolderNames(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                                   "dec8tD8WSpbOS2JJsYa0958btBk",
-		"../../modules/app":                  "T9Kmigk40ScT1z2XFWHPW87kovg",
-		"../../modules/app/?ref=v1":          "T9Kmigk40ScT1z2XFWHPW87kovg",
-		"file:///repo/modules/app":           "T9Kmigk40ScT1z2XFWHPW87kovg",
-		"../../modules//app":                 "imBM014qq37CwrkYyYb5XDgiJm0/app",
-		"/repo/live/../modules///app":        "imBM014qq37CwrkYyYb5XDgiJm0/app",
-		"/tmp/srcprobe/r/é x//app":           "CHqKxOgSlHqcvgq6iNuni8eNHkM/app",
-		"git::file:///tmp/é x/r//x?ref=v1":   "wrZkNd7EejTxOdj34DBoyHtWwx4/x",
-		"git@example.test:a/b.git//x?ref=v1": "4fVBYaGxYnkPa6vBjXMoxBioY_U/x",
-		"https://github.com/a/b//x?ref=v1":   "Aiq1olJe9O1hg5Eh0mcj3WPiTK8/x",
-		"github.com/a/b?ref=v2":              "Aiq1olJe9O1hg5Eh0mcj3WPiTK8",
-		"bitbucket.org/a/b//x?ref=v2":        hashName("git::https://bitbucket.org/a/b.git") + "/x",
-		"tfr:///a/b/c//x?version=1.0.0":      hashName("tfr:///a/b/c") + "/x",
+		"":                                              "dec8tD8WSpbOS2JJsYa0958btBk",
+		"../../modules/app":                             "T9Kmigk40ScT1z2XFWHPW87kovg",
+		"../../modules/app/?ref=v1":                     "T9Kmigk40ScT1z2XFWHPW87kovg",
+		"file:///repo/modules/app":                      "T9Kmigk40ScT1z2XFWHPW87kovg",
+		"../../modules//app":                            "imBM014qq37CwrkYyYb5XDgiJm0/app",
+		"/repo/live/../modules///app":                   "imBM014qq37CwrkYyYb5XDgiJm0/app",
+		"/tmp/srcprobe/r/é x//app":                      "CHqKxOgSlHqcvgq6iNuni8eNHkM/app",
+		"git::file:///tmp/é x/r//x?ref=v1":              "wrZkNd7EejTxOdj34DBoyHtWwx4/x",
+		"git@example.test:a/b.git//x?ref=v1":            "4fVBYaGxYnkPa6vBjXMoxBioY_U/x",
+		"https://github.com/a/b//x?ref=v1":              "Aiq1olJe9O1hg5Eh0mcj3WPiTK8/x",
+		"github.com/a/b?ref=v2":                         "Aiq1olJe9O1hg5Eh0mcj3WPiTK8",
+		"bitbucket.org/a/b//x?ref=v2":                   hashName("git::https://bitbucket.org/a/b.git") + "/x",
+		"https://www.googleapis.com/storage/v1/b/m.zip": hashName("gcs::https://www.googleapis.com/storage/v1/b/m.zip"),
+		"tfr:///a/b/c//x?version=1.0.0":                 hashName("tfr:///a/b/c") + "/x",
 	} {
 		layout, err := Locate(Spec{UnitDir: "/repo/live/app", Source: source})
 		check(t, err)

@@ -1,56 +1,63 @@
 package source
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
+
+	"furrow/internal/tfmodule"
 )
 
-// relativeSource finds `source = "../x"` in native and JSON syntax. Parsing would cost more than all the rest of
-// Locate, and a false match only makes a unit run in place.
-var relativeSource = regexp.MustCompile(`(?m)^[^#/\n]*?\bsource"?\s*[=:]\s*"(\.\.?/[^"\n]*)"`)
-
-const templateSuffix = ".furrow.hcl"
+// relativePath finds "../x" and "${path.module}/../x" in native and JSON syntax, and whether it is a source.
+// Parsing would cost more than all the rest of Locate, and a false match only makes a unit run in place.
+var relativePath = regexp.MustCompile(`(\bsource"?\s*[=:]\s*)?"(?:\$\{path\.\w+\}/)?(\.\.?/[^"]*)"`)
 
 // isCode reports whether the engine, or furrow's renderer, reads a file of this name.
-func isCode(name string) bool {
-	return slices.ContainsFunc([]string{".tf", ".tofu", ".tf.json", ".tofu.json", templateSuffix},
-		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+func isCode(name string) bool { return tfmodule.IsConfig(name, true) || tfmodule.IsTemplate(name) }
+
+// escapes are the things outside a unit's folder that its code names by relative paths. A copy would lack them.
+type escapes struct {
+	module string // the source of one such module
+	file   bool   // such as a policy document, or a neighbour's state
 }
 
-// escapingModule returns a relative module source that names a folder outside unitDir, which a copy of unitDir
-// would lack. It follows calls of modules inside unitDir, and returns "" if there is none.
-func escapingModule(unitDir string) string {
+// findEscapes also follows the calls of modules inside unitDir.
+func findEscapes(unitDir string) (found escapes) {
 	for dirs, next := []string{"."}, 0; next < len(dirs); next++ {
-		for _, call := range relativeSources(filepath.Join(unitDir, dirs[next])) {
-			target := filepath.Join(dirs[next], call)
+		for _, match := range relativePaths(filepath.Join(unitDir, dirs[next])) {
+			isSource, name := len(match[1]) > 0, string(match[2])
+			target := filepath.Join(dirs[next], name)
 			info, err := os.Stat(filepath.Join(unitDir, target))
 			switch {
-			case err != nil || !info.IsDir() || slices.Contains(dirs, target):
-			case filepath.IsLocal(target):
+			case err != nil:
+			case !info.IsDir():
+				found.file = found.file || !filepath.IsLocal(target)
+			case isSource && !filepath.IsLocal(target):
+				found.module = name
+			case isSource && !slices.Contains(dirs, target):
 				dirs = append(dirs, target)
-			default:
-				return call
 			}
 		}
 	}
-	return ""
+	return found
 }
 
-// relativeSources leaves unreadable files for the engine to report.
-func relativeSources(dir string) []string {
-	var calls []string
+// relativePaths returns the matches of relativePath in a module. It leaves unreadable files for the engine to report.
+func relativePaths(dir string) (matches [][][]byte) {
 	files, _ := os.ReadDir(dir)
 	for _, file := range files {
 		if !isCode(file.Name()) {
 			continue
 		}
 		code, _ := os.ReadFile(filepath.Join(dir, file.Name()))
-		for _, match := range relativeSource.FindAllSubmatch(code, -1) {
-			calls = append(calls, string(match[1]))
+		for line := range bytes.Lines(code) {
+			line = bytes.TrimSpace(line)
+			if bytes.Contains(line, []byte("./")) && line[0] != '#' && line[0] != '/' {
+				matches = append(matches, relativePath.FindAllSubmatch(line, -1)...)
+			}
 		}
 	}
-	return calls
+	return matches
 }

@@ -21,7 +21,7 @@ func isPresent(root *os.Root, e entry) bool {
 // isCurrent reports whether the copy has the entry with its content and executable bit.
 func isCurrent(root *os.Root, e entry) bool {
 	if e.mode.IsDir() {
-		info, err := root.Stat(e.name)
+		info, err := root.Lstat(e.name)
 		return err == nil && info.IsDir()
 	}
 	if e.link != "" {
@@ -103,7 +103,7 @@ func wipe(root *os.Root) error {
 		switch {
 		case err != nil || name == ".":
 			return err
-		case d.Name() == ".terraform":
+		case d.Name() == dataDir:
 			// Its terraform.tfstate records the backend's settings, and is not state.
 			if err := root.Remove(path.Join(name, "terraform.tfstate")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err

@@ -244,3 +244,14 @@ func TestPin(t *testing.T) {
 	pin("git::https://h.test/a/b.git//c?ref=main", Pin{Ref: "v1", SSHUser: "me"}, "git::ssh://me@h.test/a/b.git//c?ref=v1")
 	pin("../a//b", Pin{Ref: "v1"}, "../a//b")
 }
+
+func TestLinkThatBecomesAFolder(t *testing.T) {
+	repo := newRepository(t)
+	check(t, os.Symlink("a", filepath.Join(repo.dir, "b")))
+	repo.commit(files{"a/main.tf": "a"})
+	s := newSite(t, repo.source())
+	s.sync()
+	want := files{"a/main.tf": "a", "b/main.tf": "b"}
+	repo.commit(want)
+	wantFiles(t, s.sync().WorkDir, want)
+}

@@ -6,7 +6,6 @@ package source
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 
 	"furrow/internal/proc"
@@ -66,24 +65,4 @@ func locate(spec Spec) (Layout, address, error) {
 
 func (s Spec) downloadDir() string {
 	return absolute(s.UnitDir, cmp.Or(s.DownloadDir, defaultDownloadDir))
-}
-
-// runsInPlace decides between the two homes of a unit without a source: its own folder, where Terragrunt 0.67
-// runs it, and the copy, where 1.0 does. State outranks every other reason.
-func runsInPlace(unitDir, copyDir string, legacy bool) (bool, error) {
-	var unitHasState, copyIsAhead bool
-	if !stateIsElsewhere(copyDir) || exists(filepath.Join(unitDir, ".terraform")) {
-		var err error
-		if unitHasState, copyIsAhead, err = compareFolders(unitDir, copyDir); err != nil {
-			return false, err
-		}
-	}
-	if copyIsAhead {
-		if call := escapingModule(unitDir); call != "" {
-			return false, fmt.Errorf("the module %q cannot be reached from %s, which holds this unit's newest state; "+
-				"move the state files from there to %s, and the unit will run in place", call, copyDir, unitDir)
-		}
-		return false, nil
-	}
-	return unitHasState || legacy || exists(filepath.Join(unitDir, ".terraform")) || escapingModule(unitDir) != "", nil
 }

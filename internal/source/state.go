@@ -32,7 +32,7 @@ func isState(name string, content []byte) bool {
 	parts := strings.Split(name, "/")
 	return stateName.MatchString(name) ||
 		slices.Contains(parts[:len(parts)-1], workspacesDir) ||
-		strings.HasPrefix(path.Base(name), "terraform.tfstate") && !isCode(name) ||
+		strings.HasPrefix(path.Base(name), "terraform.tfstate") && !isCode(path.Base(name)) ||
 		stateStart.Match(content[:min(len(content), sniffSize)])
 }
 
@@ -154,7 +154,7 @@ func recordedBackend(workDir string) backendRecord {
 	var record struct {
 		Backend backendRecord `json:"backend"`
 	}
-	data, err := os.ReadFile(filepath.Join(workDir, ".terraform", "terraform.tfstate"))
+	data, err := os.ReadFile(filepath.Join(workDir, dataDir, "terraform.tfstate"))
 	if err != nil || json.Unmarshal(data, &record) != nil {
 		return backendRecord{}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
 )
 
 // A plan is what a working copy should hold. No name is in two of its trees.
@@ -22,11 +23,12 @@ type plan struct {
 }
 
 func newPlan(module, unit tree, subdir string) plan {
-	unit = unit.under(subdir)
+	inModule := module.names()
+	_, unit = unit.under(subdir).split(func(e entry) bool { return e.mode.IsDir() && inModule[e.name] })
 	shadowed := unit.names()
 	_, module = module.split(func(e entry) bool { return shadowed[e.name] })
 	hasTemplates := slices.ContainsFunc(slices.Concat(module, unit), func(e entry) bool {
-		return path.Dir(e.name) == subdir && strings.HasSuffix(e.name, templateSuffix)
+		return path.Dir(e.name) == subdir && tfmodule.IsTemplate(path.Base(e.name))
 	})
 	// A render that someone committed would replace the fresh one, and is about to be written again anyway.
 	rendered := func(e entry) bool { return hasTemplates && e.rendered && path.Dir(e.name) == subdir }
@@ -84,9 +86,10 @@ func (c *workCopy) copyModule(ctx context.Context, p plan) error {
 	listed := readManifest(c.root, ".", sourceManifest)
 	cloned := c.clonedFiles(ctx)
 	stale := c.stale(p, slices.Concat(listed, cloned, readManifest(c.root, c.addr.subdir, unitManifest)))
-	_, changed := p.module.split(func(e entry) bool { return isCurrent(c.root, e) })
+	changed := slices.ContainsFunc(p.module, func(e entry) bool { return !isCurrent(c.root, e) }) ||
+		slices.ContainsFunc(stale, func(name string) bool { return !isBookkeeping(path.Base(name)) })
 	version := terragruntVersion(c.root)
-	if len(changed) > 0 || slices.ContainsFunc(stale, func(name string) bool { return !isBookkeeping(path.Base(name)) }) {
+	if changed {
 		version = ""
 	}
 	if _, local := c.addr.localDir(); !local {
@@ -99,10 +102,10 @@ func (c *workCopy) copyModule(ctx context.Context, p plan) error {
 			return err
 		}
 	}
-	if err := c.replace(".", sourceManifest, stale, p.module, changed); err != nil {
+	if err := c.replace(".", sourceManifest, stale, p.module, p.module); err != nil {
 		return err
 	}
-	if c.spec.Hooked && len(changed) > 0 { // hooks of init may have edited what was just replaced
+	if c.spec.Hooked && changed { // hooks of init may have edited what was just replaced
 		if err := updateFile(c.root, path.Join(c.addr.subdir, InitRequiredFile), nil); err != nil {
 			return err
 		}
@@ -129,8 +132,7 @@ func (c *workCopy) copyUnit(p plan) error {
 		}
 	}
 	stale := c.stale(p, readManifest(c.root, c.addr.subdir, unitManifest))
-	_, changed := p.unit.split(func(e entry) bool { return isCurrent(c.root, e) })
-	return c.replace(c.addr.subdir, unitManifest, stale, p.unit, changed)
+	return c.replace(c.addr.subdir, unitManifest, stale, p.unit, p.unit)
 }
 
 // stale returns the listed names that the plan no longer has.
@@ -139,15 +141,19 @@ func (c *workCopy) stale(p plan, listed []string) []string {
 	return slices.DeleteFunc(listed, func(name string) bool { return wanted[name] })
 }
 
-// replace works in an order that leaves no copied file unlisted, wherever it stops.
-func (c *workCopy) replace(dir, manifest string, stale []string, all, changed tree) error {
+// replace works in an order that leaves no copied file unlisted, wherever it stops. Each wanted file is compared
+// only when its turn comes: where names ignore case, it may just have been removed as a stale one.
+func (c *workCopy) replace(dir, manifest string, stale []string, listed, wanted tree) error {
 	if err := removeFiles(c.root, stale); err != nil {
 		return err
 	}
-	if err := writeManifest(c.root, dir, manifest, all); err != nil {
+	if err := writeManifest(c.root, dir, manifest, listed); err != nil {
 		return err
 	}
-	for _, e := range changed {
+	for _, e := range wanted {
+		if isCurrent(c.root, e) {
+			continue
+		}
 		if err := place(c.root, e); err != nil {
 			return err
 		}

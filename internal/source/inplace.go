@@ -1,0 +1,48 @@
+package source
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const dataDir = ".terraform"
+
+// runsInPlace decides between the two homes of a unit without a source: its own folder, where Terragrunt 0.67
+// runs it, and the copy, where 1.0 does. State outranks every other reason. After that a unit stays where it was
+// initialized, with its workspace and saved plans, because one pipeline may mix both versions' command lines.
+func runsInPlace(unitDir, copyDir string, legacy bool) (bool, error) {
+	ranInPlace, ranInCopy := exists(filepath.Join(unitDir, dataDir)), exists(filepath.Join(copyDir, dataDir))
+	var unitHasState, copyIsAhead bool
+	if ranInPlace || !stateIsElsewhere(copyDir) {
+		var err error
+		if unitHasState, copyIsAhead, err = compareFolders(unitDir, copyDir); err != nil {
+			return false, err
+		}
+	}
+	outside := findEscapes(unitDir)
+	switch {
+	case copyIsAhead && outside.module != "":
+		return false, fmt.Errorf("the module %q cannot be reached from %s, which holds this unit's newest state; "+
+			"move the state files from there to %s, and the unit will run in place", outside.module, copyDir, unitDir)
+	case copyIsAhead:
+		return false, nil
+	case unitHasState || outside.module != "":
+		return true, nil
+	case ranInPlace:
+		return !workspaceChosenAt(copyDir).After(workspaceChosenAt(unitDir)), nil
+	case ranInCopy:
+		return false, nil
+	}
+	return legacy || outside.file, nil
+}
+
+// workspaceChosenAt returns when a workspace was last selected in workDir, or the zero time.
+func workspaceChosenAt(workDir string) time.Time {
+	info, err := os.Stat(filepath.Join(workDir, dataDir, "environment"))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
