@@ -90,7 +90,8 @@ func TestEveryBoundVariableIsRead(t *testing.T) {
 		t.Fatalf("only %d variables were found: has the way to bind them changed?", len(bound))
 	}
 	for name, at := range bound {
-		if !read[name] {
+		// An exported field belongs to the options of another package, which gets them whole.
+		if !read[name] && !token.IsExported(strings.TrimPrefix(name, ".")) {
 			t.Errorf("%s: nothing reads %s: use it, or make the flag inert", positions.Position(at), name)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 	"strings"
+	"time"
 
 	"furrow/config"
 	"furrow/internal/engine"

@@ -87,7 +87,7 @@ func (inv *invocation) query(s *services, purpose discovery.Purpose) discovery.Q
 
 // discover answers a query. Its worktrees last until the invocation ends.
 func (inv *invocation) discover(ctx context.Context, s *services, q discovery.Query) (*discovery.Selection, error) {
-	selection, err := discovery.Select(ctx, s.loader, q)
+	selection, err := discovery.Select(ctx, s.finder, q)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,16 @@ func (inv *invocation) selectUnits(ctx context.Context, s *services) (*discovery
 	if inv.console.Interactive() && !inv.filters.excludeExternal && !inv.queue.graph {
 		q.Confirm = inv.console.Confirm
 	}
-	return inv.discover(ctx, s, q)
+	selection, err := inv.discover(ctx, s, q)
+	if err != nil || s.finder == s.loader {
+		return selection, err
+	}
+	for _, c := range selection.Selected() { // what runs is evaluated again, with its credentials
+		if c.Unit, err = s.loader.Unit(c.Unit.Path); err != nil {
+			return nil, err
+		}
+	}
+	return selection, nil
 }
 
 func (inv *invocation) graphRoot(ctx context.Context) string {
@@ -156,5 +165,5 @@ func (inv *invocation) selectedFiles(ctx context.Context, s *services) ([]string
 
 // dependents lists the directories of the units in the repository that depend on unit, directly or not.
 func (inv *invocation) dependents(ctx context.Context, s *services, unit *config.Unit) ([]string, error) {
-	return discovery.Dependents(ctx, s.loader, discovery.Root(ctx, unit.Dir, inv.env), unit.Dir)
+	return discovery.Dependents(ctx, s.finder, discovery.Root(ctx, unit.Dir, inv.env), unit.Dir)
 }

@@ -20,6 +20,7 @@ import (
 // services are the long-lived parts of one invocation. Making them costs nothing: each opens what it needs when used.
 type services struct {
 	loader  *config.Loader
+	finder  *config.Loader // for discovery: the loader, unless that must go without credentials
 	fetcher *source.Fetcher
 	states  *backend.Client
 	broker  *creds.Broker
@@ -46,7 +47,13 @@ func (inv *invocation) services(args engine.Args) *services {
 	s.runner = unit.NewRunner(inv.unitSettings(), unit.Services{
 		Env: inv.env, Console: inv.console, Fetcher: s.fetcher, Backends: s.states, Broker: s.broker,
 	})
-	s.loader = config.NewLoader(inv.configInvocation(args), inv.configServices(s, args))
+	outside := inv.configServices(s, args)
+	s.loader = config.NewLoader(inv.configInvocation(args), outside)
+	s.finder = s.loader
+	if outside.Environment != nil && inv.credentials.skipInDiscovery {
+		outside.Environment = nil
+		s.finder = config.NewLoader(inv.configInvocation(args), outside)
+	}
 	return s
 }
 
@@ -58,8 +65,7 @@ func (inv *invocation) configServices(s *services, args engine.Args) config.Serv
 			return s.broker.Identity(ctx, env, creds.Role(role), field)
 		},
 	}
-	onlyFinds := slices.Contains([]string{"find", "list", "dag"}, args.Command())
-	if inv.credentials.command != "" && (!onlyFinds || !inv.credentials.skipInDiscovery) {
+	if inv.credentials.command != "" {
 		services.Environment = func(ctx context.Context, unitDir string) (proc.Env, error) {
 			return s.broker.Provided(ctx, unitDir, inv.env)
 		}
@@ -90,6 +96,7 @@ func (inv *invocation) configInvocation(args engine.Args) config.Invocation {
 		Command: args.Command(), Args: args.List(), Env: inv.env, ProcessDir: inv.processDir,
 		ConfigName: inv.configName(), Source: inv.source.override, DownloadDir: inv.downloadDir(),
 		Role: inv.role(), Features: inv.config.features, Experiments: inv.experiments(),
+		StrictControls: inv.strictControls(),
 	}
 }
 

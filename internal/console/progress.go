@@ -40,7 +40,9 @@ type Progress struct {
 func (c *Console) Progress(total int) *Progress {
 	p := &Progress{screen: c.screen, total: total, started: time.Now(), color: c.colored[stderrStream]}
 	options := c.options
-	if !c.screen.out[stderrStream].terminal || options.Dumb || options.Disable || options.Format.name != "pretty" {
+	// With stdout in a pipe, a program such as tee may write to the same terminal, and its lines would be erased.
+	alone := c.screen.out[stdoutStream].terminal && c.screen.out[stderrStream].terminal
+	if !alone || options.Dumb || options.Disable || options.Format.name != "pretty" {
 		return p
 	}
 	p.update(func() { p.screen.grouped, p.screen.status.text = true, p.text })

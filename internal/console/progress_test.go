@@ -118,7 +118,8 @@ func TestStatusLineFitsTheTerminal(t *testing.T) {
 func TestProgressIsOnlyForPeople(t *testing.T) {
 	var piped tape
 	dumb, asJSON := newTerminal(t, Options{Dumb: true}, 80), newTerminal(t, Options{Format: preset(t, "json")}, 80)
-	for c, out := range map[*Console]*tape{New(Options{}, nil, &piped, &piped): &piped, dumb.Console: &dumb.tape, asJSON.Console: &asJSON.tape} {
+	teed := New(Options{}, nil, &piped, newTerminal(t, Options{}, 80).Stdin.(*os.File))
+	for c, out := range map[*Console]*tape{teed: &piped, dumb.Console: &dumb.tape, asJSON.Console: &asJSON.tape} {
 		progress := c.Progress(2)
 		progress.Start("a")
 		io.WriteString(c.Unit("/a").Stdout, "a\n")
