@@ -119,6 +119,9 @@ type Exclude struct {
 	ExcludeDependencies bool
 	NoRun               bool
 	Actions             []string
+
+	// HasExcludeDependencies and HasNoRun tell false from unset, as `find --exclude` does.
+	HasExcludeDependencies, HasNoRun bool
 }
 
 // Applies reports whether the block excludes its unit from command. A nil block never does.
