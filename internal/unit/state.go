@@ -48,7 +48,7 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 		return nil, errIndirect
 	}
 	settings, settingsErr := unit.Settings(ctx)
-	tf, tfErr := config.Terraform{}, errIndirect
+	tf, tfErr := unit.Terraform(ctx)
 	if errors.Join(stateErr, settingsErr, tfErr) != nil {
 		return nil, errIndirect // evaluating the whole unit gives the answer, or the error
 	}
