@@ -108,10 +108,10 @@ func (e *Entry) readExclude(ctx context.Context, unit *config.Unit, o Options, c
 	e.excluded = command != "" && (&config.Exclude{If: true, Actions: block.Actions}).Applies(command)
 	if o.Exclude {
 		e.Exclude = &Exclude{Actions: block.Actions, If: block.If}
-		if block.ExcludeDependencies {
+		if block.HasExcludeDependencies {
 			e.Exclude.ExcludeDependencies = &block.ExcludeDependencies
 		}
-		if block.NoRun {
+		if block.HasNoRun {
 			e.Exclude.NoRun = &block.NoRun
 		}
 	}
