@@ -49,6 +49,7 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 		}
 	}
 	init := s.plainInit()
+	force = force || exists(filepath.Join(s.Dir, source.InitRequiredFile))
 	if s.Args.Command() == "version" || !force && init.Done() {
 		return nil
 	}
@@ -86,7 +87,9 @@ func (s *Session) quietInit(ctx context.Context, args engine.Args, shown bool) e
 	command := s.command(args)
 	command.Stdin, command.Stderr = s.Out.Stdin, &problems
 	if shown {
-		command.Stdout = stderr
+		aside := s.Out.Aside(s.Engine.Path, args.List())
+		defer func() { _ = aside.Close() }()
+		command.Stdout = aside
 	}
 	err := proc.Run(ctx, command)
 	if !changedBackend(err) || args.Has("-reconfigure") {

@@ -71,6 +71,9 @@ func (s *Session) Defer(deferred ...render.Deferred) {
 
 // Run calls the engine and shows what it prints. An exit code of 2 under -detailed-exitcode is a success with changes.
 func (s *Session) Run(ctx context.Context, args engine.Args) error {
+	if err := s.checkCollisions(ctx, args); err != nil {
+		return err
+	}
 	err := s.withInit(ctx, func() error {
 		stdout, stderr := s.Out.Engine(s.Engine.Path, args.List())
 		defer func() { _, _ = stdout.Close(), stderr.Close() }()
@@ -111,8 +114,8 @@ func (s *Session) command(args engine.Args) proc.Command {
 }
 
 func (s *Session) detailedExitCode(args engine.Args) bool {
-	standing := s.Env["TF_CLI_ARGS"] + " " + s.Env["TF_CLI_ARGS_"+args.Command()]
-	return args.Has("-detailed-exitcode") || strings.Contains(standing, "-detailed-exitcode")
+	all, _ := args.WithStanding(s.Env)
+	return all.Has("-detailed-exitcode")
 }
 
 // crashed tells an exit code of 2 that the Go runtime gave from one that means changes.

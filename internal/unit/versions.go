@@ -17,7 +17,7 @@ func (s *Session) chooseEngine(ctx context.Context) (err error) {
 			return err
 		}
 		if err := s.checkVersion("terragrunt_version_constraint", wanted, "furrow stands for Terragrunt", own); err != nil {
-			return err
+			return fmt.Errorf("%w; to stand for another release, pass --compat or set TG_COMPAT", err)
 		}
 	}
 	name := cmp.Or(s.runner.settings.Engine, s.Config.TerraformBinary)
