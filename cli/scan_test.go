@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -229,5 +230,11 @@ func TestVersion(t *testing.T) {
 		if code := Main(t.Context(), strings.Fields(line), nil, nil, &stdout, &stdout); code != 0 || stdout.String() != want {
 			t.Errorf("%s: exit %d, %q, want %q", line, code, &stdout, want)
 		}
+	}
+}
+
+func BenchmarkStart(b *testing.B) {
+	for b.Loop() {
+		Main(b.Context(), []string{programName, "--version"}, nil, nil, io.Discard, io.Discard)
 	}
 }
