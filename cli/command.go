@@ -23,6 +23,8 @@ type command struct {
 
 	options     []option // besides the global ones; of two with one name the first counts
 	subcommands []*command
+	// shared gives the flags that many commands have. Listing them takes time, which only the command that runs spends.
+	shared func() []option
 
 	// forwards passes unknown flags on to the action, as arguments for the engine.
 	forwards bool
@@ -120,7 +122,7 @@ func (p commandPath) walk(visit func(commandPath)) {
 
 // optionsOf lists all that a command takes.
 func (inv *invocation) optionsOf(c *command) []*option {
-	all := slices.Concat(c.options, inv.global.options())
+	all := slices.Concat(c.options, inv.sharedOptions(c), inv.global.options())
 	var options []*option
 	seen := map[string]bool{}
 	for i := range all {
@@ -128,6 +130,17 @@ func (inv *invocation) optionsOf(c *command) []*option {
 			seen[all[i].name] = true
 			options = append(options, &all[i])
 		}
+	}
+	return options
+}
+
+func (inv *invocation) sharedOptions(c *command) []option {
+	var options []option
+	if c.shared != nil {
+		options = c.shared()
+	}
+	if c.legacy { // 0.67 takes the flags of run everywhere
+		options = append(options, inv.ignoredRunOptions()...)
 	}
 	return options
 }
@@ -183,6 +196,7 @@ func (inv *invocation) app(line *commandLine) *urfave.App {
 // settle acts on the global flags, and says what will not work as the user expects.
 func (inv *invocation) settle(line *commandLine) error {
 	inv.given, inv.legacy = line.flags, line.legacy()
+	inv.global.noColor = inv.global.noColor || slices.Contains(line.rest, "-no-color")
 	if err := inv.begin(); err != nil {
 		return err
 	}

@@ -215,6 +215,10 @@ func (inv *invocation) unitOptions() []option {
 func (inv *invocation) inspectOptions() []option {
 	return slices.Concat(
 		inv.unitOptions(), only(inv.queue.options(), "all", "graph", "graph-root"), inv.filters.options(),
-		ignored("this command does not run units", inv.runOptions()...),
+		inv.ignoredRunOptions(),
 	)
+}
+
+func (inv *invocation) ignoredRunOptions() []option {
+	return ignored("this command does not run units", inv.runOptions()...)
 }

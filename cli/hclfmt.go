@@ -37,7 +37,7 @@ func formatCommand(inv *invocation) *command {
 	return &command{
 		name: "format", aliases: []string{"fmt"},
 		usage: "Rewrite the *.hcl files under the start directory, templates included, in the canonical layout",
-		options: slices.Concat([]option{
+		options: []option{
 			{name: "check", old: "check", oldEnv: []string{"TG_HCLFMT_CHECK"}, value: boolean(&f.check),
 				usage: "Write nothing, and exit 1 if a file would change"},
 			{name: "diff", old: "diff", oldEnv: []string{"TG_HCLFMT_DIFF"}, value: boolean(&f.diff),
@@ -49,12 +49,15 @@ func formatCommand(inv *invocation) *command {
 			{name: "stdin", old: "hclfmt-stdin", oldEnv: []string{"TG_HCLFMT_STDIN"}, value: boolean(&f.stdin),
 				usage: "Format standard input to standard output"},
 		},
-			only(inv.filters.options(), "filter", "filters-file", "no-filters-file"),
-			only(inv.queue.options(), "parallelism"),
-			ignored("this command goes by the paths of files alone", slices.Concat(
-				only(inv.filters.options(), "filter-affected", "filter-allow-destroy"),
-				only(inv.queue.options(), "all", "queue-ignore-errors", "queue-ignore-dag-order"))...),
-		),
+		shared: func() []option {
+			return slices.Concat(
+				only(inv.filters.options(), "filter", "filters-file", "no-filters-file"),
+				only(inv.queue.options(), "parallelism"),
+				ignored("this command goes by the paths of files alone", slices.Concat(
+					only(inv.filters.options(), "filter-affected", "filter-allow-destroy"),
+					only(inv.queue.options(), "all", "queue-ignore-errors", "queue-ignore-dag-order"))...),
+			)
+		},
 		action: func(ctx context.Context, _ []string) error {
 			switch {
 			case f.stdin && f.file != "":

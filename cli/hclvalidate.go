@@ -41,8 +41,11 @@ func validateCommand(inv *invocation) *command {
 	return &command{
 		name: "validate", usage: "Evaluate every configuration under the start directory, and show all mistakes",
 		details: "No state is read: the outputs of dependencies count as unknown.",
-		options: slices.Concat(f.options(), inv.unitOptions(), inv.readOnlyOptions(),
-			ignored("this command always takes every unit", only(inv.queue.options(), "all")...)),
+		options: f.options(),
+		shared: func() []option {
+			all := ignored("this command always takes every unit", only(inv.queue.options(), "all")...)
+			return slices.Concat(inv.unitOptions(), inv.readOnlyOptions(), all)
+		},
 		action: func(ctx context.Context, _ []string) error { return inv.validate(ctx, f) },
 	}
 }

@@ -20,8 +20,8 @@ func infoCommand(inv *invocation) *command {
 		name: "info", usage: "Show where a unit runs, and which strict controls there are",
 		subcommands: []*command{{
 			name: "print", usage: "Prepare a unit's working copy, and print its paths and engine as JSON",
-			options: inv.inspectOptions(),
-			action:  func(ctx context.Context, _ []string) error { return inv.printInfo(ctx, "print") },
+			shared: inv.inspectOptions,
+			action: func(ctx context.Context, _ []string) error { return inv.printInfo(ctx, "print") },
 		}, {
 			name: "strict", usage: "Show the strict controls",
 			subcommands: []*command{{

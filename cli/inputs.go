@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -21,7 +20,7 @@ func validateInputsCommand(inv *invocation) *command {
 	var f validateFlags
 	return &command{
 		name: "validate-inputs", usage: "Use hcl validate --inputs",
-		options: slices.Concat(only(f.options(), "strict"), inv.inspectOptions()),
+		options: only(f.options(), "strict"), shared: inv.inspectOptions,
 		action: func(ctx context.Context, _ []string) error {
 			s := inv.servicesFor("validate-inputs")
 			var diags hcl.Diagnostics

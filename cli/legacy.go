@@ -21,16 +21,12 @@ func legacyCommands(inv *invocation) []*command {
 		legacyAllCommands(inv),
 	)
 	for _, c := range commands {
-		commandPath{c}.walk(func(path commandPath) { inv.makeLegacy(path.last()) })
+		commandPath{c}.walk(func(path commandPath) {
+			c := path.last()
+			c.legacy, c.controls = true, append(c.controls, "deprecated-commands", "cli-redesign")
+		})
 	}
 	return commands
-}
-
-// makeLegacy gives a command the flags of run, as 0.67 takes those everywhere.
-func (inv *invocation) makeLegacy(c *command) {
-	c.legacy = true
-	c.controls = append(c.controls, "deprecated-commands", "cli-redesign")
-	c.options = slices.Concat(c.options, ignored("this command does not run units", inv.runOptions()...))
 }
 
 // legacyUnitCommands can also follow run-all and graph.
@@ -38,7 +34,7 @@ func legacyUnitCommands(inv *invocation) []*command {
 	return []*command{
 		renderJSONCommand(inv),
 		{
-			name: "terragrunt-info", usage: "Use info print", options: inv.inspectOptions(),
+			name: "terragrunt-info", usage: "Use info print", shared: inv.inspectOptions,
 			action: func(ctx context.Context, _ []string) error { return inv.printInfo(ctx, "terragrunt-info") },
 		},
 		validateInputsCommand(inv),
@@ -46,7 +42,7 @@ func legacyUnitCommands(inv *invocation) []*command {
 		renamed(validateCommand(inv), "hclvalidate", "Use hcl validate"),
 		providerPatchCommand(),
 		{
-			name: "graph-dependencies", usage: "Use dag graph", options: inv.readOnlyOptions(),
+			name: "graph-dependencies", usage: "Use dag graph", shared: inv.readOnlyOptions,
 			action: func(ctx context.Context, _ []string) error { return inv.printGraph(ctx) },
 		},
 	}
@@ -87,7 +83,7 @@ func graphCommand(inv *invocation) *command {
 // manyUnitsCommand is a word that stands before another command, and turns on the flag that selects its units.
 func (inv *invocation) manyUnitsCommand(name, usage string, selector *bool) *command {
 	c := &command{
-		name: name, args: engineArgsUsage, usage: usage, options: inv.runOptions(), forwards: true,
+		name: name, args: engineArgsUsage, usage: usage, shared: inv.runOptions, forwards: true,
 		subcommands: legacyUnitCommands(inv),
 		action: func(ctx context.Context, args []string) error {
 			if word := engine.ParseArgs(args).Command(); word != "" && !isEngineCommand(word) && !inv.run.anyCommand {
@@ -111,13 +107,12 @@ func selecting(selector *bool, action func(context.Context, []string) error) fun
 
 // legacyAllCommands are plan-all and its like.
 func legacyAllCommands(inv *invocation) []*command {
-	options := inv.runOptions()
 	var commands []*command
 	for _, all := range [][2]string{
 		{"plan-all", "plan"}, {"apply-all", "apply"}, {"destroy-all", "destroy"}, {"output-all", "output"},
 		{"validate-all", "validate"}, {"spin-up", "apply"}, {"tear-down", "destroy"},
 	} {
-		c := inv.forwarder(all[0], "Use run --all "+all[1], options, all[1])
+		c := inv.forwarder(all[0], "Use run --all "+all[1], all[1])
 		c.hidden, c.controls, c.action = true, []string{c.name, "legacy-all"}, selecting(&inv.queue.all, c.action)
 		commands = append(commands, c)
 	}
@@ -127,7 +122,7 @@ func legacyAllCommands(inv *invocation) []*command {
 func moduleGroupsCommand(inv *invocation) *command {
 	return &command{
 		name: "output-module-groups", args: "[apply|destroy]", usage: "Use find --dag --json",
-		options: inv.readOnlyOptions(),
+		shared: inv.readOnlyOptions,
 		action: func(ctx context.Context, args []string) error {
 			if len(args) > 1 || len(args) == 1 && args[0] != "apply" && args[0] != "destroy" {
 				return fmt.Errorf("output-module-groups takes apply or destroy, not %q", args[len(args)-1])

@@ -78,10 +78,10 @@ func reference() string {
 		c := path.last()
 		switch {
 		case c.action == nil || strings.HasPrefix(c.name, "__"):
-		case c.legacy && len(path) == 2:
-			old = append(old, path)
 		case c.group == shortcutGroup:
 			forwarded = append(forwarded, c.name)
+		case c.legacy && len(path) == 2:
+			old = append(old, path)
 		case !c.legacy && !c.hidden:
 			describeCommand(&page, inv, path)
 			for _, o := range inv.optionsOf(c) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"furrow/config"
 	"furrow/internal/atomicfile"
@@ -38,8 +37,8 @@ func renderCommand(inv *invocation) *command {
 	var f renderFlags
 	return &command{
 		name: "render", usage: "Print a unit's configuration, with includes merged and expressions evaluated",
-		options: slices.Concat(f.options(), inv.inspectOptions()),
-		action:  func(ctx context.Context, _ []string) error { return inv.render(ctx, "render", f) },
+		options: f.options(), shared: inv.inspectOptions,
+		action: func(ctx context.Context, _ []string) error { return inv.render(ctx, "render", f) },
 	}
 }
 
@@ -47,7 +46,7 @@ func renderJSONCommand(inv *invocation) *command {
 	var f renderFlags
 	return &command{
 		name: "render-json", usage: "Use render --json --write",
-		options: slices.Concat(only(f.options(), "out", "with-metadata", "disable-dependent-modules"), inv.inspectOptions()),
+		options: only(f.options(), "out", "with-metadata", "disable-dependent-modules"), shared: inv.inspectOptions,
 		action: func(ctx context.Context, _ []string) error {
 			f.format, f.write, f.out = "json", true, cmp.Or(f.out, "terragrunt_rendered.json")
 			return inv.render(ctx, "render-json", f)

@@ -31,7 +31,7 @@ func runCommand(inv *invocation) *command {
 		details: `  furrow run -- plan -out plan.tfplan
   furrow run --all apply
   furrow run --filter 'prod/**' -- plan -lock=false`,
-		options: inv.runOptions(), action: inv.runEngine,
+		shared: inv.runOptions, action: inv.runEngine,
 	}
 }
 
@@ -68,27 +68,25 @@ func engineCommands() []string {
 func isEngineCommand(word string) bool { return slices.Contains(engineCommands(), word) }
 
 func shortcutCommands(inv *invocation) []*command {
-	options := inv.runOptions()
 	var commands []*command
 	for _, s := range shortcuts {
-		commands = append(commands, inv.forwarder(s.name, s.usage, options, s.name))
+		commands = append(commands, inv.forwarder(s.name, s.usage, s.name))
 	}
 	for _, name := range otherEngineCommands {
 		if name == "graph" || name == "version" { // furrow has commands of these names
 			continue
 		}
-		// These do not ask for 0.67's behaviour: workspace select must act on the directory in which plan then runs.
-		c := inv.forwarder(name, "The same as run -- "+name, options, name)
-		c.hidden, c.controls = true, []string{"default-commands", "cli-redesign"}
+		c := inv.forwarder(name, "The same as run -- "+name, name)
+		c.hidden, c.legacy, c.controls = true, true, []string{"default-commands", "cli-redesign"}
 		commands = append(commands, c)
 	}
 	return commands
 }
 
 // forwarder is a command that runs one engine command, and passes on all flags that are not furrow's.
-func (inv *invocation) forwarder(name, usage string, options []option, engineCommand string) *command {
+func (inv *invocation) forwarder(name, usage, engineCommand string) *command {
 	return &command{
-		name: name, args: "[ENGINE ARGUMENTS]", usage: usage, options: options, forwards: true,
+		name: name, args: "[ENGINE ARGUMENTS]", usage: usage, shared: inv.runOptions, forwards: true,
 		details: fmt.Sprintf("Flags that are not listed here go to the engine. To see those, run %s %s -help.",
 			programName, engineCommand),
 		action: func(ctx context.Context, args []string) error {

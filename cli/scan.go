@@ -80,10 +80,16 @@ func (inv *invocation) locate(root *command, args []string) (commandPath, []stri
 
 // takesValue reports whether a flag that precedes its command needs a value.
 func (inv *invocation) takesValue(path commandPath, name string) bool {
-	needs := func(o option) bool { return o.value.arg != "" && slices.Contains(o.spellings(), name) }
-	found := slices.ContainsFunc(inv.global.options(), needs)
-	path.walk(func(p commandPath) { found = found || slices.ContainsFunc(p.last().options, needs) })
-	return found
+	found, needs := false, false
+	path.walk(func(p commandPath) {
+		if found {
+			return
+		}
+		if o := findOption(inv.optionsOf(p.last()), name); o != nil {
+			found, needs = true, o.value.arg != ""
+		}
+	})
+	return needs
 }
 
 func (inv *invocation) scan(root *command, args []string) (*commandLine, error) {
@@ -130,11 +136,10 @@ func meantForEngine(arg, name string) bool {
 	return !strings.HasPrefix(arg, "--") && slices.Contains([]string{"parallelism", "filter", "config", "help"}, name)
 }
 
-func (l *commandLine) find(name string) *option {
-	if name == "" {
-		return nil
-	}
-	for _, o := range l.options {
+func (l *commandLine) find(name string) *option { return findOption(l.options, name) }
+
+func findOption(options []*option, name string) *option {
+	for _, o := range options {
 		if slices.Contains(o.spellings(), name) {
 			return o
 		}
