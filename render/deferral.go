@@ -27,6 +27,12 @@ const (
 	deferredAddress = "terraform_data.furrow_deferred"
 )
 
+// probeSource is the expression of a probe, and where in a template it comes from.
+type probeSource struct {
+	text string
+	at   hcl.Range
+}
+
 // wait is a value that a block needs and cannot have yet.
 type wait struct {
 	what    string
@@ -54,6 +60,7 @@ func (r *renderer) settle(result *Result) {
 		}
 	}
 	result.Deferred = r.deferred(g, waiting, held)
+	result.ReadsDeferred = len(g.Dependents(deferredAddress)) > 1
 	r.plan(result, g, waiting, held)
 	if !everything {
 		result.Targets = r.targets(g, held)
@@ -74,8 +81,8 @@ func (w wait) isUpstream() bool {
 // referenceGraph reads the rendered text back, since computed meta-arguments add references that no template shows.
 func (r *renderer) referenceGraph() *refgraph.Graph {
 	locals := r.sharedLocals()
-	for key, text := range r.probes {
-		locals = append(locals, probeLocal(key)+" = "+text)
+	for key, probe := range r.probes {
+		locals = append(locals, probeLocal(key)+" = "+probe.text)
 	}
 	shared := parseBlocks([]byte("locals {\n" + strings.Join(locals, "\n") + "\n}\n"))
 	return refgraph.New(slices.Concat(r.Module.Blocks, r.Module.Overrides, r.renderedBlocks(func(string) bool { return true }), shared))
@@ -260,9 +267,12 @@ error_message = ` + literal.String(message) + `
 	if len(result.Probes) == 0 {
 		return
 	}
-	keys, texts := make([]string, len(result.Probes)), make([]string, len(result.Probes))
-	for i, probe := range result.Probes {
-		keys[i], texts[i] = probe.Key, r.probes[probe.Key]
+	var probes page
+	probes.line(`resource "terraform_data" "furrow_probe" {`+"\ninput = {", hcl.Range{})
+	for _, probe := range result.Probes {
+		probes.line(probe.Key+" = "+r.probes[probe.Key].text, r.probes[probe.Key].at)
 	}
-	p.block("resource \"terraform_data\" \"furrow_probe\" {\ninput = " + literal.Object(keys, texts, literal.Lines) + "\n}")
+	probes.line("}\n}", hcl.Range{})
+	p.gap = true
+	p.include(probes.formatted(), probes.origins)
 }

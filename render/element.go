@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/marks"
 	"furrow/internal/render/literal"
 )
 
@@ -59,6 +60,10 @@ func (s scope) members(expr hclsyntax.Expression, what string, enough func(cty.V
 	}
 	source := &collectionSource{scope: s, expr: expr, value: marked}
 	source.text = sync.OnceValue(source.write)
+	if collection.Type().IsSetType() || marked.HasMark(probed) {
+		_, source.byName = byName(collection)
+		source.byName = source.byName && !isSecret(marked)
+	}
 	if marked.IsMarked() {
 		s.factsFor(from).add("length("+source.text()+")", cty.NumberIntVal(int64(collection.LengthInt())))
 	}
@@ -77,12 +82,37 @@ type collectionSource struct {
 	expr  hclsyntax.Expression
 	value cty.Value
 	text  func() string
+	// byName is set if elements are found by their names, as their order is not known.
+	byName bool
+}
+
+// byName turns a sequence into an object, if it has unknown parts but its items have distinct, known names.
+// The order of a set changes when unknown parts become known, so an index would then select another item.
+func byName(sequence cty.Value) (cty.Value, bool) {
+	if !isSequence(sequence.Type()) || isWhollyKnown(sequence) {
+		return cty.NilVal, false
+	}
+	items := map[string]cty.Value{}
+	for _, item := range sequence.AsValueSlice() {
+		name, step := ownKey(item)
+		if step == "" || name.IsMarked() || !isText(name) {
+			return cty.NilVal, false
+		}
+		items[name.AsString()] = item
+	}
+	return cty.ObjectVal(items), len(items) == sequence.LengthInt()
+}
+
+func byNameText(sequence string) string {
+	return "{ for item in " + sequence + " : item.name => item }"
 }
 
 // write gives a short expression for the collection that can be indexed.
 func (c *collectionSource) write() string {
 	text := c.scope.text(c.expr)
 	switch ty := c.value.Type(); {
+	case c.byName:
+		return c.scope.hoist(byNameText(text))
 	case ty.IsSetType():
 		return c.scope.hoist("tolist(" + text + ")")
 	case isSequence(ty) && c.value.HasMark(probed): // it may be a set
@@ -101,6 +131,10 @@ func (r *renderer) short(text string) string {
 
 func (c *collectionSource) member(index int, key, value cty.Value, from *provenance, group *node) member {
 	position := "[" + strconv.Itoa(index) + "]"
+	if c.byName {
+		name, _ := ownKey(marks.Plain(value))
+		position = "[" + literal.String(name.AsString()) + "]"
+	}
 	m := member{keyed: isMapping(c.value.Type())}
 	m.value = newElement(value, from, func() string { return c.text() + position })
 	switch {

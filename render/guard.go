@@ -56,6 +56,10 @@ func (f *facts) describe(expr string, value cty.Value) {
 func (f *facts) describeElements(expr string, value cty.Value) {
 	ty := value.Type()
 	if ty.IsSetType() {
+		if items, ok := byName(value); ok {
+			f.describeElements(byNameText(expr), items)
+			return
+		}
 		expr = "tolist(" + expr + ")"
 	}
 	var keys []cty.Value
@@ -164,5 +168,5 @@ func (r *renderer) guardFile(result *Result) File {
 	if len(result.Deferred) > 0 {
 		r.writeStubs(&p, result)
 	}
-	return File{Name: GuardFile, Content: p.text}
+	return File{Name: GuardFile, Content: p.text, Origins: p.origins}
 }

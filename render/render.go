@@ -64,10 +64,10 @@ type renderer struct {
 	analyses  map[hcl.Expression]*analysis
 	folded    map[foldKey]string
 
-	guarded  map[string]bool   // the variables whose values were used
-	facts    facts             // what else was used, unless it comes from a resource
-	hoisted  map[string]string // the locals that rendered blocks share
-	probes   map[string]string // the expression of each probe that a block waits for, by key
+	guarded  map[string]bool        // the variables whose values were used
+	facts    facts                  // what else was used, unless it comes from a resource
+	hoisted  map[string]string      // the locals that rendered blocks share
+	probes   map[string]probeSource // by key
 	explicit explicitMoves
 }
 
@@ -86,7 +86,7 @@ func newRenderer(in Input) *renderer {
 		folded:    map[foldKey]string{},
 		guarded:   map[string]bool{},
 		hoisted:   map[string]string{},
-		probes:    map[string]string{},
+		probes:    map[string]probeSource{},
 	}
 }
 

@@ -54,19 +54,31 @@ func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provena
 		return cty.NilVal, nil, false
 	}
 	from, answered := s.provenance(a), false
-	if !d.enough(value) {
+	if !d.enough(value) || from.unasked && hasUnknownOrder(value) {
 		if value, answered = s.ask(expr, d, from); !answered {
 			return cty.NilVal, nil, false
 		}
 	}
 	s.use(a)
-	if answered || !s.followsFromGuard(expr, a, value) {
+	// Unknown parts may have decided the order of a sequence, which references to its elements rely on.
+	unordered := from.unasked && isSequence(value.Type()) && !isWhollyKnown(value)
+	if answered || unordered || !s.followsFromGuard(expr, a, value) {
 		s.note(expr, from, value, d.inFull)
 	}
 	if len(from.answers) > 0 {
 		s.block.reads = union(s.block.reads, from.reads)
 	}
 	return value, from, true
+}
+
+// hasUnknownOrder reports whether a value is a set whose elements can be told apart neither by place nor by name.
+func hasUnknownOrder(marked cty.Value) bool {
+	value, _ := marked.Unmark()
+	if !value.Type().IsSetType() || !value.IsKnown() || value.IsWhollyKnown() {
+		return false
+	}
+	_, named := byName(value)
+	return !named
 }
 
 // followsFromGuard reports whether the engine is bound to get this value, given what the guard checks already.
@@ -127,7 +139,7 @@ func (s scope) probeKey(expr hclsyntax.Expression) string {
 	outside := s.scope(nil, s.names).lazily().in(symbolic)
 	text := enclose(outside.fold(expr))
 	key := "p" + digest(text)
-	s.probes[key] = text
+	s.probes[key] = probeSource{text, expr.Range()}
 	return key
 }
 

@@ -41,6 +41,8 @@ type Result struct {
 	Deferred []Deferred
 	// Targets is what may be planned while something is deferred. If it is empty then, nothing may.
 	Targets []string
+	// ReadsDeferred is set if anything, even a local, refers to a deferred block.
+	ReadsDeferred bool
 	// Probes are the values to read with a plan of ProbeAddress before rendering again.
 	Probes []Probe
 	// Stage is what has to be applied before the probes that were answered with unknown values can tell more.
