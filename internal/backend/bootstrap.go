@@ -39,10 +39,11 @@ func (p Policy) ask(ctx context.Context, format string, args ...any) error {
 // Units that ask for the same bucket with the same settings share one check and one question.
 // It does nothing for other backends, or if the user declines.
 func (c *Client) Bootstrap(ctx context.Context, ref Ref, policy Policy) error {
-	place, err := c.openManaged(ctx, ref)
-	if errors.Is(err, ErrUseEngine) {
+	if !Manages(ref.Backend) {
 		return nil
-	} else if err != nil {
+	}
+	place, err := c.openManaged(ctx, ref)
+	if err != nil {
 		return err
 	}
 	if err := place.bootstrap(ctx, policy); !errors.Is(err, ErrDeclined) {

@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/values"
 )
 
 // File returns the Terraform file that `remote_state.generate` writes, without its signature line.
@@ -54,12 +56,16 @@ func defaultOf(block, kind string) hcl.Traversal {
 	return hcl.Traversal{hcl.TraverseRoot{Name: block}, hcl.TraverseAttr{Name: kind}, hcl.TraverseAttr{Name: "default"}}
 }
 
-func setAttributes(body *hclwrite.Body, values map[string]cty.Value) error {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
+func setAttributes(body *hclwrite.Body, attributes map[string]cty.Value) error {
+	for _, key := range slices.Sorted(maps.Keys(attributes)) {
 		if !hclsyntax.ValidIdentifier(key) {
 			return fmt.Errorf("%q cannot be the name of a setting", key)
 		}
-		body.SetAttributeValue(key, values[key])
+		literal, err := values.Literal(attributes[key])
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+		body.SetAttributeRaw(key, hclwrite.Tokens{{Type: hclsyntax.TokenIdent, Bytes: literal}}) // File formats the text.
 	}
 	return nil
 }
@@ -138,7 +144,7 @@ func bootstrapOnly(backend, key string) bool {
 
 func normalizeS3(config settings) {
 	if table, ok := config["lock_table"]; ok {
-		if config.text("dynamodb_table") == "" {
+		if config.has("lock_table") || !config.has("dynamodb_table") {
 			config["dynamodb_table"] = table
 		}
 		delete(config, "lock_table")

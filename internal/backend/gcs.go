@@ -1,11 +1,13 @@
 package backend
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"path"
 	"strings"
@@ -86,7 +88,7 @@ func (s *gcsState) connect(ctx context.Context, ref Ref) (*storage.Client, error
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: transport}
+	client := &http.Client{Transport: wholeBodies{transport}}
 	s.endpoint = cmp.Or(s.config.text("storage_custom_endpoint"),
 		ref.Env["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT"], ref.Env["GOOGLE_STORAGE_CUSTOM_ENDPOINT"])
 	if emulator := ref.Env["STORAGE_EMULATOR_HOST"]; emulator != "" {
@@ -99,11 +101,28 @@ func (s *gcsState) connect(ctx context.Context, ref Ref) (*storage.Client, error
 		if _, err := tokens.token(ctx); err != nil {
 			return nil, err
 		}
-		client.Transport = googleTransport{tokens, transport}
+		client.Transport = googleTransport{tokens, client.Transport}
 	}
 	// Given an endpoint, a client and no authentication, the library takes nothing from the process.
 	return storage.NewClient(ctx, option.WithEndpoint(cmp.Or(s.endpoint, gcsEndpoint)),
 		option.WithHTTPClient(client), option.WithoutAuthentication())
+}
+
+// wholeBodies makes a body that breaks off a failure of its request, whose retries are counted.
+// The library would resume the download without pause or limit.
+type wholeBodies struct{ next http.RoundTripper }
+
+func (t wholeBodies) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := readBody(response.Body)
+	if err != nil && !errors.Is(err, ErrNoState) {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }
 
 func (s *gcsState) String() string {

@@ -17,6 +17,9 @@ type managed interface {
 	remove(ctx context.Context) error
 }
 
+// Manages reports whether Bootstrap, Delete and Migrate work on a backend.
+func Manages(backend string) bool { return backend == "s3" || backend == "gcs" }
+
 func (c *Client) openManaged(ctx context.Context, ref Ref) (managed, error) {
 	switch ref.Backend {
 	case "s3":
@@ -89,6 +92,13 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 	}
 	if source.String() == target.String() {
 		return fmt.Errorf("both units keep their state at %s, so there is nothing to move", source)
+	}
+	if _, err := source.read(ctx); errors.Is(err, ErrNoState) {
+		if _, _, err := c.readWhole(ctx, target); err != nil {
+			return fmt.Errorf("there is no state at %s to move", source)
+		}
+		c.log.Info(fmt.Sprintf("Nothing to move: there is no state at %s, and there is one at %s", source, target))
+		return nil
 	}
 	if err := checkRemovable(ctx, source, policy); err != nil {
 		return err
