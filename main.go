@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 
 	"furrow/cli"
 	"furrow/internal/proc"
@@ -13,6 +14,9 @@ import (
 
 func main() {
 	log.SetOutput(io.Discard) // libraries log through it, and some quote the values that they were given
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // parsing makes much garbage and keeps little, so a rarer collection costs little memory
+	}
 	ctx, stop := proc.NotifyContext(context.Background())
 	code := cli.Main(ctx, os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
 	stop()

@@ -214,7 +214,7 @@ func (inv *invocation) unitOptions() []option {
 // flags of run there.
 func (inv *invocation) inspectOptions() []option {
 	return slices.Concat(
-		inv.unitOptions(), only(inv.queue.options(), "all", "graph", "graph-root"), inv.filters.options(),
+		inv.unitOptions(), only(inv.queue.options(), "all", "graph", "graph-root", "no-stack-generate"), inv.filters.options(),
 		inv.ignoredRunOptions(),
 	)
 }

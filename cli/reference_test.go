@@ -37,7 +37,7 @@ the name that follows ~--terragrunt-~; see [Switching](switching.md).
 | 0 | Success, or a question was answered with no |
 | 1 | An error of furrow's own |
 | 2 | With ~-detailed-exitcode~: changes, or deferred work |
-| 130, 143 | Stopped by Ctrl-C or SIGTERM while no program was running |
+| 130, 143 | Stopped by Ctrl-C or SIGTERM. In a run of one unit, an interrupted program gives its own code |
 | any other | That of the engine, hook or program that failed |
 
 | Other variable | Meaning |
