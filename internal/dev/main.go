@@ -13,7 +13,7 @@ import (
 	"furrow/internal/proc"
 )
 
-const usage = `Usage: go run ./internal/dev COMMAND
+const usage = `usage: go run ./internal/dev COMMAND
 
   demo [BINARY]               apply an example stack and show what furrow rendered
   test [go test arguments]    install the test programs and run the tests
