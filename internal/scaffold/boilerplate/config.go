@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -80,10 +81,12 @@ func readConfig(file string) (config, error) {
 	return c, decodeFile(file, &c)
 }
 
-// ReadValues reads a YAML file of variables.
+// ReadValues reads a YAML file of variables. One without a value counts as unset: it would render as "<no value>".
 func ReadValues(file string) (Values, error) {
 	values := Values{}
-	return values, decodeFile(file, &values)
+	err := decodeFile(file, &values)
+	maps.DeleteFunc(values, func(_ string, value any) bool { return value == nil })
+	return values, err
 }
 
 func decodeFile(file string, into any) error {
