@@ -139,7 +139,7 @@ func (r *renderer) assemble(result *Result) {
 	slices.SortFunc(result.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
 
 	for _, b := range r.blocks() {
-		if len(b.expands) > 0 && b.isGuarded() {
+		if len(b.expands) > 0 && b.isGuarded() && b.root != nil {
 			result.Expanded = append(result.Expanded, b.root.addresses()...)
 		}
 	}
