@@ -88,6 +88,7 @@ type Stack struct {
 	Dir    string
 	Units  []StackEntry
 	Stacks []StackEntry
+	Reads  []string // as [Unit.Reads], with the files that it includes
 }
 
 // StackEntry is a unit or stack block.

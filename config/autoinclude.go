@@ -117,6 +117,9 @@ func (f *folder) evaluate(expr hclsyntax.Expression) (cty.Value, error) {
 	}
 	if !v.IsWhollyKnown() {
 		at := expr.Range()
+		if !f.pass.awaiting {
+			return cty.NilVal, idleUnknown("This expression", at)
+		}
 		return cty.NilVal, f.pass.abort(fmt.Errorf("%s:%d: autoinclude %w", at.Filename, at.Start.Line, ErrNeedsOutputs))
 	}
 	return marks.Plain(v), nil

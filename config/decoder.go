@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
@@ -59,11 +60,20 @@ func (d *decoder) unknown(b *block, name string) {
 	if b.schema.name != "" {
 		what = title(b.schema, b.label) + ": " + name
 	}
+	if !p.awaiting {
+		d.fail(idleUnknown(what, at))
+		return
+	}
 	if p.outputs == nil {
 		d.fail(p.abort(fmt.Errorf("%s:%d: %s %w", at.Filename, at.Start.Line, what, ErrNeedsOutputs)))
 		return
 	}
 	d.fail(p.abort(&UnknownError{What: what, Range: at, Awaited: marks.AwaitedBy(b.get(name))}))
+}
+
+// idleUnknown is the mistake behind an unknown value that waits for nothing: see [pass.blankIdle].
+func idleUnknown(what string, at hcl.Range) error {
+	return errorAt(at, "Missing value", "%s has no value. Look for a null passed to a function, as in tostring(null).", what)
 }
 
 func (d *decoder) text(b *block, name string) string { return d.textOr(b, name, "") }

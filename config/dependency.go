@@ -79,11 +79,14 @@ func (p *pass) dependency(s *scope, label string) result {
 func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 	mocks := dependency.get("mock_outputs")
 	if p.validating {
-		p.reach |= onPass
-		return cty.DynamicVal, nil
+		return p.await(""), nil
 	}
 	if open := openSetting(dependency); open != "" {
-		return cty.DynamicVal.WithMarks(cty.NewValueMarks(awaitedMarks(dependency.get(open))...)), nil
+		if !p.awaiting {
+			return cty.NilVal, idleUnknown(open, dependency.fields[open].at)
+		}
+		_, awaited := dependency.get(open).UnmarkDeep()
+		return cty.DynamicVal.WithMarks(awaited), nil
 	}
 	found, err := p.target(t, dependency)
 	switch {
@@ -94,13 +97,17 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 	case skipsOutputs(dependency):
 		return p.skippedOutputs(dependency, found), nil
 	}
-	p.reach |= onPass
 	if p.outputs == nil {
-		return cty.DynamicVal.Mark(marks.Awaited{Unit: found.dir}), nil
+		return p.await(found.dir), nil
 	}
+	p.reach |= onPass
 	actual, err := p.targetOutputs(dependency, found)
 	if err != nil {
 		return cty.NilVal, err
+	}
+	if !actual.IsWhollyKnown() {
+		whole := marks.AwaitedBy(p.await(found.dir))
+		actual = values.Settle(actual, func() []marks.Awaited { return whole })
 	}
 	if values.IsMap(actual) && marks.Plain(actual).LengthInt() == 0 {
 		return p.withoutOutputs(dependency, found)
@@ -116,14 +123,6 @@ func openSetting(dependency *block) string {
 		}
 	}
 	return ""
-}
-
-func awaitedMarks(v cty.Value) []any {
-	var all []any
-	for _, awaited := range marks.AwaitedBy(v) {
-		all = append(all, awaited)
-	}
-	return all
 }
 
 func skipsOutputs(dependency *block) bool {
@@ -158,7 +157,7 @@ func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, erro
 		return cty.NullVal(anyKind), nil
 	case p.policy == UnknownWhenEmpty:
 		p.missing = append(p.missing, found.dir)
-		return cty.DynamicVal.Mark(marks.Awaited{Unit: found.dir}), nil
+		return p.await(found.dir), nil
 	}
 	return cty.NilVal, &NoOutputsError{Name: dependency.label, Dir: found.dir, Command: command, Range: dependency.at}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 )
 
 // A target is what a dependency's config_path names: a unit, or the units of a stack.
@@ -36,8 +38,8 @@ func (p *pass) target(t *tree, dependency *block) (*target, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	if path == "" {
-		return nil, errorAt(dependency.fields["config_path"].at, "Empty config_path",
+	if path == "" || dependency.get("config_path").Type() != cty.String {
+		return nil, errorAt(dependency.fields["config_path"].at, "Invalid config_path",
 			"Set it to the directory of the unit that dependency %q stands for, or set enabled = false.", dependency.label)
 	}
 	path = resolve(t.dir, path)

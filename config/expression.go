@@ -195,8 +195,11 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 		return cty.NilVal, p.fatal
 	case diags.HasErrors():
 		return p.excuse(e, v, c.redact(diags, ctx))
-	case p.reach&onPass != 0:
+	case p.awaiting && p.reach&onPass != 0:
 		v = values.Settle(v, sync.OnceValue(func() []marks.Awaited { return e.awaited(ctx) }))
+	}
+	if e.schema != nil && e.schema.kind == anyKind && e.sees&seesDependency != 0 {
+		v = p.blankIdle(v)
 	}
 	return e.conform(v)
 }

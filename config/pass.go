@@ -6,8 +6,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"furrow/internal/hclfile"
+	"furrow/internal/marks"
 	"furrow/internal/proc"
+	"furrow/internal/values"
 )
 
 // A pass answers one question about one unit or stack. It holds whatever another pass must
@@ -42,6 +46,7 @@ type pass struct {
 	env          proc.Env
 
 	mocked, missing []string
+	awaiting        bool // some outputs were unknown
 	encodedFeature  bool // a feature's list or map was turned into text
 }
 
@@ -76,6 +81,22 @@ func (p *pass) abort(err error) error {
 		p.fatal = err
 	}
 	return err
+}
+
+// await returns the unknown outputs of the unit in dir.
+func (p *pass) await(dir string) cty.Value {
+	p.reach |= onPass
+	p.awaiting = true
+	return cty.DynamicVal.Mark(marks.Awaited{Unit: dir})
+}
+
+// blankIdle deals with unknown values that wait for nothing. Terraform 0.15.3's functions
+// return one for some null arguments, as in tostring(null), and Terragrunt makes it "".
+func (p *pass) blankIdle(v cty.Value) cty.Value {
+	if p.awaiting && p.reach&onPass != 0 {
+		return v
+	}
+	return values.Blank(v)
 }
 
 // exists reports whether there is a file or directory at path. Many units ask about the

@@ -149,6 +149,9 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 	if err != nil {
 		return cty.NilVal, err
 	}
+	for _, parent := range t.parents {
+		t.markRead(parent.file.path)
+	}
 	outputs := map[string]cty.Value{}
 	for _, dependency := range document.all("dependency") {
 		r := p.dependency(own, dependency.label)

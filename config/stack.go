@@ -65,6 +65,7 @@ func (p *pass) stack(t *tree) (*Stack, error) {
 			stack.Stacks = append(stack.Stacks, entry)
 		}
 	}
+	stack.Reads = slices.Sorted(maps.Keys(t.reads))
 	return stack, nil
 }
 

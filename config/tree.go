@@ -241,6 +241,7 @@ func (p *pass) whole(t *tree) (*block, error) {
 	if document.locals, err = p.locals(own, everyName()); err != nil {
 		return nil, err
 	}
+	document.locals = p.blankIdle(document.locals)
 	return document, p.checkPaths(t, document)
 }
 

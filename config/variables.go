@@ -183,6 +183,7 @@ func (p *pass) exposed(s *scope, used *usage) (cty.Value, error) {
 		if locals, err = p.locals(s, part); err != nil {
 			return cty.NilVal, err
 		}
+		locals = p.blankIdle(locals)
 	}
 	want := selection{}
 	if !used.whole {

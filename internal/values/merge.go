@@ -3,7 +3,11 @@
 // that is its stated purpose.
 package values
 
-import "github.com/zclconf/go-cty/cty"
+import (
+	"maps"
+
+	"github.com/zclconf/go-cty/cty"
+)
 
 // IsMap reports whether v is a map or object that is known and not null.
 func IsMap(v cty.Value) bool {
@@ -17,13 +21,17 @@ func isList(v cty.Value) bool {
 func isMapType(t cty.Type) bool  { return t.IsObjectType() || t.IsMapType() }
 func isListType(t cty.Type) bool { return t.IsTupleType() || t.IsListType() || t.IsSetType() }
 
-// Entries returns a new map of the elements of v, each with v's own marks added.
-// It is nil unless IsMap(v).
+// Entries returns a new map of the elements of v, each with v's own marks added,
+// except for one that covers only the keys. It is nil unless IsMap(v).
 func Entries(v cty.Value) map[string]cty.Value {
 	if !IsMap(v) {
 		return nil
 	}
 	v, marks := v.Unmark()
+	if _, ok := marks[secretKeys{}]; ok {
+		marks = maps.Clone(marks)
+		delete(marks, secretKeys{})
+	}
 	entries := make(map[string]cty.Value, v.LengthInt())
 	for key, element := range v.Elements() {
 		entries[key.AsString()] = element.WithMarks(marks)

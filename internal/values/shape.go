@@ -19,8 +19,8 @@ func Loose(v cty.Value) cty.Value {
 	return v.WithMarks(marks)
 }
 
-// Blank replaces each unknown part of v by the empty string, as Terragrunt does when it
-// prints a configuration. The result is for display only.
+// Blank replaces each unknown part of v by the empty string, as Terragrunt does.
+// It must not be given a value that waits for an output, except for display.
 func Blank(v cty.Value) cty.Value {
 	if v.IsWhollyKnown() {
 		return v

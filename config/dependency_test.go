@@ -1,0 +1,198 @@
+package config_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/config"
+	"furrow/internal/marks"
+)
+
+func withDependency(t *testing.T, attributes, rest string) *repo {
+	return newRepo(t, fmt.Sprintf("dependency \"up\" {\nconfig_path = \"../up\"\n%s\n}\n%s\n-- up/terragrunt.hcl --", attributes, rest))
+}
+
+func TestOutputsAndMocks(t *testing.T) {
+	const (
+		applied   = `{ id = "real", tags = { a = "real" }, list = [1] }`
+		mocks     = "mock_outputs = { id = \"mock\", extra = 1, tags = { a = \"mock\", b = \"mock\" }, list = [2] }\n"
+		mocked    = `{ id = "mock", extra = 1, tags = { a = "mock", b = "mock" }, list = [2] }`
+		onlyApply = "mock_outputs_allowed_terraform_commands = [\"apply\"]\n"
+		onlyPlan  = "mock_outputs_allowed_terraform_commands = [\"plan\"]\n"
+		strategy  = "mock_outputs_merge_strategy_with_state = "
+		shallow   = `{ id = "real", extra = 1, tags = { a = "real" }, list = [1] }`
+	)
+	for name, c := range map[string]struct {
+		attributes, outputs, want string
+		fetches, mocked           int
+	}{
+		"real outputs alone":             {mocks, applied, applied, 1, 0},
+		"shallow":                        {mocks + strategy + `"shallow"`, applied, shallow, 1, 1},
+		"shallow with nothing to add":    {"mock_outputs = { id = 1 }\n" + strategy + `"shallow"`, applied, applied, 1, 0},
+		"shallow by the old attribute":   {mocks + "mock_outputs_merge_with_state = true", applied, shallow, 1, 1},
+		"shallow for another command":    {mocks + onlyApply + strategy + `"shallow"`, applied, applied, 1, 0},
+		"deep_map_only":                  {mocks + strategy + `"deep_map_only"`, applied, `{ id = "real", extra = 1, tags = { a = "real", b = "mock" }, list = [1] }`, 1, 1},
+		"no outputs":                     {mocks, `{}`, mocked, 1, 1},
+		"an empty list allows all":       {mocks + "mock_outputs_allowed_terraform_commands = []", `{}`, mocked, 1, 1},
+		"skipped":                        {mocks + "skip_outputs = true", applied, mocked, 0, 0},
+		"skipped, mocked only in a plan": {mocks + onlyPlan + "skip_outputs = true", applied, mocked, 0, 1},
+		"skipped, mocks not allowed":     {mocks + onlyApply + "skip_outputs = true", applied, `"absent"`, 0, 0},
+		"disabled, whatever the command": {mocks + onlyApply + "enabled = false", applied, mocked, 0, 0},
+		"disabled without mocks":         {"enabled = false", applied, `"absent"`, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := withDependency(t, c.attributes, `inputs = { got = try(dependency.up.outputs, "absent") }`)
+			r.outputs.values["up"] = literal(t, c.outputs)
+			resolved := r.resolve("app")
+			r.wantValue(resolved.Inputs["got"], c.want)
+			wantEqual(t, []int{len(r.outputs.asked), len(resolved.Mocked)}, []int{c.fetches, c.mocked})
+		})
+	}
+}
+
+func TestDependencyWithoutOutputs(t *testing.T) {
+	const attributes = "mock_outputs = { id = 1 }\nmock_outputs_allowed_terraform_commands = [\"validate\"]"
+	r := withDependency(t, attributes, "")
+	_, err := r.tryResolve("app", config.MocksWhenEmpty)
+	if _, ok := errors.AsType[*config.NoOutputsError](err); !ok {
+		t.Errorf("got %v, although nothing refers to the outputs", err)
+	}
+	r.wantError(err, "app/terragrunt.hcl:1", `"up" (up) has no outputs`)
+
+	r = withDependency(t, attributes, `inputs = { id = try(dependency.up.outputs.id, "fallback") }`)
+	resolved, err := r.tryResolve("app", config.UnknownWhenEmpty)
+	r.check(err)
+	wantEqual(t, resolved.Missing, []string{r.path("up")})
+	wantEqual(t, resolved.Inputs["id"], cty.DynamicVal.Mark(marks.Awaited{Unit: r.path("up")}))
+
+	r.made, r.invocation.Command = nil, "render"
+	r.wantInputs("app", `{ id = 1 }`)
+}
+
+func TestAFailedReadIsNeverMocked(t *testing.T) {
+	denied := errors.New("NoSuchKey: access denied")
+	r := withDependency(t, "mock_outputs = { id = 1 }", `inputs = dependency.up.outputs
+-- reader/terragrunt.hcl --
+		inputs = try(read_terragrunt_config("../app").inputs, {})`)
+	r.outputs.errors["up"] = denied
+	for _, name := range []string{"app", "reader"} {
+		for _, policy := range []config.MockPolicy{config.MocksWhenEmpty, config.MocksForUnknown, config.UnknownWhenEmpty} {
+			if _, err := r.tryResolve(name, policy); !errors.Is(err, denied) {
+				t.Errorf("%s, policy %d: got %v", name, policy, err)
+			}
+		}
+	}
+	r.made, r.invocation.Command = nil, "render"
+	r.wantInputs("app", `{ id = 1 }`)
+}
+
+func TestParentsSeeTheMergedDependencies(t *testing.T) {
+	r := newRepo(t, `
+		include "root" {
+		  path   = "../root.hcl"
+		  expose = true
+		}
+		locals { early = include.root.inputs.net }
+		dependency "db" { config_path = "../db" }
+		inputs = { early = local.early, labels = keys(dependency) }
+-- root.hcl --
+		dependency "net" { config_path = "../net" }
+		inputs = { db = dependency.db.outputs.id, net = dependency.net.outputs.id }
+-- db/terragrunt.hcl --
+-- net/terragrunt.hcl --`)
+	r.outputs.values["db"], r.outputs.values["net"] = literal(t, `{ id = "d" }`), literal(t, `{ id = "n" }`)
+	r.wantInputs("app", `{ db = "d", net = "n", early = "n", labels = ["db", "net"] }`)
+	wantEqual(t, len(r.outputs.asked), 2)
+}
+
+func TestResolvingAgainTakesNewOutputs(t *testing.T) {
+	r := newRepo(t, `
+		locals {
+		  common = read_terragrunt_config("../common.hcl")
+		  id     = local.common.dependency.up.outputs.id
+		}
+		terraform { source = local.common.locals.source }
+		inputs = { id = local.id }
+-- common.hcl --
+		locals { source = "m" }
+		dependency "up" { config_path = "up" }
+-- up/terragrunt.hcl --`)
+	source, err := r.unit("app").Source(t.Context())
+	r.check(err)
+	wantEqual(t, source, "m")
+	for _, id := range []string{`{ id = "planned" }`, `{ id = "applied" }`} {
+		r.outputs.values["up"] = literal(t, id)
+		r.wantInputs("app", id)
+	}
+}
+
+// resolving reads outputs as a run does for a unit without remote_state: it evaluates the
+// target once, and takes its inputs for its outputs.
+func resolving() config.Outputs {
+	var once sync.Map
+	var outputs outputsFunc
+	outputs = func(ctx context.Context, target *config.Unit) (cty.Value, error) {
+		read, _ := once.LoadOrStore(target, sync.OnceValues(func() (cty.Value, error) {
+			resolved, err := target.Resolve(ctx, outputs, config.MocksWhenEmpty)
+			if err != nil {
+				return cty.NilVal, err
+			}
+			return cty.ObjectVal(resolved.Inputs), nil
+		}))
+		return read.(func() (cty.Value, error))()
+	}
+	return outputs
+}
+
+func TestATargetIsEvaluatedForOutput(t *testing.T) {
+	r := withDependency(t, "", `inputs = { own = get_terraform_command(), up = dependency.up.outputs }`)
+	r.write("up/terragrunt.hcl", "locals { command = get_terraform_command() }\ninputs = { command = local.command, dir = get_original_terragrunt_dir() }")
+	r.wantInputs("up", `{ command = "plan", dir = "up" }`)
+	resolved, err := r.unit("app").Resolve(t.Context(), resolving(), config.MocksWhenEmpty)
+	r.check(err)
+	r.wantValue(cty.ObjectVal(resolved.Inputs), `{ own = "plan", up = { command = "output", dir = "up" } }`)
+}
+
+func TestDependencyCycles(t *testing.T) {
+	for name, c := range map[string]struct{ files, want string }{
+		"between blocks": {`dependency "a" { config_path = "../a" }
+-- a/terragrunt.hcl --
+			dependency "b" { config_path = "../b" }
+-- b/terragrunt.hcl --
+			dependency "a" { config_path = "../a/terragrunt.hcl" }`, "a -> b -> a"},
+		"through a file that is read": {`dependency "a" { config_path = "../a" }
+-- a/terragrunt.hcl --
+			inputs = read_terragrunt_config("../common.hcl").inputs
+-- common.hcl --
+			dependency "app" { config_path = "app" }`, "app -> a -> app"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRepo(t, c.files)
+			_, err := r.unit("app").Resolve(t.Context(), resolving(), config.MocksWhenEmpty)
+			r.wantError(err, "dependency cycle: "+c.want)
+		})
+	}
+}
+
+// Each rung doubles the number of paths, so this would never end if a unit or a file were visited once for each.
+func TestLaddersOfDiamonds(t *testing.T) {
+	const rungs = 45
+	r := newRepo(t, "-- a0/terragrunt.hcl --\ninputs = { n = 1 }\n-- b0/terragrunt.hcl --\ninputs = { n = 1 }\n-- 0.hcl --\nlocals { n = length(uuid()) / 36 }")
+	for i := 1; i <= rungs; i++ {
+		for _, side := range "ab" {
+			r.write(fmt.Sprintf("%c%d/terragrunt.hcl", side, i), fmt.Sprintf(`
+				dependency "a" { config_path = "../a%[1]d" }
+				dependency "b" { config_path = "../b%[1]d" }
+				inputs = { n = dependency.a.outputs.n + dependency.b.outputs.n, read = read_terragrunt_config("../%[2]d.hcl").locals.n }`, i-1, i))
+		}
+		r.write(fmt.Sprintf("%d.hcl", i), fmt.Sprintf(`locals { n = read_terragrunt_config("%[1]d.hcl").locals.n + read_terragrunt_config("%[1]d.hcl").locals.n }`, i-1))
+	}
+	resolved, err := r.unit(fmt.Sprint("a", rungs)).Resolve(t.Context(), resolving(), config.MocksWhenEmpty)
+	r.check(err)
+	r.wantValue(cty.ObjectVal(resolved.Inputs), fmt.Sprintf("{ n = %[1]d, read = %[1]d }", int64(1)<<rungs))
+}

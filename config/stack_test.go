@@ -1,0 +1,198 @@
+package config_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/config"
+)
+
+// generate writes what generation writes for a stack, with an empty unit file in each unit.
+func (r *repo) generate(dir string) *config.Stack {
+	r.t.Helper()
+	stack, err := r.loader().Stack(r.t.Context(), dir)
+	r.check(err)
+	write := func(entry config.StackEntry, name string, content []byte) {
+		if content != nil {
+			r.write(filepath.Join(r.relative(entry.Dir), name), string(content))
+		}
+	}
+	for _, unit := range stack.Units {
+		write(unit, config.UnitFile, []byte("inputs = { values = try(values, null), kept = 1, own = 1 }\n"))
+		write(unit, config.ValuesFile, unit.ValuesText)
+		write(unit, config.AutoincludeFile, unit.Autoinclude)
+	}
+	for _, nested := range stack.Stacks {
+		write(nested, config.ValuesFile, nested.ValuesText)
+		write(nested, config.AutoincludeStackFile, nested.Autoinclude)
+	}
+	return stack
+}
+
+func TestStack(t *testing.T) {
+	r := newRepo(t, `inputs = { stack = read_terragrunt_config("../live/terragrunt.stack.hcl") }
+-- live/terragrunt.stack.hcl --
+		include "more" { path = "more.hcl" }
+		locals { text = "$${a} %%{b} \"é\"\n" }
+		unit "db" {
+		  source  = "../units/db"
+		  path    = "data/${values.env}"
+		  values  = { text = local.text, map = { "for" = 1, "a b" = null }, web = unit.web.path }
+		  unknown = "is ignored"
+		}
+-- live/more.hcl --
+		unit "web" {
+		  source                  = "../units/web"
+		  path                    = "web"
+		  no_dot_terragrunt_stack = true
+		}
+-- live/terragrunt.values.hcl --
+		env = "prod"`)
+	stack := r.generate("live")
+	db, web := stack.Units[0], stack.Units[1]
+	wantEqual(t, r.relative(fmt.Sprint(db.Name, " ", db.Source, " ", db.Dir, " ", web.Dir, " ", stack.Reads)),
+		"db ../units/db live/.terragrunt-stack/data/prod live/web [live/more.hcl]")
+	wantEqual(t, web.ValuesText, nil)
+	r.wantValue(r.resolve(db.Dir).Inputs["values"], `{ text = "$${a} %%{b} \"é\"\n", map = { "for" = 1, "a b" = null }, web = "live/web" }`)
+	r.wantValue(r.resolve("app").Inputs["stack"].GetAttr("unit").GetAttr("web"),
+		`{ name = "web", source = "../units/web", path = "web", no_dot_terragrunt_stack = true }`)
+
+	r.write("live/terragrunt.values.hcl", `env = "dev"`)
+	wantEqual(t, r.generate("live").Units[0].Path, "data/dev")
+}
+
+func TestAutoinclude(t *testing.T) {
+	r := newRepo(t, `
+-- live/terragrunt.stack.hcl --
+		locals {
+		  prefix = "p\"$${x}"
+		  sizes  = { a = -1, b = 2 }
+		  zones  = toset(["z"])
+		}
+		unit "db" {
+		  source = "db"
+		  path   = "data/db"
+		}
+		unit "web" {
+		  source = "web"
+		  path   = "web"
+		  autoinclude {
+		    dependency "db" {
+		      config_path  = unit.db.path
+		      mock_outputs = { host = local.prefix }
+		    }
+		    terraform { source = get_terragrunt_dir() }
+		    inputs = {
+		      own    = "${local.prefix}-${upper(dependency.db.outputs.host)}"
+		      doc    = <<-EOT
+		        ${jsonencode(local.sizes)} ${dependency.db.outputs.host}
+		      EOT
+		      each   = { for local, size in local.sizes : upper(local) => "${size}${dependency.db.outputs.host}" }
+		      zones  = { for key, zone in local.zones : key => dependency.db.outputs.host }
+		      pick   = local.sizes[dependency.db.outputs.key] - local.sizes.a
+		      absent = try(local.none, dependency.db.outputs.host)
+		    }
+		  }
+		}`)
+	web := r.generate("live").Units[1]
+	if !strings.Contains(string(web.Autoinclude), `config_path = "../data/db"`) {
+		t.Errorf("config_path is not relative:\n%s", web.Autoinclude)
+	}
+	r.outputs.values["live/.terragrunt-stack/data/db"] = literal(t, `{ host = "h", key = "b" }`)
+	r.wantInputs(web.Dir, `{
+		values = null, kept = 1, own = "p\"$${x}-H", doc = "{\"a\":-1,\"b\":2} h\n"
+		each = { A = "-1h", B = "2h" }, zones = { z = "h" }, pick = 3, absent = "h"
+	}`)
+	wantEqual(t, r.resolve(web.Dir).Terraform.Source, r.path("live"))
+}
+
+func TestNestedStacksAndDependingOnThem(t *testing.T) {
+	r := newRepo(t, `
+		dependency "live" {
+		  config_path  = "../live"
+		  mock_outputs = { idle = { id = "mock" } }
+		}
+		inputs = dependency.live.outputs
+-- live/terragrunt.stack.hcl --
+		locals { size = "large" }
+		unit "idle" {
+		  source = "u"
+		  path   = "idle"
+		}
+		stack "team" {
+		  source = "team"
+		  path   = "t"
+		  autoinclude {
+		    unit "db" {
+		      source = "u"
+		      path   = "big-db"
+		      values = { size = local.size }
+		    }
+		    unit "extra" {
+		      source = "u"
+		      path   = "extra"
+		      autoinclude {
+		        dependency "web" { config_path = unit.web.path }
+		      }
+		    }
+		  }
+		}
+-- live/.terragrunt-stack/t/terragrunt.stack.hcl --
+		unit "db" {
+		  source = "u"
+		  path   = "db"
+		}
+		unit "web" {
+		  source = "u"
+		  path   = "web"
+		}`)
+	team := r.generate(r.generate("live").Stacks[0].Dir)
+	r.wantValue(team.Units[0].Values, `{ size = "large" }`)
+	short := func(dirs []string, err error) string {
+		r.check(err)
+		return strings.ReplaceAll(r.relative(fmt.Sprint(dirs)), config.StackDir+"/", "")
+	}
+	wantEqual(t, short(r.unit(team.Units[2].Dir).Edges(t.Context())), "[live/t/web]")
+	wantEqual(t, short(r.unit("app").Edges(t.Context())), "[live/idle live/t/big-db live/t/extra live/t/web]")
+
+	for _, unit := range team.Units {
+		r.outputs.values[r.relative(unit.Dir)] = cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal(unit.Path)})
+	}
+	r.wantInputs("app", `{ idle = { id = "mock" }, team = { db = { id = "big-db" }, web = { id = "web" }, extra = { id = "extra" } } }`)
+}
+
+func TestStackMistakes(t *testing.T) {
+	unit := func(name, path, more string) string {
+		return fmt.Sprintf("unit %q {\nsource = \"u\"\npath = %q\n%s\n}\n", name, path, more)
+	}
+	for _, c := range []struct {
+		source string
+		line   int
+		want   string
+	}{
+		{"locals {}", 1, "at least one unit"},
+		{unit("a", "a", "") + unit("a", "b", ""), 6, "same name"},
+		{unit("a", "a", "") + unit("b", "x/../a", ""), 6, "same path"},
+		{unit("a", "../out", ""), 3, "stays within"},
+		{unit("a", "/abs", ""), 3, "relative path"},
+		{unit("a", "", ""), 3, "relative path"},
+		{unit("a", "a", "values = 1"), 4, "must be a map"},
+		{unit("a", "a", `values = { "x = 1\ny" = 2 }`), 4, "name of an attribute"},
+		{unit("a", "a", "values = { p = unit.none.path }"), 4, `"none"`},
+		{unit("a", "a", "autoinclude {\nlocals {}\n}"), 5, "cannot hold one"},
+		{unit("a", "a", "autoinclude {\nvalues = {}\n}"), 5, `"values" is not expected`},
+		{unit("a", "a", "autoinclude {\ninputs = [local.none, dependency.a]\n}"), 5, `"none"`},
+		{unit("a", "a", "") + `include "i" { path = "terragrunt.stack.hcl" }`, 6, "only unit and stack blocks"},
+		{unit("a", "a", "") + `dependency "d" {}`, 6, "Unsupported block type"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			r := newRepo(t, "-- live/terragrunt.stack.hcl --\n"+c.source)
+			_, err := r.loader().Stack(t.Context(), "live")
+			r.wantError(err, fmt.Sprintf("live/terragrunt.stack.hcl:%d:", c.line), c.want)
+		})
+	}
+}
