@@ -83,8 +83,8 @@ func (s *s3State) statePlan(policy Policy) bucketPlan {
 		b.versioning("skip_bucket_versioning"),
 		b.publicAccessBlock("skip_bucket_public_access_blocking"),
 		b.encryption("skip_bucket_ssencryption", s.config.text("bucket_sse_algorithm"), s.config.text("bucket_sse_kms_key_id")),
-		b.rootAccess("skip_bucket_root_access"),
 		b.enforcedTLS("skip_bucket_enforced_tls"),
+		b.rootAccess("skip_bucket_root_access"),
 	}
 	if s.config.has("accesslogging_bucket_name") {
 		features = append(features, feature{
@@ -102,6 +102,7 @@ func (s *s3State) startLogging(ctx context.Context, policy Policy) error {
 	b := s.bucketNamed(name)
 	plan := bucketPlan{name: "S3 bucket of access logs " + name, exists: b.exists, create: b.create, features: s.config.wanted(
 		b.tags("accesslogging_bucket_tags", s.config.table("accesslogging_bucket_tags")),
+		b.versioning("skip_bucket_versioning"),
 		b.publicAccessBlock("skip_accesslogging_bucket_public_access_blocking"),
 		b.encryption("skip_accesslogging_bucket_ssencryption", string(types.ServerSideEncryptionAes256), ""), // Delivery cannot use KMS.
 		b.logDelivery("skip_accesslogging_bucket_acl"),

@@ -133,30 +133,18 @@ func (b s3Bucket) encryption(skipKey, algorithm, keyID string) feature {
 		},
 		apply: func(ctx context.Context) error {
 			byDefault := &types.ServerSideEncryptionByDefault{SSEAlgorithm: wanted}
-			if wanted != types.ServerSideEncryptionAes256 {
-				key, err := b.kmsKey(ctx, keyID)
-				if err != nil {
-					return err
-				}
-				byDefault.KMSMasterKeyID = &key
+			if keyID != "" && wanted != types.ServerSideEncryptionAes256 {
+				byDefault.KMSMasterKeyID = &keyID
+			}
+			rule := types.ServerSideEncryptionRule{
+				ApplyServerSideEncryptionByDefault: byDefault, BucketKeyEnabled: aws.Bool(wanted != types.ServerSideEncryptionAwsKmsDsse),
 			}
 			_, err := b.s3.PutBucketEncryption(ctx, &s3.PutBucketEncryptionInput{
-				Bucket: b.name,
-				ServerSideEncryptionConfiguration: &types.ServerSideEncryptionConfiguration{
-					Rules: []types.ServerSideEncryptionRule{{ApplyServerSideEncryptionByDefault: byDefault}},
-				},
+				Bucket: b.name, ServerSideEncryptionConfiguration: &types.ServerSideEncryptionConfiguration{Rules: []types.ServerSideEncryptionRule{rule}},
 			}, settling)
 			return err
 		},
 	}
-}
-
-func (b s3Bucket) kmsKey(ctx context.Context, chosen string) (string, error) {
-	if chosen != "" {
-		return chosen, nil
-	}
-	owner, err := b.owner(ctx)
-	return fmt.Sprintf("arn:%s:kms:%s:%s:alias/aws/s3", owner.Partition, b.session.Region(), owner.AccountID), err
 }
 
 // owner gives the partition and account of the caller.

@@ -53,7 +53,8 @@ func (b s3Bucket) rootAccess(skipKey string) feature {
 
 func (b s3Bucket) enforcedTLS(skipKey string) feature {
 	return b.statement("EnforcedTLS", skipKey, func(arn.ARN) statement {
-		return statement{Effect: "Deny", Principal: json.RawMessage(`"*"`), Condition: json.RawMessage(`{"Bool":{"aws:SecureTransport":"false"}}`)}
+		everyone := json.RawMessage(`{"AWS":"*"}`) // S3 takes a bare "*" too, but not every emulator of it does.
+		return statement{Effect: "Deny", Principal: everyone, Condition: json.RawMessage(`{"Bool":{"aws:SecureTransport":"false"}}`)}
 	})
 }
 

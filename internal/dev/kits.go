@@ -27,6 +27,7 @@ func testKits() []kit {
 		{name: "moto", packages: []string{"moto=5.1.22", "flask", "flask-cors"}, programs: map[string]string{"moto_server": "moto_server"}},
 		{name: "azurite", packages: []string{"nodejs=22"}, npm: "azurite@3.37.0", programs: map[string]string{"azurite-blob": "azurite-blob"}},
 		{name: "temporal", packages: []string{"temporalio-cli=1.7.0"}, programs: map[string]string{"temporal": "temporal"}},
+		{name: "sops", packages: []string{"go-sops=3.13.1"}, alone: true, programs: map[string]string{"sops": "sops"}},
 		{name: "tflint", packages: []string{"tflint=0.62.1"}, programs: map[string]string{"tflint": "tflint"}},
 	}
 }
