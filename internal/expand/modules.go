@@ -1,0 +1,132 @@
+package expand
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"furrow/internal/hclfile"
+	"furrow/internal/ledger"
+	"furrow/internal/patch"
+	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
+)
+
+// moduleFinder finds the files of a module call for a render that is not on disk, and so may never have been
+// initialized. It downloads what is missing to a temporary directory.
+type moduleFinder struct {
+	root      tfmodule.Root
+	engine    string
+	rootCalls []tfmodule.Call
+	manifest  *tfmodule.Manifest
+	downloads map[download]string // the module's directory
+	temporary []string
+}
+
+type download struct {
+	Source  string `json:"source"`
+	Version string `json:"version,omitempty"`
+}
+
+func (f Folder) newModuleFinder(files []ledger.File) (*moduleFinder, error) {
+	written, err := ledger.Open(f.Hook.Dir)
+	if err != nil {
+		return nil, err
+	}
+	overlay := written.Pristine()
+	for _, file := range files {
+		overlay[file.Name] = file.Content
+	}
+	module, diags := tfmodule.LoadOver(f.Hook.Dir, f.Hook.Engine.OpenTofu, overlay)
+	if diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	manifest, err := f.root().Manifest()
+	return &moduleFinder{
+		root: f.root(), engine: f.Hook.Engine.Path, rootCalls: module.Calls(), manifest: manifest, downloads: map[download]string{},
+	}, err
+}
+
+func (m *moduleFinder) close() {
+	for _, dir := range m.temporary {
+		_ = os.RemoveAll(dir)
+	}
+}
+
+func (m *moduleFinder) find(ctx context.Context, p patch.Patch) (dir string, err error) {
+	names, calls := strings.Split(p.Key, "."), m.rootCalls
+	for i, name := range names {
+		if i > 0 {
+			parent, diags := tfmodule.LoadRendered(m.root.Path(dir), m.root.OpenTofu)
+			if diags.HasErrors() {
+				return "", hclfile.Err(diags)
+			}
+			calls = parent.Calls()
+		}
+		call, found := tfmodule.FindCall(calls, name)
+		if !found {
+			return "", p.NotCalled()
+		}
+		if dir, err = m.follow(ctx, dir, strings.Join(names[:i+1], "."), call); err != nil {
+			return "", err
+		}
+	}
+	return m.root.Path(dir), nil
+}
+
+func (m *moduleFinder) follow(ctx context.Context, parent, key string, call tfmodule.Call) (string, error) {
+	record := m.manifest.Find(key)
+	switch {
+	case tfmodule.IsLocal(call.Source):
+		return filepath.Join(parent, call.Source), nil
+	case record != nil && (call.Computed || strings.HasSuffix(record.Source, call.Source) && satisfies(record.Version, call.Version)):
+		return patch.OriginalDir(m.root, *record), nil
+	case call.Computed:
+		return "", fmt.Errorf("%s has a source that the engine computes: run init first", tfmodule.Address(key))
+	}
+	wanted := download{call.Source, call.Version}
+	if m.downloads[wanted] == "" {
+		dir, err := m.download(ctx, wanted)
+		if err != nil {
+			return "", fmt.Errorf("fetching %s: %w", tfmodule.Address(key), err)
+		}
+		m.downloads[wanted] = dir
+	}
+	return m.downloads[wanted], nil
+}
+
+func satisfies(installed, constraint string) bool {
+	wanted, err1 := version.NewConstraint(constraint)
+	have, err2 := version.NewVersion(installed)
+	return constraint == "" || err1 == nil && err2 == nil && wanted.Check(have)
+}
+
+// download has the engine fetch a module, which knows the user's credentials and registries.
+func (m *moduleFinder) download(ctx context.Context, wanted download) (string, error) {
+	dir, err := os.MkdirTemp("", "furrow-module-")
+	if err != nil {
+		return "", err
+	}
+	m.temporary = append(m.temporary, dir)
+	caller, err := json.Marshal(map[string]map[string]download{"module": {"patched": wanted}})
+	if err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "main.tf.json"), caller, 0o600); err != nil {
+		return "", err
+	}
+	scratch := tfmodule.Root{Dir: dir, Env: m.root.Env.With(map[string]string{"TF_DATA_DIR": ".terraform", "TF_CLI_ARGS": ""})}
+	// The engine may object to the bare call once it has fetched the module, so the manifest decides.
+	_, failure := proc.Output(ctx, proc.Command{Path: m.engine, Args: []string{"get", "-no-color"}, Dir: dir, Env: scratch.Env})
+	if manifest, err := scratch.Manifest(); err == nil && manifest.Find("patched") != nil {
+		return scratch.Path(manifest.Find("patched").Dir), nil
+	}
+	return "", cmp.Or(failure, errors.New("the engine installed nothing"))
+}

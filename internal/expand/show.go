@@ -1,0 +1,134 @@
+package expand
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"furrow/internal/ledger"
+	"furrow/internal/patch"
+	"furrow/internal/tfmodule"
+)
+
+// Print writes the rendered files and programs' outputs to w, and then each patch as a diff.
+func (f Folder) Print(ctx context.Context, w io.Writer) error {
+	rendered, err := f.draft(ctx)
+	if err != nil {
+		return err
+	}
+	if rendered == nil {
+		f.Hook.Log.Info(Summary(nil, f.Hook.Dir))
+		return nil
+	}
+	files, patches := rendered.Written()
+	text := describeFiles(files)
+	if len(patches) > 0 {
+		diffs, err := f.describePatches(ctx, files, patches)
+		if err != nil {
+			return err
+		}
+		text = append(text, diffs...)
+	}
+	_, err = w.Write(text)
+	return err
+}
+
+// PrintWritten writes the files that an earlier render left in dir to w.
+func PrintWritten(dir string, w io.Writer) error {
+	written, err := ledger.Open(dir)
+	if err == nil {
+		_, err = w.Write(describeFiles(written.Files()))
+	}
+	return err
+}
+
+func describeFiles(files []ledger.File) []byte {
+	var text, diffs []byte
+	for _, file := range slices.SortedFunc(slices.Values(files), func(a, b ledger.File) int { return cmp.Compare(a.Name, b.Name) }) {
+		switch {
+		case file.Original != nil:
+			diffs = append(diffs, diff.Diff(file.Name, file.Original, file.Name+" (patched)", file.Content)...)
+		case file.Secret:
+			text = fmt.Appendf(text, "# %s is not shown, because its program is sensitive.\n\n", file.Name)
+		default:
+			text = fmt.Appendf(text, "# %s\n%s\n\n", file.Name, bytes.TrimRight(file.Content, "\n"))
+		}
+	}
+	return append(text, diffs...)
+}
+
+func (f Folder) describePatches(ctx context.Context, files []ledger.File, patches []patch.Patch) ([]byte, error) {
+	finder, err := f.newModuleFinder(files)
+	if err != nil {
+		return nil, err
+	}
+	defer finder.close()
+	var text []byte
+	byKey := patch.ByKey(patches)
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		dir, err := finder.find(ctx, byKey[key][0])
+		if err != nil {
+			return nil, err
+		}
+		original, err := patch.ReadSources(dir, f.Hook.Engine.OpenTofu)
+		if err != nil {
+			return nil, err
+		}
+		edited, err := patch.Edit(original, byKey[key])
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range slices.Sorted(maps.Keys(edited)) {
+			shown := path.Join(tfmodule.Address(key), name)
+			text = append(text, diff.Diff(shown, original[name], shown+" (patched)", edited[name])...)
+		}
+	}
+	return text, nil
+}
+
+// Check reports whether Write would change nothing, and otherwise writes the difference to w.
+func (f Folder) Check(ctx context.Context, w io.Writer) (upToDate bool, err error) {
+	rendered, err := f.draft(ctx)
+	if err != nil {
+		return false, err
+	}
+	written, err := ledger.Open(f.Hook.Dir)
+	if err != nil {
+		return false, err
+	}
+	files, patches := rendered.Written()
+	changes, err := written.Changes(files)
+	if err != nil {
+		return false, err
+	}
+	var text []byte
+	for _, change := range changes {
+		if change.Secret {
+			text = fmt.Appendf(text, "%s differs. It is not shown, because its program is sensitive.\n", change.Name)
+		} else if text = append(text, diff.Diff(change.Name, change.Old, change.Name+" (rendered)", change.New)...); len(change.Old)+len(change.New) == 0 {
+			text = fmt.Appendf(text, "%s is empty on one side and absent on the other.\n", change.Name)
+		}
+	}
+	if root := f.root(); !patch.InEffect(root, patches) {
+		if initialized(root) {
+			text = append(text, "The installed modules are not patched as the templates say.\n"...)
+		} else {
+			f.Hook.Log.Warn("Patches of child modules are not part of the rendered files. Run furrow expand before the engine.")
+		}
+	}
+	_, err = w.Write(text)
+	return len(text) == 0, err
+}
+
+func initialized(root tfmodule.Root) bool {
+	_, err := os.Stat(root.Path(root.DataDir()))
+	return err == nil
+}
