@@ -37,7 +37,7 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 	programs, diags := render.Programs(r.input(values))
 	diags = slices.Concat(diags, checkOutputNames(programs))
 	if diags.HasErrors() || len(programs) > 0 && len(values.Invalid) > 0 {
-		return values, failure(diags, values)
+		return values, r.failure(hclfile.Err(diags), values)
 	}
 	if r.deferPrograms(programs, values); len(programs) == 0 || r.frozen {
 		return values, nil
@@ -46,7 +46,8 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 	for _, program := range programs {
 		output, err := r.hook.runProgram(ctx, program, values)
 		if err != nil {
-			return values, fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err)
+			err = fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err)
+			return values, r.failure(err, values)
 		}
 		outputs[program.Output] = output
 		r.files = append(r.files, ledger.File{Name: program.Output, Content: output, Secret: program.Sensitive})

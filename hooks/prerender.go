@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -63,12 +64,16 @@ func (p PreRender) root() tfmodule.Root {
 // removes what earlier renders left, and returns nil. It belongs before init, and Rendered.Patch after.
 //
 // A saved plan holds its own variables and configuration, so for its apply the folder is given the plan's files.
+// A command that reads no variables goes on with the last render: `state rm` must work when all else is broken.
 func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
 		return nil, err
 	}
 	rendered, err := p.draft(ctx, written)
+	if err != nil && ctx.Err() == nil && p.tolerates(err) {
+		return &Rendered{hook: p, frozen: true}, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +89,7 @@ func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 	return rendered, rendered.commit(written)
 }
 
-// Draft is Run without any writing.
+// Draft is Run without any writing, and fails whatever the command.
 func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
@@ -114,7 +119,7 @@ func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered
 		return nil, fmt.Errorf("-var sets %s, which the module does not declare", strings.Join(values.Undeclared, " and "))
 	}
 	if r.Result, diags = render.Render(r.input(values)); diags.HasErrors() {
-		return nil, failure(diags, values)
+		return nil, r.failure(hclfile.Err(diags), values)
 	}
 	for _, warning := range slices.Concat(values.Problems(), diags) {
 		p.Log.Warn(hclfile.Describe(warning))
@@ -138,9 +143,39 @@ func (r *Rendered) input(values tfvars.Values) render.Input {
 	}
 }
 
-// failure puts the reasons why values were refused before the errors that their absence may have caused.
-func failure(diags hcl.Diagnostics, values tfvars.Values) error {
-	return hclfile.Err(slices.Concat(values.Problems(), diags))
+// unsetError is a render that failed while variables had no value, and may succeed once they have.
+type unsetError struct{ error }
+
+func (e unsetError) Unwrap() error { return e.error }
+
+// failure puts the reasons why values were refused before an error that their absence may have caused.
+func (r *Rendered) failure(err error, values tfvars.Values) error {
+	err = errors.Join(hclfile.Err(values.Problems()), err)
+	if len(values.Known)+len(values.Invalid) < len(r.module.Variables) {
+		return unsetError{err}
+	}
+	return err
+}
+
+// tolerates decides whether the command goes on after a failed render, and says so.
+func (p PreRender) tolerates(err error) bool {
+	const goingOn = "Going on with the last render, since this command needs no new one. "
+	_, unset := errors.AsType[unsetError](err)
+	switch p.Args.Command() {
+	case "init", "get", "providers": // they install or list what the render needs, but are seldom given a -var-file
+		if unset {
+			p.Log.Warn(goingOn + err.Error())
+		}
+		return unset
+	case "output", "state", "show", "workspace", "force-unlock", "fmt", "version", "login", "logout", "taint", "untaint":
+		if unset {
+			p.Log.Debug(goingOn + err.Error())
+		} else {
+			p.Log.Warn(goingOn + err.Error())
+		}
+		return true
+	}
+	return false
 }
 
 func (r *Rendered) commit(written *ledger.Ledger) error {

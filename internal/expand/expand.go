@@ -55,10 +55,8 @@ func (f Folder) Write(ctx context.Context) (*hooks.Rendered, error) {
 // BeforeEngine is Write for a hook, with the checks that furrow makes when it runs the engine itself.
 func (f Folder) BeforeEngine(ctx context.Context) error {
 	if f.Hook.Args.Command() == "init" { // what the render brings in is about to be installed
-		if _, err := f.Hook.Run(ctx); err != nil {
-			f.Hook.Log.Warn("The templates were not rendered before init: " + err.Error())
-		}
-		return context.Cause(ctx)
+		_, err := f.Hook.Run(ctx)
+		return err
 	}
 	rendered, err := f.Write(ctx)
 	if err != nil {
