@@ -21,27 +21,32 @@ type expandFlags struct{ stdout, check bool }
 
 func expandCommand(inv *invocation) *command {
 	var flags expandFlags
-	options := slices.Concat([]option{
-		{name: "stdout", env: noEnv, value: boolean(&flags.stdout), usage: "Print the result instead of writing it"},
-		{name: "check", env: noEnv, value: boolean(&flags.check), usage: "Write nothing; exit 1 with a diff if the files are out of date"},
-	}, inv.unitOptions())
-	if inv.inHook() {
-		// A hook inherits variables that were meant for the wrapper, and that name paths from another directory.
-		options = append(options, only(inv.global.options(), "working-dir")...)
-		for i := range options {
-			if options[i].name == "working-dir" || options[i].name == "config" {
-				options[i].env = noEnv
-			}
-		}
-	}
 	return &command{
 		name: "expand", args: "[DIR] [-var NAME=VALUE] [-var-file FILE]",
 		usage: "Render the *.furrow.hcl templates of a module or a unit",
 		details: `In a unit's folder, inputs and dependencies are resolved first, and the files go to the unit's working directory.
 As a before_hook of Terragrunt, it reads the TF_VAR_ variables and installs what the templates need.`,
-		options: options, forwards: true,
+		options: []option{
+			{name: "stdout", env: noEnv, value: boolean(&flags.stdout), usage: "Print the result instead of writing it"},
+			{name: "check", env: noEnv, value: boolean(&flags.check), usage: "Write nothing; exit 1 with a diff if the files are out of date"},
+		},
+		shared: inv.expandOptions, forwards: true,
 		action: func(ctx context.Context, args []string) error { return inv.expand(ctx, flags, args) },
 	}
+}
+
+func (inv *invocation) expandOptions() []option {
+	if !inv.inHook() {
+		return inv.unitOptions()
+	}
+	// A hook inherits variables that were meant for the wrapper, and that name paths from another directory.
+	options := append(inv.unitOptions(), only(inv.global.options(), "working-dir")...)
+	for i := range options {
+		if options[i].name == "working-dir" || options[i].name == "config" {
+			options[i].env = noEnv
+		}
+	}
+	return options
 }
 
 func (inv *invocation) inHook() bool { return inv.env["TG_CTX_HOOK_NAME"] != "" }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -35,7 +33,6 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 		return values, err
 	}
 	programs, diags := render.Programs(r.input(values))
-	diags = slices.Concat(diags, checkOutputNames(programs))
 	if diags.HasErrors() || len(programs) > 0 && len(values.Invalid) > 0 {
 		return values, r.failure(hclfile.Err(diags), values)
 	}
@@ -58,23 +55,6 @@ func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (t
 	withOutputs := maps.Clone(overlay)
 	maps.Copy(withOutputs, outputs)
 	return r.resolve(withOutputs)
-}
-
-func checkOutputNames(programs []render.Program) (diags hcl.Diagnostics) {
-	writers := map[string]string{}
-	for _, program := range programs {
-		name := program.Output
-		switch first, taken := writers[name]; {
-		case taken:
-			diags = append(diags, hclfile.Errorf(program.Range, "Two programs write one file",
-				"%s is the output of preprocess %q as well. Rename one.", name, first)...)
-		case name != filepath.Base(name) || strings.HasPrefix(name, ".") || strings.Contains(name, ".furrow.") || strings.Contains(name, ".tfstate"):
-			diags = append(diags, hclfile.Errorf(program.Range, "Invalid output name",
-				"%q must be a plain file name that is not hidden, and not that of a template, a rendered file or state.", name)...)
-		}
-		writers[name] = program.Name
-	}
-	return diags
 }
 
 // visible returns the variables that a program is given.

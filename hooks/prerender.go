@@ -63,48 +63,46 @@ func (p PreRender) root() tfmodule.Root {
 // Run brings the folder up to date with its templates, or fails and leaves it as it was. Without templates it only
 // removes what earlier renders left, and returns nil. It belongs before init, and Rendered.Patch after.
 //
-// A saved plan holds its own variables and configuration, so for its apply the folder is given the plan's files.
-// A command that reads no variables goes on with the last render: `state rm` must work when all else is broken.
+// Only commands that take variables are sure to get a new render. A saved plan holds its own configuration, so the
+// folder is given the plan's files. Commands on state keep the last render, and work when the templates are broken.
 func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := p.draft(ctx, written)
-	if err != nil && ctx.Err() == nil && p.tolerates(err) {
-		return &Rendered{hook: p, frozen: true}, nil
-	}
+	templates, err := tfmodule.TemplateNames(p.Dir)
 	if err != nil {
 		return nil, err
 	}
-	if rendered == nil {
+	if len(templates) == 0 {
 		return nil, (&Rendered{hook: p}).commit(written)
+	}
+	rendered, err := p.forCommand(ctx, written)
+	if err != nil {
+		return nil, err
 	}
 	if rendered.frozen && rendered.files == nil {
 		return rendered, nil
 	}
-	if len(written.Files()) == 0 && rendered.module != nil {
+	if written.Empty() && rendered.module != nil {
 		p.checkTripwire(rendered.module)
 	}
 	return rendered, rendered.commit(written)
 }
 
-// Draft is Run without any writing, and fails whatever the command.
+// Draft is Run without any writing, and renders whatever the command is.
 func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
+		return nil, err
+	}
+	if templates, err := tfmodule.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
 		return nil, err
 	}
 	return p.draft(ctx, written)
 }
 
 func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
-	if templates, err := tfmodule.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
-		return nil, err
-	}
-	if plan := p.Args.SavedPlan(); plan != "" {
-		return p.fromSavedPlan(plan, written), nil
-	}
 	overlay := written.Pristine()
 	module, diags := tfmodule.LoadOver(p.Dir, p.Engine.OpenTofu, overlay)
 	if diags.HasErrors() {
@@ -155,27 +153,6 @@ func (r *Rendered) failure(err error, values tfvars.Values) error {
 		return unsetError{err}
 	}
 	return err
-}
-
-// tolerates decides whether the command goes on after a failed render, and says so.
-func (p PreRender) tolerates(err error) bool {
-	const goingOn = "Going on with the last render, since this command needs no new one. "
-	_, unset := errors.AsType[unsetError](err)
-	switch p.Args.Command() {
-	case "init", "get", "providers": // they install or list what the render needs, but are seldom given a -var-file
-		if unset {
-			p.Log.Warn(goingOn + err.Error())
-		}
-		return unset
-	case "output", "state", "show", "workspace", "force-unlock", "fmt", "version", "login", "logout", "taint", "untaint":
-		if unset {
-			p.Log.Debug(goingOn + err.Error())
-		} else {
-			p.Log.Warn(goingOn + err.Error())
-		}
-		return true
-	}
-	return false
 }
 
 func (r *Rendered) commit(written *ledger.Ledger) error {

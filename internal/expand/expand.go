@@ -13,9 +13,11 @@ import (
 	"furrow/internal/collision"
 	"furrow/internal/engine"
 	"furrow/internal/ledger"
+	"furrow/internal/probe"
 	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
 	"furrow/internal/unit"
+	"furrow/render"
 )
 
 // Folder is a root module to render.
@@ -90,8 +92,25 @@ func (f Folder) settle(ctx context.Context) (*hooks.Rendered, error) {
 	if err != nil || rendered == nil {
 		return nil, err
 	}
-	if len(rendered.Deferred) > 0 {
-		return nil, fmt.Errorf("%s cannot be rendered yet: use furrow apply", rendered.Deferred[0].Address)
+	args := f.Hook.Args
+	if args.Command() == "validate" { // it needs no state and no credentials, and a probe would
+		return rendered, nil
+	}
+	settled, err := probe.Settle(ctx, probe.Unit{
+		Args: args, Env: f.Hook.Env, Capture: f.capture,
+		Render: func(ctx context.Context, answers map[string]cty.Value) (render.Result, error) {
+			if rendered, err = f.render(ctx, answers); err != nil || rendered == nil {
+				return render.Result{}, err
+			}
+			return rendered.Result, nil
+		},
+	}, rendered.Result)
+	if err != nil {
+		return nil, err
+	}
+	// A destroy finds the instances of a deferred block in the state.
+	if len(settled.Deferred) > 0 && !args.Destroys() {
+		return nil, probe.NeedsApply(settled.Result)
 	}
 	return rendered, nil
 }
@@ -113,8 +132,8 @@ func (f Folder) render(ctx context.Context, probed map[string]cty.Value) (*hooks
 	return rendered, rendered.Patch(ctx)
 }
 
-func (f Folder) capture(ctx context.Context, args engine.Args) ([]byte, error) {
-	return proc.Output(ctx, proc.Command{Path: f.Hook.Engine.Path, Args: args.List(), Dir: f.Hook.Dir, Env: f.Hook.Env, Durable: true})
+func (f Folder) capture(ctx context.Context, args engine.Args, env proc.Env) ([]byte, error) {
+	return proc.Output(ctx, proc.Command{Path: f.Hook.Engine.Path, Args: args.List(), Dir: f.Hook.Dir, Env: env, Durable: true})
 }
 
 // draft renders without leaving a trace in the module. Only a probe needs files on disk for a while, and init.

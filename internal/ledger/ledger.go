@@ -122,6 +122,9 @@ func removeIfPresent(path string) error {
 	return nil
 }
 
+// Empty reports whether furrow has written nothing here.
+func (l *Ledger) Empty() bool { return len(l.own) == 0 }
+
 // Files returns the files that furrow wrote, in no order.
 func (l *Ledger) Files() []File {
 	files := make([]File, 0, len(l.own))

@@ -1,0 +1,54 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+
+	"furrow/internal/ledger"
+)
+
+// forCommand renders as far as the engine's command needs it. Only some commands are given -var and -var-file, so for
+// the others a new render may fail, or differ from the one that was planned and applied.
+func (p PreRender) forCommand(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
+	if plan := p.savedPlan(); plan != "" {
+		return p.fromSavedPlan(plan, written), nil
+	}
+	last := &Rendered{hook: p, frozen: true}
+	command := p.Args.Command()
+	if worksOnState(command) && !written.Empty() {
+		return last, nil
+	}
+	rendered, err := p.draft(ctx, written)
+	_, unset := errors.AsType[unsetError](err)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil && (worksOnState(command) || installs(command) && unset):
+		p.Log.Warn("Going on without a new render, which " + command + " can do. " + err.Error())
+		return last, nil
+	case err == nil && installs(command) && len(rendered.Probes) > 0 && !written.Empty():
+		return last, nil // no probe follows, so this render would hold only stubs
+	}
+	return rendered, err
+}
+
+func worksOnState(command string) bool {
+	switch command {
+	case "output", "state", "show", "workspace", "force-unlock", "taint", "untaint", "fmt", "version", "login", "logout":
+		return true
+	}
+	return false
+}
+
+// installs reports whether a command is about the modules and providers that a render needs.
+func installs(command string) bool {
+	return command == "init" || command == "get" || command == "providers"
+}
+
+// savedPlan is the file that the command applies or shows, or "".
+func (p PreRender) savedPlan() string {
+	if files := p.Args.Positional(); p.Args.Command() == "show" && len(files) == 1 {
+		return files[0]
+	}
+	return p.Args.SavedPlan()
+}
