@@ -15,8 +15,6 @@ import (
 	"furrow/internal/unit"
 )
 
-var errNotWired = errors.New("this command is not connected yet")
-
 // The headings of the flags that are about many units.
 const (
 	manyGroup   = "Many units"

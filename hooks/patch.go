@@ -72,7 +72,7 @@ func (r *Rendered) Patch(context.Context) error {
 	if err := r.hook.CheckModules(); err != nil {
 		return err
 	}
-	if root := r.hook.root(); !r.frozen && !patch.InEffect(root, r.patches) {
+	if root := r.hook.root(); !r.frozen && patch.Compare(root, r.patches) != patch.InEffect {
 		return patch.Install(root, r.patches)
 	}
 	return nil

@@ -168,9 +168,13 @@ func (r *Rendered) commit(written *ledger.Ledger) error {
 		}
 	}
 	r.Changed = len(changes) > 0
-	if root := r.hook.root(); !r.frozen && !patch.InEffect(root, r.patches) {
-		r.Changed = true
-		return patch.Undo(root)
+	if r.frozen {
+		return nil
+	}
+	status := patch.Compare(r.hook.root(), r.patches)
+	r.Changed = r.Changed || status != patch.InEffect
+	if status == patch.Outdated || status == patch.Different && len(r.patches) == 0 {
+		return patch.Undo(r.hook.root())
 	}
 	return nil
 }

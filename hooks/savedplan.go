@@ -2,10 +2,12 @@ package hooks
 
 import (
 	"archive/zip"
+	"bytes"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"furrow/internal/ledger"
 	"furrow/internal/tfmodule"
@@ -30,15 +32,25 @@ func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered 
 			r.files = append(r.files, file)
 		}
 	}
+	preprocesses := p.mayPreprocess()
 	for _, file := range planned {
 		if tfmodule.IsRendered(file.Name, file.Content) {
 			r.Files = append(r.Files, file)
 			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content})
-		} else if _, err := os.Lstat(filepath.Join(p.Dir, file.Name)); err != nil { // a program's output, perhaps a sensitive one's
+		} else if _, err := os.Lstat(filepath.Join(p.Dir, file.Name)); err != nil && preprocesses { // an output, perhaps a sensitive one
 			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content, Secret: true})
 		}
 	}
 	return r
+}
+
+// mayPreprocess needs neither variables nor templates that parse.
+func (p PreRender) mayPreprocess() bool {
+	templates, _ := tfmodule.TemplateNames(p.Dir)
+	return slices.ContainsFunc(templates, func(name string) bool {
+		source, _ := tfmodule.Read(filepath.Join(p.Dir, name))
+		return bytes.Contains(source, []byte("preprocess"))
+	})
 }
 
 func plannedFiles(plan string) ([]render.File, error) {

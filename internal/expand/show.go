@@ -111,13 +111,9 @@ func (f Folder) Check(ctx context.Context, w io.Writer) (upToDate bool, err erro
 	}
 	var text []byte
 	for _, change := range changes {
-		if change.Secret {
-			text = fmt.Appendf(text, "%s differs. It is not shown, because its program is sensitive.\n", change.Name)
-		} else if text = append(text, diff.Diff(change.Name, change.Old, change.Name+" (rendered)", change.New)...); len(change.Old)+len(change.New) == 0 {
-			text = fmt.Appendf(text, "%s is empty on one side and absent on the other.\n", change.Name)
-		}
+		text = append(text, describeChange(change)...)
 	}
-	if root := f.root(); !patch.InEffect(root, patches) {
+	if root := f.root(); patch.Compare(root, patches) != patch.InEffect {
 		if initialized(root) {
 			text = append(text, "The installed modules are not patched as the templates say.\n"...)
 		} else {
@@ -126,6 +122,16 @@ func (f Folder) Check(ctx context.Context, w io.Writer) (upToDate bool, err erro
 	}
 	_, err = w.Write(text)
 	return len(text) == 0, err
+}
+
+func describeChange(change ledger.Change) []byte {
+	switch {
+	case change.Secret:
+		return fmt.Appendf(nil, "%s differs. It is not shown, because its program is sensitive.\n", change.Name)
+	case len(change.Old)+len(change.New) == 0:
+		return fmt.Appendf(nil, "%s is empty on one side and absent on the other.\n", change.Name)
+	}
+	return diff.Diff(change.Name, change.Old, change.Name+" (rendered)", change.New)
 }
 
 func initialized(root tfmodule.Root) bool {

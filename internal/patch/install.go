@@ -28,8 +28,9 @@ const (
 // origin says what a copy was made from.
 type origin struct {
 	Version int    `json:"version"`
-	Dir     string `json:"dir"`    // the record's Dir before
-	Digest  string `json:"digest"` // of the original files and the patches
+	Dir     string `json:"dir"`     // the record's Dir before
+	Files   string `json:"files"`   // a digest of the original
+	Patches string `json:"patches"` // a digest
 }
 
 func isCopy(record tfmodule.Installed) bool {
@@ -52,43 +53,61 @@ func OriginalDir(root tfmodule.Root, record tfmodule.Installed) string {
 	return record.Dir
 }
 
-func digest(sources Sources, patches []Patch) string {
+func filesDigest(sources Sources) string {
 	hash := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		fmt.Fprintf(hash, "%q %d %s", name, len(sources[name]), sources[name])
-	}
-	for _, p := range patches {
-		fmt.Fprintf(hash, "%q %q %q", p.Type, p.Name, p.Body)
+		_, _ = fmt.Fprintf(hash, "%q %d %s", name, len(sources[name]), sources[name])
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// InEffect reports whether the child modules are patched with exactly these patches, and from their present files.
-func InEffect(root tfmodule.Root, patches []Patch) bool {
-	manifest, err := root.Manifest()
-	if err != nil {
-		return len(patches) == 0 // init reports it
+func patchesDigest(patches []Patch) string {
+	hash := sha256.New()
+	for _, p := range patches {
+		_, _ = fmt.Fprintf(hash, "%q %q %q", p.Type, p.Name, p.Body)
 	}
-	wanted, copies := ByKey(patches), 0
-	for _, record := range manifest.Modules {
-		if !isCopy(record) {
-			continue
-		}
-		copies++
-		from, ok := readOrigin(root, record)
-		if !ok {
-			return false
-		}
-		sources, err := ReadSources(root.Path(from.Dir), root.OpenTofu)
-		if err != nil || digest(sources, wanted[record.Key]) != from.Digest {
-			return false
-		}
-	}
-	return copies == len(wanted)
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// Undo points every patched call at its original again. It must precede an init unless the patches are InEffect, or
-// the engine would install what an outdated copy calls.
+// Status is how the installed child modules compare with the patches that are wanted.
+type Status int
+
+const (
+	// InEffect means that exactly those patches are made, from the modules' present files.
+	InEffect Status = iota
+	// Different means that other patches are made, or none.
+	Different
+	// Outdated means that a module has changed since it was copied. Undo must precede an init, or the engine would
+	// install what the old copy calls.
+	Outdated
+)
+
+// Compare tells whether Install would change anything.
+func Compare(root tfmodule.Root, patches []Patch) Status {
+	var records []tfmodule.Installed
+	if manifest, err := root.Manifest(); err == nil { // otherwise init reports it
+		records = slices.DeleteFunc(manifest.Modules, func(record tfmodule.Installed) bool { return !isCopy(record) })
+	}
+	wanted, status := ByKey(patches), InEffect
+	if len(records) != len(wanted) {
+		status = Different
+	}
+	for _, record := range records {
+		from, ok := readOrigin(root, record)
+		if !ok {
+			return Outdated
+		}
+		if sources, err := ReadSources(root.Path(from.Dir), root.OpenTofu); err != nil || filesDigest(sources) != from.Files {
+			return Outdated
+		}
+		if patchesDigest(wanted[record.Key]) != from.Patches {
+			status = Different
+		}
+	}
+	return status
+}
+
+// Undo points every patched call at its original again.
 func Undo(root tfmodule.Root) error {
 	return Install(root, nil)
 }
@@ -158,7 +177,7 @@ func patchedCopy(root tfmodule.Root, manifest *tfmodule.Manifest, patches []Patc
 	if mayChange(root, dir) {
 		files[guardName] = guard(original, dir, tfmodule.Address(key), root.OpenTofu)
 	}
-	files[originName], err = json.Marshal(origin{formatVersion, dir, digest(original, patches)})
+	files[originName], err = json.Marshal(origin{formatVersion, dir, filesDigest(original), patchesDigest(patches)})
 	return files, err
 }
 
