@@ -18,6 +18,9 @@ type dependencyKey struct {
 // dependencyVariable builds the used part of the variable dependency. Every file of a unit
 // sees the merged blocks; a parent that is not merged falls back on its own.
 func (p *pass) dependencyVariable(s *scope, used *usage) (cty.Value, error) {
+	if s.tree.outline {
+		return cty.NilVal, p.abort(errOutline)
+	}
 	p.reach |= onUnit
 	labels := used.names
 	if used.whole {

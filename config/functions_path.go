@@ -59,30 +59,53 @@ func (c *call) pathFromInclude(args []string) (string, error) {
 }
 
 func (c *call) findInParents(args []string) (string, error) {
-	names := []string{UnitFileJSON, UnitFile}
-	if len(args) > 0 && args[0] != "" {
-		names = args[:1]
+	name, dir := "", c.scope.tree.dir
+	if len(args) > 0 {
+		name = args[0]
 	}
-	if names[len(names)-1] == UnitFile && c.pass.loader.isStrict("root-terragrunt-hcl") {
+	if cmp.Or(name, UnitFile) == UnitFile && c.pass.loader.isStrict("root-terragrunt-hcl") {
 		return "", errors.New("the strict control root-terragrunt-hcl refuses a shared terragrunt.hcl: rename it, to root.hcl for example, and pass that name")
 	}
-	dir := c.scope.tree.dir
-	for range maxParentFolders {
-		above := filepath.Dir(dir)
-		if above == dir {
-			break
-		}
-		dir = above
-		for _, name := range names {
-			if path := filepath.Join(dir, name); c.pass.exists(path) {
-				return slashed(path, nil)
-			}
-		}
+	if path := c.pass.findAbove(dir, name, maxParentFolders); path != "" {
+		return slashed(path, nil)
 	}
 	if len(args) == 2 {
 		return args[1], nil
 	}
-	return "", fmt.Errorf("there is no %s in any directory above %s", names[len(names)-1], c.scope.tree.dir)
+	return "", fmt.Errorf("there is no %s in any directory above %s", cmp.Or(name, UnitFile), dir)
+}
+
+type searchKey struct {
+	dir, name string
+	levels    int
+}
+
+// findAbove returns the nearest file or directory of that name above dir, or "". No name
+// means a unit's file. Neighbours search the same directories, so early passes share the answers.
+func (p *pass) findAbove(dir, name string, levels int) string {
+	above := filepath.Dir(dir)
+	if above == dir || levels == 0 {
+		return ""
+	}
+	search := func() (string, error) {
+		names := []string{name}
+		if name == "" {
+			names = []string{UnitFileJSON, UnitFile}
+		}
+		for _, name := range names {
+			if path := filepath.Join(above, name); onDisk(path) {
+				return path, nil
+			}
+		}
+		return p.findAbove(above, name, levels-1), nil
+	}
+	var path string
+	if p.early {
+		path, _ = p.loader.searches.Do(searchKey{above, name, levels}, search)
+	} else {
+		path, _ = search()
+	}
+	return path
 }
 
 func (c *call) workDir([]string) (string, error) {

@@ -48,6 +48,23 @@ func TestEdgesEvaluateOnlyWhatTheyNeed(t *testing.T) {
 	wantEqual(t, includes, map[string]string{"root": r.path("root.hcl")})
 }
 
+func TestListingStillSeesMocksAndInputsWhenAsked(t *testing.T) {
+	const mocks = "skip_outputs = true\nmock_outputs = { source = \"m\" }"
+	for _, askSource := range []bool{true, false} {
+		r := withDependency(t, mocks, "terraform { source = dependency.up.outputs.source }\ninputs = { a = 1 }")
+		r.invocation.Command = "find"
+		edges, err := r.unit("app").Edges(t.Context())
+		r.check(err)
+		wantEqual(t, edges, []string{r.path("up")})
+		if askSource {
+			source, err := r.unit("app").Source(t.Context())
+			r.check(err)
+			wantEqual(t, source, "m")
+		}
+		r.wantInputs("app", `{ a = 1 }`)
+	}
+}
+
 func TestPartsThatNeedOutputs(t *testing.T) {
 	r := withDependency(t, "", `
 		terraform { source = try(dependency.up.outputs.source, "fallback") }
@@ -201,10 +218,11 @@ func monorepo(b *testing.B, units int) (*repo, []string) {
 	return r, names
 }
 
-func benchmarkUnits(b *testing.B, ask func(*repo, string)) {
+func benchmarkUnits(b *testing.B, command string, ask func(*repo, string)) {
 	for _, units := range []int{100, 1000, 10000} {
 		b.Run(fmt.Sprint(units), func(b *testing.B) {
 			r, names := monorepo(b, units)
+			r.invocation.Command = command
 			b.ReportAllocs()
 			for b.Loop() {
 				r.made = nil
@@ -218,7 +236,7 @@ func benchmarkUnits(b *testing.B, ask func(*repo, string)) {
 }
 
 func BenchmarkEdges(b *testing.B) {
-	benchmarkUnits(b, func(r *repo, name string) {
+	benchmarkUnits(b, "find", func(r *repo, name string) {
 		if _, err := r.unit(name).Edges(r.t.Context()); err != nil {
 			r.t.Fatal(err)
 		}
@@ -226,5 +244,5 @@ func BenchmarkEdges(b *testing.B) {
 }
 
 func BenchmarkResolve(b *testing.B) {
-	benchmarkUnits(b, func(r *repo, name string) { r.resolve(name) })
+	benchmarkUnits(b, "plan", func(r *repo, name string) { r.resolve(name) })
 }

@@ -28,6 +28,7 @@ type Loader struct {
 	units    sync.Map // by the path of a configuration file, or by dirKey: *Unit
 	readings sync.Map // by path: the *reading of a file that is the same for every unit
 	existing memo.Map[string, bool]
+	searches memo.Map[searchKey, string]
 
 	commands   memo.Map[string, string]
 	plainTexts memo.Map[string, string]
@@ -86,6 +87,7 @@ func (l *Loader) findUnit(path string, names ...string) (*Unit, error) {
 	}
 	unit := &Unit{Path: found, Dir: filepath.Dir(found), loader: l}
 	unit.tree = newTree(found, nil)
+	unit.tree.outline = onlyLists(l.invocation.Command) && filepath.Ext(found) != ".json"
 	known, _ := l.units.LoadOrStore(found, unit)
 	if found != path {
 		l.units.Store(key, known)

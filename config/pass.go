@@ -27,6 +27,7 @@ type pass struct {
 	outputs Outputs // nil: outputs are unknown
 	policy  MockPolicy
 
+	thorough    bool // an outline of the unit will not do
 	early       bool // no run follows, so what was learnt from files may be reused
 	rendering   bool
 	validating  bool
@@ -63,6 +64,10 @@ func (l *Loader) newPass(ctx context.Context, root *tree) *pass {
 		p.features = featuresAsDeclared
 	}
 	return p
+}
+
+func onlyLists(command string) bool {
+	return command == "find" || command == "list" || command == "dag"
 }
 
 func isRender(command string) bool { return command == "render" || command == "render-json" }

@@ -16,6 +16,7 @@ import (
 type tree struct {
 	path, dir string
 	schema    *blockSchema
+	outline   bool // its own file is read by [parseOutline]
 
 	own         *scope
 	parents     map[*declaration]*scope
@@ -60,7 +61,11 @@ func (t *tree) markRead(path string) {
 
 func (p *pass) own(t *tree) (*scope, error) {
 	if t.own == nil {
-		f, err := p.loader.parse(t.path, t.schema)
+		parse := func(path string) (*file, error) { return p.loader.parse(path, t.schema) }
+		if t.outline {
+			parse = parseOutline
+		}
+		f, err := parse(t.path)
 		if err != nil {
 			return nil, err
 		}

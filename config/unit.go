@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -22,6 +23,9 @@ type Unit struct {
 	tree *tree
 }
 
+// errOutline ends a pass that finds that it needs what the outline of its unit leaves out.
+var errOutline = errors.New("the outline of the file is not enough")
+
 // ask runs a pass over the unit. prepare, if not nil, adjusts the pass first.
 func ask[T any](ctx context.Context, u *Unit, prepare func(*pass), answer func(*pass) (T, error)) (T, error) {
 	u.mu.Lock()
@@ -32,10 +36,19 @@ func ask[T any](ctx context.Context, u *Unit, prepare func(*pass), answer func(*
 		if prepare != nil {
 			prepare(p)
 		}
+		if p.thorough && u.tree.outline {
+			u.tree = newTree(u.Path, nil)
+			p.root = u.tree
+		}
 		return p
 	}
 	first := start()
 	value, err := answer(first)
+	if errors.Is(first.fatal, errOutline) {
+		u.tree = newTree(u.Path, nil)
+		first = start()
+		value, err = answer(first)
+	}
 	if err == nil || !first.encodedFeature || first.fatal != nil {
 		return value, err
 	}
@@ -106,7 +119,7 @@ func (u *Unit) Includes(ctx context.Context) (map[string]string, error) {
 // in locals and in the blocks that discovery uses. Included files are not among them.
 // After an error it still returns those that it found.
 func (u *Unit) Reads(ctx context.Context) ([]string, error) {
-	return ask(ctx, u, nil, func(p *pass) ([]string, error) {
+	return ask(ctx, u, func(p *pass) { p.thorough = true }, func(p *pass) ([]string, error) {
 		scopes, err := p.scopes(p.root)
 		for _, s := range scopes {
 			_, localsErr := p.locals(s, everyName())
@@ -125,13 +138,13 @@ func (u *Unit) Reads(ctx context.Context) ([]string, error) {
 // Resolve evaluates the whole unit. Calling it again, with other outputs, evaluates again
 // only what depends on them or on files. An unknown value outside inputs is an [*UnknownError].
 func (u *Unit) Resolve(ctx context.Context, outputs Outputs, policy MockPolicy) (*Config, error) {
-	return ask(ctx, u, func(p *pass) { p.early, p.outputs, p.policy = false, outputs, policy }, (*pass).config)
+	return ask(ctx, u, func(p *pass) { p.thorough, p.early, p.outputs, p.policy = true, false, outputs, policy }, (*pass).config)
 }
 
 // Validate evaluates the whole unit with unknown outputs, and fetches none. Outside Inputs,
 // whatever is unknown is left at its zero value, so the result must not be run.
 func (u *Unit) Validate(ctx context.Context) (*Config, error) {
-	return ask(ctx, u, func(p *pass) { p.validating = true }, (*pass).config)
+	return ask(ctx, u, func(p *pass) { p.thorough, p.validating = true, true }, (*pass).config)
 }
 
 func (p *pass) config() (*Config, error) {
