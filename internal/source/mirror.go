@@ -75,10 +75,9 @@ func (m Mirror) update(root *os.Root, found tree) error {
 	}
 	wanted := listed.names()
 	stale := slices.DeleteFunc(readManifest(root, ".", StackManifest), func(name string) bool { return wanted[name] })
-	_, changed := files.split(func(e entry) bool { return isCurrent(root, e) })
 	_, absent := states.split(func(e entry) bool { return isPresent(root, e) })
 	copied := workCopy{root: root}
-	if err := copied.replace(".", StackManifest, stale, listed, slices.Concat(changed, absent)); err != nil {
+	if err := copied.replace(".", StackManifest, stale, listed, slices.Concat(files, absent)); err != nil {
 		return err
 	}
 	for name, file := range m.Added {

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// TestListingsMatchTerragrunt compares, byte for byte, what furrow and the real programs print for one repository.
+func TestListingsMatchTerragrunt(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t, "tofu")
+	for unit, dependencies := range map[string]string{
+		"ext/base": "", "ext/shared": "../base", "ext/user": "../../live/prod/vpc",
+		"live/.old/db": "", "live/dev/db": "", "live/dev/my app": "../db",
+		"live/prod/vpc": "../../../ext/shared", "live/prod/db": "../vpc", "live/prod/app": "../db ../vpc",
+	} {
+		text := ""
+		if strings.HasSuffix(unit, "app") {
+			text = "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n"
+		}
+		for i, path := range strings.Fields(dependencies) {
+			text += fmt.Sprintf("dependency \"d%d\" { config_path = %q }\n", i, path)
+		}
+		s.write(unit+"/terragrunt.hcl", text)
+		s.write(unit+"/main.tf", "")
+	}
+	s.write("live/root.hcl", `terraform { source = "github.com/acme/modules//app" }`)
+	s.run(".", "git", "init", "-q")
+
+	compare := func(program string, lines ...string) {
+		for _, line := range lines {
+			args := strings.Split(line, "  ")
+			if diff := cmp.Diff(s.run("live", program, args...).stdout, s.run("live", "furrow", args...).stdout); diff != "" {
+				t.Errorf("%s (-%s +furrow):\n%s", line, program, diff)
+			}
+		}
+	}
+	const old = "--terragrunt-non-interactive  --terragrunt-"
+	compare("terragrunt-0.67",
+		"graph-dependencies  "+old+"exclude-dir  prod/db",
+		"output-module-groups  "+old+"exclude-dir  */db",
+		"output-module-groups  destroy  "+old+"include-external-dependencies",
+		"output-module-groups  "+old+"include-dir  **/*app",
+		"output-module-groups  "+old+"include-dir  prod/app  --terragrunt-strict-include",
+		"output-module-groups  "+old+"modules-that-include  root.hcl",
+	)
+
+	s.write("live/stack/terragrunt.stack.hcl", "unit \"a\" {\n  source = \"../dev/db\"\n  path = \"a\"\n}\n")
+	s.write("live/dev/db/terragrunt.hcl", "exclude {\n  if = true\n  actions = [\"plan\"]\n  no_run = false\n}\n")
+	compare("terragrunt",
+		"find", "find  --dag  --no-hidden", "find  --as  destroy", "find  --as  plan", "find  --external",
+		"find  --json  --dependencies  --include  --reading  --exclude", "find  --json  --filter  none",
+		"find  --filter  ...^vpc...", "find  --filter  ./prod/app...1", "find  --filter  !*app  --filter  !./.old/**",
+		"find  --filter  source=**acme/**", "find  --filter  reading=root.hcl | {dev/my app}", "find  --filter  vpc... | external=true",
+		"list", "list  --dag", "list  -l  --dependencies", "list  -T", "list  -T  --dag  --external",
+		"list  --format  dot  --dependencies  --as  plan", "dag  graph",
+	)
+}
