@@ -58,7 +58,8 @@ func findCommand(inv *invocation) *command {
 			{name: "exclude", value: boolean(&f.show.Exclude), usage: "In JSON, show exclude blocks"},
 			{name: "include", value: boolean(&f.show.Include), usage: "In JSON, show included files"},
 			{name: "reading", value: boolean(&f.show.Reading), usage: "In JSON, show the files that each unit reads"},
-		}, f.options(), inv.readOnlyOptions()),
+		}, f.options()),
+		shared: inv.readOnlyOptions,
 		action: func(ctx context.Context, _ []string) error {
 			found, err := inv.listing(ctx, "find", f)
 			if err != nil {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"furrow/internal/stack/listing"
 )
@@ -16,11 +15,12 @@ func listCommand(inv *invocation) *command {
 	return &command{
 		name: "list", aliases: []string{"ls"},
 		usage: "Show units and stacks, for people",
-		options: slices.Concat(withEnvPrefix("TG_LIST_", append([]option{
+		options: withEnvPrefix("TG_LIST_", append([]option{
 			{name: "format", value: choice(&f.format, "text", "tree", "long", "dot"), usage: "The output's format"},
 			{name: "long", aliases: []string{"l"}, value: shorthand(&f.format, "long"), usage: "The same as --format long"},
 			{name: "tree", aliases: []string{"T"}, value: shorthand(&f.format, "tree"), usage: "The same as --format tree"},
-		}, f.options()...)...), inv.readOnlyOptions()),
+		}, f.options()...)...),
+		shared: inv.readOnlyOptions,
 		action: func(ctx context.Context, _ []string) error {
 			found, err := inv.listing(ctx, "list", f)
 			if err != nil {

@@ -165,5 +165,5 @@ func (inv *invocation) selectedFiles(ctx context.Context, s *services) ([]string
 
 // dependents lists the directories of the units in the repository that depend on unit, directly or not.
 func (inv *invocation) dependents(ctx context.Context, s *services, unit *config.Unit) ([]string, error) {
-	return discovery.Dependents(ctx, s.finder, discovery.Root(ctx, unit.Dir, inv.env), unit.Dir)
+	return discovery.Dependents(ctx, s.finder, discovery.RootOf(ctx, unit, inv.env), unit.Dir)
 }

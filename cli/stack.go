@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"furrow/internal/engine"
@@ -12,14 +11,16 @@ import (
 
 func stackCommand(inv *invocation) *command {
 	var format string
-	shared := append([]option{
-		{name: "no-stack-validate", value: boolean(&inv.filters.noStackValidate), hidden: true,
-			usage: "Do not insist that what is generated is a unit or a stack"},
-	}, inv.runOptions()...)
+	shared := func() []option {
+		return append([]option{
+			{name: "no-stack-validate", value: boolean(&inv.filters.noStackValidate), hidden: true,
+				usage: "Do not insist that what is generated is a unit or a stack"},
+		}, inv.runOptions()...)
+	}
 	return &command{
 		name: "stack", usage: "Work with the units that terragrunt.stack.hcl describes",
 		subcommands: []*command{{
-			name: "generate", usage: "Write the units of stack files", options: shared,
+			name: "generate", usage: "Write the units of stack files", shared: shared,
 			action: func(ctx context.Context, _ []string) error {
 				count, err := inv.generateStacks(ctx, inv.servicesFor("stack"))
 				if err == nil && count == 0 {
@@ -29,18 +30,19 @@ func stackCommand(inv *invocation) *command {
 			},
 		}, {
 			name: "run", args: engineArgsUsage, usage: "Generate, then run an engine command in every unit",
-			options: shared, forwards: true,
+			shared: shared, forwards: true,
 			action: func(ctx context.Context, args []string) error {
 				inv.queue.all = true
 				return inv.runEngine(ctx, args)
 			},
 		}, {
 			name: "output", args: "[ADDRESS]", usage: "Print the outputs of a stack's units",
-			options: slices.Concat([]option{
+			shared: shared,
+			options: []option{
 				{name: "format", value: choice(&format, "hcl", "json", "raw"), usage: "The output's format"},
 				{name: "json", env: noEnv, value: shorthand(&format, "json"), usage: "The same as --format json"},
 				{name: "raw", env: noEnv, value: shorthand(&format, "raw"), usage: "The same as --format raw"},
-			}, shared),
+			},
 			action: func(ctx context.Context, args []string) error { return inv.printStackOutputs(ctx, args, format) },
 		}, {
 			name: "clean", usage: "Delete generated units, but not their state",

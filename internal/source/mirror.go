@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"furrow/internal/atomicfile"
 )
 
@@ -151,7 +153,12 @@ func RemoveAllButState(dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return states, errors.Join(wipe(root), root.Close())
+	defer func() { _ = root.Close() }()
+	if err := wipe(root); err != nil {
+		return nil, err
+	}
+	locks, err := doublestar.Glob(root.FS(), "**/.furrow*lock", doublestar.WithNoFollow()) // which wipe spares
+	return states, errors.Join(err, removeFiles(root, locks))
 }
 
 // LocalDir returns the module's own folder for a local source, and "" for any other.

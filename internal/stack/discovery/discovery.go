@@ -172,3 +172,18 @@ func Root(ctx context.Context, dir string, env proc.Env) string {
 	}
 	return repo.root
 }
+
+// RootOf is Root for a unit. Outside a repository, the outermost directory of the files that it includes stands in.
+func RootOf(ctx context.Context, unit *config.Unit, env proc.Env) string {
+	if repo, err := openRepository(ctx, unit.Dir, env); err == nil {
+		return repo.root
+	}
+	root := unit.Dir
+	includes, _ := unit.Includes(ctx) // a faulty include is reported when the unit runs
+	for _, file := range includes {
+		if dir := filepath.Dir(file); within(dir, root) {
+			root = dir
+		}
+	}
+	return root
+}

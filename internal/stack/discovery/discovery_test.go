@@ -99,6 +99,14 @@ func TestDependents(t *testing.T) {
 	}
 	r.expect(discovery.Query{Dir: "live", DependentsOf: r.path("live/prod/vpc")}, "prod/app prod/db prod/vpc")
 	r.refuse(discovery.Query{DependentsOf: r.path("live")}, "is not a unit")
+
+	r.check(os.RemoveAll(r.path(".git")))
+	unit, err := r.loader().Unit(r.path("live/prod/db"))
+	r.check(err)
+	if root := discovery.RootOf(t.Context(), unit, r.env); root != r.path("live") {
+		t.Errorf("without git the search starts at %s", root)
+	}
+	r.refuse(filters("[main]"), "needs a git repository")
 }
 
 func TestWhatCountsAsAUnit(t *testing.T) {

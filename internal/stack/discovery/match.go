@@ -151,13 +151,5 @@ func (s *search) match(ctx context.Context, target filter.Target, candidates []*
 // matchPath reads a relative pattern from the start directory and, where names start at the repository's root, from there.
 func (s *search) matchPath(glob filter.Glob, path string) bool {
 	path = s.unresolve(path)
-	return glob.MatchPath(s.Dir, path) || s.base() != s.Dir && glob.MatchPath(s.base(), path)
-}
-
-// base is the directory at which names start.
-func (s *search) base() string {
-	if s.repo != nil && slices.ContainsFunc(s.filters, func(q filter.Query) bool { return slices.ContainsFunc(q, isRange) }) {
-		return s.repo.root
-	}
-	return s.Dir
+	return glob.MatchPath(s.Dir, path) || s.base != s.Dir && glob.MatchPath(s.base, path)
 }

@@ -21,6 +21,7 @@ type search struct {
 	loader  *config.Loader
 	filters filter.Set
 	realDir string // Dir with its links resolved
+	base    string // where names start
 
 	checkout   *tree
 	repo       *repository           // nil until a filter needs it
@@ -43,7 +44,7 @@ func newSearch(loader *config.Loader, q Query) *search {
 	}
 	q.Dir = filepath.Clean(q.Dir)
 	return &search{
-		Query: q, loader: loader, realDir: resolve(q.Dir), checkout: &tree{},
+		Query: q, loader: loader, realDir: resolve(q.Dir), base: q.Dir, checkout: &tree{},
 		components: map[string]*Component{}, scans: map[string][]*Component{}, changes: map[[2]string]*change{},
 	}
 }
@@ -79,7 +80,8 @@ func (s *search) scan(ctx context.Context, t *tree, dir string) ([]*Component, e
 // hasWork applies the rule of Terragrunt 0.67 that a unit needs a source or Terraform files, which keeps a shared
 // root file from being run. No later version discovers JSON units, so the rule holds for all of those.
 func (s *search) hasWork(ctx context.Context, c *Component, folder Folder) bool {
-	if c.Unit == nil || folder.hasModule || !s.Aliases.Legacy && folder.UnitFile != config.UnitFileJSON {
+	applies := s.Aliases.Legacy && s.Purpose != Naming || folder.UnitFile == config.UnitFileJSON
+	if c.Unit == nil || folder.hasModule || !applies {
 		return true
 	}
 	source, err := c.Unit.Source(ctx)

@@ -16,6 +16,13 @@ func (s *search) run(ctx context.Context) (_ *Selection, err error) {
 	if s.filters, err = filter.Load(s.Dir, s.Filters, s.Aliases); err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(s.filters, func(q filter.Query) bool { return slices.ContainsFunc(q, isRange) }) {
+		repo, err := s.repository(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.base = repo.root
+	}
 	selected, err := s.scan(ctx, s.checkout, s.Dir)
 	if err != nil {
 		return nil, err
@@ -61,9 +68,9 @@ func (s *search) assemble(ctx context.Context, selected []*Component) (*Selectio
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if base := s.base(); base != s.Dir {
+	if s.base != s.Dir {
 		for _, c := range s.components {
-			c.Name = relative(base, c.home)
+			c.Name = relative(s.base, c.home)
 		}
 	}
 	slices.SortStableFunc(components, func(a, b *Component) int { return cmp.Compare(a.Name, b.Name) })
@@ -74,7 +81,7 @@ func (s *search) assemble(ctx context.Context, selected []*Component) (*Selectio
 	if err != nil {
 		return nil, fmt.Errorf("%w; remove one of these dependencies", err)
 	}
-	return &Selection{Components: components, Graph: order, repo: s.repo, base: s.base()}, nil
+	return &Selection{Components: components, Graph: order, repo: s.repo, base: s.base}, nil
 }
 
 // check refuses a run whose order is not known, or that would lose state.

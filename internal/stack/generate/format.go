@@ -65,7 +65,7 @@ func JSON(outputs cty.Value) ([]byte, error) {
 		return nil, err
 	}
 	var text bytes.Buffer
-	err = json.Indent(&text, append(compact, '\n'), "", "  ")
+	err = json.Indent(&text, compact, "", "  ")
 	return text.Bytes(), err
 }
 

@@ -63,8 +63,10 @@ func Groups(selection *discovery.Selection, destroy bool) []byte {
 	if destroy {
 		order = order.Reverse()
 	}
-	// In 0.67 a unit that is left out still takes its turn, but a chain of external ones takes only one.
-	takesTurn := func(c *discovery.Component) bool { return c.Selected || !c.External || len(c.Dependencies) == 0 }
+	// In 0.67 an external dependency takes a turn even when it is left out.
+	takesTurn := func(c *discovery.Component) bool {
+		return c.Selected || c.External && slices.ContainsFunc(selection.Graph.Dependents(c), isSelected)
+	}
 	groups := map[string][]string{}
 	for _, group := range order.Groups(takesTurn) {
 		key := fmt.Sprintf("Group %d", len(groups)+1)
