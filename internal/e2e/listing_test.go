@@ -53,7 +53,7 @@ func TestListingsMatchTerragrunt(t *testing.T) {
 	compare("terragrunt",
 		"find", "find  --dag  --no-hidden", "find  --as  destroy", "find  --as  plan", "find  --external",
 		"find  --json  --dependencies  --include  --reading  --exclude", "find  --json  --filter  none",
-		"find  --filter  ...^vpc...", "find  --filter  ./prod/app...1", "find  --filter  !*app  --filter  !./.old/**",
+		"find  --filter  ...^vpc", "find  --filter  ./prod/app...1", "find  --filter  !*app  --filter  !./.old/**",
 		"find  --filter  source=**acme/**", "find  --filter  reading=root.hcl | {dev/my app}", "find  --filter  vpc... | external=true",
 		"list", "list  --dag", "list  -l  --dependencies", "list  -T", "list  -T  --dag  --external",
 		"list  --format  dot  --dependencies  --as  plan", "dag  graph",

@@ -35,37 +35,32 @@ type AddedFile struct {
 	Mode    fs.FileMode
 }
 
-// Mirrored describes what a Mirror took from its source.
-type Mirrored struct {
-	Files  []string // slash-separated, from the top of the copy
-	Digest string   // of their names and content
-}
-
 // Mirror brings a copy up to date, hidden files included. It leaves current files alone, and deletes those that
 // an earlier copy brought and this one does not. State in the copy is never deleted or replaced.
-func (f *Fetcher) Mirror(ctx context.Context, m Mirror) (Mirrored, error) {
+// It returns the slash-separated names of all that is in the source.
+func (f *Fetcher) Mirror(ctx context.Context, m Mirror) ([]string, error) {
 	top, err := os.Stat(m.From)
 	if err != nil {
-		return Mirrored{}, err
+		return nil, err
 	}
 	w := walk{scanner: &f.scanner}
 	if err := w.everything(m.From, "", m.To, []fs.FileInfo{top}); err != nil {
-		return Mirrored{}, err
+		return nil, err
 	}
 	if err := os.MkdirAll(m.To, 0o777); err != nil {
-		return Mirrored{}, err
+		return nil, err
 	}
 	unlock, err := lock(ctx, filepath.Join(m.To, stackLock))
 	if err != nil {
-		return Mirrored{}, err
+		return nil, err
 	}
 	defer unlock()
 	root, err := os.OpenRoot(m.To)
 	if err != nil {
-		return Mirrored{}, err
+		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	return Mirrored{Files: slices.Sorted(maps.Keys(w.found.names())), Digest: w.found.digest()}, m.update(root, w.found)
+	return slices.Sorted(maps.Keys(w.found.names())), m.update(root, w.found)
 }
 
 func (m Mirror) update(root *os.Root, found tree) error {

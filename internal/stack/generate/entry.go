@@ -29,19 +29,21 @@ func (e entry) String() string {
 	return fmt.Sprintf("stack %q", e.Name)
 }
 
-// write copies an entry's source, with the files that its block adds.
-func (g Generator) write(ctx context.Context, e entry) (source.Mirrored, error) {
+// fetch returns the directory that holds an entry's source.
+func (g Generator) fetch(ctx context.Context, e entry) (string, error) {
 	address, err := source.Overrides{Map: g.SourceMap}.Apply(e.Source, true)
 	if err != nil {
-		return source.Mirrored{}, err
+		return "", err
 	}
 	from, err := g.Fetcher.Fetch(ctx, address, e.stack.Dir, g.Env)
 	if err != nil {
-		return source.Mirrored{}, err
+		return "", err
 	}
-	if err := g.validate(e, from); err != nil {
-		return source.Mirrored{}, err
-	}
+	return from, g.validate(e, from)
+}
+
+// write copies an entry's source, with the files that its block adds, and returns the names in the source.
+func (g Generator) write(ctx context.Context, e entry, from string) ([]string, error) {
 	mirror := source.Mirror{From: from, To: e.Dir, Added: map[string]source.AddedFile{}}
 	mode := fs.FileMode(0o644)
 	if !e.Values.IsNull() && marks.IsSecret(e.Values) {
@@ -51,7 +53,7 @@ func (g Generator) write(ctx context.Context, e entry) (source.Mirrored, error) 
 		if content != nil {
 			mirror.Added[name] = source.AddedFile{Content: content, Mode: mode}
 		} else if err := removeIfGenerated(filepath.Join(e.Dir, name), filepath.Join(from, name)); err != nil {
-			return source.Mirrored{}, err
+			return nil, err
 		}
 	}
 	return g.Fetcher.Mirror(ctx, mirror)

@@ -118,8 +118,9 @@ type run struct {
 
 // An ancestor is a stack on the way to the one being generated.
 type ancestor struct {
-	name     string
-	identity string // equal for stacks that would generate the same thing
+	name      string
+	dir, from string // where it is, and where it was copied from
+	added     string // the text of its values and autoinclude
 }
 
 func (r *run) all(ctx context.Context, dirs []string) error {
@@ -129,7 +130,7 @@ func (r *run) all(ctx context.Context, dirs []string) error {
 	}
 	r.group.SetLimit(r.Parallelism)
 	for _, dir := range dirs {
-		r.group.Go(func() error { return r.stack(ctx, dir, nil) })
+		r.group.Go(func() error { return r.stack(ctx, dir, []ancestor{{name: filepath.Base(dir), dir: dir}}) })
 	}
 	return r.group.Wait()
 }
@@ -177,18 +178,23 @@ func (r *run) entry(ctx context.Context, e entry, above []ancestor) error {
 		return context.Cause(ctx)
 	}
 	r.Log.Info(fmt.Sprintf("Generating %s from %s", e, name(r.start, e.stack.Path)))
-	copied, err := r.write(ctx, e)
+	fail := func(err error) error { return fmt.Errorf("%s: %s: %w", e.stack.Path, e, err) }
+	from, err := r.fetch(ctx, e)
 	if err != nil {
-		return fmt.Errorf("%s: %s: %w", e.stack.Path, e, err)
+		return fail(err)
 	}
-	self := ancestor{e.Name, copied.Digest + string(e.ValuesText) + string(e.Autoinclude)}
-	for _, file := range copied.Files {
+	self := ancestor{name: e.Name, dir: e.Dir, from: from, added: string(e.ValuesText) + string(e.Autoinclude)}
+	if err := checkNesting(above, self); err != nil {
+		return fail(err)
+	}
+	copied, err := r.write(ctx, e, from)
+	if err != nil {
+		return fail(err)
+	}
+	for _, file := range copied {
 		dir := filepath.Join(e.Dir, path.Dir(file))
 		if path.Base(file) != config.StackFile || !r.admits(r.start, dir) {
 			continue
-		}
-		if err := checkNesting(above, self); err != nil {
-			return fmt.Errorf("%s: %w", e.stack.Path, err)
 		}
 		if err := r.stack(ctx, dir, append(slices.Clip(above), self)); err != nil {
 			return err
@@ -197,19 +203,22 @@ func (r *run) entry(ctx context.Context, e entry, above []ancestor) error {
 	return nil
 }
 
+// checkNesting refuses to copy a stack into itself, or a source below an equal copy of it. With other values a source
+// may take another way, so only the depth tells.
 func checkNesting(above []ancestor, self ancestor) error {
-	first := slices.IndexFunc(above, func(a ancestor) bool { return a.identity == self.identity })
+	first := slices.IndexFunc(above, func(a ancestor) bool { return a.dir == self.from || a.from == self.from && a.added == self.added })
+	if first < 0 && len(above) <= MaxDepth {
+		return nil
+	}
 	var names []string
 	for _, a := range append(slices.Clip(above[max(first, 0):]), self) {
 		names = append(names, a.name)
 	}
-	if first >= 0 {
-		return fmt.Errorf("a stack includes itself: %s; change the source of one of these blocks", strings.Join(names, " -> "))
+	fault := "a stack includes itself"
+	if first < 0 {
+		fault = fmt.Sprintf("stacks are nested more than %d deep", MaxDepth)
 	}
-	if len(above) >= MaxDepth {
-		return fmt.Errorf("stacks are nested more than %d deep, so one probably includes itself: %s", MaxDepth, strings.Join(names, " -> "))
-	}
-	return nil
+	return fmt.Errorf("%s: %s; change the source of one of these blocks, and then run stack clean", fault, strings.Join(names, " -> "))
 }
 
 // name spells a path for the log.

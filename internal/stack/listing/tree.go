@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/graph"
 	"furrow/internal/stack/discovery"
 )
 
@@ -62,8 +63,11 @@ func dependencyTree(entries []Entry) *branch {
 			root.children = append(root.children, branches[e.Path])
 		}
 	}
-	// Units that stand alone come first.
-	slices.SortStableFunc(root.children, func(a, b *branch) int { return cmp.Compare(min(len(a.children), 1), min(len(b.children), 1)) })
+	sizes := map[*branch]int{}
+	for _, top := range root.children {
+		sizes[top] = len(graph.Reach([]*branch{top}, 0, func(b *branch) []*branch { return b.children }))
+	}
+	slices.SortStableFunc(root.children, func(a, b *branch) int { return cmp.Compare(sizes[a], sizes[b]) })
 	return root
 }
 
