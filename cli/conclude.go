@@ -126,7 +126,7 @@ func (inv *invocation) writeRerun(w io.Writer, title string, units []*discovery.
 	if err != nil || len(units) > mostNamed || slices.ContainsFunc(units, func(c *discovery.Component) bool { return c.Ref != "" }) {
 		return
 	}
-	words := append([]string{inv.argv[0]}, line.path.names()...)
+	words := append([]string{inv.argv[0]}, line.path.names()[1:]...)
 	selects := []string{"filter", "filter-affected", "queue-include-dir", "queue-include-units-reading", "units-that-include", "queue-include-external"}
 	for _, u := range line.flags {
 		switch {

@@ -169,7 +169,11 @@ func (l *Ledger) Needed(units []*discovery.Component) []*discovery.Component {
 			return l.Planned(d) == nil || l.Planned(d).Reach == preview.AsApplied
 		})
 	})
-	return append(slices.DeleteFunc(feeders, func(c *discovery.Component) bool { return slices.Contains(units, c) }), units...)
+	needed := map[*discovery.Component]bool{}
+	for _, c := range slices.Concat(feeders, units) {
+		needed[c] = true
+	}
+	return l.schedule.Graph.Order(func(c *discovery.Component) bool { return needed[c] })
 }
 
 // Err is the error of the first unit that failed, or nil.

@@ -41,33 +41,39 @@ type rewriter struct {
 	beforePath, afterPath string
 }
 
+// file also removes the replaced variables, so that their validation waits, and a reference that was missed fails.
 func (r rewriter) file(module *tfmodule.Module, file *tfmodule.File) []byte {
-	var edits []edit
-	if body, native := file.Body.(*hclsyntax.Body); native {
-		edits = r.expressions(body)
-	} else {
-		edits = r.jsonStrings(file.Source)
+	isReplaced := func(kind string, labels []string) bool {
+		return kind == "variable" && len(labels) == 1 && r.replaced(labels[0])
 	}
+	if body, native := file.Body.(*hclsyntax.Body); native {
+		edits := r.expressions(body)
+		for _, block := range body.Blocks {
+			if isReplaced(block.Type, block.Labels) {
+				edits = append(edits, keepingLines(file.Source, edit{start: block.Range().Start.Byte, end: block.Range().End.Byte}))
+			}
+		}
+		return splice(file.Source, edits)
+	}
+	edits := r.jsonStrings(file.Source)
 	for _, block := range slices.Concat(module.Blocks, module.Overrides) {
-		if block.DefRange.Filename == file.Name && block.Type == "variable" && len(block.Labels) == 1 && r.replaced(block.Labels[0]) {
-			edits = append(edits, undeclare(file.Source, block))
+		if block.DefRange.Filename == file.Name && isReplaced(block.Type, block.Labels) {
+			edits = append(edits, keepingLines(file.Source, renameAndEmpty(file.Source, block)))
 		}
 	}
 	return splice(file.Source, edits)
 }
 
-// undeclare removes a variable, so that its validation waits, and a reference that was missed fails.
-func undeclare(source []byte, block *hcl.Block) edit {
-	var e edit
-	if body, native := block.Body.(*hclsyntax.Body); native {
-		e = edit{start: block.TypeRange.Start.Byte, end: body.SrcRange.End.Byte}
-	} else {
-		label := block.LabelRanges[0]
-		colon := label.End.Byte + bytes.IndexByte(source[label.End.Byte:], ':') + 1
-		decoder := json.NewDecoder(bytes.NewReader(source[colon:]))
-		_ = decoder.Decode(new(json.RawMessage)) // the file has been parsed
-		e = edit{label.Start.Byte, colon + int(decoder.InputOffset()), `"` + localName(block.Labels[0]) + `": {"default": null}`}
-	}
+// renameAndEmpty is how a variable leaves a JSON file without upsetting its commas.
+func renameAndEmpty(source []byte, block *hcl.Block) edit {
+	label := block.LabelRanges[0]
+	body := label.End.Byte + bytes.IndexByte(source[label.End.Byte:], ':') + 1
+	decoder := json.NewDecoder(bytes.NewReader(source[body:]))
+	_ = decoder.Decode(new(json.RawMessage)) // the file has been parsed
+	return edit{label.Start.Byte, body + int(decoder.InputOffset()), `"` + localName(block.Labels[0]) + `": {"default": null}`}
+}
+
+func keepingLines(source []byte, e edit) edit {
 	e.text += strings.Repeat("\n", bytes.Count(source[e.start:e.end], []byte("\n")))
 	return e
 }
