@@ -72,8 +72,9 @@ func (s Set) Save(plan *preview.Plan, args engine.Args) (err error) {
 }
 
 func storableFlags(args engine.Args, storable []string) (flags, withheld []string) {
-	flags = args.Only(planningFlags()...).Without("-var", "-var-file").WithCommand("plan").List()
-	flags = slices.DeleteFunc(flags, func(item string) bool { return item == "plan" })
+	flags = args.Only(planningFlags()...).Without("-var", "-var-file").List()
+	command := slices.Index(flags, args.Command())
+	flags = slices.Delete(flags, command, command+1)
 	for _, flag := range args.Flags("-var", "-var-file") {
 		if name, _, _ := strings.Cut(flag.Value, "="); flag.Name == "-var" && !slices.Contains(storable, name) {
 			withheld = append(withheld, name)

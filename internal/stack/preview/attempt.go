@@ -110,7 +110,7 @@ func renderDeferred(s *unit.Session) []render.Deferred {
 	return s.Rendered.Deferred
 }
 
-func isProbe(args engine.Args) bool { return slices.Contains(args.Values("-target"), "terraform_data.furrow_probe") }
+func isProbe(args engine.Args) bool { return slices.Contains(args.Values("-target"), render.ProbeAddress) }
 
 func (a *attempt) mockedUnits(cfg *config.Config) []string {
 	names := a.upstream.inheritedMocks()

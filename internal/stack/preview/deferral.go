@@ -12,6 +12,7 @@ import (
 
 	"furrow/internal/engine"
 	"furrow/internal/marks"
+	"furrow/internal/refgraph"
 	"furrow/render"
 	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
@@ -86,7 +87,7 @@ func (d *deferral) holdSettings() {
 
 func configuresProviders(module *tfmodule.Module) bool {
 	return slices.ContainsFunc(module.Blocks, func(block *hcl.Block) bool {
-		return block.Type == "provider" && len(bodyReads(block.Body)) > 0
+		return block.Type == "provider" && len(refgraph.References(block.Body)) > 0
 	})
 }
 

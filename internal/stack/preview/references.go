@@ -38,7 +38,7 @@ func newReferences(module *tfmodule.Module) *references {
 			}
 			r.keys[address] = append(r.keys[address], attributes(block.Body, "id", "identity")...)
 		}
-		r.reads[address] = append(r.reads[address], bodyReads(block.Body)...)
+		r.reads[address] = append(r.reads[address], refgraph.References(block.Body)...)
 		r.keys[address] = append(r.keys[address], attributes(block.Body, "count", "for_each")...)
 		content, _, _ := block.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "lifecycle"}}})
 		for _, lifecycle := range content.Blocks {

@@ -1,0 +1,59 @@
+package overview
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"furrow/internal/marks"
+	"furrow/internal/stack/preview"
+	"furrow/internal/stack/report"
+	"furrow/internal/tfplan"
+	"furrow/render"
+)
+
+const awkward = "a|b`<i>\"@x\n"
+
+func sample() Overview {
+	changes := &tfplan.Outline{Counts: tfplan.Counts{Add: 1, Replace: 2}, Changes: true}
+	waits := []render.Deferred{{Awaited: []marks.Awaited{{Unit: "net", Output: "id"}}, Reason: "why"}}
+	return Overview{
+		NewUnit(awkward, report.Succeeded, &preview.Result{Outline: changes, Resources: []preview.Resource{{Address: `a.b["*x*"]`, Action: "create"}}}, nil),
+		NewUnit("same", report.Succeeded, &preview.Result{Outline: &tfplan.Outline{}}, []string{awkward}),
+		NewUnit("app", report.Succeeded, &preview.Result{Outline: changes, Deferred: waits, Mocked: []string{"net"}, MockPreview: true}, []string{"same"}),
+		NewUnit("bad", report.Failed, nil, nil),
+	}
+}
+
+func TestText(t *testing.T) {
+	want := `
+❯❯ Plan Summary  1 to add, 0 to change, 2 to replace, 0 to destroy. Units: 1 with changes, 1 deferred, 1 unchanged, 1 failed.
+   Unit         Add  Change  Replace  Destroy
+   a|b` + "`" + `<i>"@x�  1    0       2        0
+   app          1    0       2        0        deferred; previewed with mock_outputs of net
+   bad          -    -       -        -        failed
+
+   Deferred until apply:
+     app: the whole unit waits for output id of net (why)
+`
+	if diff := cmp.Diff(want, sample().Text()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMarkdownKeepsUsersTextAsText(t *testing.T) {
+	want := "## Plan summary\n\n" +
+		"1 to add, 0 to change, 2 to replace, 0 to destroy. Units: 1 with changes, 1 deferred, 1 unchanged, 1 failed.\n\n" +
+		"| Unit | Add | Change | Replace | Destroy | Note |\n|---|--:|--:|--:|--:|---|\n" +
+		"| `` a\\|b`<i>\"@x� `` | 1 | 0 | 2 | 0 |  |\n" +
+		"| `app` | 1 | 0 | 2 | 0 | `deferred; previewed with mock_outputs of net` |\n" +
+		"| `bad` | - | - | - | - | failed |\n\n" +
+		"### Deferred until apply\n\n- `app`: `the whole unit waits for output id of net (why)`\n\n" +
+		"```mermaid\nflowchart LR\n" +
+		"  u0[\"a#124;b#96;#60;i#62;#34;#64;x#65533;<br/>1 add, 0 change, 2 replace, 0 destroy\"]\n" +
+		"  u1[\"app<br/>deferred\"]\n  u0 --> u1\n```\n\n" +
+		"### `` a|b`<i>\"@x� ``\n\n- create `a.b[\"*x*\"]`\n"
+	if diff := cmp.Diff(want, sample().Markdown()); diff != "" {
+		t.Error(diff)
+	}
+}
