@@ -145,7 +145,10 @@ func (inv *invocation) writeRerun(w io.Writer, title string, units []*discovery.
 	for _, c := range units {
 		words = append(words, selector(c, line.legacy()))
 	}
-	words = append(append(words, "--"), report.Redact(line.rest)...)
+	if slices.ContainsFunc(line.rest, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
+		words = append(words, "--")
+	}
+	words = append(words, report.Redact(line.rest)...)
 	for i, word := range words {
 		words[i] = shellWord(word)
 	}

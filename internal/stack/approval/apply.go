@@ -105,24 +105,36 @@ func (a *application) planAndApply(ctx context.Context) (unit.Result, error) {
 		return err
 	}
 	var waited []render.Deferred
+	var staged []string
 	for {
 		plan, err := a.planner.Plan(ctx, task)
 		if err != nil {
 			return unit.Result{}, err
 		}
-		stuck := slices.EqualFunc(waited, plan.Deferred, func(a, b render.Deferred) bool { return a.Address == b.Address })
-		if len(plan.Deferred) > 0 && (plan.File == "" || stuck && !plan.Outline.Changes) {
+		stuck := slices.Equal(staged, plan.Targets) && slices.EqualFunc(waited, plan.Deferred, func(a, b render.Deferred) bool {
+			return a.Address == b.Address
+		})
+		if len(plan.Deferred) > 0 && (plan.File == "" || stuck) {
 			plan.Close()
-			return plan.Run, errors.New("no stage is left that could tell more: " + preview.Describe(plan.Deferred[0]))
+			return plan.Run, errors.New("applying did not make its keys known: " + preview.Describe(plan.Deferred[0]))
 		}
 		result, err := a.applyIfAgreed(ctx, approved, plan)
-		if waited = plan.Deferred; err != nil || result.Ignored != "" || len(waited) == 0 {
+		if waited, staged = plan.Deferred, plan.Targets; err != nil || result.Ignored != "" || len(waited) == 0 {
 			return result, err
 		}
-		if stuck {
-			return result, errors.New("applying did not make its keys known: " + preview.Describe(waited[0]))
+		task.Job.Args = withoutReplacing(task.Job.Args, staged)
+	}
+}
+
+// withoutReplacing drops each -replace that a stage has carried out, or the next one would do so again.
+func withoutReplacing(args engine.Args, staged []string) engine.Args {
+	kept := args.Without("-replace")
+	for _, address := range args.Values("-replace") {
+		if !slices.Contains(staged, tfplan.RootBlock(address)) {
+			kept = kept.With("-replace=" + address)
 		}
 	}
+	return kept
 }
 
 // planArgs repeat the approved plan, with this run's flags for locking, colour and the like.

@@ -16,6 +16,7 @@ import (
 	"furrow/internal/engine"
 	"furrow/internal/marks"
 	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
 	"furrow/internal/unit"
 	"furrow/render"
@@ -29,8 +30,9 @@ type attempt struct {
 
 	// What the latest try of the step found.
 	plan      *Plan
-	file      string // the engine's -out, if any
-	tentative bool   // made with unknowns or mocks
+	given     engine.Args // the session's arguments, with those from the environment
+	file      string      // the engine's -out, if any
+	tentative bool        // made with unknowns or mocks
 	heard     *tfplan.Listener
 	postponed bool // a call of the engine was not made, since nothing can be planned now
 }
@@ -72,6 +74,9 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 	if err != nil {
 		return err
 	}
+	if a.given, err = s.Args.WithStanding(s.Env); err != nil {
+		return err
+	}
 	a.plan.Mocked = a.mockedUnits(s.Config)
 	a.tentative = len(variables) > 0 || len(a.plan.Mocked) > 0 && !a.task.KeepMocks
 	args, err := a.chooseFile(s)
@@ -96,21 +101,26 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 	if err := s.Execute(ctx, args); err != nil && !a.postponed {
 		return explainUnsavable(err)
 	}
-	a.plan.Deferred = slices.Concat(renderDeferred(s), a.plan.Deferred)
+	a.plan.Deferred = slices.Concat(a.renderDeferred(s), a.plan.Deferred)
 	if err := a.read(ctx, s); err != nil || a.task.Then == nil {
 		return err
 	}
 	return a.task.Then(ctx, s)
 }
 
-func renderDeferred(s *unit.Session) []render.Deferred {
-	if s.Rendered == nil {
+func (a *attempt) isTargeted() bool { return len(a.given.Flags(targetingFlags()...)) > 0 }
+
+// renderDeferred lists the templates' blocks that the plan leaves out. A destroy and a user's -target need none of them.
+func (a *attempt) renderDeferred(s *unit.Session) []render.Deferred {
+	if s.Rendered == nil || a.given.Destroys() || a.isTargeted() {
 		return nil
 	}
 	return s.Rendered.Deferred
 }
 
-func isProbe(args engine.Args) bool { return slices.Contains(args.Values("-target"), render.ProbeAddress) }
+func isProbe(args engine.Args) bool {
+	return slices.Contains(args.Values("-target"), render.ProbeAddress)
+}
 
 func (a *attempt) mockedUnits(cfg *config.Config) []string {
 	names := a.upstream.inheritedMocks()
@@ -123,9 +133,9 @@ func (a *attempt) mockedUnits(cfg *config.Config) []string {
 
 // chooseFile decides where the engine saves the plan, if anywhere, and returns the arguments that say so.
 func (a *attempt) chooseFile(s *unit.Session) (engine.Args, error) {
-	args := s.Args
-	if named := args.Values("-out"); len(named) > 0 {
-		path := within(s.Dir, named[len(named)-1])
+	args, named := s.Args, a.given.Values("-out")
+	if len(named) > 0 {
+		path := tfmodule.Root{Dir: s.Dir}.Path(named[len(named)-1])
 		if !a.tentative {
 			a.file = path
 			return args, nil
@@ -139,7 +149,7 @@ func (a *attempt) chooseFile(s *unit.Session) (engine.Args, error) {
 		}
 		args = args.Without("-out")
 	}
-	if a.task.Wants == (Wants{}) {
+	if a.task.Wants == (Wants{}) && len(named) == 0 { // one from the environment can only be overridden
 		return args, nil
 	}
 	dir, err := a.Vault.Dir()
@@ -196,7 +206,7 @@ func (a *attempt) read(ctx context.Context, s *unit.Session) error {
 	case incomplete:
 		plan.Outputs, plan.Reach = plan.Module.incompleteOutputs(parsed.Outputs, plan.Deferred)
 	case !parsed.ChangesOutputs:
-	case len(s.Args.Flags("-target", "-target-file", "-exclude", "-exclude-file")) > 0:
+	case a.isTargeted():
 		plan.Outputs, plan.Reach = parsed.Outputs, Targeted
 	default:
 		plan.Outputs, plan.Reach = parsed.Outputs, Whole

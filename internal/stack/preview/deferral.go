@@ -3,7 +3,6 @@ package preview
 import (
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,17 +12,17 @@ import (
 	"furrow/internal/engine"
 	"furrow/internal/marks"
 	"furrow/internal/refgraph"
-	"furrow/render"
 	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
+	"furrow/render"
 )
 
 // deferral works out which blocks of a root module cannot be planned while some of its variables are unknown.
 type deferral struct {
-	tree    *tree
-	refs    *references
-	inputs  map[string]cty.Value       // those with unknown parts, still marked
-	blocks  map[string]render.Deferred // the blocks that wait, and all that read them
+	tree   *tree
+	refs   *references
+	inputs map[string]cty.Value       // those with unknown parts, still marked
+	blocks map[string]render.Deferred // the blocks that wait, and all that read them
 }
 
 func newDeferral(t *tree, inputs map[string]cty.Value) *deferral {
@@ -103,7 +102,7 @@ func (d *deferral) holdBlamed(failures []tfplan.Failure) bool {
 }
 
 func (d *deferral) blame(failure tfplan.Failure) (explained bool) {
-	dir := within(d.tree.root.Dir, filepath.FromSlash(path.Dir(failure.File)))
+	dir := d.tree.Path(path.Dir(failure.File))
 	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
 		blamed := false
 		for _, key := range d.refs.keys[address] {
@@ -137,9 +136,13 @@ func needsWholeUnit(failure tfplan.Failure) bool {
 }
 
 // isIndivisible reports whether something waits, and targeting cannot leave it out of this plan.
-func (d *deferral) isIndivisible(args engine.Args) bool {
+func (d *deferral) isIndivisible(args, withStanding engine.Args) bool {
 	_, settingsWait := d.blocks[settingsAddress]
-	return settingsWait || len(d.blocks) > 0 && len(args.Flags("-exclude", "-exclude-file", "-target-file")) > 0
+	return settingsWait || len(d.blocks) > 0 && len(withStanding.Flags(targetingFlags()...)) > len(args.Flags("-target"))
+}
+
+func targetingFlags() []string {
+	return []string{"-target", "-target-file", "-exclude", "-exclude-file"}
 }
 
 // narrow limits a plan to what is not deferred. It returns false if nothing is left.

@@ -110,7 +110,8 @@ func (p *Planner) Plan(ctx context.Context, task Task) (*Plan, error) {
 		return nil, context.Cause(ctx)
 	}
 	for _, d := range plan.Deferred {
-		if !strings.HasPrefix(d.Address, "output.") && len(d.Awaited) > 0 {
+		logged := slices.ContainsFunc(plan.Run.Deferred, func(other render.Deferred) bool { return other.Address == d.Address })
+		if !logged && !strings.HasPrefix(d.Address, "output.") {
 			task.Job.Out.Log.Info("Deferred: " + Describe(d))
 		}
 	}

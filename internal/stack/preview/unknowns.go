@@ -2,6 +2,7 @@ package preview
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -89,7 +90,7 @@ func (u *unknowns) launch(ctx context.Context, cmd proc.Command) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	copied, err := scratch.Make(dir, scratch.Source{Root: t.root, Children: t.modules(), Variables: u.variables})
+	copied, err := scratch.Make(dir, scratch.Source{Dir: u.session.Dir, Root: t.root, Children: t.modules(), Variables: u.variables})
 	if _, noLinks := errors.AsType[*os.LinkError](err); noLinks {
 		return u.postponeUnit("planning with unknown inputs needs symbolic links, which could not be made")
 	} else if err != nil {
@@ -107,9 +108,9 @@ func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.
 		switch {
 		case isProbe(all) && !isProbe(args):
 			return u.postponeUnit("a template reads something that cannot be planned yet")
-		case waiting.isIndivisible(all):
+		case waiting.isIndivisible(u.session.Args, u.given):
 			return u.postponeUnit("its backend, its encryption or -exclude leaves no way to plan only a part")
-		case !plannable, !isProbe(all) && u.mocksWouldHelp(ctx, slices.Concat(renderDeferred(u.session), waiting.list())):
+		case !plannable, !isProbe(all) && u.mocksWouldHelp(ctx, slices.Concat(u.renderDeferred(u.session), waiting.list())):
 			return u.postpone(waiting.list())
 		}
 		var stdout, stderr bytes.Buffer
@@ -120,10 +121,7 @@ func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.
 		}
 		err := u.next(ctx, try)
 		if exit, failed := errors.AsType[*proc.ExitError](err); failed && exit.Code == 1 && ctx.Err() == nil {
-			failures := tfplan.Failures(stderr.String())
-			if args.Has("-json") {
-				failures = tfplan.Failures(stdout.String())
-			}
+			failures := tfplan.Failures(cmp.Or(stderr.String(), exit.Stderr, stdout.String())) // the last is for -json
 			if slices.ContainsFunc(failures, needsWholeUnit) {
 				return u.postponeUnit("the engine cannot plan any of it without these values")
 			}

@@ -26,8 +26,9 @@ func localName(variable string) string { return "furrow_input_" + variable }
 
 // Source is what a copy is made of.
 type Source struct {
-	Root *tfmodule.Module // as the engine sees it
-	// Children are the modules below it, each with a Dir under Root.Dir or reached from there by "..".
+	Dir string // the working directory as the engine is told it, perhaps through symbolic links
+	// Root is its module as the engine sees it, and Children are the modules below. Root.Dir is the real path.
+	Root     *tfmodule.Module
 	Children []*tfmodule.Module
 	// Variables are those of Root that have unknown parts, converted to their types.
 	Variables map[string]cty.Value
@@ -42,23 +43,20 @@ type Copy struct {
 
 // Make builds a copy inside the empty directory into. Removing that directory never touches the original.
 func Make(into string, source Source) (Copy, error) {
-	dir, err := filepath.EvalSymlinks(source.Root.Dir) // ".." follows the real path
-	if err != nil {
-		return Copy{}, err
-	}
+	dir := source.Root.Dir
 	view := &mirror{root: into, files: map[string][]byte{}}
-	actual, spelled := differingHeads(dir, source.Root.Dir)
+	actual, spelled := differingHeads(dir, source.Dir)
 	root := rewriter{
 		replaced:   func(name string) bool { _, ok := source.Variables[name]; return ok },
 		beforePath: "replace(replace(",
 		afterPath:  fmt.Sprintf(`, %s, %s), %s, "")`, quotePrefix(view.path(actual)), quotePrefix(spelled), quotePrefix(into)),
 	}
-	view.rewrite(root, source.Root, dir)
+	view.rewrite(root, source.Root)
 	child := root
 	child.replaced = func(string) bool { return false }
 	for _, module := range source.Children {
-		if relative, err := filepath.Rel(source.Root.Dir, module.Dir); err == nil && relative != "." {
-			view.rewrite(child, module, filepath.Join(dir, relative))
+		if module.Dir != dir {
+			view.rewrite(child, module)
 		}
 	}
 	locals, secrets := spellLocals(source)
@@ -74,10 +72,10 @@ func Make(into string, source Source) (Copy, error) {
 // quotePrefix leaves no slash at the end, with which replace() would take the path for a pattern.
 func quotePrefix(path string) string { return quote(strings.TrimSuffix(filepath.ToSlash(path), "/")) }
 
-func (m *mirror) rewrite(r rewriter, module *tfmodule.Module, dir string) {
+func (m *mirror) rewrite(r rewriter, module *tfmodule.Module) {
 	for _, file := range module.Files {
 		if content := r.file(module, file); !bytes.Equal(content, file.Source) {
-			m.files[filepath.Join(dir, file.Name)] = content
+			m.files[filepath.Join(module.Dir, file.Name)] = content
 		}
 	}
 }

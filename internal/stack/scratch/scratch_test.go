@@ -112,8 +112,8 @@ func TestCopyRewritesReferencesAndKeepsLines(t *testing.T) {
 		"main.tf": {
 			"\ufeffvariable \"x\" {\r\n  validation { condition = var.x != 1 }\r\n}\r\nvariable \"y\" { default = 1 }\r\n# var.x\r\n" +
 				"locals { a = [\"var.x ${var.x.b[0]}\", var.y, var.xx, local.var.x, { (var.x) = var.x[*].c }] }\r\n",
-			"\n\n\nvariable \"y\" { default = 1 }\n# var.x\n" +
-				"locals { a = [\"var.x ${local.furrow_input_x.b[0]}\", var.y, var.xx, local.var.x, { (local.furrow_input_x) = local.furrow_input_x[*].c }] }\n",
+			"\n\n\r\nvariable \"y\" { default = 1 }\r\n# var.x\r\n" +
+				"locals { a = [\"var.x ${local.furrow_input_x.b[0]}\", var.y, var.xx, local.var.x, { (local.furrow_input_x) = local.furrow_input_x[*].c }] }\r\n",
 		},
 		"x_override.tf": {`variable "x" { sensitive = false }`, ""},
 		"more.tf.json": {
@@ -132,7 +132,7 @@ func TestCopyRewritesReferencesAndKeepsLines(t *testing.T) {
 	}
 	into := t.TempDir()
 	half := cty.TupleVal([]cty.Value{cty.StringVal("hunter2").Mark(marks.Sensitive), cty.DynamicVal})
-	copied, err := Make(into, Source{Root: module, Variables: map[string]cty.Value{"x": half, "z": cty.DynamicVal}})
+	copied, err := Make(into, Source{Dir: dir, Root: module, Variables: map[string]cty.Value{"x": half, "z": cty.DynamicVal}})
 	check(t, err)
 	for name, text := range files {
 		if got, _ := os.ReadFile(filepath.Join(copied.Dir, name)); string(got) != text[1] {
