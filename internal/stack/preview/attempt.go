@@ -101,7 +101,9 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 	if err := s.Execute(ctx, args); err != nil && !a.postponed {
 		return explainUnsavable(err)
 	}
-	a.plan.Deferred = slices.Concat(a.renderDeferred(s), a.plan.Deferred)
+	if len(a.plan.Deferred) == 0 || a.plan.Deferred[0].Address != "" { // else the whole unit is deferred
+		a.plan.Deferred = slices.Concat(a.renderDeferred(s), a.plan.Deferred)
+	}
 	if err := a.read(ctx, s); err != nil || a.task.Then == nil {
 		return err
 	}

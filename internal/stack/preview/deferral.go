@@ -128,10 +128,12 @@ func isUnknownKey(failure tfplan.Failure) bool {
 		slices.ContainsFunc([]string{"until apply", "during the apply", "only after apply"}, says)
 }
 
-// needsWholeUnit recognizes the failures after which no part of a unit can be planned with unknowns.
-func needsWholeUnit(failure tfplan.Failure) bool {
+func isSplitMove(failure tfplan.Failure) bool { return strings.Contains(failure.Summary, "excluded by targeting") }
+
+// needsStaticValue recognizes the failures of what OpenTofu evaluates before it plans, such as a module's source.
+func needsStaticValue(failure tfplan.Failure) bool {
 	return slices.ContainsFunc([]string{
-		"excluded by targeting", "Unable to compute static value", "static context", "Failed to request input from user for variable",
+		"Unable to compute static value", "static context", "Failed to request input from user for variable",
 	}, func(words string) bool { return strings.Contains(failure.Summary, words) })
 }
 

@@ -145,7 +145,7 @@ func configDeferral(err error, upstream *Upstream) (render.Deferred, bool) {
 		}
 		return deferred, len(deferred.Awaited) > 0
 	}
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && slices.ContainsFunc(tfplan.Failures(exit.Stderr), needsWholeUnit) {
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok && slices.ContainsFunc(tfplan.Failures(exit.Stderr), needsStaticValue) {
 		awaited := upstream.awaited()
 		return render.Deferred{Awaited: awaited, Reason: "init needs a variable that is not known yet"}, len(awaited) > 0
 	}

@@ -122,10 +122,13 @@ func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.
 		err := u.next(ctx, try)
 		if exit, failed := errors.AsType[*proc.ExitError](err); failed && exit.Code == 1 && ctx.Err() == nil {
 			failures := tfplan.Failures(cmp.Or(stderr.String(), exit.Stderr, stdout.String())) // the last is for -json
-			if slices.ContainsFunc(failures, needsWholeUnit) {
-				return u.postponeUnit("the engine cannot plan any of it without these values")
-			}
-			if waiting.holdBlamed(failures) {
+			ownTargets := !isProbe(all) && !u.isTargeted() || !slices.Equal(args.Values("-target"), all.Values("-target"))
+			switch {
+			case slices.ContainsFunc(failures, needsStaticValue):
+				return u.postponeUnit("the engine needs them before it can plan anything")
+			case ownTargets && slices.ContainsFunc(failures, isSplitMove):
+				return u.postponeUnit("a moved block keeps the engine from planning only a part")
+			case waiting.holdBlamed(failures):
 				continue
 			}
 		}
