@@ -15,6 +15,9 @@ import (
 	"furrow/internal/proc"
 )
 
+// ErrNoResult is returned to User.Around by an action that succeeded, but left nothing on which after hooks could work.
+var ErrNoResult = errors.New("the command left no result")
+
 // User runs the hooks that a unit's terraform block declares for one command.
 type User struct {
 	Unit    *config.Config
@@ -40,6 +43,12 @@ func (u User) Around(ctx context.Context, action func() error) error {
 	err := u.runAll(ctx, "before_hook", u.Unit.Terraform.BeforeHooks, false)
 	if err == nil {
 		err = action()
+	}
+	if errors.Is(err, ErrNoResult) {
+		if len(u.matching(u.Unit.Terraform.AfterHooks)) > 0 {
+			u.Out.Log.Info("Not running the after hooks, because " + u.Command + " left no result for them")
+		}
+		return nil
 	}
 	afterErr := u.runAll(ctx, "after_hook", u.Unit.Terraform.AfterHooks, err != nil)
 	if err == nil {

@@ -58,7 +58,11 @@ func (s *Session) runCommand(ctx context.Context) error {
 				return err
 			}
 		}
-		return s.step(ctx)
+		err := s.step(ctx)
+		if err == nil && s.result.withheld {
+			return hooks.ErrNoResult
+		}
+		return err
 	})
 }
 

@@ -107,6 +107,8 @@ type Result struct {
 	Retried, Ignored string
 	Deferred         []render.Deferred
 	Config           *config.Config // nil if it could not be evaluated
+
+	withheld bool // see Session.SkipAfterHooks
 }
 
 // Run runs an engine command.

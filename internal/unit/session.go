@@ -69,6 +69,9 @@ func (s *Session) Defer(deferred ...render.Deferred) {
 	s.result.Deferred = append(s.result.Deferred, deferred...)
 }
 
+// SkipAfterHooks says that the Step leaves no plan file, so that hooks which would read it must not run.
+func (s *Session) SkipAfterHooks() { s.result.withheld = true }
+
 // Run calls the engine and shows what it prints. An exit code of 2 under -detailed-exitcode is a success with changes.
 func (s *Session) Run(ctx context.Context, args engine.Args) error {
 	if err := s.checkCollisions(ctx, args); err != nil {
