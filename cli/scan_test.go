@@ -177,15 +177,23 @@ func TestEngineArgumentsSurviveFlagsBetweenThem(t *testing.T) {
 	})
 }
 
-func FuzzCommandLine(f *testing.F) {
-	f.Add("run-all --terragrunt-source-map a?b=c=d -- hclfmt")
-	f.Add("-- plan - --= --log-custom-format %msg(width=1)")
-	f.Fuzz(func(t *testing.T, line string) {
-		args := strings.Split(line, " ")
+// This is no fuzz target because Go would compile every cloud SDK again to instrument it.
+func TestAnyLineDoesOrSaysSomething(t *testing.T) {
+	words := []string{"", "-", "--", "---", "--=", "=", "a?b=c=d", "%msg(", "é"}
+	inv, root := commandTree()
+	commandPath{root}.walk(func(path commandPath) { words = append(words, path.last().name) })
+	var flags []string
+	for _, o := range inv.optionsOf(root.subcommand("run")) {
+		for _, name := range o.spellings() {
+			flags = append(flags, "--"+name, "-"+name+"=")
+		}
+	}
+	word := rapid.OneOf(rapid.SampledFrom(words), rapid.SampledFrom(words), rapid.SampledFrom(flags), rapid.String())
+	rapid.Check(t, func(t *rapid.T) {
+		args := rapid.SliceOfN(word, 0, 6).Draw(t, "args")
 		if p := parse(t, nil, args...); p.command == "" && p.stdout == "" && (p.code == 0 || p.stderr == "") {
 			t.Fatalf("%q did nothing, and said nothing", args)
 		}
-		inv, root := commandTree()
 		inv.complete(root, args)
 	})
 }
