@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/engine"
 	"furrow/internal/hclfile"
@@ -173,6 +177,9 @@ func (a *application) applyIfAgreed(ctx context.Context, approved *tfplan.Plan, 
 	if plan.File == "" || approved == nil { // the unit had nothing to do, or its failure is one to ignore
 		return plan.Run, nil
 	}
+	if err := a.refuseMocks(plan); err != nil {
+		return plan.Run, err
+	}
 	actual, err := tfplan.Parse(plan.JSON)
 	if err != nil {
 		return plan.Run, err
@@ -188,6 +195,19 @@ func (a *application) applyIfAgreed(ctx context.Context, approved *tfplan.Plan, 
 		}
 	}
 	return a.applyFile(ctx, plan.File)
+}
+
+// refuseMocks keeps the stand-ins for an unapplied dependency out of state, even if the configuration allows them for
+// apply. Those of skip_outputs, of a disabled dependency and of a merge strategy are its lasting values.
+func (a *application) refuseMocks(plan *preview.Plan) error {
+	for _, key := range slices.Sorted(maps.Keys(plan.Assumed)) {
+		dir := filepath.Dir(filepath.Join(a.job.Unit.Dir, key))
+		if plan.Assumed[key].RawEquals(cty.EmptyObjectVal) && slices.Contains(plan.Run.Config.Mocked, dir) {
+			return fmt.Errorf("nothing was applied, because %s has no outputs and its mock_outputs would reach the state: "+
+				"apply it first, or set skip_outputs if it is not meant to have any", path.Dir(key))
+		}
+	}
+	return nil
 }
 
 func (a *application) ask(ctx context.Context, work string) error {

@@ -50,6 +50,8 @@ func (a *attempt) run(ctx context.Context) (*Plan, error) {
 		plan = &Plan{}
 		if deferred, ok := configDeferral(err, a.upstream); ok {
 			plan.Deferred, plan.Reach, err = []render.Deferred{deferred}, Opaque, nil
+		} else if result.Ignored == "" { // it had nothing to do, such as a destroy of what is gone
+			plan.Outline = &tfplan.Outline{}
 		}
 	}
 	if err != nil {
@@ -60,6 +62,12 @@ func (a *attempt) run(ctx context.Context) (*Plan, error) {
 		plan.File = ""
 	}
 	plan.Name, plan.Run, plan.Assumed = a.task.Name, result, a.upstream.Seen()
+	if plan.Module == nil { // then it cannot tell, but what a dependency's plan shows is no secret in the same set
+		for _, planned := range a.task.Upstream {
+			plan.Storable = append(plan.Storable, planned.Storable...)
+		}
+		plan.Storable = slices.Compact(slices.Sorted(slices.Values(plan.Storable)))
+	}
 	hideSecretKeys(plan.Resources, plan.Secrets())
 	return plan, nil
 }
@@ -100,6 +108,9 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 	}
 	if err := s.Execute(ctx, args); err != nil && !a.postponed {
 		return explainUnsavable(err)
+	}
+	if a.heard == nil {
+		s.SkipAfterHooks()
 	}
 	if len(a.plan.Deferred) == 0 || a.plan.Deferred[0].Address != "" { // else the whole unit is deferred
 		a.plan.Deferred = slices.Concat(a.renderDeferred(s), a.plan.Deferred)
@@ -150,6 +161,7 @@ func (a *attempt) chooseFile(s *unit.Session) (engine.Args, error) {
 			}
 		}
 		args = args.Without("-out")
+		s.SkipAfterHooks()
 	}
 	if a.task.Wants == (Wants{}) && len(named) == 0 { // one from the environment can only be overridden
 		return args, nil
