@@ -78,11 +78,7 @@ func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list [
 func (s scope) loopAddresses(loop *hclsyntax.ForExpr, what string) (list []string, ok bool) {
 	members, ok := s.members(loop.CollExpr, "collection in "+what, isCountable)
 	for _, m := range members {
-		inner := s
-		if loop.KeyVar != "" {
-			inner.names = &binding{name: loop.KeyVar, outer: inner.names, element: m.key}
-		}
-		inner.names = &binding{name: loop.ValVar, outer: inner.names, element: m.value}
+		inner := s.declareLoop(loop, m.key, m.value)
 		wanted, more := true, []string(nil)
 		if loop.CondExpr != nil {
 			wanted, ok = inner.holds(loop.CondExpr, what)

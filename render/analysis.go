@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/funcs"
 	"furrow/internal/render/address"
@@ -15,13 +16,16 @@ import (
 type analysis struct {
 	needs
 
+	expr    hcl.Expression
 	names   []string        // the names that enclosing blocks and expressions declare
 	locals  []string        // the locals that it names itself
+	paths   []hcl.Traversal // all of its own references
 	objects []hcl.Traversal // the references that it makes itself and only the engine can resolve
 	calls   bool
 
 	contexts [2]*hcl.EvalContext // by view; made on first use
 	used     bool
+	known    *bool // whether the variables and locals in paths are wholly known; found on first use
 }
 
 // needs is what a value depends on, through any number of locals.
@@ -80,8 +84,8 @@ func (s scope) analyze(expr hcl.Expression) *analysis {
 	if a := s.analyses[expr]; a != nil {
 		return a
 	}
-	a := &analysis{}
-	for _, path := range expr.Variables() {
+	a := &analysis{expr: expr, paths: expr.Variables()}
+	for _, path := range a.paths {
 		s.analyzeReference(a, path)
 	}
 	for _, call := range s.callsIn(expr) {
@@ -183,13 +187,35 @@ func isReserved(name string) bool {
 	return false
 }
 
-// foldable reports whether an expression's value, if it is known, may stand in its place.
+// foldable reports whether an expression's value may stand in its place, and its failure be taken for the engine's.
+// All that it refers to must be known: an operand can decide the result's type even where it is not used.
 func (s scope) foldable(a *analysis) bool {
-	return !a.foreign && !a.outside && a.obstacle == nil && !s.isShadowed(a)
+	if a.foreign || a.outside || a.obstacle != nil {
+		return false
+	}
+	isShadowed := func(name string) bool { return s.names.lookup(name).element == nil }
+	if slices.ContainsFunc(a.names, isShadowed) {
+		return false
+	}
+	if a.known == nil {
+		ctx := s.context(a.expr, a, maskedView)
+		a.known = new(!slices.ContainsFunc(a.paths, func(path hcl.Traversal) bool {
+			return s.names.lookup(path.RootName()) == nil && hasUnknown(ctx.Variables[path.RootName()], path[1:])
+		}))
+	}
+	return *a.known && !slices.ContainsFunc(a.paths, func(path hcl.Traversal) bool {
+		bound := s.names.lookup(path.RootName())
+		return bound != nil && bound.isPartial() && hasUnknown(bound.value(maskedView), path[1:])
+	})
 }
 
-func (s scope) isShadowed(a *analysis) bool {
-	return slices.ContainsFunc(a.names, func(name string) bool { return s.names.lookup(name).element == nil })
+func hasUnknown(value cty.Value, path hcl.Traversal) bool {
+	part, diags := path.TraverseRel(value)
+	return !diags.HasErrors() && !part.IsWhollyKnown()
+}
+
+func (b *binding) isPartial() bool {
+	return b.element.partial || b.iterator && b.key.partial
 }
 
 // use has the guard check the variables that a value came from.

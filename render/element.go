@@ -14,8 +14,9 @@ import (
 // element is one element of a collection that was resolved, or its key.
 type element struct {
 	views
-	veiled bool // the views differ
-	from   *provenance
+	veiled  bool // the views differ
+	partial bool // the masked one has unknown parts
+	from    *provenance
 	// reference gives an expression with which the engine finds the element, for the parts that are not written out.
 	reference func() string
 	// instances is set if the element is a part of a group.
@@ -23,7 +24,12 @@ type element struct {
 }
 
 func newElement(value cty.Value, from *provenance, reference func() string) *element {
-	return &element{views: viewsOf(value), veiled: value.ContainsMarked(), from: from, reference: reference}
+	e := &element{views: views{value, value}, veiled: value.ContainsMarked(), from: from, reference: reference}
+	if e.veiled {
+		e.masked = mask(value)
+	}
+	e.partial = e.veiled || !value.IsWhollyKnown()
+	return e
 }
 
 // knownElement is a value that needs no reference, as the rendered files show it anyway.

@@ -137,6 +137,9 @@ func (r *renderer) localValue(name string, which view) cty.Value {
 	if l.values[which] == nil {
 		l.values[which] = new(cty.DynamicVal)
 		s := r.scope(nil, nil)
+		if which == maskedView && !s.foldable(l.analysis) {
+			return cty.DynamicVal
+		}
 		if value, diags := s.evaluate(l.attr.Expr, which); !diags.HasErrors() {
 			l.values[which] = &value
 		} else if which == realView {

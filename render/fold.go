@@ -129,6 +129,9 @@ func (s scope) splice(expr hclsyntax.Expression) string {
 		}
 		edits = s.folds(nil, e.LHS, e.RHS)
 	case *hclsyntax.ConditionalExpr:
+		if text, done := s.prune(e); done {
+			return text
+		}
 		// Both branches stay even if the condition is known: together they decide the type.
 		edits = s.lazily().folds(s.folds(nil, e.Condition), e.TrueResult, e.FalseResult)
 	case *hclsyntax.TupleConsExpr:
@@ -138,6 +141,9 @@ func (s scope) splice(expr hclsyntax.Expression) string {
 			edits = s.folds(s.objectKey(edits, item.KeyExpr), item.ValueExpr)
 		}
 	case *hclsyntax.ForExpr:
+		if text, done := s.unroll(e); done {
+			return text
+		}
 		edits = s.shadow(e.KeyVar, e.ValVar).lazily().folds(s.folds(nil, e.CollExpr), e.KeyExpr, e.ValExpr, e.CondExpr)
 	case *hclsyntax.FunctionCallExpr:
 		return s.call(e)

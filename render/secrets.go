@@ -33,10 +33,6 @@ const (
 // views is one value as folding sees it, and as it is.
 type views struct{ masked, real cty.Value }
 
-func viewsOf(real cty.Value) views {
-	return views{masked: mask(real), real: real}
-}
-
 // view picks one of them.
 type view int
 

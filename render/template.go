@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -80,8 +81,8 @@ func (q quoting) plain(expr string) (string, bool) {
 	if q.strips || text == "" || !quoted && !isNumber || strings.ContainsAny(text, "$%{\\\"\n") {
 		return "", false
 	}
-	if q.marker != "" && (strings.TrimSpace(text) != text || strings.Contains(q.marker, text)) {
-		return "", false // it could change the indentation, or end the heredoc
+	if q.marker != "" && (strings.TrimSpace(text) != text || text[0] >= utf8.RuneSelf || strings.Contains(q.marker, text)) {
+		return "", false // it could change the indentation, combine with a space of it, or end the heredoc
 	}
 	return text, true
 }

@@ -4,6 +4,7 @@ package address
 
 import (
 	"errors"
+	"math/big"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -42,7 +43,7 @@ func IsKey(v cty.Value) bool {
 	}
 	if v.Type() == cty.Number {
 		index, accuracy := v.AsBigFloat().Int64()
-		return accuracy == 0 && index >= 0
+		return accuracy == big.Exact && index >= 0
 	}
 	return v.Type() == cty.String
 }

@@ -4,7 +4,9 @@ package literal
 import (
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -167,8 +169,8 @@ func Name(text string) string {
 // Number writes a finite number with every digit that it has.
 func Number(v cty.Value) string {
 	number := v.AsBigFloat()
-	if small, accuracy := number.Int64(); accuracy == 0 {
-		return fmt.Sprint(small)
+	if small, accuracy := number.Int64(); accuracy == big.Exact && small != 0 { // zero has a sign
+		return strconv.FormatInt(small, 10)
 	}
 	if exponent := number.MantExp(nil); exponent > maxPlainExponent || exponent < -maxPlainExponent {
 		return number.Text('g', -1)

@@ -1,0 +1,102 @@
+package render_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/render"
+)
+
+func withAnswer(answers map[string]cty.Value, probe render.Probe, answer cty.Value) map[string]cty.Value {
+	more := map[string]cty.Value{probe.Key: answer}
+	maps.Copy(more, answers)
+	return more
+}
+
+func TestOriginsLeadBackToTheTemplate(t *testing.T) {
+	result := mustRender(t, input(t, `# Queues.
+resource "q" "n" {
+  expand "x" { for_each = ["b", "a"] }
+
+  tags = var.tags
+  rule {
+    mistake = x.key
+  }
+}`, "", value(t, `{ tags = { a = 1, b = [2] } }`)))
+	file := result.Files[1]
+	var got []string
+	for i, line := range strings.Split(string(file.Content), "\n") {
+		if strings.Contains(line, "mistake") || strings.Contains(line, "[2]") || strings.Contains(line, "from =") {
+			origin := file.Origins[slices.IndexFunc(file.Origins, func(o render.Origin) bool { return o.FirstLine <= i+1 && i+1 <= o.LastLine })]
+			got = append(got, fmt.Sprintf("%d %s %s", origin.Range.Start.Line, origin.Address, origin.Item))
+		}
+	}
+	want := []string{`5 q.n_a x "a"`, `7 q.n_a x "a"`, `5 q.n_b x "b"`, `7 q.n_b x "b"`, `3 q.n_a x "a"`, `3 q.n_b x "b"`}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestPrograms(t *testing.T) {
+	programs, diags := render.Programs(input(t, `
+		preprocess "dns" {
+			execute = ["python3", "${path.module}/zones.py", var.zones]
+			output  = "zones.tf.json"
+		}
+		preprocess "keys" {
+			execute   = ["keys"]
+			output    = "keys.tf"
+			timeout   = 90
+			sensitive = true
+		}`, "", value(t, `{ zones = 3 }`)))
+	want := []render.Program{
+		{Name: "dns", Execute: []string{"python3", "./zones.py", "3"}, Output: "zones.tf.json", Timeout: 5 * time.Minute},
+		{Name: "keys", Execute: []string{"keys"}, Output: "keys.tf", Timeout: 90 * time.Second, Sensitive: true},
+	}
+	if diff := cmp.Diff(want, programs, cmpopts.IgnoreFields(render.Program{}, "Range")); diff != "" || diags.HasErrors() {
+		t.Error(diff, diags)
+	}
+}
+
+func TestUncheckedAnswersStayOutOfTheGuard(t *testing.T) {
+	in := input(t, `resource "a" "n" {
+		expand "ip" { for_each = broker.b.ips }
+	}`, "", cty.EmptyObjectVal)
+	answers := withAnswer(nil, mustRender(t, in).Probes[0], value(t, `["x"]`))
+	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: render.Unchecked(answers)} {
+		in.Probed = probed
+		if text := allContent(mustRender(t, in)); strings.Contains(text, "stale render") != checked || !strings.Contains(text, `"n_x"`) {
+			t.Errorf("checked should be %t:\n%s", checked, text)
+		}
+	}
+}
+
+func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
+	const rendered = `{ nets = [{ name = "a", id = later() }], zones = toset([{ name = "z", id = later() }, { name = "y", id = "1" }]) }`
+	guard := content(mustRender(t, input(t, `resource "a" "n" {
+		expand "net" { for_each = var.nets }
+		expand "zone" { for_each = var.zones }
+		ids = [net.value.id, zone.value.id]
+	}`, "", value(t, rendered))), render.GuardFile)
+	for variables, holds := range map[string]bool{
+		rendered: true,
+		strings.ReplaceAll(rendered, "later()", `"0"`): true,
+		strings.ReplaceAll(rendered, "later()", `"9"`): true,
+		strings.Replace(rendered, `"a"`, `"b"`, 1):     false,
+		strings.Replace(rendered, `"1"`, `"2"`, 1):     false,
+		strings.Replace(rendered, `}],`, `}, {}],`, 1): false,
+	} {
+		plain, _ := value(t, variables).UnmarkDeep()
+		if _, diags := engineContext(t, guard, map[string]cty.Value{"var": plain}); diags.HasErrors() == holds {
+			t.Errorf("%s: %v\n%s", variables, diags, guard)
+		}
+	}
+}
