@@ -109,7 +109,9 @@ func (r *renderer) declare() {
 			r.errorf(t.body.Attributes[name].NameRange, "Argument outside a block", "A template holds blocks only. Put %s in a locals block.", name)
 		}
 		for _, syntax := range t.body.Blocks {
-			if syntax.Type != "preprocess" {
+			if syntax.Type == "preprocess" {
+				r.guardAllVariables() // its program reads them all
+			} else {
 				t.blocks = append(t.blocks, r.declareBlock(t, syntax))
 			}
 		}

@@ -126,6 +126,12 @@ func (f *facts) check(changed string) string {
 		list, sha256.Sum256([]byte(encoded.AsString())), literal.String(message))
 }
 
+func (r *renderer) guardAllVariables() {
+	for name := range r.Module.Variables {
+		r.guarded["var."+name] = true
+	}
+}
+
 func (r *renderer) guardChecks() (checks []string) {
 	for _, name := range slices.Sorted(maps.Keys(r.guarded)) {
 		var f facts

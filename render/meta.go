@@ -106,7 +106,11 @@ func (s scope) providerPairs(expr hclsyntax.Expression) (pairs []string) {
 		return nil
 	case *hclsyntax.ObjectConsExpr:
 		for _, item := range e.Items {
-			add(s.providerKey(item.KeyExpr), s.provider(item.ValueExpr))
+			inModule, here := s.providerKey(item.KeyExpr), s.provider(item.ValueExpr)
+			if name, _, _ := strings.Cut(inModule, "."); name == nullProvider && hcl.ExprAsKeyword(item.ValueExpr) == name {
+				here = name
+			}
+			add(inModule, here)
 		}
 		return pairs
 	case *hclsyntax.FunctionCallExpr:

@@ -19,6 +19,9 @@ type chain struct {
 	at    hcl.Range
 }
 
+// nullProvider is the one common provider whose name HCL takes for a value.
+const nullProvider = "null"
+
 // step is a static step, or else an index that is computed.
 type step struct {
 	static hcl.Traverser
@@ -30,7 +33,9 @@ func chainOf(expr hclsyntax.Expression) (c chain, ok bool) {
 	case *hclsyntax.ScopeTraversalExpr:
 		return staticChain(e.Traversal, e.Range()), true
 	case *hclsyntax.RelativeTraversalExpr:
-		c, ok = chainOf(e.Source)
+		if c, ok = chainOf(e.Source); hcl.ExprAsKeyword(e.Source) == nullProvider {
+			c, ok = chain{root: nullProvider}, true
+		}
 		c.steps = append(c.steps, staticSteps(e.Traversal)...)
 	case *hclsyntax.IndexExpr:
 		c, ok = chainOf(e.Collection)
