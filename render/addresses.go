@@ -76,7 +76,7 @@ func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list [
 }
 
 func (s scope) loopAddresses(loop *hclsyntax.ForExpr, what string) (list []string, ok bool) {
-	members, ok := s.members(loop.CollExpr, "collection in "+what, isCountable)
+	members, ok := s.members(loop.CollExpr, "collection in "+what, cty.Value.IsKnown)
 	for _, m := range members {
 		inner := s.declareLoop(loop, m.key, m.value)
 		wanted, more := true, []string(nil)

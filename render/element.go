@@ -43,12 +43,6 @@ type member struct {
 	keyed      bool // it comes from a map or an object
 }
 
-// isCountable reports whether it is known how many elements a value has, if it has any.
-// Unknown elements of a set may turn out to be equal, but not if their keys are known and differ.
-func isCountable(v cty.Value) bool {
-	return v.IsKnown()
-}
-
 // members resolves a collection. It reports false after an error, or if the block has to wait.
 func (s scope) members(expr hclsyntax.Expression, what string, enough func(cty.Value) bool) ([]member, bool) {
 	marked, from, ok := s.resolve(expr, demand{what: what, enough: enough})

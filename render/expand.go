@@ -121,7 +121,7 @@ func (s scope) grow(parent *node, level int) bool {
 // hasKeys reports whether a value of for_each is known well enough to name its items.
 func (x *expansion) hasKeys(marked cty.Value) bool {
 	collection, _ := marked.Unmark()
-	if !isCountable(collection) {
+	if !collection.IsKnown() {
 		return false
 	}
 	if x.key != nil || collection.IsNull() || !isSequence(collection.Type()) {

@@ -90,10 +90,10 @@ func isTargeted(args engine.Args) bool {
 func (s *Session) applyInStages(ctx context.Context, args engine.Args, settled probe.Settled) (err error) {
 	applied := map[string]bool{}
 	for stage := 1; len(settled.Deferred) > 0; stage++ {
-		first, needs := settled.Deferred[0], strings.Join(settled.Stage, ", ")
-		if len(settled.Stage) == 0 {
-			return fmt.Errorf("%s cannot be applied: %s", first.Address, first.Reason)
+		if err := checkStage(settled); err != nil {
+			return err
 		}
+		first, needs := settled.Deferred[0], strings.Join(settled.Stage, ", ")
 		if applied[needs] {
 			return fmt.Errorf("%s cannot be applied: %s, even though %s has just been applied. "+
 				"Does something there change in every plan, as timestamp() does?", first.Address, first.Reason, needs)
@@ -115,6 +115,20 @@ func (s *Session) applyInStages(ctx context.Context, args engine.Args, settled p
 	}
 	s.Out.Log.Info("Last stage: applying the rest")
 	return s.Run(ctx, args)
+}
+
+// checkStage refuses a stage that has nothing to apply, or that a move would make reach a deferred block.
+func checkStage(settled probe.Settled) error {
+	if first := settled.Deferred[0]; len(settled.Stage) == 0 {
+		return fmt.Errorf("%s cannot be applied: %s", first.Address, first.Reason)
+	}
+	for _, deferred := range settled.Deferred {
+		if slices.ContainsFunc(settled.Moving, func(address string) bool { return covers(deferred.Address, address) }) {
+			return fmt.Errorf("%s has a pending move, which no stage can leave out, and is deferred (%s): "+
+				"apply the move and the change that defers it one after the other", deferred.Address, deferred.Reason)
+		}
+	}
+	return nil
 }
 
 // withoutReplacing drops each -replace that a stage has carried out, or every later one would do so again.
