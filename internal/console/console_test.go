@@ -76,7 +76,7 @@ func TestPresets(t *testing.T) {
 		unit.Log.Debug("unseen")
 		unit.Log.Warn("see /repo/x.hcl and /other/repo/y", "n", 1)
 		stdout, _ := unit.Engine("/bin/tofu", []string{"plan", "-x"})
-		io.WriteString(stdout, "\x1b[1mbold\x1b[0m \"q\" /repo/x\r\n\nend")
+		fmt.Fprint(stdout, "\x1b[1mbold\x1b[0m \"q\" /repo/x\r\n\nend")
 		stdout.Close()
 		if got := strings.ReplaceAll(out.String(), "[0001]", "[0000]"); got != want {
 			t.Errorf("%s:\n got %q\nwant %q", name, got, want)
@@ -166,7 +166,7 @@ func TestWhichOutputIsPrefixed(t *testing.T) {
 		var out, errs tape
 		c.options.Dir = "/repo"
 		stdout, _ := New(c.options, nil, &out, &errs).Unit("/repo").Engine("tofu", strings.Fields(c.args))
-		io.WriteString(stdout, "x\n")
+		fmt.Fprint(stdout, "x\n")
 		stdout.Close()
 		if out.String() != c.want || errs.String() != "" {
 			t.Errorf("%s with %+v: got %q and %q, want %q", c.args, c.options, &out, &errs, c.want)
@@ -179,7 +179,7 @@ func TestAsidesAreLogs(t *testing.T) {
 		var errs tape
 		options.Dir = "/"
 		aside := New(options, nil, io.Discard, &errs).Unit("/").Aside("tofu", []string{"init"})
-		io.WriteString(aside, "x")
+		fmt.Fprint(aside, "x")
 		aside.Close()
 		if errs.String() != want {
 			t.Errorf("%+v: got %q, want %q", options, &errs, want)
@@ -204,7 +204,7 @@ func TestLinesOfUnitsNeverMix(t *testing.T) {
 				i = (i + 1) % 3
 			}
 			n := rapid.IntRange(1, len(unwritten[i])).Draw(t, "bytes")
-			io.WriteString(writers[i], unwritten[i][:n])
+			fmt.Fprint(writers[i], unwritten[i][:n])
 			unwritten[i] = unwritten[i][n:]
 		}
 		got := make([]string, 3)
@@ -225,10 +225,10 @@ func TestDocumentsFollowOneAnotherWhole(t *testing.T) {
 	c := New(Options{Dir: "/"}, nil, &out, io.Discard)
 	a, _ := c.Unit("/a").Engine("tofu", []string{"output", "-json"})
 	b, _ := c.Unit("/b").Engine("tofu", []string{"output", "-raw", "x"})
-	io.WriteString(a, "{\n")
-	io.WriteString(b, "raw")
+	fmt.Fprint(a, "{\n")
+	fmt.Fprint(b, "raw")
 	b.Close()
-	io.WriteString(a, "}\n")
+	fmt.Fprint(a, "}\n")
 	a.Close()
 	if got := out.String(); got != "{\n}\nraw" {
 		t.Errorf("got %q", got)
@@ -239,10 +239,10 @@ func TestPromptOfTheEngineShowsAtOnce(t *testing.T) {
 	var out tape
 	c := New(Options{Dir: "/"}, nil, &out, &out)
 	stdout, _ := c.Unit("/").Engine("tofu", []string{"apply"})
-	io.WriteString(stdout, "Proceed?\n  Enter a value: ")
+	fmt.Fprint(stdout, "Proceed?\n  Enter a value: ")
 	out.await(t, "tofu:   Enter a value: ")
 	c.Log.Info("not in the middle of the prompt")
-	io.WriteString(stdout, "\nDone\n")
+	fmt.Fprint(stdout, "\nDone\n")
 	want := "T STDOUT tofu: Proceed?\nT STDOUT tofu:   Enter a value: \nT STDOUT tofu: Done\nT INFO   not in the middle of the prompt\n"
 	if got := out.String(); got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -282,11 +282,11 @@ func TestMemoryStaysFlat(t *testing.T) {
 		console := New(Options{Dir: "/"}, nil, &out, io.Discard)
 		other := console.Unit("/other")
 		if c.waits {
-			io.WriteString(other.Stdout, "unfinished")
+			fmt.Fprint(other.Stdout, "unfinished")
 		}
 		stdout, _ := console.Unit("/a").Engine("tofu", []string{"plan"})
 		for range total / len(c.chunk) {
-			stdout.Write(c.chunk)
+			_, _ = stdout.Write(c.chunk)
 		}
 		stdout.Close()
 		out.measure()
@@ -301,10 +301,10 @@ func TestOutputIsKeptWhenItCannotBeSpooled(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
 	var out gauge
 	c := New(Options{Dir: "/"}, nil, &out, io.Discard)
-	io.WriteString(c.Unit("/a").Stdout, "x")
+	fmt.Fprint(c.Unit("/a").Stdout, "x")
 	b := c.Unit("/b")
 	for range 5 {
-		b.Stdout.Write(make([]byte, spoolMemory))
+		_, _ = b.Stdout.Write(make([]byte, spoolMemory))
 	}
 	if err := c.Close(); err != nil || out.bytes != 1+5*spoolMemory {
 		t.Errorf("%d bytes arrived: %v", out.bytes, err)
@@ -381,6 +381,6 @@ func BenchmarkEngineOutput(b *testing.B) {
 	stdout, _ := New(Options{Dir: "/"}, nil, io.Discard, io.Discard).Unit("/a").Engine("tofu", []string{"plan"})
 	b.SetBytes(int64(len(chunk)))
 	for b.Loop() {
-		stdout.Write(chunk)
+		_, _ = stdout.Write(chunk)
 	}
 }

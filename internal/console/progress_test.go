@@ -3,6 +3,7 @@
 package console
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -31,7 +32,7 @@ func newTerminal(t *testing.T, options Options, columns uint16) *terminal {
 	}
 	options.Dir = "/"
 	term := &terminal{Console: New(options, inner, inner, inner), keyboard: outer}
-	go io.Copy(&term.tape, outer)
+	go func() { _, _ = io.Copy(&term.tape, outer) }()
 	return term
 }
 
@@ -62,7 +63,7 @@ func TestProgressKeepsUnitsTogether(t *testing.T) {
 		units[name] = term.Unit("/" + name)
 	}
 	for _, line := range []string{"a1", "b1", "c1", "a2", "c2", "b2"} {
-		io.WriteString(units[line[:1]].Stdout, line+"\n")
+		fmt.Fprint(units[line[:1]].Stdout, line+"\n")
 	}
 	units["c"].Close()
 	progress.Finish("c", Failed)
@@ -73,9 +74,9 @@ func TestProgressKeepsUnitsTogether(t *testing.T) {
 	}
 
 	units["a"].Close()
-	io.WriteString(units["b"].Stderr, "b3\n")
+	fmt.Fprint(units["b"].Stderr, "b3\n")
 	progress.Close()
-	io.WriteString(term.Stdout, "summary\n")
+	fmt.Fprint(term.Stdout, "summary\n")
 	if got, want := term.screen(t, "summary\r\n"), "a1\na2\nc1\nc2\nb1\nb2\nb3\nsummary\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -85,16 +86,16 @@ func TestPromptsGetThroughProgress(t *testing.T) {
 	term := newTerminal(t, Options{NoColor: true}, 80)
 	progress := term.Progress(2)
 	a, b := term.Unit("/a"), term.Unit("/b")
-	io.WriteString(a.Stdout, "a has the floor\n")
-	io.WriteString(b.Stdout, "context\n")
+	fmt.Fprint(a.Stdout, "a has the floor\n")
+	fmt.Fprint(b.Stdout, "context\n")
 	answered := make(chan bool)
 	go func() {
 		yes, _ := b.Confirm(t.Context(), "Create it?")
 		answered <- yes
 	}()
 	term.await(t, "(y/n) ")
-	io.WriteString(a.Stdout, "A hook asks: ")
-	io.WriteString(term.keyboard, "y\n")
+	fmt.Fprint(a.Stdout, "A hook asks: ")
+	fmt.Fprint(term.keyboard, "y\n")
 	if !<-answered {
 		t.Error("the answer was lost")
 	}
@@ -122,8 +123,8 @@ func TestProgressIsOnlyForPeople(t *testing.T) {
 	for c, out := range map[*Console]*tape{teed: &piped, dumb.Console: &dumb.tape, asJSON.Console: &asJSON.tape} {
 		progress := c.Progress(2)
 		progress.Start("a")
-		io.WriteString(c.Unit("/a").Stdout, "a\n")
-		io.WriteString(c.Unit("/b").Stdout, "b")
+		fmt.Fprint(c.Unit("/a").Stdout, "a\n")
+		fmt.Fprint(c.Unit("/b").Stdout, "b")
 		out.await(t, "b")
 		if got := strings.ReplaceAll(out.String(), "\r", ""); got != "a\nb" {
 			t.Errorf("got %q", got)

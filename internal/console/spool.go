@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 )
@@ -70,7 +71,7 @@ func (s *spool) drain(show func(piece)) error {
 	var text bytes.Buffer
 	for {
 		var header spoolHeader
-		if err := binary.Read(content, binary.LittleEndian, &header); err == io.EOF {
+		if err := binary.Read(content, binary.LittleEndian, &header); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
