@@ -145,7 +145,7 @@ func (d *decoder) remoteState(document *block) *RemoteState {
 		DisableInit:                   d.flag(b, "disable_init", false),
 		DisableDependencyOptimization: d.flag(b, "disable_dependency_optimization", false),
 	}
-	if state.Backend == "" && b.get("backend").IsKnown() && !d.pass.rendering {
+	if state.Backend == "" && b.get("backend").IsKnown() {
 		d.fail(errorAt(b.fields["backend"].at, "Empty backend", `Name the backend, such as "s3" or "local".`))
 	}
 	if entries := d.entries(b, "generate"); entries != nil {

@@ -91,6 +91,16 @@ func TestAFailedReadIsNeverMocked(t *testing.T) {
 	r.wantInputs("app", `{ id = 1 }`)
 }
 
+func TestRenderReportsABrokenDependency(t *testing.T) {
+	for _, broken := range []string{"not HCL", `locals { a = file("none") }`, `dependency "d" { config_path = "none" }`} {
+		r := withDependency(t, "mock_outputs = {}", "")
+		r.write("up/terragrunt.hcl", broken)
+		r.invocation.Command = "render"
+		_, err := r.tryResolve("app", config.MocksWhenEmpty)
+		r.wantError(err, "up/terragrunt.hcl:1")
+	}
+}
+
 func TestParentsSeeTheMergedDependencies(t *testing.T) {
 	r := newRepo(t, `
 		include "root" {

@@ -149,7 +149,8 @@ func (l *Loader) unitsOf(found *target) []*Unit {
 }
 
 // checkAcyclic follows dependency blocks from u, visiting each unit once in an invocation.
-// It passes over a unit that cannot be evaluated, which fails when its outputs are read.
+// It passes over a unit that cannot be evaluated, which fails when its outputs are read. Render
+// forgives a failed read, so there it reports such a unit itself, as Terragrunt does.
 func (u *Unit) checkAcyclic(ctx context.Context, path []*Unit) error {
 	if u.acyclic.Load() {
 		return nil
@@ -157,10 +158,20 @@ func (u *Unit) checkAcyclic(ctx context.Context, path []*Unit) error {
 	if i := slices.Index(path, u); i >= 0 {
 		return dependencyCycle(append(slices.Clone(path[i:]), u))
 	}
-	targets, _ := ask(ctx, u, nil, func(p *pass) ([]*target, error) {
+	strict := len(path) > 0 && isRender(u.loader.invocation.Command)
+	targets, err := ask(ctx, u, nil, func(p *pass) ([]*target, error) {
 		targets, _, err := p.targets()
-		return targets, err
+		if err != nil || !strict {
+			return targets, err
+		}
+		for _, found := range targets {
+			err = also(err, found.missing)
+		}
+		return targets, also(err, p.allLocals(p.root))
 	})
+	if strict && err != nil && !errors.Is(err, ErrNeedsOutputs) {
+		return err
+	}
 	path = append(path, u)
 	for _, found := range targets {
 		for _, next := range u.loader.unitsOf(found) {

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -136,11 +135,12 @@ func also(earlier, next error) error {
 	if earlier == nil || next == nil {
 		return cmp.Or(earlier, next)
 	}
-	var first, second *hclfile.Error
-	if !errors.As(earlier, &first) {
+	first, ok := earlier.(*hclfile.Error) //nolint:errorlint // a wrapped one would lose its context
+	if !ok {
 		return earlier
 	}
-	if !errors.As(next, &second) {
+	second, ok := next.(*hclfile.Error) //nolint:errorlint // likewise
+	if !ok {
 		return next
 	}
 	diags := slices.Clip(first.Diags)

@@ -32,7 +32,9 @@ func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) {
 	l.forget(filepath.Join(t.dir, AutoincludeStackFile), stackSchema())
 	l.forget(filepath.Join(t.dir, ValuesFile), valuesSchema())
 	p := l.newPass(ctx, t)
-	p.outputs = l.services.Outputs
+	if p.validating = p.command == "hcl"; !p.validating {
+		p.outputs = l.services.Outputs
+	}
 	return p.stack(t)
 }
 
@@ -199,7 +201,7 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 		Name: b.label, Source: d.text(b, "source"), Path: d.text(b, "path"), Values: cty.NullVal(anyKind),
 		NoDotTerragruntStack: d.flag(b, "no_dot_terragrunt_stack", false), NoValidation: d.flag(b, "no_validation", false),
 	}
-	if entry.Name == "" || entry.Source == "" {
+	if entry.Name == "" || (entry.Source == "" && b.get("source").IsKnown()) {
 		d.fail(errorAt(b.at, "Incomplete "+b.schema.name+" block", "Neither its name nor its source may be empty."))
 	}
 	if v, ok := d.known(b, "values"); ok {

@@ -165,6 +165,23 @@ func TestNestedStacksAndDependingOnThem(t *testing.T) {
 	r.wantInputs("app", `{ idle = { id = "mock" }, team = { db = { id = "big-db" }, web = { id = "web" }, extra = { id = "extra" } } }`)
 }
 
+func TestAStackCanReadOutputs(t *testing.T) {
+	r := withDependency(t, "", `inputs = dependency.up.outputs
+-- live/terragrunt.stack.hcl --
+		unit "a" {
+		  source = "u"
+		  path   = "a"
+		  values = read_terragrunt_config("../app").inputs
+		}`)
+	r.outputs.values["up"], r.services.Outputs = literal(t, `{ id = 1 }`), r.outputs
+	r.invocation.Command = "hcl"
+	r.generate("live")
+	wantEqual(t, r.outputs.asked, nil)
+
+	r.made, r.invocation.Command = nil, "stack"
+	r.wantValue(r.generate("live").Units[0].Values, `{ id = 1 }`)
+}
+
 func TestStackMistakes(t *testing.T) {
 	unit := func(name, path, more string) string {
 		return fmt.Sprintf("unit %q {\nsource = \"u\"\npath = %q\n%s\n}\n", name, path, more)

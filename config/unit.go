@@ -120,11 +120,7 @@ func (u *Unit) Includes(ctx context.Context) (map[string]string, error) {
 // After an error it still returns those that it found.
 func (u *Unit) Reads(ctx context.Context) ([]string, error) {
 	return ask(ctx, u, func(p *pass) { p.thorough = true }, func(p *pass) ([]string, error) {
-		scopes, err := p.scopes(p.root)
-		for _, s := range scopes {
-			_, localsErr := p.locals(s, everyName())
-			err = also(err, localsErr)
-		}
+		err := p.allLocals(p.root)
 		if err == nil {
 			_, err = p.merged(p.root, selecting("feature", "dependency", "dependencies", "remote_state", "exclude", "errors"))
 		}

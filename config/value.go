@@ -124,14 +124,14 @@ func engineValue(b *block) cty.Value {
 
 func errorsValue(b *block) cty.Value {
 	defaults := map[string]cty.Value{"message": cty.StringVal(""), "signals": cty.EmptyObjectVal}
-	object := map[string]cty.Value{}
+	object := map[string]cty.Value{"retry": cty.NullVal(anyKind)}
 	for _, nested := range b.schema.blocks {
 		var rules []cty.Value
 		for _, rule := range b.all(nested.name) {
 			rules = append(rules, cty.ObjectVal(named(rule, defaults)))
 		}
-		if object[nested.name] = cty.TupleVal(rules); rules == nil {
-			object[nested.name] = cty.NullVal(anyKind)
+		if rules != nil {
+			object[nested.name] = cty.TupleVal(rules)
 		}
 	}
 	return cty.ObjectVal(object)

@@ -126,6 +126,16 @@ func (p *pass) locals(s *scope, used *usage) (cty.Value, error) {
 	return p.object(s, wanted)
 }
 
+// allLocals evaluates the locals of every file of a unit's tree.
+func (p *pass) allLocals(t *tree) error {
+	scopes, err := p.scopes(t)
+	for _, s := range scopes {
+		_, localsErr := p.locals(s, everyName())
+		err = also(err, localsErr)
+	}
+	return err
+}
+
 func (p *pass) object(s *scope, attrs []*expression) (cty.Value, error) {
 	var errs error
 	object := make(map[string]cty.Value, len(attrs))
