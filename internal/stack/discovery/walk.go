@@ -80,8 +80,9 @@ func (w *walk) visit(ctx context.Context, dir string, left []string) error {
 		if !entry.IsDir() && !isLink || w.skips(entry.Name()) {
 			continue
 		}
-		child, left, ok := filepath.Join(dir, entry.Name()), left, true
+		child, left := filepath.Join(dir, entry.Name()), left
 		if isLink {
+			var ok bool
 			if left, ok = follow(child, left); !ok {
 				continue
 			}
