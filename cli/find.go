@@ -38,7 +38,7 @@ func (inv *invocation) listing(ctx context.Context, command string, f listingFla
 	if err != nil {
 		return listing.Listing{}, err
 	}
-	return listing.New(ctx, selection, f.show, inv.log)
+	return listing.New(ctx, selection, f.show)
 }
 
 // print writes a command's result.

@@ -48,13 +48,14 @@ func TestListingsMatchTerragrunt(t *testing.T) {
 		"output-module-groups  "+old+"modules-that-include  root.hcl",
 	)
 
-	s.write("live/stack/terragrunt.stack.hcl", "unit \"a\" {\n  source = \"../dev/db\"\n  path = \"a\"\n}\n")
+	s.write("live/stack/terragrunt.stack.hcl", "locals {\n  root = read_terragrunt_config(\"../root.hcl\")\n}\nunit \"a\" {\n  source = \"../dev/db\"\n  path = \"a\"\n}\n")
 	s.write("live/dev/db/terragrunt.hcl", "exclude {\n  if = true\n  actions = [\"plan\"]\n  no_run = false\n}\n")
 	compare("terragrunt",
 		"find", "find  --dag  --no-hidden", "find  --as  destroy", "find  --as  plan", "find  --external",
-		"find  --json  --dependencies  --include  --reading  --exclude", "find  --json  --filter  none",
+		// Terragrunt's JSON has several dependencies in no fixed order.
+		"find  --json  --dependencies  --include  --reading  --exclude  --filter  !prod/app", "find  --json  --filter  none",
 		"find  --filter  ...^vpc", "find  --filter  ./prod/app...1", "find  --filter  !*app  --filter  !./.old/**",
-		"find  --filter  source=**acme/**", "find  --filter  reading=root.hcl | {dev/my app}", "find  --filter  vpc... | external=true",
+		"find  --filter  reading=*.hcl", "find  --filter  source=**acme/**", "find  --filter  reading=root.hcl | {dev/my app}", "find  --filter  vpc... | external=true",
 		"list", "list  --dag", "list  -l  --dependencies", "list  -T", "list  -T  --dag  --external",
 		"list  --format  dot  --dependencies  --as  plan", "dag  graph",
 	)

@@ -64,8 +64,8 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 		// Subfolders are copied with a unit. But a shared root file, which is a unit too, does not own the repository.
 		name := c.repo.name(component.Dir)
 		hits[i] = f.beside[name] || isUnit(component) && f.visible[name] && !f.parents[name]
-		if !hits[i] && isUnit(component) {
-			hits[i], errs[i] = c.usesChangedFile(ctx, component.Unit, f)
+		if !hits[i] {
+			hits[i], errs[i] = c.usesChangedFile(ctx, component, f)
 		}
 	})
 	for i, component := range components {
@@ -78,15 +78,19 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 	return affected, unreadable
 }
 
-func (c *comparison) usesChangedFile(ctx context.Context, unit *config.Unit, f *footprints) (bool, error) {
+func (c *comparison) usesChangedFile(ctx context.Context, component *Component, f *footprints) (bool, error) {
 	changed := func(file string) bool {
 		// A link changes when its target does.
 		return f.under[c.repo.name(file)] || f.under[c.repo.name(resolve(file))]
 	}
-	read, err := Reading(ctx, unit)
+	read, err := c.reading(ctx, component)
 	// mark_as_read("") names the unit's own directory, which has been dealt with.
-	if slices.ContainsFunc(read, func(file string) bool { return file != unit.Dir && changed(file) }) || changed(unit.Path) {
+	if slices.ContainsFunc(read, func(file string) bool { return file != component.Dir && changed(file) }) || changed(component.File()) {
 		return true, nil
+	}
+	unit := component.Unit
+	if unit == nil {
+		return false, err
 	}
 	module, sourceErr := localModule(ctx, unit)
 	roots := []string{unit.Dir}

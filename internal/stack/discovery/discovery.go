@@ -5,11 +5,9 @@
 package discovery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -62,15 +60,6 @@ func (c *Component) File() string {
 	return filepath.Join(c.Dir, config.StackFile)
 }
 
-// Reading returns the files that a unit includes or reads, sorted. After an error it returns those that it found.
-func Reading(ctx context.Context, unit *config.Unit) ([]string, error) {
-	includes, includeErr := unit.Includes(ctx)
-	files, err := unit.Reads(ctx)
-	files = slices.AppendSeq(files, maps.Values(includes))
-	slices.Sort(files)
-	return slices.Compact(files), cmp.Or(includeErr, err)
-}
-
 // Purpose says what a selection is for, and so how much has to be evaluated.
 type Purpose int
 
@@ -119,8 +108,7 @@ type Selection struct {
 	// unit, being destroyed, waits for the units that used to depend on it.
 	Graph *graph.DAG[*Component]
 
-	repo *repository
-	base string
+	search *search
 }
 
 // Select answers a query. A dependency cycle is a *graph.CycleError.
@@ -142,10 +130,20 @@ func (s *Selection) Selected() []*Component {
 }
 
 // PathName spells the path of a file as the names of components are spelled.
-func (s *Selection) PathName(path string) string { return relative(s.base, s.repo.home(path)) }
+func (s *Selection) PathName(path string) string {
+	return relative(s.search.base, s.search.repo.home(path))
+}
+
+// Reading returns the files that a component includes or reads, sorted. After an error it returns those that it found.
+func (s *Selection) Reading(ctx context.Context, c *Component) ([]string, error) {
+	return s.search.reading(ctx, c)
+}
+
+// Warn reports that a component cannot be evaluated, unless that has been said.
+func (s *Selection) Warn(ctx context.Context, c *Component, err error) { s.search.warn(ctx, c, err) }
 
 // Close removes the worktrees of git filters. One in which state was written is kept, and named in the error.
-func (s *Selection) Close() error { return s.repo.close() }
+func (s *Selection) Close() error { return s.search.repo.close() }
 
 // Dependents returns the directories of the units under root that depend, directly or not, on the one in unitDir.
 // Units that cannot be evaluated are passed over.

@@ -28,7 +28,7 @@ func (s *search) applyLegacyRules(ctx context.Context, all []*Component) ([]*Com
 		}
 	}
 	if len(rules.Including) > 0 {
-		selected = s.keepUnits(ctx, selected, func(c *Component) (bool, error) {
+		selected = s.keepEvaluated(ctx, keep(selected, isUnit), func(c *Component) (bool, error) {
 			includes, err := c.Unit.Includes(ctx)
 			files := slices.Collect(maps.Values(includes))
 			return slices.ContainsFunc(files, func(file string) bool { return s.matchAny(rules.Including, file) }), err

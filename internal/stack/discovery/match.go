@@ -1,7 +1,9 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"furrow/internal/stack/filter"
@@ -130,13 +132,13 @@ func (s *search) match(ctx context.Context, target filter.Target, candidates []*
 		}
 		return intersect(candidates, compared.affected), nil
 	case filter.Source:
-		return s.keepUnits(ctx, candidates, func(c *Component) (bool, error) {
+		return s.keepEvaluated(ctx, keep(candidates, isUnit), func(c *Component) (bool, error) {
 			source, err := c.Unit.Source(ctx)
 			return source != "" && target.Glob.Match(source), err
 		}), nil
 	case filter.Reading:
-		return s.keepUnits(ctx, candidates, func(c *Component) (bool, error) {
-			files, err := Reading(ctx, c.Unit)
+		return s.keepEvaluated(ctx, candidates, func(c *Component) (bool, error) {
+			files, err := s.reading(ctx, c)
 			return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
 		}), nil
 	case filter.Path:
@@ -146,6 +148,24 @@ func (s *search) match(ctx context.Context, target filter.Target, candidates []*
 		matches, _ := target.MatchesPlace(s.Dir, filter.Place{Path: c.home, Stack: c.Kind == Stack})
 		return matches
 	}), nil
+}
+
+func (s *search) reading(ctx context.Context, c *Component) ([]string, error) {
+	if c.Kind == Stack && s.Purpose != Running {
+		stack, err := s.loader.Stack(ctx, c.File())
+		if err != nil {
+			return nil, err
+		}
+		return stack.Reads, nil
+	}
+	if !isUnit(c) {
+		return nil, nil
+	}
+	includes, includeErr := c.Unit.Includes(ctx)
+	files, err := c.Unit.Reads(ctx)
+	files = slices.AppendSeq(files, maps.Values(includes))
+	slices.Sort(files)
+	return slices.Compact(files), cmp.Or(includeErr, err)
 }
 
 // matchPath reads a relative pattern from the start directory and, where names start at the repository's root, from there.

@@ -180,13 +180,10 @@ func Each(ctx context.Context, components []*Component, visit func(i int, c *Com
 	done.Wait()
 }
 
-// keepUnits returns the units that pass a test which evaluates them. Those of which it cannot tell are warned of.
-func (s *search) keepUnits(ctx context.Context, components []*Component, test func(*Component) (bool, error)) []*Component {
+// keepEvaluated returns the components that pass a test which evaluates them. Those of which it cannot tell are warned of.
+func (s *search) keepEvaluated(ctx context.Context, components []*Component, test func(*Component) (bool, error)) []*Component {
 	kept := make([]*Component, len(components))
 	Each(ctx, components, func(i int, c *Component) {
-		if c.Unit == nil {
-			return
-		}
 		if passes, err := test(c); passes {
 			kept[i] = c
 		} else if err != nil {

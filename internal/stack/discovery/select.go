@@ -81,7 +81,7 @@ func (s *search) assemble(ctx context.Context, selected []*Component) (*Selectio
 	if err != nil {
 		return nil, fmt.Errorf("%w; remove one of these dependencies", err)
 	}
-	return &Selection{Components: components, Graph: order, repo: s.repo, base: s.base}, nil
+	return &Selection{Components: components, Graph: order, search: s}, nil
 }
 
 // check refuses a run whose order is not known, or that would lose state.

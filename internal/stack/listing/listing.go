@@ -2,10 +2,8 @@
 package listing
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -60,7 +58,7 @@ type Listing struct {
 }
 
 // New evaluates what the options ask for. A unit that cannot be evaluated is listed without it, and warned of.
-func New(ctx context.Context, selection *discovery.Selection, o Options, log *slog.Logger) (Listing, error) {
+func New(ctx context.Context, selection *discovery.Selection, o Options) (Listing, error) {
 	as := engine.ParseArgs(strings.Fields(o.As))
 	components := selection.Selected()
 	if order := selection.Graph; o.DAG || o.As != "" {
@@ -76,12 +74,9 @@ func New(ctx context.Context, selection *discovery.Selection, o Options, log *sl
 		if o.Dependencies {
 			entry.Dependencies = entry.after
 		}
-		if c.Unit == nil {
-			return
-		}
-		err := errors.Join(entry.readExclude(ctx, c.Unit, o, as.Command()), entry.readFiles(ctx, c.Unit, o, selection.PathName))
-		if err != nil && ctx.Err() == nil {
-			log.Warn(fmt.Sprintf("Cannot evaluate %s, so its entry is incomplete: %v", c.Name, err))
+		err := cmp.Or(entry.readExclude(ctx, c.Unit, o, as.Command()), entry.readFiles(ctx, selection, c, o))
+		if err != nil {
+			selection.Warn(ctx, c, err)
 		}
 	})
 	return Listing{entries, o}, context.Cause(ctx)
@@ -98,7 +93,7 @@ func names(components []*discovery.Component) []string {
 }
 
 func (e *Entry) readExclude(ctx context.Context, unit *config.Unit, o Options, command string) error {
-	if !o.Exclude && command == "" {
+	if unit == nil || !o.Exclude && command == "" {
 		return nil
 	}
 	block, err := unit.Exclude(ctx)
@@ -118,21 +113,21 @@ func (e *Entry) readExclude(ctx context.Context, unit *config.Unit, o Options, c
 	return nil
 }
 
-func (e *Entry) readFiles(ctx context.Context, unit *config.Unit, o Options, spell func(string) string) error {
-	if o.Include {
-		includes, err := unit.Includes(ctx)
+func (e *Entry) readFiles(ctx context.Context, selection *discovery.Selection, c *discovery.Component, o Options) error {
+	if o.Include && c.Unit != nil {
+		includes, err := c.Unit.Includes(ctx)
 		if err != nil {
 			return err
 		}
 		e.Include = map[string]string{}
 		for label, file := range includes {
-			e.Include[label] = spell(file)
+			e.Include[label] = selection.PathName(file)
 		}
 	}
 	if o.Reading {
-		files, err := discovery.Reading(ctx, unit)
+		files, err := selection.Reading(ctx, c)
 		for _, file := range files {
-			e.Reading = append(e.Reading, spell(file))
+			e.Reading = append(e.Reading, selection.PathName(file))
 		}
 		return err
 	}
