@@ -77,8 +77,8 @@ const (
 	MocksWhenEmpty MockPolicy = iota
 	// MocksForUnknown also replaces unknown parts of outputs by mocks that are allowed for plan.
 	MocksForUnknown
-	// UnknownWhenEmpty makes outputs unknown where MocksWhenEmpty fails, and lists the
-	// dependency in [Config.Missing]. It lets a destroy go on after its dependencies are gone.
+	// UnknownWhenEmpty makes outputs unknown where MocksWhenEmpty fails. It serves work
+	// that needs no inputs, such as reading a unit's state after its dependencies are gone.
 	UnknownWhenEmpty
 )
 

@@ -31,8 +31,6 @@ type Config struct {
 
 	// Mocked lists the directories of the dependencies for which mock_outputs stood in.
 	Mocked []string
-	// Missing lists those of the dependencies that had no outputs under [UnknownWhenEmpty].
-	Missing []string
 
 	document *block
 }

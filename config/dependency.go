@@ -159,7 +159,6 @@ func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, erro
 	case p.rendering:
 		return cty.NullVal(anyKind), nil
 	case p.policy == UnknownWhenEmpty:
-		p.missing = append(p.missing, found.dir)
 		return p.await(found.dir), nil
 	}
 	return cty.NilVal, &NoOutputsError{Name: dependency.label, Dir: found.dir, Command: command, Range: dependency.at}

@@ -67,7 +67,6 @@ func TestDependencyWithoutOutputs(t *testing.T) {
 	r = withDependency(t, attributes, `inputs = { id = try(dependency.up.outputs.id, "fallback") }`)
 	resolved, err := r.tryResolve("app", config.UnknownWhenEmpty)
 	r.check(err)
-	wantEqual(t, resolved.Missing, []string{r.path("up")})
 	wantEqual(t, resolved.Inputs["id"], cty.DynamicVal.Mark(marks.Awaited{Unit: r.path("up")}))
 
 	r.made, r.invocation.Command = nil, "render"

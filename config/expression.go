@@ -177,14 +177,13 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 		return cty.NilVal, p.fatal
 	}
 	e.inspect(p.loader.bindings)
-	ctx := p.loader.functions
-	if len(e.references) > 0 || len(e.calls) > 0 || e.json != nil {
-		var err error
-		ctx = ctx.NewChild()
-		if ctx.Variables, err = p.variables(s, e); err != nil {
-			return cty.NilVal, err
-		}
+	variables, err := p.variables(s, e)
+	if err != nil {
+		return cty.NilVal, err
 	}
+	// Always a context of its own: HCL keeps a splat's current item by context, and units run side by side.
+	ctx := p.loader.functions.NewChild()
+	ctx.Variables = variables
 	c := &call{pass: p, scope: s, expression: e}
 	if len(e.calls) > 0 {
 		ctx.Functions = c.bind()

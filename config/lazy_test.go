@@ -154,6 +154,20 @@ func TestSideEffectsHappenOnce(t *testing.T) {
 	wantEqual(t, []int{len(ids), r.lines("own"), r.lines("global"), r.lines("shared")}, []int{2, 2, 1, 1})
 }
 
+func TestUnitsShareAParentSideBySide(t *testing.T) {
+	const units = 16
+	r := newRepo(t, "-- root.hcl --\ninputs = { sum = sum([for n in range(1000) : { n = n }][*].n) }")
+	for i := range units {
+		r.write(fmt.Sprintf("%d/terragrunt.hcl", i), `include { path = "../root.hcl" }`)
+	}
+	r.loader()
+	var group sync.WaitGroup
+	for i := range units {
+		group.Go(func() { r.wantInputs(fmt.Sprint(i), `{ sum = 499500 }`) })
+	}
+	group.Wait()
+}
+
 // A dependency's run may write a file that its dependents read.
 func TestFilesAreReadAgainBeforeARun(t *testing.T) {
 	r := newRepo(t, `

@@ -45,9 +45,9 @@ type pass struct {
 	fetched      map[*Unit]result
 	env          proc.Env
 
-	mocked, missing []string
-	awaiting        bool // some outputs were unknown
-	encodedFeature  bool // a feature's list or map was turned into text
+	mocked         []string
+	awaiting       bool // some outputs were unknown
+	encodedFeature bool // a feature's list or map was turned into text
 }
 
 func (l *Loader) newPass(ctx context.Context, root *tree) *pass {

@@ -155,7 +155,7 @@ func (p *pass) config() (*Config, error) {
 	}
 	p.loader.warnOfStore(document.one("terraform"))
 	config.Path, config.Dir = p.root.path, p.root.dir
-	config.Mocked, config.Missing = sortedSet(p.mocked), sortedSet(p.missing)
+	config.Mocked = sortedSet(p.mocked)
 	return config, nil
 }
 

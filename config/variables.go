@@ -67,6 +67,9 @@ func stepName(step hcl.Traverser) (string, bool) {
 // variables builds the variables that an expression refers to. One that is out of scope is
 // left out, for HCL to report.
 func (p *pass) variables(s *scope, e *expression) (map[string]cty.Value, error) {
+	if len(e.usage.names) == 0 {
+		return nil, nil
+	}
 	variables := make(map[string]cty.Value, len(e.usage.names))
 	for _, name := range e.usage.names {
 		v, ok, err := p.variable(s, e, name, e.usage.parts[name])
