@@ -128,7 +128,9 @@ func isUnknownKey(failure tfplan.Failure) bool {
 		slices.ContainsFunc([]string{"until apply", "during the apply", "only after apply"}, says)
 }
 
-func isSplitMove(failure tfplan.Failure) bool { return strings.Contains(failure.Summary, "excluded by targeting") }
+func isSplitMove(failure tfplan.Failure) bool {
+	return strings.Contains(failure.Summary, "excluded by targeting")
+}
 
 // needsStaticValue recognizes the failures of what OpenTofu evaluates before it plans, such as a module's source.
 func needsStaticValue(failure tfplan.Failure) bool {

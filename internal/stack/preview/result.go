@@ -2,22 +2,12 @@
 package preview
 
 import (
-	"context"
-	"maps"
-	"path/filepath"
-	"slices"
-	"sync"
-
-	"github.com/zclconf/go-cty/cty"
-
-	"furrow/config"
-	"furrow/internal/marks"
 	"furrow/internal/tfplan"
 	"furrow/render"
 )
 
 // Result is what a unit's plan means for its dependents and for a reviewer. It survives a round trip through JSON.
-// Outputs and Flags may hold secrets, and nothing else does.
+// Outputs may hold secrets, and nothing else does.
 type Result struct {
 	Name      string          `json:"name"`
 	Outline   *tfplan.Outline `json:"outline,omitempty"`   // nil if nothing was planned, or nothing needed it to be read
@@ -52,84 +42,4 @@ const (
 type Resource struct {
 	Address string        `json:"address"`
 	Action  tfplan.Action `json:"action"`
-}
-
-// Upstream is the outputs that one unit sees: planned ones where there are any, else applied ones. It remembers them.
-type Upstream struct {
-	From    *config.Unit
-	Applied config.Outputs
-	Planned map[string]*Result // by Key
-
-	mu   sync.Mutex
-	seen map[string]cty.Value
-}
-
-// Key names a dependency by its path from the unit that reads it, which is the same in every checkout.
-func Key(from, target *config.Unit) string { return relativeName(from.Dir, target.Path) }
-
-func relativeName(from, path string) string {
-	if relative, err := filepath.Rel(from, path); err == nil {
-		path = relative
-	}
-	return filepath.ToSlash(path)
-}
-
-// Outputs implements config.Outputs.
-func (u *Upstream) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
-	key := Key(u.From, target)
-	outputs, err := u.read(ctx, target, u.Planned[key])
-	if err != nil {
-		return cty.NilVal, err
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.seen == nil {
-		u.seen = map[string]cty.Value{}
-	}
-	u.seen[key] = outputs
-	return outputs, nil
-}
-
-// Seen returns the outputs that were read, by Key.
-func (u *Upstream) Seen() map[string]cty.Value {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return maps.Clone(u.seen)
-}
-
-func (u *Upstream) read(ctx context.Context, target *config.Unit, planned *Result) (cty.Value, error) {
-	if planned == nil || planned.Reach == AsApplied {
-		return u.Applied.Outputs(ctx, target)
-	}
-	if planned.Reach == Opaque {
-		return cty.DynamicVal.Mark(marks.Awaited{Unit: planned.Name}), nil
-	}
-	outputs, err := planned.Outputs.Object(planned.Name)
-	if err != nil || planned.Reach == Whole {
-		return outputs, err
-	}
-	applied, err := u.Applied.Outputs(ctx, target)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	merged := map[string]cty.Value{}
-	maps.Copy(merged, applied.AsValueMap())
-	maps.DeleteFunc(merged, func(name string, _ cty.Value) bool { _, replaced := planned.Outputs[name]; return replaced })
-	maps.Copy(merged, outputs.AsValueMap())
-	return cty.ObjectVal(merged), nil
-}
-
-// inheritedMocks names the mocks from which the planned outputs that were read may derive.
-func (u *Upstream) inheritedMocks() (names []string) {
-	for key := range u.Seen() {
-		if planned := u.Planned[key]; planned != nil && planned.Reach != AsApplied && !planned.MockPreview {
-			names = append(names, planned.Mocked...)
-		}
-	}
-	return names
-}
-
-// awaited lists every unknown output that was read.
-func (u *Upstream) awaited() []marks.Awaited {
-	return marks.AwaitedBy(cty.TupleVal(slices.Collect(maps.Values(u.Seen()))))
 }
