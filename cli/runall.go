@@ -28,7 +28,7 @@ func (inv *invocation) runAll(ctx context.Context, args engine.Args) error {
 	if err := inv.checkQueueFlags(args); err != nil {
 		return err
 	}
-	vault := &scratch.Vault{}
+	vault := &scratch.Vault{Parent: inv.env["TMPDIR"]}
 	inv.onExit(func() {
 		if err := vault.Close(); err != nil {
 			inv.log.Warn("Temporary plans were left behind: " + err.Error())
