@@ -47,7 +47,7 @@ func readLimited(path string) ([]byte, error) {
 	return buf.Bytes(), err
 }
 
-// Clean removes a byte order mark and turns CRLF into LF. Anything but UTF-8 is an error that names the cause.
+// Clean removes a byte order mark and makes LF the end of each line. Anything but UTF-8 is an error that names the cause.
 func Clean(name string, src []byte) ([]byte, hcl.Diagnostics) {
 	if isUTF16(src) {
 		return nil, Errorf(lineAt(name, src, 0), "File is encoded as UTF-16", "HCL must be UTF-8. Save the file as UTF-8.")
@@ -59,6 +59,10 @@ func Clean(name string, src []byte) ([]byte, hcl.Diagnostics) {
 	}
 	if bytes.IndexByte(src, '\r') >= 0 {
 		src = bytes.ReplaceAll(src, []byte("\r\n"), []byte("\n"))
+		// Where CR alone ends the lines, HCL would take all that follows the first comment for part of it.
+		if bytes.IndexByte(bytes.TrimRight(src, "\n"), '\n') < 0 {
+			src = bytes.ReplaceAll(src, []byte("\r"), []byte("\n"))
+		}
 	}
 	return src, nil
 }

@@ -14,9 +14,12 @@ func parse(name, src string) error {
 }
 
 func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
-	got, diags := Clean("a.hcl", []byte("\xef\xbb\xbfa = <<E\r\né\r\nE\r\n"))
-	if diags.HasErrors() || string(got) != "a = <<E\né\nE\n" {
-		t.Errorf("got %q, %v", got, diags)
+	const clean = "# a\na = <<E\né\nE\n"
+	for _, ending := range []string{"\r\n", "\r"} {
+		got, diags := Clean("a.hcl", []byte("\xef\xbb\xbf"+strings.ReplaceAll(clean, "\n", ending)))
+		if diags.HasErrors() || string(got) != clean {
+			t.Errorf("got %q, %v", got, diags)
+		}
 	}
 }
 
