@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"furrow/internal/engine"
@@ -11,11 +12,10 @@ import (
 
 func stackCommand(inv *invocation) *command {
 	var format string
+	noValidate := []option{{name: "no-stack-validate", value: boolean(&inv.filters.noStackValidate), hidden: true,
+		usage: "Do not insist that what is generated is a unit or a stack"}}
 	shared := func() []option {
-		return append([]option{
-			{name: "no-stack-validate", value: boolean(&inv.filters.noStackValidate), hidden: true,
-				usage: "Do not insist that what is generated is a unit or a stack"},
-		}, inv.runOptions()...)
+		return slices.Concat(noValidate, only(inv.queue.options(), "parallelism"), inv.inspectOptions())
 	}
 	return &command{
 		name: "stack", usage: "Work with the units that terragrunt.stack.hcl describes",
@@ -30,7 +30,7 @@ func stackCommand(inv *invocation) *command {
 			},
 		}, {
 			name: "run", args: engineArgsUsage, usage: "Generate, then run an engine command in every unit",
-			shared: shared, forwards: true,
+			options: noValidate, shared: inv.runOptions, forwards: true,
 			action: func(ctx context.Context, args []string) error {
 				inv.queue.all = true
 				return inv.runEngine(ctx, args)
@@ -98,7 +98,7 @@ func (inv *invocation) printStackOutputs(ctx context.Context, args []string, for
 	case "raw":
 		text, err = generate.Raw(outputs)
 	default:
-		text = generate.HCL(outputs)
+		text, err = generate.HCL(outputs)
 	}
 	if err != nil {
 		return err

@@ -136,7 +136,7 @@ func eachLine(dir, name, defaultName string, use func(line string) error) error 
 	if diags.HasErrors() {
 		return hclfile.Err(diags)
 	}
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range strings.Split(strings.ReplaceAll(string(text), "\r", "\n"), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

@@ -146,7 +146,7 @@ func TestFiles(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		FiltersFile:  "\ufeff# live only\r\n\r\n  ./live/**  \r\n!old | type=stack",
-		ExcludesFile: "live/café x\n",
+		ExcludesFile: "# old line ends\rlive/café x\r",
 		"broken":     "a\nb |\n",
 		"wide":       "\xff\xfea\x00",
 	} {

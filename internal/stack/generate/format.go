@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"furrow/internal/values"
 )
 
 // An Address leads into the outputs of a stack, by names, keys and indexes.
@@ -45,17 +48,21 @@ func isMapping(value cty.Value) bool {
 }
 
 // HCL writes the attributes of an object.
-func HCL(outputs cty.Value) []byte {
+func HCL(outputs cty.Value) ([]byte, error) {
 	var text bytes.Buffer
-	values := outputs.AsValueMap()
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	attributes := outputs.AsValueMap()
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		key := []byte(name)
 		if !hclsyntax.ValidIdentifier(name) {
 			key = hclwrite.TokensForValue(cty.StringVal(name)).Bytes()
 		}
-		text.Write(slices.Concat(key, []byte(" = "), hclwrite.TokensForValue(values[name]).Bytes(), []byte("\n")))
+		literal, err := values.Literal(attributes[name])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		text.Write(slices.Concat(key, []byte(" = "), literal, []byte("\n")))
 	}
-	return hclwrite.Format(text.Bytes())
+	return hclwrite.Format(text.Bytes()), nil
 }
 
 // JSON writes an object, indented.
