@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/funcs"
 	"furrow/internal/render/address"
+	"furrow/internal/tfmodule"
 )
 
 // analysis is what an expression refers to. It is the same for every item, and made once.
@@ -218,7 +219,7 @@ func (b *binding) isPartial() bool {
 	return b.element.partial || b.iterator && b.key.partial
 }
 
-// use has the guard check the variables that a value came from.
+// use has the guard check the variables and locals that a value came from.
 func (s scope) use(a *analysis) {
 	if a.used {
 		return
@@ -227,6 +228,11 @@ func (s scope) use(a *analysis) {
 	for _, path := range a.variables {
 		name, _ := address.Subject(path)
 		s.guarded[name] = true
+	}
+	for _, l := range a.through {
+		if !tfmodule.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
+			s.guarded["local."+l.attr.Name] = true
+		}
 	}
 	if a.workspace {
 		s.guarded[workspaceName] = true

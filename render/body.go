@@ -126,7 +126,7 @@ func (w *writer) nested(s scope, syntax *hclsyntax.Block, outer string) {
 	s.lazy = s.lazy || s.block.maySkipBody()
 	if kind == "provisioner" && outer == "resource" && len(s.block.expands) > 0 && isKeyword(argument(syntax, "when"), "destroy") {
 		s.errorf(syntax.DefRange(), "Destroy-time provisioner under expand", "An item that leaves the list takes its block "+
-			"with it, so this would never run for it. Move the resource into a module, and expand the module call.")
+			"with it, so this would never run for it. Use for_each for this resource instead.")
 	}
 	w.open(header(syntax, syntax.Labels), syntax.DefRange())
 	if kind == "dynamic" {

@@ -135,9 +135,12 @@ func (r *renderer) guardAllVariables() {
 func (r *renderer) guardChecks() (checks []string) {
 	for _, name := range slices.Sorted(maps.Keys(r.guarded)) {
 		var f facts
-		if variable, ok := strings.CutPrefix(name, "var."); ok {
-			f.describe(name, r.variables.masked.GetAttr(variable))
-		} else {
+		switch root, own, _ := strings.Cut(name, "."); root {
+		case "var":
+			f.describe(name, r.variables.masked.GetAttr(own))
+		case "local":
+			f.describe(name, r.localValue(own, maskedView))
+		default:
 			f.add(name, cty.StringVal(r.Workspace))
 		}
 		if f.count() > 0 {
@@ -145,7 +148,7 @@ func (r *renderer) guardChecks() (checks []string) {
 		}
 	}
 	if r.facts.count() > 0 {
-		checks = append(checks, r.facts.check("the items or keys in a file or a sensitive variable have changed"))
+		checks = append(checks, r.facts.check("the items or keys in a file, a local or a sensitive variable have changed"))
 	}
 	return checks
 }

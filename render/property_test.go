@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,6 +18,17 @@ import (
 	"furrow/internal/render/literal"
 	"furrow/render"
 )
+
+// TestMain fixes the seed, which -rapid.seed can still override.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	if err := flag.Set("rapid.checks", "500"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 const (
 	lawVariables = `{
@@ -56,7 +68,7 @@ var lawForms = map[byte][]string{
 	'N': {`@N - @N`, `-@N`, `(@N * @N)`, `length(@L)`, `(@N / 3)`},
 	'B': {`(@A == @A)`, `!@B`, `(@B && @B)`, `(@B || @B)`, `can(@A)`, `(@N < @N)`},
 	'L': {`[@A, @A]`, "[\n@A, # note\n]", `[for v in @L : [v, @A]]`, `[for k, x in @M : k if @B]`, `concat(@L, @L)`, `keys(@M)`,
-		`@L[*]`, `@N[*]`, `@L[*].word`, `@L.*.n`, `[@M, @M][*][@S]`, `[[@M]][*][*].word`, `toset(@L)`},
+		`@L[*]`, `@N[*]`, `@L[*].word`, `(@L.*.n)`, `[@M, @M][*][@S]`, `[[@M]][*][*].word`, `toset(@L)`},
 	'M': {`{ a = @A, (@S) = @A }`, `{ "${@S}" = @A, x = 1 }`, `merge(@M, /* note */ @M)`, `{ for k, v in @M : @S => v... }`},
 	'A': {`(@B ? @A : @A)`, `try(@A, @A)`, `@M[@S]`, `@L[@N]`, `@M.word`, `lookup(@M, @S, @A)`, `(@A)`, `coalesce(@A, @A)`},
 }

@@ -64,7 +64,7 @@ type renderer struct {
 	analyses  map[hcl.Expression]*analysis
 	folded    map[foldKey]string
 
-	guarded  map[string]bool        // the variables whose values were used
+	guarded  map[string]bool        // the variables and locals whose values were used
 	facts    facts                  // what else was used, unless it comes from a resource
 	hoisted  map[string]string      // the locals that rendered blocks share
 	probes   map[string]probeSource // by key

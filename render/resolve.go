@@ -83,7 +83,7 @@ func hasUnknownOrder(marked cty.Value) bool {
 
 // followsFromGuard reports whether the engine is bound to get this value, given what the guard checks already.
 func (s scope) followsFromGuard(expr hcl.Expression, a *analysis, value cty.Value) bool {
-	if a.outside {
+	if a.outside || len(a.locals) > 0 && !s.foldable(a) {
 		return false
 	}
 	if !s.isVeiled(a) {
