@@ -125,6 +125,10 @@ func (r *renderer) declareBlock(t *template, syntax *hclsyntax.Block) *block {
 		r.errorf(syntax.DefRange(), "Wrong number of labels", "A %s block takes %d.", syntax.Type, labels)
 		return b
 	}
+	if labels > 0 && slices.ContainsFunc(syntax.Labels, func(label string) bool { return !hclsyntax.ValidIdentifier(label) }) {
+		r.errorf(syntax.DefRange(), "Invalid name", "It must begin with a letter or _, and hold only letters, digits, _ and -.")
+		return b
+	}
 	if syntax.Type == "expand" {
 		r.refuseExpand(syntax)
 	}

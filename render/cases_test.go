@@ -1,16 +1,21 @@
 package render_test
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/rogpeppe/go-internal/txtar"
+	"pgregory.net/rapid"
 
 	"furrow/internal/hclfile"
+	"furrow/internal/tfmodule"
 	"furrow/render"
 )
 
@@ -24,15 +29,63 @@ import (
 //
 // The result is the errors if there are any, and otherwise the files, the patches and what is deferred.
 func TestCases(t *testing.T) {
+	eachCase(t, func(topic, name string, c map[string]string) {
+		t.Run(topic+"/"+name, func(t *testing.T) { runCase(t, c, topic == "errors") })
+	})
+}
+
+func eachCase(t tester, use func(topic, name string, c map[string]string)) {
 	for _, topic := range []string{"expand", "secrets", "meta", "moves", "patch", "deferral", "errors"} {
 		archive, err := txtar.ParseFile("testdata/" + topic + ".txtar")
 		if err != nil {
-			t.Fatal(err)
+			t.Fatalf("%v", err)
 		}
 		for _, file := range archive.Files {
-			t.Run(topic+"/"+file.Name, func(t *testing.T) { runCase(t, sections(string(file.Data)), topic == "errors") })
+			use(topic, file.Name, sections(string(file.Data)))
 		}
 	}
+}
+
+// TestAnyExpressionAnywhere replaces one expression of a case. Whatever comes of that must be an error
+// or valid HCL, and hold no secret that the template does not release.
+func TestAnyExpressionAnywhere(t *testing.T) {
+	var cases []map[string]string
+	odd := []string{"null", "[]", "{}", "[null]", `""`, "-1", "1/0", "var", "local", "x", "x.key", "x.value", "x.nothing", "x[0]", "a.n", "a.n[null]",
+		`a.n[x.key]`, "module.m[*]", "data.a", "each.key", "try()", "try([]...)", "path", "f()", "[for x in x.value : x]", `"${x}-"`, "(<<E\n${x.key}\nE\n)"}
+	eachCase(t, func(_, name string, c map[string]string) {
+		if !strings.HasPrefix(name, "too many") {
+			cases = append(cases, c)
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		c := cases[rapid.IntRange(0, len(cases)-1).Draw(t, "case")]
+		template, choices, places := c["template"], slices.Clone(odd), expressionsIn(t, c["template"])
+		for _, at := range places {
+			choices = append(choices, template[at.Start.Byte:at.End.Byte])
+		}
+		at := rapid.SampledFrom(places).Draw(t, "place")
+		template = template[:at.Start.Byte] + rapid.SampledFrom(choices).Draw(t, "text") + template[at.End.Byte:]
+		if _, diags := (&tfmodule.Module{}).With(map[string][]byte{"t.furrow.hcl": []byte(template)}); diags.HasErrors() {
+			return
+		}
+		in := input(t, template, c["main.tf"], value(t, c["variables"]))
+		_, more := render.Programs(in)
+		result, diags := render.Render(in)
+		if text := describe(t, result) + fmt.Sprint(hclfile.Err(append(diags, more...))); strings.Contains(text, "SECRET") && !strings.Contains(template, "nonsensitive") {
+			t.Fatalf("%s\n%s", template, text)
+		}
+	})
+}
+
+func expressionsIn(t tester, source string) (places []hcl.Range) {
+	_ = hclsyntax.VisitAll(parseBody(t, source), func(node hclsyntax.Node) hcl.Diagnostics {
+		if expr, ok := node.(hclsyntax.Expression); ok {
+			places = append(places, expr.Range())
+		}
+		return nil
+	})
+	slices.SortFunc(places, func(a, b hcl.Range) int { return cmp.Or(a.Start.Byte-b.Start.Byte, a.End.Byte-b.End.Byte) })
+	return places
 }
 
 func sections(text string) map[string]string {
@@ -94,12 +147,12 @@ func expect(t *testing.T, got, want string) {
 	}
 }
 
-func describe(t *testing.T, result render.Result) string {
+func describe(t tester, result render.Result) string {
 	var b strings.Builder
 	for _, file := range slices.Backward(result.Files) {
 		parseBody(t, string(file.Content))
 		if formatted := hclwrite.Format(file.Content); string(formatted) != string(file.Content) {
-			t.Errorf("%s is not formatted:\n%s", file.Name, file.Content)
+			t.Fatalf("%s is not formatted:\n%s", file.Name, file.Content)
 		}
 		b.Write(file.Content)
 	}

@@ -55,6 +55,7 @@ type renderer struct {
 	templates []*template
 	groups    map[string]*block // the blocks with expand that expressions can name, by address
 	providers map[string]*block // the provider blocks with expand, by NAME.ALIAS
+	declared  map[string]bool   // the addresses in plain files; found on first use
 	items     int
 	bytes     int
 

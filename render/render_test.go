@@ -69,7 +69,7 @@ func TestPrograms(t *testing.T) {
 func TestUncheckedAnswersStayOutOfTheGuard(t *testing.T) {
 	in := input(t, `resource "a" "n" {
 		expand "ip" { for_each = broker.b.ips }
-	}`, "", cty.EmptyObjectVal)
+	}`, `resource "broker" "b" {}`, cty.EmptyObjectVal)
 	answers := withAnswer(nil, mustRender(t, in).Probes[0], value(t, `["x"]`))
 	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: render.Unchecked(answers)} {
 		in.Probed = probed

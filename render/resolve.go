@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -11,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"furrow/internal/marks"
+	"furrow/internal/refgraph"
 )
 
 // provenance is where a resolved value came from, counting the iterators that its expression names.
@@ -120,6 +122,10 @@ func (s scope) ask(expr hclsyntax.Expression, d demand, from *provenance) (cty.V
 				"Compute it from variables, locals and files, or in another unit.", s.early)
 		return cty.NilVal, false
 	case from.unasked:
+		if i := slices.IndexFunc(from.reads, s.isUndeclared); i >= 0 {
+			s.errorf(w.at, "Reference to undeclared object", "The module does not declare %s, which is needed for %s.", from.reads[i], d.what)
+			return cty.NilVal, false
+		}
 		key := s.probeKey(expr)
 		answer, found := s.Probed[key]
 		if found && d.enough(answer) {
@@ -132,6 +138,19 @@ func (s scope) ask(expr hclsyntax.Expression, d demand, from *provenance) (cty.V
 	}
 	s.block.waits = append(s.block.waits, w)
 	return cty.NilVal, false
+}
+
+// isUndeclared reports whether no block has an address, nor could expand to it. That spares a probe for a typo.
+func (r *renderer) isUndeclared(address string) bool {
+	if r.declared == nil {
+		r.declared = map[string]bool{}
+		for _, written := range r.Module.Blocks {
+			r.declared[refgraph.Address(written)] = true
+		}
+	}
+	return !r.declared[address] && !slices.ContainsFunc(r.blocks(), func(b *block) bool {
+		return b.address() == address || len(b.expands) > 0 && strings.HasPrefix(address, b.address()+"_")
+	})
 }
 
 func (s scope) probeKey(expr hclsyntax.Expression) string {

@@ -110,8 +110,9 @@ func (g *Graph) add(block *hcl.Block, defaultProviders []string) {
 		g.targetable[name] = true
 	}
 	if name != "" {
-		g.link(name, Subjects(References(block.Body)))
-		g.link(name, providers(block, defaultProviders))
+		used := providers(block, defaultProviders)
+		isProvider := func(subject string) bool { return slices.Contains(used, "provider."+subject) }
+		g.link(name, append(slices.DeleteFunc(Subjects(References(block.Body)), isProvider), used...))
 	}
 }
 
@@ -126,7 +127,7 @@ func (g *Graph) link(reader string, read []string) {
 func Subjects(references []hcl.Traversal) (names []string) {
 	for _, reference := range references {
 		if name, steps := address.Subject(reference); steps > 0 {
-			names = append(names, strings.TrimPrefix(name, "resource."))
+			names = append(names, name)
 		}
 	}
 	return names

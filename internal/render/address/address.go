@@ -74,7 +74,7 @@ func Step(step hcl.Traverser) string {
 // It returns 0 steps if the reference is too short to name anything.
 func Subject(path hcl.Traversal) (name string, steps int) {
 	name, steps = path.RootName(), 2
-	if name == "data" || name == "ephemeral" || name == "action" {
+	if name == "data" || name == "ephemeral" || name == "action" || name == "resource" {
 		steps = 3
 	}
 	if len(path) < steps {
@@ -87,5 +87,5 @@ func Subject(path hcl.Traversal) (name string, steps int) {
 		}
 		name += "." + attr.Name
 	}
-	return name, steps
+	return strings.TrimPrefix(name, "resource."), steps
 }
