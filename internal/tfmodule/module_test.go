@@ -115,6 +115,12 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 	}
 }
 
+func TestTemplateWithOldMacLineEnds(t *testing.T) {
+	if _, diags := Parse("a.furrow.hcl", []byte("# comment\rresource \"a\" \"b\" {}\r")); !strings.Contains(diags.Error(), "CR alone") {
+		t.Errorf("got %v", diags)
+	}
+}
+
 func TestWorkspace(t *testing.T) {
 	dir := folder(t, map[string]string{".terraform/environment": "blue\n", "data/environment": "green"})
 	for want, env := range map[string]proc.Env{
