@@ -11,10 +11,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/marks"
+	"furrow/internal/typeconv"
 )
 
 // revisedTable holds the functions that today's engines define otherwise than old, which is Terraform 0.15.3's table.
@@ -65,7 +65,7 @@ func nonSensitive(value cty.Value) (cty.Value, error) {
 // conversion accepts an untyped null, and keeps marks on the elements that carry them.
 func conversion(to cty.Type) function.Function {
 	return valueFunction(func(value cty.Value) (cty.Value, error) {
-		converted, err := convert.Convert(value, to)
+		converted, err := typeconv.Convert(value, to)
 		if err != nil {
 			return cty.NilVal, function.NewArgError(0, fmt.Errorf("cannot convert %s to %s: %w",
 				value.Type().FriendlyName(), to.FriendlyNameForConstraint(), err))
@@ -112,7 +112,7 @@ func isFraction(number cty.Value) bool {
 // numericElements converts a list before inner sees it, so that its first element too may be a numeric string.
 func numericElements(inner function.Function) function.Function {
 	return intercept(inner, func(args []cty.Value) (cty.Value, error) {
-		if numbers, err := convert.Convert(args[0], cty.List(cty.Number)); err == nil {
+		if numbers, err := typeconv.Convert(args[0], cty.List(cty.Number)); err == nil {
 			args = []cty.Value{numbers}
 		}
 		return inner.Call(args)

@@ -7,6 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"furrow/internal/typeconv"
 )
 
 // Variable is an input variable's declaration.
@@ -31,7 +33,7 @@ func (v *Variable) Convert(value cty.Value) (cty.Value, error) {
 	if v.Defaults != nil && !value.IsNull() {
 		value = v.Defaults.Apply(value)
 	}
-	return convert.Convert(value, v.Type)
+	return typeconv.Convert(value, v.Type)
 }
 
 func (m *Module) indexVariables(declared []*hcl.Block) (diags hcl.Diagnostics) {
