@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-version"
 
 	"furrow/internal/hclfile"
@@ -123,10 +124,15 @@ func (m *moduleFinder) download(ctx context.Context, wanted download) (string, e
 		return "", err
 	}
 	scratch := tfmodule.Root{Dir: dir, Env: m.root.Env.With(map[string]string{"TF_DATA_DIR": ".terraform", "TF_CLI_ARGS": ""})}
-	// The engine may object to the bare call once it has fetched the module, so the manifest decides.
 	_, failure := proc.Output(ctx, proc.Command{Path: m.engine, Args: []string{"get", "-no-color"}, Dir: dir, Env: scratch.Env})
 	if manifest, err := scratch.Manifest(); err == nil && manifest.Find("patched") != nil {
 		return scratch.Path(manifest.Find("patched").Dir), nil
+	}
+	// Terraform objects to a call without arguments after it has fetched the module, and then writes no manifest.
+	_, subdir := getter.SourceDirSubdir(wanted.Source)
+	fetched := filepath.Join(dir, ".terraform", "modules", "patched", subdir)
+	if names, _ := tfmodule.ConfigNames(fetched, m.root.OpenTofu); len(names) > 0 {
+		return fetched, nil
 	}
 	return "", cmp.Or(failure, errors.New("the engine installed nothing"))
 }
