@@ -98,9 +98,6 @@ func Parse(name string, source []byte) (*hcl.File, hcl.Diagnostics) {
 		if diags.HasErrors() {
 			return nil, diags
 		}
-		if bytes.IndexByte(cleaned, '\r') >= 0 { // a comment would swallow the rest of the file, and nothing would be rendered
-			return nil, hclfile.Errorf(hcl.Range{Filename: name}, "Invalid line ends", "A line ends in CR alone. Save the file with LF or CRLF.")
-		}
 		return hclfile.Parse(name, cleaned)
 	}
 	file, diags := hclfile.Parse(name, bytes.TrimPrefix(source, []byte("\xef\xbb\xbf")))

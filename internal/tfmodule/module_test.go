@@ -116,8 +116,8 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 }
 
 func TestTemplateWithOldMacLineEnds(t *testing.T) {
-	if _, diags := Parse("a.furrow.hcl", []byte("# comment\rresource \"a\" \"b\" {}\r")); !strings.Contains(diags.Error(), "CR alone") {
-		t.Errorf("got %v", diags)
+	if module := mustLoad(t, map[string]string{"a.furrow.hcl": "# comment\rlocals { a = 1 }\r"}, true); module.Locals["a"] == nil {
+		t.Error("the comment hid the rest of the file")
 	}
 }
 
