@@ -61,9 +61,7 @@ func (inv *invocation) configServices(s *services, args engine.Args) config.Serv
 	services := config.Services{
 		Stdout: inv.commandEcho(args), Stderr: inv.console.Stderr, Log: inv.log,
 		Outputs: s.runner, Decrypt: sops.Decrypt, WorkDir: inv.workDir,
-		Identity: func(ctx context.Context, env proc.Env, role config.Role, field string) (string, error) {
-			return s.broker.Identity(ctx, env, creds.Role(role), field)
-		},
+		Identity: (&awsIdentity{broker: s.broker, legacy: inv.legacy, log: inv.log}).field,
 	}
 	if inv.credentials.command != "" {
 		services.Environment = func(ctx context.Context, unitDir string) (proc.Env, error) {

@@ -177,7 +177,7 @@ func identity(field string) binding {
 			return "", err
 		}
 		key := identityKey{field: field}
-		if key.role, err = p.role(); err != nil {
+		if key.role, err = p.role(c.scope); err != nil {
 			return "", p.abort(err)
 		}
 		if p.loader.services.Environment != nil {
@@ -190,21 +190,37 @@ func identity(field string) binding {
 	})
 }
 
-// role returns the IAM role under which the unit's AWS functions run. The attributes that
-// name the role may call those functions too, and then get the caller's own identity.
-func (p *pass) role() (Role, error) {
+// role returns the IAM role under which the AWS functions in one file run: that file's own, or
+// one that it includes. The attributes that name the role may call those functions too, and
+// then get the caller's own identity.
+func (p *pass) role(s *scope) (Role, error) {
 	flags := p.loader.invocation.Role
-	if p.findingRole || p.root.schema != unitSchema() {
+	if p.findingRole || s.tree.schema != unitSchema() {
 		return flags, nil
 	}
 	finder := p.loader.newPass(p.ctx, p.root)
 	finder.unit, finder.early, finder.env, finder.findingRole = p.unit, p.early, p.env, true
 	finder.outputs, finder.policy, finder.features, finder.validating = p.outputs, p.policy, p.features, p.validating
-	role, err := decodePart(finder, p.root, selecting(roleAttributes()...), (*decoder).role)
+	finder.reading = slices.Clone(p.reading)
+	role, err := finder.declaredRole(s)
 	return Role{
 		ARN:              cmp.Or(flags.ARN, role.ARN),
 		SessionName:      cmp.Or(flags.SessionName, role.SessionName),
 		WebIdentityToken: cmp.Or(flags.WebIdentityToken, role.WebIdentityToken),
 		Duration:         cmp.Or(flags.Duration, role.Duration),
 	}, err
+}
+
+func (p *pass) declaredRole(s *scope) (Role, error) {
+	want := selecting(roleAttributes()...)
+	if !s.isParent {
+		return decodePart(p, s.tree, want, (*decoder).role)
+	}
+	document, err := p.document(s, want)
+	if err != nil {
+		return Role{}, err
+	}
+	d := &decoder{pass: p}
+	role := d.role(document)
+	return role, d.err
 }

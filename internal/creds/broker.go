@@ -83,10 +83,10 @@ func (b *Broker) open(ctx context.Context, env proc.Env, role Role) (*awsenv.Ses
 	return session, nil
 }
 
-// Identity returns one field of the AWS identity that env has after assuming role:
-// "account", "arn", "user_id" or "alias".
+// Identity returns one field of the AWS identity that env has after assuming role, to which
+// the flags are not applied: "account", "arn", "user_id" or "alias".
 func (b *Broker) Identity(ctx context.Context, env proc.Env, role Role, field string) (string, error) {
-	session, err := b.open(ctx, env, b.withFlags(role))
+	session, err := b.open(ctx, env, role)
 	if err != nil {
 		return "", err
 	}
