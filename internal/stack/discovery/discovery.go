@@ -49,6 +49,8 @@ type Component struct {
 	linked bool   // Dependencies is set
 	err    error  // why Dependencies could not be read
 
+	onlyJSON bool // see Folder
+
 	formerUsers []string // of a removed unit: the homes of those that depended on it
 }
 

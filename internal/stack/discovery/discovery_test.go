@@ -120,6 +120,7 @@ func TestWhatCountsAsAUnit(t *testing.T) {
 	r.expect(discovery.Query{}, ". .hidden/b a json s/.terragrunt-stack/c")
 	r.expect(discovery.Query{Purpose: discovery.Naming, NoHidden: true, ConfigName: "custom.hcl"}, ". a json other s s/.terragrunt-stack/c")
 	r.expect(discovery.Query{Aliases: filter.Aliases{Legacy: true}}, "a json")
+	r.expect(discovery.Query{ConfigName: "terragrunt.hcl.json"}, ". .hidden/b a json s/.terragrunt-stack/c shared")
 	r.write(files{"s/": ""})
 	r.refuse(discovery.Query{}, "has both terragrunt.hcl and terragrunt.stack.hcl")
 }

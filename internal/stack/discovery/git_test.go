@@ -116,7 +116,7 @@ func TestRemovedUnits(t *testing.T) {
 	})
 	r.commit(nil)
 	r.commit(files{"app/": remote + needs("../vpc"), "json/terragrunt.hcl.json": `{"terraform": {"source": "."}}`}, "db", "cache", "local", "json/terragrunt.hcl")
-	r.expect(filters("[HEAD~1]"), "app -cache -db json -local")
+	r.expect(filters("[HEAD~1]"), "app -cache -db -local") // json changed its syntax, and is not removed
 	r.refuse(discovery.Query{Filters: []string{"[HEAD~1]"}, AllowDestroy: true}, "local (at HEAD~1)")
 
 	selection := r.expect(discovery.Query{Filters: []string{"[HEAD~1]...", "!local", "!json"}, AllowDestroy: true}, "app -cache -db vpc")

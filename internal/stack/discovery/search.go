@@ -78,10 +78,9 @@ func (s *search) scan(ctx context.Context, t *tree, dir string) ([]*Component, e
 }
 
 // hasWork applies the rule of Terragrunt 0.67 that a unit needs a source or Terraform files, which keeps a shared
-// root file from being run. No later version discovers JSON units, so the rule holds for all of those.
+// root file from being run.
 func (s *search) hasWork(ctx context.Context, c *Component, folder Folder) bool {
-	applies := s.Aliases.Legacy && s.Purpose != Naming || folder.UnitFile == config.UnitFileJSON
-	if c.Unit == nil || folder.hasModule || !applies {
+	if c.Unit == nil || folder.hasModule || !s.Aliases.Legacy || s.Purpose == Naming {
 		return true
 	}
 	source, err := c.Unit.Source(ctx)
@@ -101,7 +100,7 @@ func (s *search) add(t *tree, folder Folder) *Component {
 	if c := s.components[folder.Dir]; c != nil {
 		return c
 	}
-	c := &Component{Kind: Missing, Dir: folder.Dir, tree: t, home: s.repo.home(folder.Dir)}
+	c := &Component{Kind: Missing, Dir: folder.Dir, tree: t, home: s.repo.home(folder.Dir), onlyJSON: folder.onlyJSON}
 	c.Name, c.External = relative(s.Dir, c.home), !within(s.Dir, c.home)
 	s.components[c.Dir] = c
 	switch {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"furrow/config"
 	"furrow/internal/graph"
 	"furrow/internal/stack/filter"
 )
@@ -43,7 +44,18 @@ func (s *search) run(ctx context.Context) (_ *Selection, err error) {
 	if s.Purpose == Running {
 		selected = keep(selected, func(c *Component) bool { return isUnit(c) || c.err != nil })
 	}
-	return s.assemble(ctx, selected)
+	return s.assemble(ctx, keep(selected, s.admitsSyntax))
+}
+
+// admitsSyntax leaves out a unit that has only the JSON form, as Terragrunt 1.0 does: with furrow in its place, an
+// apply or destroy must not reach further than before.
+func (s *search) admitsSyntax(c *Component) bool {
+	if !c.onlyJSON || s.Aliases.Legacy || s.ConfigName == config.UnitFileJSON {
+		return true
+	}
+	s.Log.Warn(fmt.Sprintf("%s is left out, as by Terragrunt 1.0, because it has only %s. To include it, put an empty %s beside that.",
+		c.Name, config.UnitFileJSON, config.UnitFile))
+	return false
 }
 
 // graphOf returns the unit that DependentsOf names, and its dependents.

@@ -34,6 +34,7 @@ type Folder struct {
 	Stack    bool   // it has a stack file
 
 	hasModule bool // it has Terraform files
+	onlyJSON  bool // its unit file is the JSON form, with no native one beside it
 }
 
 // Walk returns the folders under dir, itself included, sorted. dir may be a symbolic link, and stays unresolved.
@@ -131,6 +132,7 @@ func (w Walker) folder(dir string, entries []fs.DirEntry) Folder {
 			folder.UnitFile = name
 		}
 	}
+	folder.onlyJSON = folder.UnitFile == config.UnitFileJSON && !has(config.UnitFile)
 	return folder
 }
 
