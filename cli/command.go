@@ -56,6 +56,8 @@ func rootCommand(inv *invocation) *command {
 				runCommand(inv),
 				execCommand(inv),
 				stackCommand(inv),
+				workerCommand(inv),
+				attachCommand(inv),
 			),
 			listed(shortcutGroup, shortcutCommands(inv)...),
 			listed(inspectGroup,

@@ -9,7 +9,7 @@ import (
 func (inv *invocation) runOptions() []option {
 	return slices.Concat(
 		inv.config.options(), inv.source.options(), inv.run.options(), inv.queue.options(), inv.filters.options(),
-		inv.backend.options(), inv.credentials.options(), inv.providers.options(),
+		inv.backend.options(), inv.credentials.options(), inv.providers.options(), inv.temporal.options(),
 	)
 }
 

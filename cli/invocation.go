@@ -42,6 +42,9 @@ type invocation struct {
 	backend     backendFlags
 	filters     filterFlags
 	queue       queueFlags
+	temporal    temporalFlags
+
+	remote *remote // nil unless workers run the units
 
 	cleanups []func()
 }

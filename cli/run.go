@@ -171,7 +171,7 @@ func (inv *invocation) explainManyOnly() {
 	forOneToo := []string{"all", "graph", "filter-affected", "fail-on-deferred", "report-file", "report-format", "report-schema-file"}
 	for _, u := range inv.given {
 		o := u.option
-		forMany := o.group == manyGroup || o.group == filterGroup || o.name == "no-auto-approve"
+		forMany := o.group == manyGroup || o.group == filterGroup || o.group == machinesGroup || o.name == "no-auto-approve"
 		if forMany && !slices.Contains(forOneToo, o.name) {
 			inv.log.Warn(u.spelling + " has no effect on a single unit: it needs --all, --graph or --filter.")
 		}

@@ -28,6 +28,10 @@ func (inv *invocation) runAll(ctx context.Context, args engine.Args) error {
 	if err := inv.checkQueueFlags(args); err != nil {
 		return err
 	}
+	ctx, err := inv.connectWorkers(ctx, args)
+	if err != nil {
+		return err
+	}
 	vault := &scratch.Vault{Parent: inv.env["TMPDIR"]}
 	inv.onExit(func() {
 		if err := vault.Close(); err != nil {
@@ -49,7 +53,16 @@ func (inv *invocation) runAll(ctx context.Context, args engine.Args) error {
 			return declined(err)
 		}
 	}
-	return inv.conclude(ctx, p, inv.runPass(ctx, p, vault))
+	return inv.finishPass(ctx, p, vault)
+}
+
+// finishPass runs the last pass of a command, and concludes.
+func (inv *invocation) finishPass(ctx context.Context, p *pass, vault *scratch.Vault) error {
+	ledger, err := inv.runPass(ctx, p, vault)
+	if err != nil {
+		return err
+	}
+	return inv.conclude(ctx, p, ledger)
 }
 
 func declined(err error) error {
@@ -103,7 +116,10 @@ func (inv *invocation) review(ctx context.Context, args engine.Args, saving stac
 	if err != nil {
 		return err
 	}
-	ledger := inv.runPass(ctx, planning, vault)
+	ledger, err := inv.runPass(ctx, planning, vault)
+	if err != nil {
+		return err
+	}
 	plans := ledger.Overview()
 	idle := plans.Count(overview.Unchanged)+plans.Count(overview.Excluded) == len(plans)
 	if idle || ctx.Err() != nil || ledger.Err() != nil || inv.queue.failOnDeferred && plans.Count(overview.Deferred) > 0 {
@@ -119,7 +135,7 @@ func (inv *invocation) review(ctx context.Context, args engine.Args, saving stac
 	if yes, err := inv.console.Confirm(ctx, "Apply these plans?"); !yes {
 		return declined(err)
 	}
-	return inv.conclude(ctx, applying, inv.runPass(ctx, applying, vault))
+	return inv.finishPass(ctx, applying, vault)
 }
 
 // newPass selects and orders the units for a command, and refuses it if that can be told now.
@@ -145,6 +161,11 @@ func (inv *invocation) newPass(ctx context.Context, args engine.Args, saving sta
 	request.Destroys = appliesSet && !inWorktree && set.Destroys(stack.Names(selected))
 	p := &pass{Schedule: stack.NewSchedule(ctx, selection, s.runner, request), services: s, saving: saving}
 	p.Announce(inv.console)
+	if inv.remote != nil {
+		if err := inv.checkSharedState(ctx, p); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case args.Command() == "plan":
 		return p, saving.Clear(stack.Names(selected))
@@ -161,18 +182,25 @@ func (inv *invocation) newPass(ctx context.Context, args engine.Args, saving sta
 	return p, nil
 }
 
-func (inv *invocation) runPass(ctx context.Context, p *pass, vault *scratch.Vault) *stack.Ledger {
+func (inv *invocation) runPass(ctx context.Context, p *pass, vault *scratch.Vault) (*stack.Ledger, error) {
+	if inv.remote != nil {
+		return inv.runRemotely(ctx, p)
+	}
 	parallelism := inv.queue.parallelism
 	if inv.run.noAutoApprove && p.Changes() {
 		parallelism = 1
 	} else if parallelism == 0 {
 		parallelism = stack.DefaultParallelism()
 	}
-	local := &stack.Local{
-		Loader: p.services.loader, Console: inv.console, Saving: p.saving,
-		Planner: &preview.Planner{Runner: p.services.runner, Vault: vault, Dir: inv.dir},
-	}
 	progress := inv.console.Progress(len(p.Units()))
 	defer progress.Close()
-	return stack.Run(ctx, p.Schedule, local, parallelism, progress)
+	return stack.Run(ctx, p.Schedule, inv.localExecutor(p.services, p.saving, vault), parallelism, progress), nil
+}
+
+// localExecutor runs units on this machine, be it a client or a worker.
+func (inv *invocation) localExecutor(s *services, saving stack.Saving, vault *scratch.Vault) *stack.Local {
+	return &stack.Local{
+		Loader: s.loader, Console: inv.console, Saving: saving,
+		Planner: &preview.Planner{Runner: s.runner, Vault: vault, Dir: inv.dir},
+	}
 }

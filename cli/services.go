@@ -44,6 +44,11 @@ func (inv *invocation) services(args engine.Args) *services {
 			inv.log.Warn("Temporary downloads were left behind: " + err.Error())
 		}
 	})
+	return inv.wire(s, args)
+}
+
+// wire adds the parts that remember configurations and outputs.
+func (inv *invocation) wire(s *services, args engine.Args) *services {
 	s.runner = unit.NewRunner(inv.unitSettings(), unit.Services{
 		Env: inv.env, Console: inv.console, Fetcher: s.fetcher, Backends: s.states, Broker: s.broker,
 	})

@@ -66,6 +66,9 @@ func New(options Options, stdin io.Reader, stdout, stderr io.Writer) *Console {
 // Interactive reports whether Confirm asks somebody, rather than assuming a yes.
 func (c *Console) Interactive() bool { return !c.options.NonInteractive }
 
+// Dir is the start directory, from which units are named.
+func (c *Console) Dir() string { return c.options.Dir }
+
 // Color reports whether text written to Stdout may be coloured.
 func (c *Console) Color() bool { return c.colored[stdoutStream] }
 

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"furrow/internal/stack/report"
+	"furrow/internal/temporal"
+	"furrow/internal/temporal/checkout"
+)
+
+// describesMachine reports whether an option is a credential or a place of the machine that it is given on.
+func describesMachine(o *option) bool {
+	return slices.Contains([]string{
+		"download-dir", "iam-assume-role-web-identity-token", "provider-cache-dir", "no-auto-provider-cache-dir", "provider-cache",
+	}, o.name)
+}
+
+// staysHere reports whether an option is kept from workers.
+func staysHere(o *option) bool {
+	return o.inert != "" || o.group == machinesGroup || o.name == "working-dir" || o.name == "no-stack-validate" || describesMachine(o)
+}
+
+// uses lists the variables and then the flags that were given, in the order in which they took effect.
+func (inv *invocation) uses() ([]use, error) {
+	blank := newInvocation(inv.argv, inv.env, streams{stdout: io.Discard, stderr: io.Discard})
+	line, err := blank.scan(rootCommand(blank), inv.argv[1:])
+	if err != nil {
+		return nil, err
+	}
+	variables, err := readEnv(inv.env, line)
+	return slices.Concat(variables, line.flags), err
+}
+
+func (u use) portable() temporal.Flag {
+	return temporal.Flag{Name: u.option.name, Spelling: u.spelling, Text: u.text}
+}
+
+// remoteSettings describes this invocation to workers.
+func (inv *invocation) remoteSettings(local checkout.Local) (temporal.Settings, error) {
+	s := temporal.Settings{Legacy: inv.legacy, Color: inv.console.Color(), Interactive: inv.console.Interactive(), Root: local.Root}
+	var inside bool
+	if s.Dir, inside = local.Relative(inv.dir); !inside {
+		return s, fmt.Errorf("%s leads into the repository %s through a symbolic link: start from the real directory", inv.dir, local.Root)
+	}
+	if s.ProcessDir, inside = local.Relative(inv.processDir); !inside {
+		s.ProcessDir = s.Dir
+	}
+	for _, word := range inv.argv {
+		if token := inv.credentials.webIdentityToken; token != "" {
+			word = strings.ReplaceAll(word, token, report.Redacted)
+		}
+		s.Argv = append(s.Argv, word)
+	}
+	uses, err := inv.uses()
+	s.Purpose = fmt.Sprint(s.Legacy, s.Dir, inv.global.compat, inv.experiments())
+	for _, u := range slices.DeleteFunc(uses, func(u use) bool { return staysHere(u.option) }) {
+		s.Flags = append(s.Flags, u.portable())
+		if u.option.group != globalGroup && u.option.group != manyGroup {
+			s.Purpose += fmt.Sprintf(" %s=%q", u.option.name, u.text)
+		}
+	}
+	return s, err
+}
+
+// adopt sets options as another invocation's flags and variables did. Of two values for one option the later counts.
+func adopt(options []option, flags []temporal.Flag) error {
+	for _, flag := range flags {
+		i := slices.IndexFunc(options, func(o option) bool { return o.name == flag.Name })
+		if i < 0 {
+			return fmt.Errorf("the furrow of this machine, %s, has no flag --%s: use one release on the client and on all workers", ownVersion(), flag.Name)
+		}
+		set := func() error { return options[i].set(flag.Text) }
+		if !strings.HasPrefix(flag.Spelling, "-") {
+			set = func() error { return options[i].setFromEnv(use{&options[i], flag.Spelling, flag.Text}) }
+		}
+		if err := set(); err != nil {
+			return fmt.Errorf("invalid value for %s: %w", flag.Spelling, err)
+		}
+	}
+	return nil
+}

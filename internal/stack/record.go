@@ -1,0 +1,108 @@
+package stack
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"furrow/internal/engine"
+	"furrow/internal/graph"
+	"furrow/internal/proc"
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/queue"
+	"furrow/internal/stack/report"
+)
+
+// Record is as much of a schedule as a Ledger needs, for a machine without the repository. It survives a round trip
+// through JSON, and Args may hold secrets.
+type Record struct {
+	Args     []string     `json:"args"`
+	Policy   queue.Policy `json:"policy"`
+	Destroys bool         `json:"destroys,omitempty"`
+	Nodes    []Node       `json:"nodes"` // in the order of Schedule.Graph.Nodes
+}
+
+// Node is a unit of a Record. It names other units by their positions.
+type Node struct {
+	Name         string        `json:"name"`
+	Ref          string        `json:"ref,omitempty"`
+	Selected     bool          `json:"selected,omitempty"`
+	Excluded     bool          `json:"excluded,omitempty"`
+	Reason       report.Reason `json:"reason,omitempty"`
+	After        []int         `json:"after,omitempty"` // the units that must end before it
+	Dependencies []int         `json:"dependencies,omitempty"`
+}
+
+// Record describes the schedule.
+func (s *Schedule) Record() Record {
+	r := Record{Args: s.Args.List(), Policy: s.Policy, Destroys: s.Destroys}
+	nodes, position := s.Graph.Nodes(), map[*discovery.Component]int{}
+	for i, c := range nodes {
+		position[c] = i
+	}
+	positions := func(units []*discovery.Component) (found []int) {
+		for _, c := range units {
+			if i, ok := position[c]; ok {
+				found = append(found, i)
+			}
+		}
+		return found
+	}
+	for _, c := range nodes {
+		e, excluded := s.excluded[c]
+		r.Nodes = append(r.Nodes, Node{
+			Name: c.Name, Ref: c.Ref, Selected: c.Selected, Excluded: excluded, Reason: e.reason,
+			After: positions(s.Graph.Dependencies(c)), Dependencies: positions(c.Dependencies),
+		})
+	}
+	return r
+}
+
+// Schedule is the one that was recorded, except that its units have no configuration, and so no Task.
+func (r Record) Schedule() (_ *Schedule, err error) {
+	s := &Schedule{
+		Request:  Request{Args: engine.ParseArgs(r.Args), Policy: r.Policy, Destroys: r.Destroys},
+		excluded: map[*discovery.Component]exclusion{},
+	}
+	units := make([]*discovery.Component, len(r.Nodes))
+	for i, n := range r.Nodes {
+		if slices.ContainsFunc(slices.Concat(n.After, n.Dependencies), func(j int) bool { return j < 0 || j >= len(units) }) {
+			return nil, errors.New(n.Name + " depends on a unit that is not listed")
+		}
+		units[i] = &discovery.Component{Kind: discovery.Unit, Name: n.Name, Ref: n.Ref, Selected: n.Selected}
+	}
+	at := func(positions []int) (found []*discovery.Component) {
+		for _, i := range positions {
+			found = append(found, units[i])
+		}
+		return found
+	}
+	after := map[*discovery.Component][]*discovery.Component{}
+	for i, n := range r.Nodes {
+		units[i].Dependencies, after[units[i]] = at(n.Dependencies), at(n.After)
+		if n.Excluded {
+			s.excluded[units[i]] = exclusion{reason: n.Reason}
+		}
+	}
+	s.Graph, err = graph.New(units,
+		func(c *discovery.Component) []*discovery.Component { return after[c] },
+		func(c *discovery.Component) string { return c.Name })
+	return s, err
+}
+
+// Failure is as much of a unit's error as a Ledger needs. It survives a round trip through JSON.
+type Failure struct {
+	Cause string `json:"cause"`
+	Code  int    `json:"code"`
+}
+
+// FailureOf describes an error that is not nil.
+func FailureOf(err error) *Failure { return &Failure{Cause: cause(err), Code: proc.ExitCode(err)} }
+
+func (f *Failure) Error() string { return f.Cause }
+
+// Unwrap gives proc.ExitCode the code.
+func (f *Failure) Unwrap() error { return &proc.ExitError{Code: f.Code} }
+
+// SetElapsed corrects the time of a run that the ledger did not see from its beginning.
+func (l *Ledger) SetElapsed(elapsed time.Duration) { l.started = time.Now().Add(-elapsed) }

@@ -1,0 +1,119 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	sdk "go.temporal.io/sdk/temporal"
+
+	"furrow/internal/artifact"
+	"furrow/internal/engine"
+	"furrow/internal/stack"
+)
+
+// pulseInterval is how often a worker stores a unit's output, tells the server that it lives, and learns of a Ctrl-C.
+const pulseInterval = time.Second
+
+// pulse is the detail of a heartbeat.
+type pulse struct {
+	Attempt int `json:"attempt"`
+	Chunks  int `json:"chunks"`
+}
+
+var (
+	errRunCancelled = fmt.Errorf("the run was cancelled: %w", context.Canceled)
+	errGivenUp      = fmt.Errorf("the Temporal server no longer waits for this unit: %w", context.Canceled)
+)
+
+// runUnit is the activity of one unit. A unit that fails is a verdict, not an error: errors are retried, and their text
+// is kept in the history.
+func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
+	info := activity.GetInfo(task)
+	if s.life.Err() != nil && info.Attempt == 1 {
+		return declined, nil
+	}
+	// The SDK ends the task's context even when one heartbeat fails, and an apply must outlast a server's restart.
+	lasting := context.WithoutCancel(task)
+	ctx, stop := context.WithCancelCause(s.life)
+	defer stop(nil)
+	log := &transcript{attempt: attempt{in.Unit, int(info.Attempt)}}
+	defer every(pulseInterval, func() { s.beat(lasting, info.TaskToken, log, stop) })()
+
+	run, leave := s.sessions.enter(in.Run)
+	defer leave()
+	halted := false
+	err := s.read(lasting, run, in.reference)
+	if err == nil && run.record.Schedule.Policy.FailFast {
+		if halted, err = load[bool](lasting, run.shelf, haltKey); errors.Is(err, artifact.ErrNotFound) {
+			err = nil
+		}
+	}
+	if err != nil || halted {
+		return withheld, s.refuse(in.reference, err)
+	}
+	log.shelf = run.shelf
+	return s.settle(lasting, run, log, s.attempt(ctx, run, log), context.Cause(ctx))
+}
+
+// every calls work at intervals. The function that it returns ends that, and waits for a call in progress.
+func every(interval time.Duration, work func()) (stop func()) {
+	done := make(chan struct{})
+	var working sync.WaitGroup
+	working.Go(func() {
+		for ticks := time.Tick(interval); ; {
+			select {
+			case <-ticks:
+				work()
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() { close(done); working.Wait() }
+}
+
+// beat sends a heartbeat, and stops the unit if the answer says so.
+func (s *server) beat(ctx context.Context, token []byte, log *transcript, stop context.CancelCauseFunc) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	switch err := s.client.RecordActivityHeartbeat(ctx, token, pulse{log.attempt.number, int(log.chunks.Load())}); {
+	case sdk.IsCanceledError(err):
+		stop(errRunCancelled)
+	case isGone(err):
+		stop(errGivenUp)
+	case err != nil:
+		s.log.Warn("A heartbeat did not reach the Temporal server: " + err.Error())
+	}
+}
+
+// settle stores how an attempt ended, and answers the server. stopped says why the attempt was cut short, if it was.
+func (s *server) settle(ctx context.Context, run *session, log *transcript, end endRecord, stopped error) (verdict, error) {
+	ref, args := run.shelf.reference(), engine.ParseArgs(run.record.Schedule.Args)
+	v, name := succeeded, run.record.Jobs[log.attempt.unit].Task.Name
+	if end.Failure != nil {
+		v = failed
+	}
+	s.log.Info(fmt.Sprintf("%s: %s %s", ref.Run, name, v))
+	if why := "the worker " + s.identity + " was stopped"; v == failed && stopped != nil && !errors.Is(stopped, errRunCancelled) {
+		if isRepeatable(args) {
+			_ = log.flush(ctx)
+			return "", sdk.NewApplicationError(why, "stopped")
+		}
+		end.Failure = &stack.Failure{Cause: interrupted(args, why), Code: 1}
+	}
+	if errors.Is(stopped, errGivenUp) { // a client reads the chunks of such an attempt, and nothing else
+		return v, s.refuse(ref, log.flush(ctx))
+	}
+	if v == failed && run.record.Schedule.Policy.FailFast {
+		_ = s.halt(ctx, ref) // before this slot takes another unit
+	}
+	end.Chunks, end.Log = int(log.chunks.Load()), log.take()
+	if err := s.refuse(ref, save(ctx, run.shelf, log.attempt.endKey(), end)); err != nil && isRepeatable(args) {
+		return "", err
+	}
+	return v, nil // what an apply did counts, even without its record
+}

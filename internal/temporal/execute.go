@@ -1,0 +1,170 @@
+package temporal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"furrow/internal/artifact"
+	"furrow/internal/engine"
+	"furrow/internal/stack"
+	"furrow/internal/stack/approval"
+	"furrow/internal/stack/preview"
+)
+
+// attempt runs a unit, and stores its output meanwhile.
+func (s *server) attempt(ctx context.Context, run *session, log *transcript) (end endRecord) {
+	defer every(pulseInterval, func() {
+		if err := log.flush(context.WithoutCancel(ctx)); err != nil {
+			s.log.Warn(err.Error())
+		}
+	})()
+	defer func() {
+		if value := recover(); value != nil { // the SDK would copy its text into the history
+			end.Failure = stack.FailureOf(fmt.Errorf("furrow crashed on the worker %s: %v\n%s", s.identity, value, debug.Stack()))
+		}
+		end.Ended = time.Now()
+	}()
+	end.Started = time.Now()
+	if err := s.execute(ctx, run, log, &end); err != nil {
+		end.Failure = stack.FailureOf(fmt.Errorf("on the worker %s: %w", s.identity, err))
+	}
+	return end
+}
+
+// execute fills in end. Its error is a failure of the work around the unit, not of the unit.
+func (s *server) execute(ctx context.Context, run *session, log *transcript, end *endRecord) error {
+	unit := log.attempt.unit
+	job, ok := run.record.Jobs[unit]
+	if !ok {
+		return fmt.Errorf("the run has no unit %d", unit)
+	}
+	if err := s.prepare(ctx, run); err != nil {
+		return err
+	}
+	task, err := run.task(ctx, job, log.attempt)
+	if err != nil {
+		return err
+	}
+	desk, err := s.newDesk(ctx, run, job, unit)
+	defer desk.clear()
+	if err != nil {
+		return err
+	}
+	stdout, stderr := log.streams()
+	if end.Outcome, err = run.site.Execute(ctx, task, desk.saving, stdout, stderr); err != nil {
+		end.Failure = stack.FailureOf(err)
+	}
+	if end.Plans, end.JSON, err = desk.collect(task.Name); err != nil || end.Failure != nil {
+		return err
+	}
+	if task.Feeds {
+		err = save(ctx, run.shelf, plannedKey(unit), end.Outcome.Plan)
+	}
+	if end.Outcome.Plan != nil {
+		end.Outcome.Plan.Outputs = nil
+	}
+	return err
+}
+
+// task is a job as this machine runs it.
+func (run *session) task(ctx context.Context, job job, a attempt) (stack.Task, error) {
+	task, args := job.Task, engine.ParseArgs(job.Task.Args)
+	task.Path = filepath.Join(run.copy.Root, filepath.FromSlash(task.Path))
+	if a.number > 1 && args.Command() == "plan" { // the lost attempt may still hold the lock, and a plan writes no state
+		args = args.Without("-lock").With("-lock=false")
+	}
+	task.Args = args.List()
+	for i, arg := range task.Args {
+		if strings.HasPrefix(arg, "-var-file=") || i > 0 && task.Args[i-1] == "-var-file" {
+			task.Args[i] = run.record.Settings.Move(arg, run.copy.Root)
+		}
+	}
+
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(transfers)
+	task.Upstream = map[string]*preview.Result{}
+	for key, dependency := range job.Upstream {
+		group.Go(func() error {
+			planned, err := load[*preview.Result](ctx, run.shelf, plannedKey(dependency))
+			if errors.Is(err, artifact.ErrNotFound) && run.record.Schedule.Policy.IgnoreErrors {
+				return nil // its plan failed
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			task.Upstream[key] = planned
+			return err
+		})
+	}
+	return task, group.Wait()
+}
+
+// Move turns a path into the client's checkout, which text is or has after "=", into one into the checkout at root.
+func (s Settings) Move(text, root string) string {
+	before, after, found := strings.Cut(text, s.Root)
+	if !found || before != "" && !strings.HasSuffix(before, "=") || after != "" && after[0] != '/' && after[0] != '\\' {
+		return text
+	}
+	return before + root + strings.ReplaceAll(after, `\`, "/")
+}
+
+// desk stands in for the client's folders of plans, for one unit.
+type desk struct {
+	dir      string
+	saving   stack.Saving
+	approved approval.Files
+}
+
+func (s *server) newDesk(ctx context.Context, run *session, job job, unit int) (d desk, err error) {
+	wanted := run.record.Saving
+	if d.saving = wanted; wanted.Plans == "" && wanted.JSON == "" {
+		return d, nil
+	}
+	if d.dir, err = s.vault.Dir(); err != nil {
+		return d, err
+	}
+	if wanted.JSON != "" {
+		d.saving.JSON = filepath.Join(d.dir, "json")
+	}
+	if wanted.Plans == wanted.JSON {
+		d.saving.Plans = d.saving.JSON
+	} else if wanted.Plans != "" {
+		d.saving.Plans = filepath.Join(d.dir, "plans")
+	}
+	if !job.Approved {
+		return d, nil
+	}
+	if d.approved, err = load[approval.Files](ctx, run.shelf, approvedKey(unit)); err != nil {
+		return d, err
+	}
+	return d, approval.Set{Dir: d.saving.Plans}.Import(job.Task.Name, d.approved)
+}
+
+// collect returns the files that the unit wrote.
+func (d desk) collect(name string) (plans, json approval.Files, err error) {
+	if d.saving.Plans != "" {
+		plans, err = approval.Set{Dir: d.saving.Plans}.Export(name)
+		maps.DeleteFunc(plans, func(file string, content []byte) bool { return bytes.Equal(content, d.approved[file]) })
+	}
+	if err == nil && d.saving.JSON != "" && d.saving.JSON != d.saving.Plans {
+		json, err = approval.Set{Dir: d.saving.JSON}.Export(name)
+	}
+	return plans, json, err
+}
+
+func (d desk) clear() {
+	if d.dir != "" {
+		_ = os.RemoveAll(d.dir) // the vault tries again
+	}
+}

@@ -1,0 +1,150 @@
+// Package temporal runs the units of a stack on workers, as the activities of a Temporal workflow.
+//
+// The workflow knows units by number only. All else, which may be large or secret, is in a run's artifacts:
+//
+//	RUN/run                     what to run: a runRecord
+//	RUN/graph-PAGE              the edges, for the workflow
+//	RUN/halt                    present once --fail-fast has struck
+//	RUN/UNIT.approved           the saved plan that the unit is to apply or show
+//	RUN/UNIT.planned            the unit's planned outputs, for its dependents
+//	RUN/UNIT.ATTEMPT.log-CHUNK  what it has printed so far
+//	RUN/UNIT.ATTEMPT.end        how it ended
+package temporal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"furrow/internal/artifact"
+	"furrow/internal/stack"
+	"furrow/internal/stack/approval"
+	"furrow/internal/temporal/checkout"
+)
+
+// formatVersion covers the artifacts, the payloads and the workflow's logic: a change to any of them raises it.
+const formatVersion = 1
+
+// Settings is the client's command line, from which a worker sets up its own. It may hold secrets.
+type Settings struct {
+	Argv  []string `json:"argv"` // as typed, for messages
+	Flags []Flag   `json:"flags"`
+	// Purpose is equal for runs that leave the same files in a checkout.
+	Purpose string `json:"purpose"`
+
+	Legacy      bool `json:"legacy,omitempty"`
+	Color       bool `json:"color,omitempty"`
+	Interactive bool `json:"interactive,omitempty"`
+
+	Root       string `json:"root"` // of the client's checkout
+	Dir        string `json:"dir"`  // the start directory, from the root and with slashes
+	ProcessDir string `json:"process_dir"`
+}
+
+// Flag is a flag, or an environment variable that stands for one.
+type Flag struct {
+	Name     string `json:"name"`
+	Spelling string `json:"spelling"`
+	Text     string `json:"text"`
+}
+
+// runRecord is all that a worker, or a client that attaches, needs to know of a run.
+type runRecord struct {
+	Origin   checkout.Origin `json:"origin"`
+	Settings Settings        `json:"settings"`
+	Schedule stack.Record    `json:"schedule"`
+	Saving   stack.Saving    `json:"saving"` // with the client's folders
+	Jobs     map[int]job     `json:"jobs"`   // by the unit's position in Schedule
+}
+
+// job is a unit that runs.
+type job struct {
+	Task     stack.Task     `json:"task"`               // with Path from the checkout's root, and no Upstream
+	Upstream map[string]int `json:"upstream,omitempty"` // the units whose planned outputs it sees, by preview.Key
+	Approved bool           `json:"approved,omitempty"` // the client has handed over its saved plan
+}
+
+// endRecord is how one attempt at a unit ended.
+type endRecord struct {
+	Outcome stack.Outcome  `json:"outcome"` // without the planned outputs
+	Failure *stack.Failure `json:"failure,omitempty"`
+	Started time.Time      `json:"started"`
+	Ended   time.Time      `json:"ended"`
+
+	Chunks int     `json:"chunks,omitempty"` // of the log, before Log
+	Log    []piece `json:"log,omitempty"`
+
+	// Plans and JSON are the files that the unit added to the folders of stack.Saving, or changed there.
+	Plans approval.Files `json:"plans,omitempty"`
+	JSON  approval.Files `json:"json,omitempty"`
+}
+
+// reference locates a run's artifacts. It is all that Temporal learns of them.
+type reference struct {
+	Version   int    `json:"version"`
+	Artifacts string `json:"artifacts"`
+	Run       string `json:"run"`
+}
+
+const (
+	runKey  = "run"
+	haltKey = "halt"
+)
+
+func pageKey(page int) string     { return fmt.Sprintf("graph-%d", page) }
+func approvedKey(unit int) string { return fmt.Sprintf("%d.approved", unit) }
+func plannedKey(unit int) string  { return fmt.Sprintf("%d.planned", unit) }
+
+// attempt is one try at a unit, numbered from 1.
+type attempt struct{ unit, number int }
+
+func (a attempt) logKey(chunk int) string {
+	return fmt.Sprintf("%d.%d.log-%d", a.unit, a.number, chunk)
+}
+func (a attempt) endKey() string { return fmt.Sprintf("%d.%d.end", a.unit, a.number) }
+
+// shelf is the artifacts of one run.
+type shelf struct {
+	store *artifact.Store
+	run   string
+}
+
+func (s shelf) reference() reference {
+	return reference{Version: formatVersion, Artifacts: s.store.Address(), Run: s.run}
+}
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Content T   `json:"content"`
+}
+
+func save[T any](ctx context.Context, s shelf, key string, content T) error {
+	data, err := json.Marshal(envelope[T]{formatVersion, content})
+	if err != nil {
+		return err
+	}
+	return s.store.Put(ctx, s.run+"/"+key, data)
+}
+
+func load[T any](ctx context.Context, s shelf, key string) (content T, err error) {
+	data, err := s.store.Get(ctx, s.run+"/"+key)
+	if err != nil {
+		return content, err
+	}
+	var stored envelope[T]
+	switch err := json.Unmarshal(data, &stored); {
+	case stored.Version > 0 && stored.Version != formatVersion:
+		return content, otherVersion(stored.Version)
+	case err != nil || stored.Version == 0: // the parser's message could quote a secret
+		return content, fmt.Errorf("the artifact %s/%s in %s is damaged", s.run, key, s.store.Address())
+	}
+	return stored.Content, nil
+}
+
+var errOtherVersion = errors.New("use one release of furrow on the client and on all workers")
+
+func otherVersion(version int) error {
+	return fmt.Errorf("the run has format version %d, and this furrow reads %d: %w", version, formatVersion, errOtherVersion)
+}
