@@ -1,0 +1,424 @@
+//go:build unix
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/proto"
+
+	"furrow/internal/cloudtest"
+)
+
+func TestTemporal(t *testing.T) {
+	t.Parallel()
+	// With this limit a workflow continues as new after every few units.
+	server := cloudtest.Temporal(t, "limit.historyCount.suggestContinueAsNew=20")
+	for name, test := range map[string]func(*testing.T, *cluster){
+		"AgreesWithLocalRun": agreesWithLocalRun, "OneApproval": oneApproval, "FlagsAndStacks": flagsAndStacks,
+		"LostPlan": lostPlanIsRetried, "LostApply": lostApplyIsNot, "StoppedWorker": stoppedWorker,
+		"KilledClient": killedClient, "CtrlC": ctrlC, "FailFast": failFast,
+		"LargePayloads": largePayloads, "Refusals": refusals,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newCluster(t, server))
+		})
+	}
+}
+
+// networkStack is net <- app <- dns. app fails while $MARKS/break exists.
+func (c *cluster) networkStack() {
+	c.unit("net", "", `
+variable "cidr" { default = "plain-output-value" }
+resource "terraform_data" "net" { input = var.cidr }
+output "id" { value = terraform_data.net.id }
+output "cidr" { value = var.cidr }
+output "password" {
+  value     = "secret-output-value"
+  sensitive = true
+}`)
+	c.unit("app", `
+dependency "net" { config_path = "../net" }
+inputs = merge(dependency.net.outputs, { marks = get_env("MARKS") })`, `
+variable "id" {}
+variable "cidr" {}
+variable "marks" {}
+variable "password" { sensitive = true }
+resource "terraform_data" "app" {
+  input = [var.id, var.cidr, var.password]
+  lifecycle {
+    precondition {
+      condition     = !fileexists("${var.marks}/break")
+      error_message = "Telltale-error-text."
+    }
+  }
+}
+output "url" { value = "https://${var.cidr}" }`)
+	c.unit("dns", `
+dependency "app" { config_path = "../app" }
+inputs = dependency.app.outputs`, `
+variable "url" {}
+resource "terraform_data" "dns" { input = var.url }`)
+	c.push()
+}
+
+type reportEntry struct{ Name, Result, Reason, Cause, Cmd string }
+
+func (c *cluster) report(name string) (entries []reportEntry) {
+	c.check(json.Unmarshal([]byte(c.read(name)), &entries))
+	return entries
+}
+
+// history is the events of all workflows of the cluster's task queue, and how many of them continued as new.
+func (c *cluster) history() (events string, continued int) {
+	ctx := c.t.Context()
+	server, err := client.DialContext(ctx, client.Options{HostPort: c.server})
+	c.check(err)
+	defer server.Close()
+	listed, err := server.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "TaskQueue = '" + c.queue + "'"})
+	c.check(err)
+	for _, execution := range listed.GetExecutions() {
+		id := execution.GetExecution()
+		for all := server.GetWorkflowHistory(ctx, id.GetWorkflowId(), id.GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
+			event, err := all.Next()
+			c.check(err)
+			wire, err := proto.Marshal(event) // payloads are plain here, and base64 in JSON
+			c.check(err)
+			if events += string(wire); event.GetWorkflowExecutionContinuedAsNewEventAttributes() != nil {
+				continued++
+			}
+		}
+	}
+	return events, continued
+}
+
+func agreesWithLocalRun(t *testing.T, c *cluster) {
+	c.networkStack()
+	c.addWorkers(2, 1)
+	c.run(".", "git", "clone", "--quiet", "--branch=main", "remote.git", "local")
+	local := *c.sandbox
+	local.env = c.env.With(map[string]string{"STATES": c.env["STATES"] + "/local"})
+	// What differs between any two runs: times, ids, and the order of a log's lines.
+	varying := regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d\.\d+ |[0-9a-f-]{36}|\d+(\.\d+)?(ms|s)\b|\d+m\d+s`)
+	lines := func(stdout string) []string {
+		return slices.Sorted(strings.Lines(varying.ReplaceAllString(stdout, "")))
+	}
+
+	both := func(code int, args []string, patterns ...string) {
+		t.Helper()
+		flags := func(side string) []string {
+			return slices.Concat([]string{"--non-interactive", "--report-file", c.path(side + ".json")}, args)
+		}
+		want := local.try("local", "furrow", slices.Concat([]string{"run", "--all"}, flags("local"))...)
+		got := c.try("repo", "furrow", c.remotely(flags("remote")...)...)
+		c.expect(want, code, patterns...)
+		c.expect(got, code, patterns...)
+		if diff := cmp.Diff(lines(want.stdout), lines(got.stdout)) + cmp.Diff(c.report("local.json"), c.report("remote.json")); diff != "" {
+			t.Fatalf("%s differs (-local +workers):\n%s", args, diff)
+		}
+	}
+	both(2, []string{"--", "plan", "-detailed-exitcode"}, `\[dns\].*"https://plain-output-value"`, `\[app\].*\(known after apply\),`)
+	c.write("marks/break", "")
+	both(1, []string{"apply"}, `\[app\].*Telltale-error-text`, `app: tofu: exit status 1`, "These were skipped: dns")
+	c.check(os.Remove(c.path("marks/break")))
+	c.write("values.tfvars", `cidr = "from-a-file"`)
+	both(0, []string{"--", "apply", "-var-file=" + c.path("values.tfvars"), "-lock-timeout=4321s"}, `\[dns\].*https://from-a-file`)
+	both(0, []string{"destroy"}, `\[net\].*Destroy complete! Resources: 1 destroyed`)
+
+	events, continued := c.history()
+	if !strings.Contains(events, `"unit":2`) || continued == 0 {
+		t.Fatalf("the history has no unit, or never continued as new (%d times)", continued)
+	}
+	for _, private := range []string{"output-value", "from-a-file", "values.tfvars", "4321s", "Telltale", "exit status", "remote.git"} {
+		if strings.Contains(events, private) {
+			t.Errorf("the history holds %q", private)
+		}
+	}
+	c.check(filepath.WalkDir(c.path("artifacts"), func(path string, entry fs.DirEntry, err error) error {
+		if info, _ := entry.Info(); err == nil && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		return err
+	}))
+	if left, _ := filepath.Glob(c.path("repo/*/.terragrunt-cache")); len(left) > 0 {
+		t.Errorf("the client ran units itself: %q", left)
+	}
+}
+
+func oneApproval(t *testing.T, c *cluster) {
+	c.networkStack()
+	c.addWorkers(2, 1)
+	planned := c.try("repo", "furrow", c.remotely("--out-dir", "plans", "--json-out-dir", "../json", "--plan-summary", "../summary.md", "plan")...)
+	c.expect(planned, 0)
+	for _, file := range []string{"repo/plans/net/tfplan.tfplan", "repo/plans/app/tfplan.json", "json/dns/tfplan.json", "summary.md"} {
+		if c.read(file) == "" {
+			t.Errorf("%s is empty", file)
+		}
+	}
+	if _, err := os.Stat(c.path("repo/plans/app/tfplan.tfplan")); err == nil {
+		t.Error("a plan made with unknowns can be applied")
+	}
+	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, "--out-dir", "again", runID(planned.stderr)), 0, `\[dns\].*1 to add`)
+	if c.read("again/net/tfplan.tfplan") != c.read("repo/plans/net/tfplan.tfplan") {
+		t.Error("attach saved another plan")
+	}
+	apply := c.remotely("--out-dir", "plans", "--non-interactive", "apply")
+	c.expect(c.try("repo", "furrow", apply...), 0, `\[app\].*Planning again with real values`, `\[dns\].*Apply complete! Resources: 1 added`)
+	c.expect(c.try("repo", "furrow", apply...), 0, `\[dns\].*applied already`, "!Apply complete")
+	c.check(os.RemoveAll(c.path("repo/plans")))
+
+	review := c.command("repo", "furrow", c.remotely("--review", "destroy")...)
+	review.Stdin = strings.NewReader("y\n")
+	printed, err := review.CombinedOutput()
+	c.check(err)
+	c.expect(outcome{stdout: string(printed)}, 0, `(?s)1 to destroy.*Apply these plans\?.*\[dns\][^\n]*1 destroyed.*\[net\][^\n]*1 destroyed`)
+	if state, _ := c.states.of("net"); state == "" || strings.Contains(state, "terraform_data") {
+		t.Errorf("the state after the destroy: %s", state)
+	}
+}
+
+func flagsAndStacks(t *testing.T, c *cluster) {
+	c.unit("catalog/echo", `
+feature "size" { default = "small" }
+inputs = { said = "${values.name} ${feature.size.value} ${get_env("WORKER")}" }`, `
+variable "said" {}
+variable "file" {}
+output "said" { value = "${var.said} ${var.file}" }`)
+	c.write("repo/é live/terragrunt.stack.hcl", `unit "one" {
+  source = "../catalog/echo"
+  path   = "one"
+  values = { name = "generated" }
+}`)
+	c.write("repo/common.tfvars", `file = "committed"`)
+	c.push()
+	c.addWorkers(1, 1)
+	c.env["TG_FEATURE"], c.env["TF_VAR_unsent"] = "size=large", "1"
+	c.env["TG_TF_PATH"] = "terraform"
+	got := c.try("repo", "furrow", c.remotely("--working-dir", "é live", "--log-format", "key-value", "--", "plan", "-var-file", c.path("repo/common.tfvars"))...)
+	c.expect(got, 0, `prefix=.terragrunt-stack/one tf-path=terraform .*generated large worker1 committed`, "do not see this one's TF_VAR_unsent")
+}
+
+// waitForGo marks that a command has begun and where, and waits for the mark "go" or the end of the test.
+const waitForGo = `echo $WORKER >> $MARKS/begun; echo now waiting; while [ ! -e $MARKS/go ] && [ -e $MARKS ]; do sleep 0.2; done`
+
+// slowStack is first <- slow <- last. slow creates one resource, and waits while it creates the second.
+func (c *cluster) slowStack() {
+	c.unit("first", "", `resource "terraform_data" "first" {}`)
+	c.unit("slow", `dependencies { paths = ["../first"] }`, `
+resource "terraform_data" "early" {}
+resource "terraform_data" "late" {
+  depends_on = [terraform_data.early]
+  provisioner "local-exec" { command = "`+waitForGo+`" }
+}`)
+	c.unit("last", `dependencies { paths = ["../slow"] }`, `resource "terraform_data" "last" {}`)
+	c.push()
+	c.addWorkers(2, 1)
+}
+
+func (c *cluster) startApply(flags ...string) *process {
+	return c.start("repo", c.env, c.remotely(append(flags, "--non-interactive", "--report-file", c.path("report.json"), "apply")...)...)
+}
+
+func (c *cluster) expectResults(want ...string) {
+	c.t.Helper()
+	var got []string
+	for _, entry := range c.report("report.json") {
+		got = append(got, entry.Name+" "+entry.Result)
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		c.t.Fatalf("the report has %q, want %q", got, want)
+	}
+}
+
+func lostPlanIsRetried(t *testing.T, c *cluster) {
+	c.unit("only", `terraform {
+  before_hook "wait" {
+    commands = ["plan"]
+    execute  = ["sh", "-c", "`+waitForGo+`"]
+  }
+}`, `resource "terraform_data" "only" {}`)
+	c.push()
+	c.addWorkers(2, 1)
+	run := c.start("repo", c.env, c.remotely("--worker-timeout", "10", "plan")...)
+	run.await("now waiting")
+	lost := c.workers[c.awaitMark("begun")]
+	lost.signal(syscall.SIGKILL)
+	lost.wait()
+	c.states.lock("only") // as the engine of a machine that died would leave it
+	c.write("marks/go", "")
+	c.expect(run.wait(), 0, `(?s)now waiting.*worker was lost.*now waiting.*1 to add`)
+	if workers := c.marks("begun"); len(workers) != 2 || workers[0] == workers[1] {
+		t.Errorf("the plan began on %q", workers)
+	}
+}
+
+func lostApplyIsNot(t *testing.T, c *cluster) {
+	c.slowStack()
+	run := c.startApply("--worker-timeout", "10")
+	run.await("now waiting\n")
+	c.workers[c.awaitMark("begun")].signal(syscall.SIGKILL)
+	c.expect(run.wait(), 1, `slow: interrupted: the worker \S+ was lost during apply`, "force-unlock", "Then plan the unit", "These were skipped: last")
+	c.expectResults("first succeeded", "last early exit", "slow failed")
+	if workers := c.marks("begun"); len(workers) != 1 {
+		t.Errorf("the apply began on %q", workers)
+	}
+}
+
+func (c *cluster) expectSavedState() {
+	c.t.Helper()
+	if state, locked := c.states.of("slow"); locked || !strings.Contains(state, `"early"`) || len(c.marks("begun")) != 1 {
+		c.t.Fatalf("slow began on %q; locked: %t; state: %s", c.marks("begun"), locked, state)
+	}
+}
+
+func stoppedWorker(_ *testing.T, c *cluster) {
+	c.slowStack()
+	run := c.startApply()
+	worker := c.workers[c.awaitMark("begun")]
+	worker.signal(syscall.SIGTERM)
+	c.expect(worker.wait(), 0)
+	c.expectSavedState()
+	c.expect(run.wait(), 1, `slow: interrupted: the worker \S+ was stopped during apply`, `\[slow\].*Interrupt received`)
+}
+
+func killedClient(_ *testing.T, c *cluster) {
+	c.slowStack()
+	run := c.startApply()
+	run.await("now waiting\n")
+	run.signal(syscall.SIGKILL)
+	attach := []string{"attach", "--temporal", c.server, "--report-file", "report.json", runID(run.wait().stderr)}
+
+	hungUp := c.start(".", c.env, attach...)
+	hungUp.await("now waiting\n")
+	hungUp.signal(syscall.SIGTERM)
+	c.expect(hungUp.wait(), 128+int(syscall.SIGTERM), "To follow it again: furrow attach")
+
+	attached := c.start(".", c.env, attach...)
+	attached.await("now waiting\n")
+	c.write("marks/go", "")
+	whole := `(?s)\[first\][^\n]*1 added.*\[slow\][^\n]*2 added.*\[last\][^\n]*1 added.*Succeeded +3`
+	c.expect(attached.wait(), 0, whole, `!(?s): now waiting\n.*: now waiting\n`)
+	c.expectResults("first succeeded", "last succeeded", "slow succeeded")
+
+	for _, worker := range c.workers {
+		worker.signal(syscall.SIGTERM)
+		worker.wait()
+	}
+	c.expect(c.start(".", c.env, attach...).wait(), 0, whole)
+}
+
+func ctrlC(_ *testing.T, c *cluster) {
+	c.slowStack()
+	run := c.startApply()
+	c.awaitMark("begun")
+	run.signal(syscall.SIGINT)
+	got := run.wait()
+	c.expect(got, 128+int(syscall.SIGINT), "Cancelling the run", `\[slow\].*Interrupt received`, "the run was stopped")
+	c.expectSavedState()
+	c.expectResults("first succeeded", "last early exit", "slow failed")
+	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, runID(got.stderr)), 1, "the run was stopped: it was cancelled")
+}
+
+// fakeEngine makes a script the engine of the client and of workers yet to start. It runs body for an apply.
+func (c *cluster) fakeEngine(body string) {
+	c.write("engine", "#!/bin/sh\ncase $1 in\napply) "+body+";;\n*version) echo OpenTofu v1.11.0;;\nesac\n")
+	c.env["TG_TF_PATH"] = c.path("engine")
+}
+
+func failFast(t *testing.T, c *cluster) {
+	c.fakeEngine("echo $WORKER >> $MARKS/begun; exit 7")
+	for i := range 4 {
+		c.unit(fmt.Sprint("unit", i), "", "")
+	}
+	c.push()
+	c.addWorkers(1, 1)
+	c.expect(c.startApply("--fail-fast").wait(), 7, `Failed +1\s+Early Exits +3`)
+	if begun := c.marks("begun"); len(begun) != 1 {
+		t.Errorf("%d units began, though all waited in Temporal's queue when the first failed", len(begun))
+	}
+	c.expect(c.startApply().wait(), 7, `Failed +4`)
+}
+
+// largePayloads has a planned output and a log that are each past Temporal's 2 MB for a payload, and 4 MB for a message.
+func largePayloads(t *testing.T, c *cluster) {
+	c.unit("large", `terraform {
+  after_hook "talk" {
+    commands = ["plan"]
+    execute  = ["sh", "-c", "yes 0123456789abcdefghi | head -n 250000"]
+  }
+}`, `output "text" {
+  value     = format("%05000000d", 1)
+  sensitive = true
+}`)
+	c.unit("reader", `
+dependency "large" { config_path = "../large" }
+inputs = { digest = sha1(dependency.large.outputs.text) == sha1(format("%05000000d", 1)) }`, `
+variable "digest" { type = bool }
+output "arrived" { value = var.digest }`)
+	c.push()
+	c.addWorkers(2, 1)
+	got := c.try("repo", "furrow", c.remotely("plan")...)
+	if lines := strings.Count(got.stdout, "0123456789abcdefghi\n"); got.code != 0 || lines != 250000 || !strings.Contains(got.stdout, "arrived = true") {
+		t.Fatalf("exit code %d, %d lines:\n%.3000s\n%.3000s", got.code, lines, got.stderr, strings.ReplaceAll(got.stdout, "0123456789abcdefghi\n", ""))
+	}
+}
+
+func refusals(t *testing.T, c *cluster) {
+	c.fakeEngine("echo $WORKER >> $MARKS/begun")
+	refused := func(pattern string, args ...string) {
+		t.Helper()
+		c.expect(c.try("repo", "furrow", c.remotely(append([]string{"--non-interactive"}, args...)...)...), 1, pattern, "!Workers have the run")
+	}
+	c.unit("shared", "", "")
+	refused("must be in a git repository that has one", "apply")
+	c.commit()
+	refused("has not been pushed to origin: push it", "apply")
+	c.write("repo/shared/new.tf", "")
+	refused(`uncommitted changes:\s+\?\? shared/new.tf`, "apply")
+	c.push()
+	refused("no Temporal server answers at 127.0.0.1:1", "--temporal", "127.0.0.1:1", "apply")
+	refused("no worker serves the task queue", "apply")
+	c.env["TEMPORAL_NAMESPACE"] = "elsewhere"
+	refused("has no namespace elsewhere", "apply")
+	c.expect(c.try(".", "furrow", "worker", "--temporal", c.server), 1, "has no namespace elsewhere")
+	delete(c.env, "TEMPORAL_NAMESPACE")
+	refused("needs --artifacts", "--artifacts=", "apply")
+	refused("use s3://BUCKET/PREFIX", "--artifacts=ftp://host/x", "apply")
+	refused("use --review in place of --no-auto-approve", "--no-auto-approve", "apply")
+	refused("use --out-dir", "--", "plan", "-out=file")
+	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, "unheard-of"), 1, "has no run unheard-of")
+
+	c.addWorkers(1, 1)
+	c.write("repo/bare/terragrunt.hcl", "")
+	c.write("repo/bare/main.tf", "")
+	c.write("repo/declared/terragrunt.hcl", "remote_state {\n backend = \"local\"\n config = {}\n}")
+	c.write("repo/sourced/terragrunt.hcl", `terraform { source = "../module" }`)
+	c.write("repo/module/main.tf", "terraform {\n backend \"http\" {}\n}")
+	c.write("repo/generated/terragrunt.hcl", `generate "b" {
+  path      = "backend.tf"
+  if_exists = "overwrite"
+  contents  = "terraform {\n backend \"${get_env("WORKER") == "client" ? "http" : "local"}\" {}\n}"
+}`)
+	c.unit("reader", `dependencies { paths = ["../bare"] }`, "")
+	c.push()
+	refused("cannot share local state, which these units have: bare, declared\n", "apply")
+	refused("cannot share local state, which these units have: bare\n", "--filter=reader", "apply")
+	c.expect(c.startApply("--filter=generated").wait(), 1, "generated: workers cannot share local state")
+	if begun := c.marks("begun"); len(begun) > 0 {
+		t.Errorf("an engine ran on %q", begun)
+	}
+}
