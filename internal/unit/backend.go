@@ -26,7 +26,7 @@ func (r *Runner) bootstrap(
 	ctx context.Context, state *config.RemoteState, dir string, env proc.Env, confirm func(context.Context, string) (bool, error),
 ) error {
 	settings := r.settings.Init
-	if state == nil || state.DisableInit || !settings.Bootstrap && !settings.RequireBootstrap {
+	if state == nil || state.DisableInit || !settings.Bootstrap {
 		return nil
 	}
 	return r.services.Backends.Bootstrap(ctx, newRef(state.Backend, state.Config, dir, env), backend.Policy{
