@@ -1,9 +1,12 @@
 package backend
 
 import (
+	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -193,4 +196,36 @@ func TestGCSUsesOnlyTheUnitsCredentials(t *testing.T) {
 	}
 	_, err := client.ReadState(t.Context(), Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "b"`)})
 	wantError(t, err, "getting Google credentials")
+}
+
+func TestS3TrustsOnlyWhatItIsTold(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(whoAsks))
+	defer server.Close()
+	dir := t.TempDir()
+	write(t, dir, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	for config, trusted := range map[string]bool{`max_retries = 0`: false, `custom_ca_bundle = "ca.pem"`: true, `insecure = true`: true} {
+		ref := Ref{Backend: "s3", Dir: dir, Env: cloudtest.AWS(t, server.URL), Config: parse(t, `bucket = "b", key = "k", `+config)}
+		if _, err := quickClient().ReadState(t.Context(), ref); trusted {
+			must(t, err)
+		} else {
+			wantError(t, err, "certificate")
+		}
+	}
+}
+
+// The emulators serve an object whether or not its key comes with the request.
+func TestCustomerKeysAreSent(t *testing.T) {
+	key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
+	for backend, c := range map[string]struct{ header, config string }{
+		"s3":  {"X-Amz-Server-Side-Encryption-Customer-Key", `encrypt = true, sse_customer_key = "` + key + `"`},
+		"gcs": {"X-Goog-Encryption-Key", `encryption_key = "` + key + `"`},
+	} {
+		ref := remotes()[backend](t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintf(w, `{"version": 4, "key": %q}`, r.Header.Get(c.header))
+		}))
+		maps.Copy(ref.Config, parse(t, c.config))
+		if state, err := quickClient().ReadState(t.Context(), ref); !strings.Contains(string(state), key) {
+			t.Errorf("%s: got %s and %v, want a request with the key", backend, state, err)
+		}
+	}
 }
