@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -27,6 +28,13 @@ func (f flag) value() (string, bool) {
 	}
 	_, value, ok := strings.Cut(f[0], "=")
 	return value, ok
+}
+
+// isOn reads a switch as the engine does. A value that the engine would refuse is not on.
+func (f flag) isOn() bool {
+	value, given := f.value()
+	on, _ := strconv.ParseBool(value)
+	return on || !given
 }
 
 // takesValue reports whether a flag written without "=" owns the next item.
@@ -65,7 +73,8 @@ func (a *Args) add(items []string) {
 		case item == "--":
 		case len(item) > 1 && item[0] == '-':
 			f := flag{"-" + strings.TrimPrefix(item[1:], "-")}
-			if takesValue(f[0]) && i+1 < len(items) {
+			showSwitch := a.Command() == "show" && (f[0] == "-config" || f[0] == "-state")
+			if takesValue(f[0]) && i+1 < len(items) && !showSwitch {
 				i++
 				f = append(f, items[i])
 			}
@@ -102,15 +111,26 @@ func (a Args) Subcommand() string {
 	return a.words[1]
 }
 
-// Has reports whether a flag, named with its dash, is given and its last value is not "false".
-func (a Args) Has(name string) bool {
+// last finds the flag of that name that counts.
+func (a Args) last(name string) (flag, bool) {
 	for _, f := range slices.Backward(slices.Concat(a.global, a.flags)) {
 		if f.name() == name {
-			value, _ := f.value()
-			return value != "false" || takesValue(name)
+			return f, true
 		}
 	}
-	return false
+	return nil, false
+}
+
+// Has reports whether a flag, named with its dash, is given and, if it is a switch, is on.
+func (a Args) Has(name string) bool {
+	f, given := a.last(name)
+	return given && (takesValue(name) || f.isOn())
+}
+
+// TurnsOff reports whether a switch is given and is not on, as in -backend=false.
+func (a Args) TurnsOff(name string) bool {
+	f, given := a.last(name)
+	return given && !f.isOn()
 }
 
 // Values lists the values given to a flag, in order.

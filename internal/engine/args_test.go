@@ -14,6 +14,12 @@ func TestArgumentsKeepTheirPlaces(t *testing.T) {
 		{"output list", "-json", "output -json list"},
 		{"apply -destroy -auto-approve", "", "destroy -auto-approve"},
 		{"apply -destroy=false", "", "apply -destroy=false"},
+		{"apply -destroy=False -auto-approve", "", "apply -destroy=False -auto-approve"},
+		{"apply -destroy=0", "", "apply -destroy=0"},
+		{"apply -destroy=", "", "apply -destroy="},
+		{"apply -destroy=no", "", "apply -destroy=no"},
+		{"apply -destroy=True", "", "destroy"},
+		{"show -state saved -json", "", "show -state -json saved"},
 		{"-chdir=x plan", "-lock=false", "-chdir=x plan -lock=false"},
 		{"import -var -x=1 a.b -- -id", "", "import -var -x=1 a.b -- -id"},
 	} {
