@@ -17,8 +17,13 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400) // parsing makes much garbage and keeps little, so a rarer collection costs little memory
 	}
+	environ := os.Environ()
+	// Otherwise go-getter's S3 client, which has no setting for it, prints a debug line for each object without a checksum.
+	if name := "AWS_RESPONSE_CHECKSUM_VALIDATION"; os.Getenv(name) == "" {
+		_ = os.Setenv(name, "when_required")
+	}
 	ctx, stop := proc.NotifyContext(context.Background())
-	code := cli.Main(ctx, os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
+	code := cli.Main(ctx, os.Args, environ, os.Stdin, os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)
 }

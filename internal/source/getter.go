@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-cleanhttp"
 	"github.com/hashicorp/go-getter"
+	"github.com/hashicorp/go-retryablehttp"
 
 	"furrow/internal/proc"
 )
@@ -18,12 +19,25 @@ const (
 	maxArchiveSize  = 4 << 30
 	maxRedirections = 10 // by X-Terraform-Get
 	responseTimeout = 2 * time.Minute
+	longestPause    = 30 * time.Second
 )
 
+// newHTTPClient asks again, up to three times, when a server says that it is busy or broken.
 func newHTTPClient() *http.Client {
 	transport := cleanhttp.DefaultTransport()
 	transport.ResponseHeaderTimeout = responseTimeout
-	return &http.Client{Transport: transport}
+	client := &retryablehttp.Client{
+		HTTPClient: &http.Client{Transport: transport},
+		RetryMax:   3, RetryWaitMin: time.Second, RetryWaitMax: longestPause,
+		CheckRetry: func(_ context.Context, response *http.Response, err error) (bool, error) {
+			return err == nil && (response.StatusCode == http.StatusTooManyRequests || response.StatusCode/100 == 5), nil
+		},
+		Backoff: func(shortest, longest time.Duration, attempt int, response *http.Response) time.Duration {
+			return min(longest, retryablehttp.DefaultBackoff(shortest, longest, attempt, response)) // it obeys any Retry-After
+		},
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	return client.StandardClient()
 }
 
 // get downloads src into dir with go-getter. Only a request for a local archive may read local files.

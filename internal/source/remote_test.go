@@ -45,8 +45,8 @@ func TestArchives(t *testing.T) {
 	pinned := s.spec.Source
 	for want, broken := range map[string]func(http.ResponseWriter){
 		"403": func(w http.ResponseWriter) { w.WriteHeader(http.StatusForbidden) },
-		"429": func(w http.ResponseWriter) { w.WriteHeader(http.StatusTooManyRequests) },
-		"500": func(w http.ResponseWriter) { w.WriteHeader(http.StatusInternalServerError) },
+		"429": func(w http.ResponseWriter) { refuse(w, http.StatusTooManyRequests) },
+		"503": func(w http.ResponseWriter) { refuse(w, http.StatusServiceUnavailable) },
 		"unexpected EOF": func(w http.ResponseWriter) {
 			w.Header().Set("Content-Length", fmt.Sprint(len(data)))
 			_, _ = w.Write(data[:20])
@@ -69,6 +69,25 @@ func TestArchives(t *testing.T) {
 	write(t, s.dir, files{"m.zip": string(data)})
 	s.spec.Source = "../m.zip//app"
 	wantFiles(t, s.sync().WorkDir, files{"next.tf": "2"})
+}
+
+func refuse(w http.ResponseWriter, status int) {
+	w.Header().Set("Retry-After", "0")
+	w.WriteHeader(status)
+}
+
+func TestABusyServerIsAskedAgain(t *testing.T) {
+	refusals := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if len(refusals) == 0 {
+			_, _ = w.Write(archive(t, files{"main.tf": "1"}))
+			return
+		}
+		refuse(w, refusals[0])
+		refusals = refusals[1:]
+	}))
+	defer server.Close()
+	wantFiles(t, newSite(t, server.URL+"/m.zip").sync().WorkDir, files{"main.tf": "1"})
 }
 
 // serveRegistry serves the module a/b/c to the holder of a token. Version 2.0.0 lives in a git repository.
