@@ -47,6 +47,14 @@ func (inv *invocation) configPath() string {
 	return inv.path(inv.config.file)
 }
 
+// singleConfigFile is the file that --config names for a single run, or "".
+func (inv *invocation) singleConfigFile() string {
+	if path := inv.configPath(); !inv.many() && !isDir(path) {
+		return path
+	}
+	return ""
+}
+
 // unitDir is the directory of the unit of a single run.
 func (inv *invocation) unitDir() string {
 	if path := inv.configPath(); !isDir(path) {

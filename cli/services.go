@@ -81,6 +81,7 @@ func (inv *invocation) unitSettings() unit.Settings {
 	return unit.Settings{
 		Engine: inv.enginePath(), VersionFiles: inv.run.versionFiles,
 		TerragruntVersion: inv.terragruntVersion(), Legacy: inv.legacy, ProcessDir: inv.processDir,
+		ConfigFile: inv.singleConfigFile(), StartDir: inv.dir,
 		Source: unit.SourceSettings{Overrides: inv.overrides(), DownloadDir: inv.downloadDir(), Update: inv.source.update},
 		Init: unit.InitSettings{
 			Disable:          inv.run.noAutoInit,
@@ -126,6 +127,9 @@ func (inv *invocation) workDir(unitDir, address, downloadDir string) (string, er
 	address, err := inv.overrides().Apply(address, inv.many() || unitDir != inv.unitDir())
 	if err != nil {
 		return "", err
+	}
+	if file := inv.singleConfigFile(); file != "" && unitDir == filepath.Dir(file) {
+		unitDir = inv.dir
 	}
 	layout, err := source.Locate(source.Spec{
 		UnitDir: unitDir, Source: address, DownloadDir: downloadDir, Legacy: inv.legacy, Env: inv.env,

@@ -24,7 +24,7 @@ const (
 	LockFile = ".terraform.lock.hcl"
 
 	fileName = ".furrow-init.json"
-	version  = 1
+	version  = 2
 )
 
 // Init is one way of initializing a directory.
@@ -34,11 +34,14 @@ type Init struct {
 	Args   engine.Args
 	Env    proc.Env
 	Needs  Needs
+	// NoBackend is for an init that leaves the backend out, and for a command that does not open it.
+	NoBackend bool
 }
 
 type stamp struct {
 	Version int     `json:"version"`
-	Inputs  string  `json:"inputs"`
+	Code    string  `json:"code"`
+	Backend string  `json:"backend"` // empty if init left it out
 	Engine  program `json:"engine"`
 }
 
@@ -49,24 +52,30 @@ type program struct {
 	Digest string `json:"digest"`
 }
 
-func (i Init) path() string {
+func (i Init) path() string { return i.inDataDir(fileName) }
+
+func (i Init) inDataDir(name string) string {
 	root := tfmodule.Root{Dir: i.Dir, Env: i.Env}
-	return root.Path(filepath.Join(root.DataDir(), fileName))
+	return root.Path(filepath.Join(root.DataDir(), name))
 }
 
 // Done reports whether this init was recorded, and nothing that it depends on has changed.
 func (i Init) Done() bool {
 	var last stamp
 	data, err := os.ReadFile(i.path())
-	if err != nil || json.Unmarshal(data, &last) != nil || last.Version != version || last.Inputs != i.inputs() {
+	if err != nil || json.Unmarshal(data, &last) != nil || last.Version != version || last.Code != i.code() {
 		return false
 	}
-	return last.Engine.serves(i.program())
+	return (i.NoBackend || last.Backend == i.backend()) && last.Engine.serves(i.program())
 }
 
 // Record notes that this init has succeeded.
 func (i Init) Record() error {
-	data, err := json.Marshal(stamp{Version: version, Inputs: i.inputs(), Engine: i.program()})
+	record := stamp{Version: version, Code: i.code(), Engine: i.program()}
+	if !i.NoBackend {
+		record.Backend = i.backend()
+	}
+	data, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
@@ -84,15 +93,31 @@ func (i Init) Forget() error {
 	return nil
 }
 
-func (i Init) inputs() string {
+// code digests what decides the providers and modules to install, and which providers are there. One is often a
+// link into a cache, which may have been emptied.
+func (i Init) code() string {
+	locked, _ := os.ReadFile(filepath.Join(i.Dir, LockFile))
+	providers, _ := fs.Glob(os.DirFS(i.inDataDir(".")), "providers/*/*/*/*/*/terraform-provider-*") // host, namespace, name, version, platform
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", i.Dir, i.Needs.text, locked, providers)))
+}
+
+// backend digests init's arguments, and the settings that the engine has saved. Another tool's init may have changed
+// those, and the engine would then use its state without a word.
+func (i Init) backend() string {
+	var saved struct {
+		Backend struct {
+			Type   string
+			Config json.RawMessage
+		}
+	}
+	data, _ := os.ReadFile(i.inDataDir("terraform.tfstate"))
+	_ = json.Unmarshal(data, &saved) // a directory without a backend has none
 	sum := sha256.New()
 	args := i.Args.Without("-no-color", "-input", "-var", "-var-file").List()
-	fmt.Fprintf(sum, "%q %q %q %q\n", i.Dir, args, i.Env["TF_CLI_ARGS_init"], i.Needs.text)
-	for _, name := range append(i.Args.Values("-backend-config"), LockFile) {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(i.Dir, name)
-		}
-		content, _ := os.ReadFile(name) // most -backend-config values are not files
+	fmt.Fprintf(sum, "%q %q %q %q\n", args, i.Env["TF_CLI_ARGS_init"], saved.Backend.Type, saved.Backend.Config)
+	all, _ := i.Args.WithStanding(i.Env)
+	for _, name := range all.Values("-backend-config") {
+		content, _ := os.ReadFile(tfmodule.Root{Dir: i.Dir}.Path(name)) // most values are not files
 		fmt.Fprintf(sum, "%q\n", content)
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))

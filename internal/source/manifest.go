@@ -61,6 +61,19 @@ func readManifest(root *os.Root, dir, manifest string) []string {
 	}
 }
 
+// Copied reports whether the last Sync brought a file of the working directory, from the source or the unit's folder.
+func (l Layout) Copied(name string) bool {
+	root, err := os.OpenRoot(l.Root)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = root.Close() }()
+	subdir, _ := filepath.Rel(l.Root, l.WorkDir) // one is in the other
+	subdir = filepath.ToSlash(subdir)
+	listed := slices.Concat(readManifest(root, ".", sourceManifest), readManifest(root, subdir, unitManifest))
+	return slices.Contains(listed, path.Join(subdir, name))
+}
+
 // writeManifest lists all files of a tree in one manifest, which Terragrunt reads as well as its own nested ones.
 func writeManifest(root *os.Root, dir, manifest string, files tree) error {
 	var data bytes.Buffer

@@ -15,6 +15,7 @@ import (
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
 )
 
 // bootstrap creates the bucket and table of the unit's remote_state, if the invocation asks for that.
@@ -49,7 +50,7 @@ func (s *Session) checkBackendChange(ctx context.Context) error {
 	}
 	if errors.Is(err, backend.ErrNoState) {
 		var old []byte
-		if ref, err = s.recordedRef(); err == nil {
+		if ref, err = recordedRef(s.Dir, s.Env); err == nil {
 			old, err = s.runner.services.Backends.ReadState(ctx, ref)
 		}
 		if errors.Is(err, backend.ErrNoState) {
@@ -66,8 +67,9 @@ func (s *Session) checkBackendChange(ctx context.Context) error {
 }
 
 // recordedRef names the state for which the directory was last initialized.
-func (s *Session) recordedRef() (backend.Ref, error) {
-	data, err := os.ReadFile(filepath.Join(s.dataDir(), "terraform.tfstate"))
+func recordedRef(dir string, env proc.Env) (backend.Ref, error) {
+	root := tfmodule.Root{Dir: dir, Env: env}
+	data, err := os.ReadFile(root.Path(filepath.Join(root.DataDir(), "terraform.tfstate")))
 	if err != nil {
 		return backend.Ref{}, err
 	}
@@ -86,7 +88,7 @@ func (s *Session) recordedRef() (backend.Ref, error) {
 			settings[name] = value.Value
 		}
 	}
-	return newRef(record.Backend.Type, settings, s.Dir, s.Env), nil
+	return newRef(record.Backend.Type, settings, dir, env), nil
 }
 
 // hasResources reports whether a state manages anything. One that cannot be read is taken to.

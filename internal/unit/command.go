@@ -25,7 +25,7 @@ func (s *Session) runCommand(ctx context.Context) error {
 		s.result.Skipped = true
 		return nil
 	}
-	if s.Config.PreventDestroy && s.Args.Destroys() {
+	if all, _ := s.Args.WithStanding(s.Env); s.Config.PreventDestroy && all.Destroys() {
 		return fmt.Errorf("%s: the unit sets prevent_destroy: remove that to destroy it", s.Config.Path)
 	}
 	if len(s.Unknown) > 0 && s.job.Step == nil {
@@ -54,6 +54,9 @@ func (s *Session) runCommand(ctx context.Context) error {
 	return around.Around(ctx, func() error {
 		if hooked {
 			s.module = nil
+			if err := s.setInputs(ctx); err != nil {
+				return err
+			}
 			if err := s.Render(ctx, nil); err != nil {
 				return err
 			}
@@ -69,6 +72,9 @@ func (s *Session) runCommand(ctx context.Context) error {
 func (s *Session) step(ctx context.Context) error {
 	if s.job.Step != nil {
 		return s.job.Step(ctx, s)
+	}
+	if slices.Contains([]string{"state", "output", "show", "graph"}, s.Args.Command()) {
+		s.letOthersIn()
 	}
 	err := s.Execute(ctx, s.Args)
 	if s.Args.Command() == "providers" && s.Args.Subcommand() == "lock" {

@@ -5,17 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 
-	"furrow/internal/atomicfile"
 	"furrow/internal/backend"
 	"furrow/internal/engine"
 	"furrow/internal/initstamp"
-	"furrow/internal/plugincache"
 	"furrow/internal/proc"
 	"furrow/internal/source"
 )
@@ -49,7 +46,9 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 		}
 	}
 	init := s.plainInit()
-	force = force || exists(filepath.Join(s.Dir, source.InitRequiredFile))
+	init.NoBackend = slices.Contains([]string{"validate", "test", "fmt", "get"}, s.Args.Command())
+	// The source was copied again, over whatever the hooks of init had done to it.
+	force = force || s.hooks("init", s.Dir, s.Env).Any() && exists(filepath.Join(s.Dir, source.InitRequiredFile))
 	if s.Args.Command() == "version" || !force && init.Done() {
 		return nil
 	}
@@ -64,7 +63,7 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 	if s.Args.Has("-no-color") {
 		args = args.With("-no-color")
 	}
-	if s.job.Many || !shown || slices.Contains(s.Args.Values("-input"), "false") {
+	if s.job.Many || !shown || s.Args.TurnsOff("-input") {
 		args = args.With("-input=false")
 	}
 	return s.runInit(ctx, init.Env, args, func(in *Session) error {
@@ -111,19 +110,22 @@ func (s *Session) explicitInit(ctx context.Context) error {
 	if err := s.runInit(ctx, s.Env, args, func(in *Session) error { return in.Run(ctx, args) }); err != nil {
 		return err
 	}
-	if isPartial(args) {
+	if leavesOut(args, s.Env, "-get") {
 		return s.plainInit().Forget()
 	}
 	return s.patch(ctx)
 }
 
-func isPartial(args engine.Args) bool {
-	return slices.Contains(slices.Concat(args.Values("-backend"), args.Values("-get")), "false") || args.Has("-help") || args.Has("-h")
+// leavesOut reports whether an init is told to skip one of its parts.
+func leavesOut(args engine.Args, env proc.Env, part string) bool {
+	all, _ := args.WithStanding(env)
+	return all.TurnsOff(part)
 }
 
 // runInit surrounds a call of init with the backend's bootstrap, the hooks, the provider cache's lock and the record.
 func (s *Session) runInit(ctx context.Context, env proc.Env, args engine.Args, call func(*Session) error) error {
-	if !isPartial(args) {
+	noBackend := leavesOut(args, env, "-backend")
+	if !noBackend {
 		if err := s.bootstrap(ctx); err != nil {
 			return err
 		}
@@ -147,18 +149,11 @@ func (s *Session) runInit(ctx context.Context, env proc.Env, args engine.Args, c
 		}
 		in := s.In(s.Dir)
 		in.Env = env
-		var err error
-		if cache := env["TF_PLUGIN_CACHE_DIR"]; cache == "" || init.Needs.Providers == "" {
-			err = call(in)
-		} else {
-			err = s.runner.plugins.Do(ctx, plugincache.Request{
-				Cache: cache, LockFile: filepath.Join(s.Dir, initstamp.LockFile), Needs: init.Needs.Providers, Upgrade: args.Has("-upgrade"),
-			}, func() error { return call(in) })
-		}
-		if err != nil {
+		if err := in.withCacheLock(ctx, init.Needs, args, func() error { return call(in) }); err != nil {
 			return fmt.Errorf("init: %w", err)
 		}
 		_ = os.Remove(filepath.Join(s.Dir, source.InitRequiredFile))
+		init.NoBackend = noBackend
 		return errors.Join(s.copyLockFile(), init.Record())
 	})
 	if around.Any() {
@@ -167,34 +162,10 @@ func (s *Session) runInit(ctx context.Context, env proc.Env, args engine.Args, c
 	return err
 }
 
-// withProviderCache points the engine at the machine's provider cache, unless the user has chosen one.
-func (s *Session) withProviderCache(ctx context.Context, env proc.Env) (proc.Env, error) {
-	settings := s.runner.settings.Init
-	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env["TF_PLUGIN_CACHE_DIR"] != "") {
-		return env, nil
-	}
-	if err := s.Identify(ctx); err != nil {
-		return nil, err
-	}
-	vars := map[string]string{"TF_PLUGIN_CACHE_DIR": settings.ProviderCacheDir}
-	switch {
-	case s.Engine.OpenTofu && s.Engine.AtLeast(1, 10):
-	case settings.ProviderCache:
-		// Otherwise a unit without a lock file downloads its providers again, over the copies that others are running.
-		vars["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "true"
-	default:
-		return env, nil
-	}
-	if err := os.MkdirAll(settings.ProviderCacheDir, 0o755); err != nil {
-		s.Out.Log.Warn("Running without a provider cache: " + err.Error())
-		return env, nil
-	}
-	return env.With(vars), nil
-}
-
 var asksForInit = regexp.MustCompile(`Error: (\x1b\[[0-9;]*m)*(Backend initialization required|Inconsistent dependency lock file|` +
 	`Required plugins are not installed|Missing required provider|Module not installed|Module source has changed|` +
-	`Module version requirements have changed|Unreadable module directory)`)
+	`Module version requirements have changed|Unreadable module directory|` +
+	`\S+: (there is no package for|the cached package for))`)
 
 // withInit repeats a call that the engine refused for want of init. That catches what no file shows, such as a provider
 // that only the state needs, or a cache that was deleted.
@@ -205,6 +176,9 @@ func (s *Session) withInit(ctx context.Context, call func() error) error {
 		return err
 	}
 	s.Out.Log.Info("The engine asks for init. Running it, and trying again.")
+	if err := s.lock.acquire(ctx); err != nil {
+		return err
+	}
 	if err := s.autoInit(ctx, true); err != nil {
 		return err
 	}
@@ -212,24 +186,4 @@ func (s *Session) withInit(ctx context.Context, call func() error) error {
 		return err
 	}
 	return call()
-}
-
-// copyLockFile brings the lock file to the unit's directory, where it can be committed.
-func (s *Session) copyLockFile() error {
-	if s.Layout.InPlace || !s.Config.Terraform.CopyLockFile {
-		return nil
-	}
-	content, err := os.ReadFile(filepath.Join(s.Layout.WorkDir, initstamp.LockFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	target := filepath.Join(s.Config.Dir, initstamp.LockFile)
-	if shared, err := filepath.EvalSymlinks(target); err == nil { // units often link to one lock file
-		target = shared
-	}
-	_, err = atomicfile.Update(target, content, 0o644)
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -38,20 +39,6 @@ func (r *Runner) Outputs(ctx context.Context, target *config.Unit) (cty.Value, e
 	})
 }
 
-// isEmpty reports whether the job's unit is known to manage nothing.
-func (r *Runner) isEmpty(ctx context.Context, job Job) bool {
-	empty := false
-	state, err := r.inspect(ctx, job.Unit, func(s *Session) error {
-		stdout, err := s.Capture(ctx, engine.ParseArgs([]string{"state", "pull"}))
-		empty = len(stdout) == 0 || !hasResources(stdout)
-		return err
-	})
-	if state != nil {
-		empty = !hasResources(state)
-	}
-	return errors.Is(err, backend.ErrNoState) || err == nil && empty
-}
-
 // inspect gets at a unit's state in the cheapest way that is exact. If only the engine can read it, inspect calls ask in
 // the unit's initialized directory, as the command "output -json", and returns no state.
 func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Session) error) (state []byte, err error) {
@@ -64,8 +51,7 @@ func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Ses
 	}
 	out := r.services.Console.Unit(target.Dir)
 	defer out.Close()
-	// Standard output belongs to the user's command, not to the hooks of a dependency.
-	out.Stdout = out.Stderr
+	out.Stdout = io.Discard // what a dependency's hooks print there was meant for a program, and may hold its outputs
 	job := Job{
 		Unit: target, Args: engine.ParseArgs([]string{"output", "-json"}), Out: out, Many: true,
 		Step: func(_ context.Context, s *Session) error { return ask(s) },
@@ -73,7 +59,7 @@ func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Ses
 	var readErr error
 	_, err = r.attempt(ctx, job, cfg, func(s *Session) error {
 		return s.prepared(ctx, func() error {
-			if !s.hooks("output", s.Dir, s.Env).Any() && !s.hooks("init", s.Dir, s.Env).AnyBefore() {
+			if !s.hooksMayChooseState() && s.checkModule() == nil {
 				if state, readErr = s.ReadState(ctx); !errors.Is(readErr, backend.ErrUseEngine) {
 					return nil
 				}
@@ -106,11 +92,16 @@ func (r *Runner) resolveForState(ctx context.Context, target *config.Unit) (*con
 	return &cfg, nil
 }
 
+// hooksMayChooseState reports whether reading outputs runs hooks, which may select a workspace or write the backend.
+func (s *Session) hooksMayChooseState() bool {
+	return s.hooks("output", s.Dir, s.Env).Any() || s.hooks("init", s.Dir, s.Env).Any()
+}
+
 // printOutputs answers "output -json" and "output -raw" from the state, where that gives just what the engine would.
 func (s *Session) printOutputs(ctx context.Context) (done bool, err error) {
 	args := s.Args
 	if args.Command() != "output" || s.job.Step != nil || s.Config.Exclude.Applies("output") ||
-		s.hooks("output", s.Dir, s.Env).Any() || s.Env["TF_CLI_ARGS"]+s.Env["TF_CLI_ARGS_output"] != "" ||
+		s.hooksMayChooseState() || s.Env["TF_CLI_ARGS"]+s.Env["TF_CLI_ARGS_output"] != "" ||
 		slices.ContainsFunc(extraFor(s.Config.Terraform, "output"), func(e config.ExtraArguments) bool { return len(e.Arguments) > 0 }) ||
 		!engine.CanPrintOutputs(args) {
 		return false, nil

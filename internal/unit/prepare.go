@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -24,17 +23,20 @@ import (
 
 // prepared calls use while it holds the unit's lock, with the working directory filled and the inputs set.
 func (s *Session) prepared(ctx context.Context, use func() error) (err error) {
-	unlock, err := s.lock(ctx)
-	if err != nil {
+	if err := s.takeLock(ctx); err != nil {
 		return err
 	}
-	defer unlock()
+	defer s.lock.release()
 	if err := s.fill(ctx); err != nil {
 		return err
 	}
 	s.Env = s.Env.With(extraEnv(s.Config.Terraform, s.Args.Command()))
 	s.Args = s.withExtraArguments(s.Args)
-	defer func() { err = errors.Join(err, tfinput.Remove(s.Dir)) }()
+	defer func() {
+		if s.lock.owned() { // or else the owner needs the files, and removes them
+			err = errors.Join(err, tfinput.Remove(s.Dir))
+		}
+	}()
 	if err := s.setInputs(ctx); err != nil {
 		return err
 	}
@@ -43,7 +45,7 @@ func (s *Session) prepared(ctx context.Context, use func() error) (err error) {
 
 // fill puts the source, the unit's files and the generated files into the working directory.
 func (s *Session) fill(ctx context.Context) error {
-	spec, err := s.runner.sourceSpec(s.Config.Dir, s.Config.Settings, s.Config.Terraform, s.job.Many, s.Env)
+	spec, err := s.runner.sourceSpec(s.job.Unit, s.Config.Settings, s.Config.Terraform, s.job.Many, s.Env)
 	if err != nil {
 		return err
 	}
@@ -59,12 +61,18 @@ func (s *Session) fill(ctx context.Context) error {
 		return err
 	}
 	s.Layout, err = s.runner.services.Fetcher.Sync(ctx, spec, func(download func() error) error {
-		return s.hooks("init-from-module", s.Config.Dir, s.Env).Around(ctx, download)
+		return s.hooks("init-from-module", s.home(), s.Env).Around(ctx, download)
 	})
 	if err != nil {
 		return err
 	}
 	s.Dir = s.Layout.WorkDir
+	// Hooks that run only now and then may have put a signed file there for good.
+	if !s.Layout.InPlace && !s.hooks("init", s.Dir, s.Env).Any() && !s.hooks("init-from-module", s.Dir, s.Env).Any() {
+		if err := s.generatedDir().Sweep(blocks, s.Layout.Copied); err != nil {
+			return err
+		}
+	}
 	if err := s.generatedDir().Write(blocks); err != nil {
 		return fmt.Errorf("%s: %w", s.Config.Path, err)
 	}
@@ -75,10 +83,18 @@ func (s *Session) generatedDir() generated.Dir {
 	return generated.Dir{Path: s.Layout.WorkDir, Copy: !s.Layout.InPlace}
 }
 
-func (r *Runner) sourceSpec(dir string, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (source.Spec, error) {
+// home is the directory of the unit's configuration file, unless --config named a file outside the start directory.
+func (r *Runner) home(unit *config.Unit) string {
+	if unit.Path == r.settings.ConfigFile {
+		return r.settings.StartDir
+	}
+	return unit.Dir
+}
+
+func (r *Runner) sourceSpec(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (source.Spec, error) {
 	address, err := r.settings.Source.Overrides.Apply(tf.Source, many)
 	return source.Spec{
-		UnitDir: dir, Source: address, DownloadDir: cmp.Or(r.settings.Source.DownloadDir, settings.DownloadDir),
+		UnitDir: r.home(unit), Source: address, DownloadDir: cmp.Or(r.settings.Source.DownloadDir, settings.DownloadDir),
 		Include: tf.IncludeInCopy, Exclude: tf.ExcludeFromCopy,
 		Update: r.settings.Source.Update, Legacy: r.settings.Legacy, Hooked: len(tf.BeforeHooks)+len(tf.AfterHooks) > 0, Env: env,
 	}, err
@@ -99,7 +115,12 @@ func generateBlocks(cfg *config.Config) ([]config.Generate, error) {
 	return append(slices.Clone(cfg.Generate), block), nil
 }
 
+// setInputs hands the inputs to the module as it is now. It may be called again when hooks have run.
 func (s *Session) setInputs(ctx context.Context) error {
+	s.Env = maps.Clone(s.Env)
+	for name := range s.exported {
+		delete(s.Env, name)
+	}
 	variables, err := s.variables(ctx)
 	if err != nil {
 		return err
@@ -108,7 +129,7 @@ func (s *Session) setInputs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Config.Path, err)
 	}
-	s.Env, s.Inputs, s.Unknown = s.Env.With(set.Env), set.Effective, set.Unknown
+	s.Env, s.exported, s.Inputs, s.Unknown = s.Env.With(set.Env), set.Env, set.Effective, set.Unknown
 	if s.runner.settings.InputsDebug {
 		declared := map[string]cty.Value{}
 		for name, value := range set.Effective {
@@ -142,40 +163,4 @@ func (s *Session) variables(ctx context.Context) (map[string]*tfmodule.Variable,
 		return module.Variables, nil
 	}
 	return nil, nil
-}
-
-// checkModule refuses a working directory in which the engine would not use the unit's state, or has nothing to read.
-func (s *Session) checkModule() error {
-	if !hasTerraformFiles(s.Dir) {
-		return fmt.Errorf("%s: the unit has no Terraform files: set terraform.source, or add a .tf file", s.Config.Path)
-	}
-	state := s.Config.RemoteState
-	if state == nil || state.Generate != nil || s.loadModule() == nil {
-		return nil
-	}
-	if templates, _ := tfmodule.TemplateNames(s.Dir); len(templates) > 0 && s.Rendered == nil {
-		return nil // a template may hold the block
-	}
-	if declared := s.module.Backend(); declared == nil || declared.Type != state.Backend {
-		return fmt.Errorf("%s: remote_state would have no effect, because the module has no `backend %q {}` block: "+
-			"add one to its terraform block, or set remote_state.generate", s.Config.Path, state.Backend)
-	}
-	return nil
-}
-
-func hasTerraformFiles(dir string) bool {
-	found := false
-	_ = filepath.WalkDir(dir+string(filepath.Separator), func(_ string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return nil
-		case entry.IsDir() && strings.HasPrefix(entry.Name(), ".terra") && entry.Name() != filepath.Base(dir):
-			return filepath.SkipDir
-		case !entry.IsDir() && (tfmodule.IsConfig(entry.Name(), true) || tfmodule.IsTemplate(entry.Name())):
-			found = true
-			return filepath.SkipAll
-		}
-		return nil
-	})
-	return found
 }

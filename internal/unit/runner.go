@@ -3,7 +3,6 @@ package unit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -32,6 +31,8 @@ type Settings struct {
 	TerragruntVersion string
 	Legacy            bool // the 0.67 interface was used
 	ProcessDir        string
+	// ConfigFile is the --config of a single run. Wherever it lies, that unit's files and cache are those of StartDir.
+	ConfigFile, StartDir string
 
 	Source SourceSettings
 	Init   InitSettings
@@ -124,8 +125,8 @@ func (r *Runner) Run(ctx context.Context, job Job) (_ Result, err error) {
 		return Result{Skipped: true}, nil
 	}
 	cfg, err := r.resolve(ctx, job)
-	if _, missing := errors.AsType[*config.NoOutputsError](err); missing && job.Args.Destroys() && r.isEmpty(ctx, job) {
-		job.Out.Log.Info("Nothing to destroy: the unit's state is empty, and so is that of a dependency")
+	if err != nil && job.Args.Destroys() && r.destroyedAlready(ctx, job, err) {
+		job.Out.Log.Info("Nothing to destroy: the unit's state is empty, and outputs that it depends on are gone")
 		return Result{}, nil
 	}
 	if err != nil {
@@ -157,7 +158,7 @@ func (r *Runner) Exec(ctx context.Context, job Job, argv []string, inWorkDir boo
 	job.Args = engine.ParseArgs([]string{"exec"})
 	return r.Prepare(ctx, job, func(s *Session) error {
 		command := proc.Command{
-			Path: argv[0], Args: argv[1:], Dir: job.Unit.Dir,
+			Path: argv[0], Args: argv[1:], Dir: s.home(),
 			Stdin: s.Out.Stdin, Stdout: s.Out.Stdout, Stderr: s.Out.Stderr, Durable: true,
 		}
 		if inWorkDir {
@@ -167,6 +168,9 @@ func (r *Runner) Exec(ctx context.Context, job Job, argv []string, inWorkDir boo
 			}
 		}
 		return s.hooks("exec", s.Dir, s.Env).Around(ctx, func() error {
+			if !inWorkDir { // it may be a shell or a tunnel, and stay for hours
+				s.letOthersIn()
+			}
 			command.Env = s.Env
 			return proc.Run(ctx, command)
 		})

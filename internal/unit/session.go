@@ -42,6 +42,9 @@ type Session struct {
 	runner *Runner
 	job    Job
 	result *Result
+	lock   unitLock
+
+	exported map[string]string // the variables of Env that carry inputs
 
 	// module is what the engine would read in Dir; nil when that has to be loaded again.
 	module      *tfmodule.Module
@@ -77,6 +80,7 @@ func (s *Session) Run(ctx context.Context, args engine.Args) error {
 	if err := s.checkCollisions(ctx, args); err != nil {
 		return err
 	}
+	defer s.keepPlanPrivate(args)()
 	err := s.withInit(ctx, func() error {
 		stdout, stderr := s.Out.Engine(s.Engine.Path, args.List())
 		defer func() { _, _ = stdout.Close(), stderr.Close() }()
@@ -97,6 +101,30 @@ func (s *Session) Run(ctx context.Context, args engine.Args) error {
 		return nil
 	}
 	return err
+}
+
+// keepPlanPrivate makes sure that only its owner can read a plan that the engine is about to save, secrets and all. The
+// returned function removes the file if the engine did not fill it.
+func (s *Session) keepPlanPrivate(args engine.Args) (tidy func()) {
+	all, _ := args.WithStanding(s.Env)
+	names := all.Values("-out")
+	if args.Command() != "plan" || len(names) == 0 || all.Has("-chdir") {
+		return func() {}
+	}
+	path := tfmodule.Root{Dir: s.Dir}.Path(names[len(names)-1])
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil { // the engine reports a path that it cannot write
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			_ = os.Chmod(path, 0o600)
+		}
+		return func() {}
+	}
+	_ = file.Close()
+	return func() {
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+			_ = os.Remove(path)
+		}
+	}
 }
 
 // Capture calls the engine and returns its standard output. Its standard error is in the message of a failure.
@@ -144,6 +172,9 @@ func (s *Session) loadModule() *tfmodule.Module {
 	}
 	return s.module
 }
+
+// home is the directory whose files are the unit's own, and in which its cache lies.
+func (s *Session) home() string { return s.runner.home(s.job.Unit) }
 
 func (s *Session) dataDir() string {
 	root := tfmodule.Root{Dir: s.Dir, Env: s.Env}

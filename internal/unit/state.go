@@ -52,17 +52,14 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 	if errors.Join(stateErr, settingsErr, tfErr) != nil {
 		return nil, errIndirect // evaluating the whole unit gives the answer, or the error
 	}
-	env, err := r.services.Broker.Provided(ctx, unit.Dir, r.services.Env)
+	env, err := r.credentials(ctx, unit, settings)
 	if err != nil {
-		return nil, err
-	}
-	if env, err = r.services.Broker.Assume(ctx, env, creds.Role(settings.Role)); err != nil {
 		return nil, err
 	}
 	if env = env.With(extraEnv(tf, "output")); redirectsState(tf, env) {
 		return nil, errIndirect
 	}
-	spec, err := r.sourceSpec(unit.Dir, settings, tf, many, env)
+	spec, err := r.sourceSpec(unit, settings, tf, many, env)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +68,9 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 		return nil, err
 	}
 	ref := newRef(state.Backend, state.Config, layout.WorkDir, env)
+	if initializedOtherwise(ref) {
+		return nil, errIndirect
+	}
 	data, err := r.services.Backends.ReadState(ctx, ref)
 	if errors.Is(err, backend.ErrNoBucket) && r.settings.Init.Bootstrap {
 		if err := r.bootstrap(ctx, state, layout.WorkDir, env, r.services.Console.Confirm); err != nil {
@@ -82,6 +82,31 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 		return nil, errIndirect // the module's own backend block may hold further settings
 	}
 	return data, err
+}
+
+// credentials is the environment in which the unit reaches its backend.
+func (r *Runner) credentials(ctx context.Context, unit *config.Unit, settings config.Settings) (proc.Env, error) {
+	env, err := r.services.Broker.Provided(ctx, unit.Dir, r.services.Env)
+	if err != nil {
+		return nil, err
+	}
+	return r.services.Broker.Assume(ctx, env, creds.Role(settings.Role))
+}
+
+// initializedOtherwise reports whether ref's directory was initialized with further or other settings, which the user
+// gave to init or has changed since. Only auto-init can tell which, and so which state the unit uses.
+func initializedOtherwise(ref backend.Ref) bool {
+	recorded, err := recordedRef(ref.Dir, ref.Env)
+	if err != nil || recorded.Backend == "" {
+		return false
+	}
+	for name, used := range recorded.Config {
+		declared, known := ref.Config[name]
+		if !known || used.Type() == cty.String && declared.Type() == cty.String && !declared.RawEquals(used) {
+			return true
+		}
+	}
+	return recorded.Backend != ref.Backend
 }
 
 // isComplete reports whether remote_state locates the state without a look at the working directory.
@@ -148,12 +173,8 @@ func (s *Session) ReadState(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if recorded, err := s.recordedRef(); err == nil {
-		for name := range recorded.Config {
-			if _, known := ref.Config[name]; !known { // the user gave it to init
-				return nil, errIndirect
-			}
-		}
+	if initializedOtherwise(ref) {
+		return nil, errIndirect
 	}
 	return s.runner.services.Backends.ReadState(ctx, ref)
 }

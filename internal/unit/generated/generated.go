@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -73,7 +74,7 @@ func (d Dir) Prune(blocks []config.Generate) error {
 	var kept []string
 	for _, path := range d.written() {
 		target := d.resolve(path)
-		if slices.ContainsFunc(blocks, func(b config.Generate) bool { return d.resolve(b.Path) == target }) {
+		if d.named(blocks, target) {
 			kept = append(kept, path)
 			continue
 		}
@@ -88,6 +89,34 @@ func (d Dir) Prune(blocks []config.Generate) error {
 		}
 	}
 	return d.record(kept)
+}
+
+func (d Dir) named(blocks []config.Generate, target string) bool {
+	return slices.ContainsFunc(blocks, func(b config.Generate) bool { return d.resolve(b.Path) == target })
+}
+
+// Sweep removes what Terragrunt, which keeps no list, generated at the top of a copy for blocks that are gone: the
+// signed files that no block names and that were not copied there.
+func (d Dir) Sweep(blocks []config.Generate, copied func(name string) bool) error {
+	entries, err := os.ReadDir(d.Path)
+	for _, entry := range entries {
+		target := d.resolve(entry.Name())
+		if entry.Type().IsRegular() && !d.named(blocks, target) && isSigned(beginning(target)) && !copied(entry.Name()) {
+			err = errors.Join(err, remove(target))
+		}
+	}
+	return err
+}
+
+// beginning is enough of a file to hold a signature, or nothing if it cannot be read.
+func beginning(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(file, 256))
+	return start
 }
 
 // Write carries out the blocks in order.

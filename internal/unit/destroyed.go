@@ -1,0 +1,67 @@
+package unit
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"furrow/config"
+	"furrow/internal/backend"
+	"furrow/internal/engine"
+	"furrow/internal/source"
+	"furrow/internal/tfmodule"
+)
+
+// destroyedAlready reports whether a unit that cannot be evaluated manages nothing, and lacks only the outputs of
+// dependencies, as when a destroy has removed some or all of those.
+func (r *Runner) destroyedAlready(ctx context.Context, job Job, cause error) bool {
+	if _, missing := errors.AsType[*config.NoOutputsError](cause); !missing {
+		if _, err := job.Unit.Validate(ctx); err != nil {
+			return false
+		}
+	}
+	var pulled []byte
+	state, err := r.inspect(ctx, job.Unit, func(s *Session) (err error) {
+		pulled, err = s.Capture(ctx, engine.ParseArgs([]string{"state", "pull"}))
+		return err
+	})
+	switch {
+	case err == nil && state == nil:
+		return len(pulled) == 0 || !hasResources(pulled)
+	case err != nil && !errors.Is(err, backend.ErrNoState):
+		if _, unresolved := r.resolveForState(ctx, job.Unit); unresolved != nil {
+			state, err = r.lastUsedState(ctx, job)
+		}
+	}
+	return errors.Is(err, backend.ErrNoState) || err == nil && !hasResources(state)
+}
+
+// lastUsedState reads the state for which the unit's working directory was last initialized. That needs no outputs,
+// even if the unit's generated files or hooks do.
+func (r *Runner) lastUsedState(ctx context.Context, job Job) ([]byte, error) {
+	address, sourceErr := job.Unit.Source(ctx)
+	settings, settingsErr := job.Unit.Settings(ctx)
+	if err := errors.Join(sourceErr, settingsErr); err != nil {
+		return nil, err
+	}
+	env, err := r.credentials(ctx, job.Unit, settings)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := r.sourceSpec(job.Unit, settings, config.Terraform{Source: address}, job.Many, env)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := source.Locate(spec)
+	if err != nil {
+		return nil, err
+	}
+	ref, err := recordedRef(layout.WorkDir, env)
+	if root := (tfmodule.Root{Dir: layout.WorkDir, Env: env}); errors.Is(err, fs.ErrNotExist) && exists(root.Path(root.DataDir())) {
+		ref, err = newRef("local", nil, layout.WorkDir, env), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.services.Backends.ReadState(ctx, ref)
+}
