@@ -36,7 +36,7 @@ func (r *renderer) write(b *block, inst *instance) {
 		b.waits[len(b.waits)-1].omits = true
 		return
 	}
-	inst.text, inst.origins = w.formatted(), w.origins
+	inst.text, inst.origins = r.formatter.format(w.text), w.origins
 	r.bytes += len(inst.text)
 	item := inst.names.item()
 	for i := range inst.origins {

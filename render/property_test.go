@@ -235,19 +235,21 @@ func FuzzKeysAndValuesAreText(f *testing.F) {
 }
 
 func TestLargeTablesAreNotCopiedIntoEachItem(t *testing.T) {
-	table := map[string]cty.Value{}
+	table, secrets := map[string]cty.Value{}, map[string]cty.Value{}
 	for i := range 500 {
 		table[fmt.Sprint("key", i)] = cty.StringVal("some value")
+		secrets[fmt.Sprint("key", i)] = cty.StringVal("SECRET").Mark(marks.Sensitive)
 	}
 	result := mustRender(t, input(t, `
 		resource "r" "first" {
 			expand "x" { for_each = var.table }
 			a = var.table[late.r.s]
+			b = var.secrets[late.r.s]
 		}
 		resource "r" "second" {
 			expand "x" { for_each = var.table }
 			a = r.first[late.r.s].id
-		}`, "", cty.ObjectVal(map[string]cty.Value{"table": cty.MapVal(table)})))
+		}`, "", cty.ObjectVal(map[string]cty.Value{"table": cty.MapVal(table), "secrets": cty.MapVal(secrets)})))
 	if size := len(allContent(result)); size > 300*2*len(table) {
 		t.Errorf("rendered %d bytes", size)
 	}

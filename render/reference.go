@@ -146,7 +146,11 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 		return s.boundReference(bound, c), true
 	}
 	value := s.withUndeclaredSecrets(expr, c.root, strings.TrimPrefix(subject, c.root+"."))
-	return s.part(value, func() string { return subject }, rest, c.root == "var" && s.mode == folding, c), true
+	text := s.part(value, func() string { return subject }, rest, c.root == "var" && s.mode == folding, c)
+	if len(text) > maxSharedLiteral {
+		return s.hoist(text), true
+	}
+	return text, true
 }
 
 // isOpen reports whether only the engine knows a step's key.

@@ -64,6 +64,7 @@ type renderer struct {
 	locals    map[string]*local
 	analyses  map[hcl.Expression]*analysis
 	folded    map[foldKey]string
+	formatter formatter
 
 	guarded  map[string]bool        // the variables and locals whose values were used
 	facts    facts                  // what else was used, unless it comes from a resource
@@ -85,6 +86,7 @@ func newRenderer(in Input) *renderer {
 		locals:    map[string]*local{},
 		analyses:  map[hcl.Expression]*analysis{},
 		folded:    map[foldKey]string{},
+		formatter: formatter{},
 		guarded:   map[string]bool{},
 		hoisted:   map[string]string{},
 		probes:    map[string]probeSource{},
