@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -67,12 +66,12 @@ func TestFailuresEndInARetryOrAnError(t *testing.T) {
 		{"connection dropped", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, true, "reading the state"},
 		{"body cut", func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", strconv.Itoa(len(aState)))
-			io.WriteString(w, aState[:40])
+			fmt.Fprint(w, aState[:40])
 		}, true, "cut short"},
 		{"body missing", func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", strconv.Itoa(len(aState)))
 		}, true, "cut short"},
-		{"half a state", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, aState[:40]) }, true, "cut short"},
+		{"half a state", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, aState[:40]) }, true, "cut short"},
 	}
 	for backend, remote := range remotes() {
 		for _, fault := range faults {

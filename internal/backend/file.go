@@ -144,7 +144,7 @@ func bootstrapOnly(backend, key string) bool {
 
 func normalizeS3(config settings) {
 	if table, ok := config["lock_table"]; ok {
-		if config.has("lock_table") || !config.has("dynamodb_table") {
+		if !config.has("dynamodb_table") {
 			config["dynamodb_table"] = table
 		}
 		delete(config, "lock_table")

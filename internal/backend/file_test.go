@@ -30,7 +30,7 @@ func TestConfigurationMatchesTerragrunt(t *testing.T) {
 			skip_requesting_account_id = "true", skip_s3_checksum = "true", use_fips_endpoint = "true"
 			endpoints = { s3 = "x", sts = "y" }, shared_credentials_files = ["a", "b"]
 			s3_bucket_tags = { a = "b" }, skip_bucket_versioning = true, accesslogging_bucket_name = "l", disable_bucket_update = "true"`, ""},
-		{"roles", "s3", `bucket = "b", lock_table = "old", dynamodb_table = "new"
+		{"roles", "s3", `bucket = "b"
 			assume_role = { role_arn = "a,b", duration = "1h", tags = { z = "1", a = "2" }, transitive_tag_keys = ["z"], policy = "{\"a\":1}" }
 			assume_role_with_web_identity = { role_arn = "x", web_identity_token_file = "f" }`, ""},
 		{"gcs", "gcs", `bucket = "b", prefix = "true", project = "p", location = "eu", gcs_bucket_labels = { a = "b" }, skip_bucket_creation = true`, ""},
@@ -63,6 +63,14 @@ func TestConfigurationMatchesTerragrunt(t *testing.T) {
 func TestNullsAndEmptyRoleAttributesAreLeftOut(t *testing.T) {
 	got := InitArgs("s3", parse(t, `profile = null, assume_role = { role_arn = "r", external_id = "", policy = null }, assume_role_with_web_identity = null`))
 	if want := []string{`-backend-config=assume_role={role_arn="r"}`}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// Terragrunt picks one of the two at random, so two runs may lock different tables.
+func TestDynamoDBTableBeatsLockTable(t *testing.T) {
+	got := InitArgs("s3", parse(t, `lock_table = "old", dynamodb_table = "new"`))
+	if want := []string{"-backend-config=dynamodb_table=new"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

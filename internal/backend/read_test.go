@@ -139,7 +139,7 @@ func TestHTTPAgreesWithEngine(t *testing.T) {
 			body, _ := io.ReadAll(r.Body)
 			states.Store(r.URL.Path, body)
 		case found:
-			w.Write(state.([]byte))
+			fmt.Fprintf(w, "%s", state)
 		default:
 			w.WriteHeader(http.StatusNotFound)
 		}
