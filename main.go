@@ -6,17 +6,14 @@ import (
 	"io"
 	"log"
 	"os"
-	"runtime/debug"
 
 	"furrow/cli"
+	_ "furrow/internal/gctune"
 	"furrow/internal/proc"
 )
 
 func main() {
 	log.SetOutput(io.Discard) // libraries log through it, and some quote the values that they were given
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // parsing makes much garbage and keeps little, so a rarer collection costs little memory
-	}
 	environ := os.Environ()
 	// Otherwise go-getter's S3 client, which has no setting for it, prints a debug line for each object without a checksum.
 	if name := "AWS_RESPONSE_CHECKSUM_VALIDATION"; os.Getenv(name) == "" {
