@@ -31,6 +31,7 @@ type Invocation struct {
 	Args        []string // the engine's arguments, command first
 	Env         proc.Env
 	ProcessDir  string // relative paths given to the loader, and abspath(), start here
+	StartDir    string // --working-dir, absolute; some functions of stack files start here. Empty: at each file
 	ConfigName  string // the base name of --config; empty for the default names
 	Source      string // --source
 	DownloadDir string // --download-dir
@@ -40,6 +41,8 @@ type Invocation struct {
 	// StrictControls turn outdated usage into errors. Those that count here are bare-include,
 	// deprecated-configs and root-terragrunt-hcl.
 	StrictControls []string
+	// Legacy adds what only Terragrunt 0.67 lets a file refer to, such as the inputs of a dependency.
+	Legacy bool
 }
 
 // Services are the outside things that functions use. Any of them may be nil: output and

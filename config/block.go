@@ -96,6 +96,9 @@ func (p *pass) document(s *scope, want selection) (*block, error) {
 			continue
 		}
 		b, err := p.block(s, nested, want.attrs)
+		if err == nil && b.leadsNowhere() {
+			continue
+		}
 		document.blocks, errs = append(document.blocks, b), also(errs, err)
 	}
 	for _, attr := range root.attrs {
@@ -107,6 +110,12 @@ func (p *pass) document(s *scope, want selection) (*block, error) {
 		return nil, errs
 	}
 	return document, checkGenerateLabels(document)
+}
+
+// leadsNowhere reports whether b is a dependency with a null config_path, which counts as not written.
+func (b *block) leadsNowhere() bool {
+	path, evaluated := b.fields["config_path"]
+	return evaluated && path.value.IsNull()
 }
 
 // block evaluates a block. If only is not nil, it evaluates just those attributes, and
@@ -191,7 +200,7 @@ func blockOf(schema *blockSchema, label string, f field) (*block, error) {
 	entries := values.Entries(f.value)
 	for _, attr := range schema.attrs {
 		v, ok := entries[attr.name]
-		if !ok && attr.name == "contents" {
+		if attr.name == "contents" && (!ok || v.IsNull()) {
 			v, ok = cty.StringVal(""), true
 		}
 		if !ok && attr.required && attr.kind != anyKind {

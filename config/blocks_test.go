@@ -287,3 +287,15 @@ func TestJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestAMergeKeepsTheLastOfTwoNamesakes(t *testing.T) {
+	r := newRepo(t, `
+		include { path = "../root.hcl" }
+		terraform {
+		  extra_arguments "a" { commands = ["first"] }
+		  extra_arguments "a" { commands = ["last"] }
+		}
+-- root.hcl --
+		terraform {}`)
+	wantEqual(t, r.resolve("app").Terraform.ExtraArguments, []config.ExtraArguments{{Name: "a", Commands: []string{"last"}}})
+}

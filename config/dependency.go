@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -35,19 +36,60 @@ func (p *pass) dependencyVariable(s *scope, used *usage) (cty.Value, error) {
 	}
 	object := make(map[string]cty.Value, len(labels))
 	for _, label := range labels {
-		if part := used.parts[label]; part != nil && part.parts["inputs"] != nil {
-			return cty.NilVal, errorAt(part.parts["inputs"].at, "The inputs of a dependency cannot be read",
-				"Use an output of %q, or read_terragrunt_config for its inputs.", label)
+		v, err := p.usedDependency(s, label, cmp.Or(used.parts[label], used))
+		if err != nil {
+			return cty.NilVal, err
 		}
-		r := p.dependency(s, label)
-		if p.reach |= r.reach; r.err != nil {
-			return cty.NilVal, r.err
-		}
-		if !r.value.IsNull() {
-			object[label] = r.value
+		if !v.IsNull() {
+			object[label] = v
 		}
 	}
 	return cty.ObjectVal(object), nil
+}
+
+// usedDependency gives dependency.<label> as an expression sees it. Under Terragrunt 0.67
+// that has inputs, and a file that is read also sees the blocks of the unit that reads it.
+func (p *pass) usedDependency(s *scope, label string, used *usage) (cty.Value, error) {
+	legacy, named := p.loader.invocation.Legacy, used.parts["inputs"]
+	if named != nil && !legacy {
+		return cty.NilVal, errorAt(named.at, "The inputs of a dependency cannot be read",
+			"Only Terragrunt 0.67 allows that. Pass --compat 0.67, or use an output of %q.", label)
+	}
+	r := p.dependency(s, label)
+	if p.reach |= r.reach; r.err != nil || !legacy {
+		return r.value, r.err
+	}
+	switch {
+	case r.value.IsNull() && s.tree != p.root && p.unit != nil:
+		p.reach |= onCaller
+		if p.root.outline {
+			return cty.NilVal, p.abort(errOutline)
+		}
+		return p.usedDependency(p.root.own, label, used)
+	case r.value.IsNull() || used.of("inputs") == nil:
+		return r.value, nil
+	}
+	inputs, err := p.dependencyInputs(s, label)
+	switch {
+	case err == nil:
+		return values.Shallow(r.value, cty.ObjectVal(map[string]cty.Value{"inputs": inputs})), nil
+	case named == nil:
+		return r.value, nil // most likely the expression only picks outputs, by a computed label
+	}
+	return cty.NilVal, err
+}
+
+// dependencyBlock returns the block of that label that a file sees, or nil.
+func (p *pass) dependencyBlock(s *scope, label string) (*block, error) {
+	want := selection{names: []string{"dependency"}, label: &label}
+	document, err := p.merged(s.tree, want)
+	if err == nil && len(document.blocks) == 0 && s.isParent {
+		document, err = p.document(s, want)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return document.one("dependency"), nil
 }
 
 // dependency gives dependency.<label>, or null if there is no such block.
@@ -57,15 +99,11 @@ func (p *pass) dependency(s *scope, label string) result {
 		return r
 	}
 	r := p.measure(func() (cty.Value, error) {
-		want := selection{names: []string{"dependency"}, label: &label}
-		document, err := p.merged(s.tree, want)
-		if err == nil && len(document.blocks) == 0 && s.isParent {
-			document, err = p.document(s, want)
-		}
-		if err != nil || len(document.blocks) == 0 {
+		b, err := p.dependencyBlock(s, label)
+		if b == nil {
 			return cty.NullVal(anyKind), err
 		}
-		outputs, err := p.outputsOf(s.tree, document.one("dependency"))
+		outputs, err := p.outputsOf(s.tree, b)
 		if err != nil || outputs.IsNull() {
 			return cty.EmptyObjectVal, err
 		}
@@ -185,10 +223,10 @@ func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (ct
 		switch {
 		case d.err != nil:
 			return cty.NilVal, d.err
-		case how == "shallow":
-			outputs = values.Shallow(mocks, outputs)
+		case how == "shallow": // Terragrunt merges through JSON, which turns sets into lists
+			outputs = values.Loose(values.Shallow(mocks, outputs))
 		case how == "deep_map_only":
-			outputs = values.DeepMaps(mocks, outputs)
+			outputs = values.Loose(values.DeepMaps(mocks, outputs))
 		}
 	}
 	if !mocks.IsNull() && !values.Loose(marks.Plain(outputs)).RawEquals(values.Loose(marks.Plain(actual))) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/zclconf/go-cty/cty"
@@ -186,6 +187,73 @@ func TestDependencyCycles(t *testing.T) {
 			r.wantError(err, "dependency cycle: "+c.want)
 		})
 	}
+}
+
+// Each reader holds one unit's outputs while it asks for the other's.
+func TestACycleEnteredFromBothEndsIsAnError(t *testing.T) {
+	r := newRepo(t, `
+		dependency "a" { config_path = "../a" }
+		dependency "b" { config_path = "../b" }
+-- a/terragrunt.hcl --
+		inputs = { here = get_working_dir(), other = read_terragrunt_config("../to-b.hcl") }
+-- b/terragrunt.hcl --
+		inputs = { here = get_working_dir(), other = read_terragrunt_config("../to-a.hcl") }
+-- to-a.hcl --
+		dependency "a" { config_path = "a" }
+-- to-b.hcl --
+		dependency "b" { config_path = "b" }`)
+	var both sync.WaitGroup
+	both.Add(2)
+	r.services.WorkDir = func(string, string, string) (string, error) {
+		both.Done()
+		both.Wait()
+		return "", nil
+	}
+	_, err := r.unit("app").Resolve(t.Context(), resolving(), config.MocksWhenEmpty)
+	r.wantError(err, "dependency cycle: ", "a -> b", "b -> a")
+}
+
+// get_working_dir is not remembered between passes when it shares an attribute with an
+// output, so its calls count the evaluations of inputs.
+func TestEachUnitAboveIsEvaluatedOnce(t *testing.T) {
+	const levels = 100
+	for _, sides := range []string{"a", "ab"} {
+		for _, part := range []string{"outputs", "inputs"} {
+			t.Run(sides+" "+part, func(t *testing.T) {
+				r := newRepo(t, "-- a0/terragrunt.hcl --\ninputs = { n = 0 }\n-- b0/terragrunt.hcl --\ninputs = { n = 0 }")
+				for i := 1; i <= levels; i++ {
+					blocks, terms := "", ""
+					for _, side := range sides {
+						blocks += fmt.Sprintf("dependency \"%c\" {\nconfig_path = \"../%[1]c%d\"\nskip_outputs = %t\n}\n", side, i-1, part == "inputs")
+						terms += fmt.Sprintf("dependency.%c.%s.n,", side, part)
+					}
+					for _, side := range sides {
+						r.write(fmt.Sprintf("%c%d/terragrunt.hcl", side, i), blocks+"inputs = { n = 1 + max("+terms+") + length(get_working_dir()) }")
+					}
+				}
+				var evaluations atomic.Int64
+				r.invocation.Legacy = true
+				r.services.WorkDir = func(string, string, string) (string, error) { evaluations.Add(1); return "", nil }
+				resolved, err := r.unit(fmt.Sprint("a", levels)).Resolve(t.Context(), resolving(), config.MocksWhenEmpty)
+				r.check(err)
+				r.wantValue(resolved.Inputs["n"], fmt.Sprint(levels))
+				wantEqual(t, int(evaluations.Load()), 1+(levels-1)*len(sides))
+			})
+		}
+	}
+}
+
+// Terragrunt merges outputs and mocks through JSON, so a for expression then sees indexes in place of a set's keys.
+func TestMergingTurnsSetsIntoLists(t *testing.T) {
+	const keys = `inputs = { keys = [for key, _ in dependency.up.outputs.set : key] }`
+	for strategy, want := range map[string]string{"no_merge": `["a"]`, "shallow": `[0]`, "deep_map_only": `[0]`} {
+		r := withDependency(t, fmt.Sprintf("mock_outputs = {}\nmock_outputs_merge_strategy_with_state = %q", strategy), keys)
+		r.outputs.values["up"] = cty.ObjectVal(map[string]cty.Value{"set": cty.SetVal([]cty.Value{cty.StringVal("a")})})
+		r.wantInputs("app", "{ keys = "+want+" }")
+	}
+	r := withDependency(t, `mock_outputs = { set = toset(["a"]) }`, keys+"\ninclude {\npath = \"../root.hcl\"\nmerge_strategy = \"deep\"\n}")
+	r.write("root.hcl", "dependency \"up\" {\nconfig_path = \"../up\"\nmock_outputs = {}\n}")
+	r.wantInputs("app", `{ keys = [0] }`)
 }
 
 // Each rung doubles the number of paths, so this would never end if a unit or a file were visited once for each.

@@ -31,7 +31,7 @@ type member struct {
 // target finds what a dependency block points to. It is nil for a block that is switched off.
 func (p *pass) target(t *tree, dependency *block) (*target, error) {
 	d := &decoder{pass: p, strict: true}
-	if !d.flag(dependency, "enabled", true) || dependency.get("config_path").IsNull() {
+	if !d.flag(dependency, "enabled", true) {
 		return nil, d.err
 	}
 	path := d.text(dependency, "config_path")

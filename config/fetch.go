@@ -12,14 +12,8 @@ import (
 	"furrow/internal/values"
 )
 
-// fetchKey is the context key of the chain of units that wait for each other's outputs.
-// A unit evaluated under it is evaluated for `output`.
+// fetchKey marks the context of a read of outputs. A unit evaluated under it is evaluated for `output`.
 type fetchKey struct{}
-
-type fetchChain struct {
-	unit  *Unit
-	outer *fetchChain
-}
 
 // fetchDependencies reads the outputs of all of a tree's dependencies, used or not, side by side.
 func (p *pass) fetchDependencies(t *tree) error {
@@ -73,18 +67,11 @@ func (p *pass) fetch(units ...*Unit) {
 	if len(wanted) == 0 {
 		return
 	}
-	outer, _ := p.ctx.Value(fetchKey{}).(*fetchChain)
-	chain := &fetchChain{unit: p.unit, outer: outer}
-	ctx := context.WithValue(p.ctx, fetchKey{}, chain)
 	results := make([]result, len(wanted))
 	p.unlocked(func() {
 		var group sync.WaitGroup
 		for i, unit := range wanted {
-			group.Go(func() {
-				if results[i].err = chain.cycleTo(unit); results[i].err == nil {
-					results[i].value, results[i].err = p.outputs.Outputs(ctx, unit)
-				}
-			})
+			group.Go(func() { results[i].value, results[i].err = p.readOutputs(unit) })
 		}
 		group.Wait()
 	})
@@ -96,16 +83,18 @@ func (p *pass) fetch(units ...*Unit) {
 	}
 }
 
-// cycleTo catches the cycles that checkAcyclic cannot see: those through read_terragrunt_config.
-func (c *fetchChain) cycleTo(target *Unit) error {
-	units := []*Unit{target}
-	for ; c != nil && c.unit != nil; c = c.outer {
-		if units = append(units, c.unit); c.unit == target {
-			slices.Reverse(units)
-			return dependencyCycle(units)
-		}
+// readOutputs asks for a unit's outputs. If the pass itself serves such a read, others may
+// be waiting for it, so it must not come to wait for them.
+func (p *pass) readOutputs(target *Unit) (cty.Value, error) {
+	if p.ctx.Value(fetchKey{}) == nil {
+		return p.outputs.Outputs(context.WithValue(p.ctx, fetchKey{}, true), target)
 	}
-	return nil
+	done, err := p.loader.waits.begin(p.unit, target)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	defer done()
+	return p.outputs.Outputs(p.ctx, target)
 }
 
 // targetOutputs gives a unit's outputs, or a stack's, nested by the names of its blocks.

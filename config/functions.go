@@ -44,9 +44,9 @@ func newBindings() map[string]binding {
 	bindings := map[string]binding{
 		"get_terragrunt_dir":          text(onUnit, 0, 0, func(c *call, _ []string) (string, error) { return slashed(c.scope.tree.dir, nil) }),
 		"get_original_terragrunt_dir": text(onCaller, 0, 0, func(c *call, _ []string) (string, error) { return slashed(c.pass.root.dir, nil) }),
-		"get_parent_terragrunt_dir":   text(onUnit, 0, 1, (*call).parentDir),
-		"path_relative_to_include":    text(onUnit, 0, 1, (*call).pathToInclude),
-		"path_relative_from_include":  text(onUnit, 0, 1, (*call).pathFromInclude),
+		"get_parent_terragrunt_dir":   text(onUnit, 0, unlimited, (*call).parentDir),
+		"path_relative_to_include":    text(onUnit, 0, unlimited, (*call).pathToInclude),
+		"path_relative_from_include":  text(onUnit, 0, unlimited, (*call).pathFromInclude),
 		"find_in_parent_folders":      text(onUnit, 0, 2, (*call).findInParents),
 		"get_working_dir":             text(onUnit, 0, 0, (*call).workDir),
 		"get_repo_root":               text(onUnit, 0, 0, (*call).repoRoot),

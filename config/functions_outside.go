@@ -114,7 +114,10 @@ func isWithin(dir, path string) bool {
 
 // readVariables returns a variables file as JSON text.
 func (c *call) readVariables(args []string) (string, error) {
-	path := resolve(c.scope.tree.dir, args[0])
+	path := resolve(c.startDir(), args[0])
+	if !onDisk(path) {
+		path = resolve(c.scope.tree.dir, args[0])
+	}
 	c.scope.tree.markRead(path)
 	source, diags := hclfile.Read(path)
 	if diags.HasErrors() || strings.HasSuffix(path, "json") {

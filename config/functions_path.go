@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"furrow/internal/proc"
@@ -128,9 +129,20 @@ func (c *call) workDir([]string) (string, error) {
 	return slashed(locate(t.dir, place[0], cmp.Or(p.loader.invocation.DownloadDir, place[1])))
 }
 
+// startDir is the directory that Terragrunt works in while it evaluates the file. That is
+// the unit's, but it generates all stacks from the one in which the command started.
+func (c *call) startDir() string {
+	p, t := c.pass, c.scope.tree
+	if t.schema == stackSchema() && !slices.Contains(p.reading, t.path) {
+		return cmp.Or(p.loader.invocation.StartDir, t.dir)
+	}
+	return t.dir
+}
+
+func (c *call) repoRoot([]string) (string, error) { return c.pass.repoRoot(c.scope.tree.dir) }
+
 // repoRoot asks git, once for each repository.
-func (c *call) repoRoot([]string) (string, error) {
-	p, dir := c.pass, c.scope.tree.dir
+func (p *pass) repoRoot(dir string) (string, error) {
 	start, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return "", err
@@ -158,17 +170,17 @@ func (c *call) repoRoot([]string) (string, error) {
 }
 
 func (c *call) pathFromRepoRoot([]string) (string, error) {
-	root, err := c.repoRoot(nil)
+	root, err := c.pass.repoRoot(c.startDir())
 	if err != nil {
 		return "", err
 	}
-	return slashed(filepath.Rel(root, c.scope.tree.dir))
+	return slashed(filepath.Rel(root, c.startDir()))
 }
 
 func (c *call) pathToRepoRoot([]string) (string, error) {
-	root, err := c.repoRoot(nil)
+	root, err := c.pass.repoRoot(c.startDir())
 	if err != nil {
 		return "", err
 	}
-	return slashed(filepath.Rel(c.scope.tree.dir, root))
+	return slashed(filepath.Rel(c.startDir(), root))
 }

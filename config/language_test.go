@@ -30,6 +30,25 @@ func TestInputs(t *testing.T) {
 			inputs = { a = local.none, b = [tolist(null)], c = read_terragrunt_config("../a.hcl").locals.none == "" }
 -- a.hcl --
 			locals { none = tonumber(null) }`, `{ a = "", b = [""], c = true }`},
+		"a dependency with a null path is not there": {`
+			include "root" { path = "../root.hcl" }
+			dependency "hidden" { config_path = null }
+			dependency "none" {
+			  config_path  = null
+			  mock_outputs = { a = 1 }
+			}
+			inputs = { labels = keys(dependency), a = dependency.hidden.outputs.a }
+-- root.hcl --
+			dependency "hidden" {
+			  config_path  = "../up"
+			  enabled      = false
+			  mock_outputs = { a = 2 }
+			}`, `{ labels = ["hidden"], a = 2 }`},
+		"a default for a path below a file": {`inputs = read_terragrunt_config("terragrunt.hcl/x", { a = 1 })`, `{ a = 1 }`},
+		"null contents in the attribute form of generate": {`
+			inputs = { contents = read_terragrunt_config("../a.hcl").generate.g.contents }
+-- a.hcl --
+			generate = { g = { path = "g", if_exists = "skip", contents = null } }`, `{ contents = "" }`},
 		"absent variables under try": {
 			`inputs = { a = try(values.x, 1), b = try(local.x, 2), c = try(include.x, 3), d = try(feature.x, 4), e = try(dependency.x, 5) }`,
 			`{ a = 1, b = 2, c = 3, d = 4, e = 5 }`},

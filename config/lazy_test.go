@@ -65,6 +65,19 @@ func TestListingStillSeesMocksAndInputsWhenAsked(t *testing.T) {
 	}
 }
 
+func TestOnlyListingPassesOverASyntaxErrorInInputs(t *testing.T) {
+	for _, command := range []string{"find", "hcl", "plan"} {
+		r := newRepo(t, "inputs = { a = 1 + }")
+		r.invocation.Command = command
+		_, err := r.unit("app").Edges(t.Context())
+		wantEqual(t, err == nil, command == "find")
+		_, err = r.unit("app").Validate(t.Context())
+		r.wantError(err, "app/terragrunt.hcl:1")
+		_, err = r.tryResolve("app", config.MocksWhenEmpty)
+		r.wantError(err, "app/terragrunt.hcl:1")
+	}
+}
+
 func TestPartsThatNeedOutputs(t *testing.T) {
 	r := withDependency(t, "", `
 		terraform { source = try(dependency.up.outputs.source, "fallback") }

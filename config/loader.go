@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -35,6 +36,7 @@ type Loader struct {
 	identities memo.Map[identityKey, string]
 	repoRoots  memo.Map[string, string]
 	warnings   sync.Map
+	waits      waitGraph
 }
 
 type fileKey struct {
@@ -98,7 +100,7 @@ func (l *Loader) findUnit(path string, names ...string) (*Unit, error) {
 func findConfig(path string, names ...string) (string, error) {
 	info, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return "", &notFoundError{path + " does not exist"}
 	case err != nil:
 		return "", err

@@ -42,13 +42,13 @@ func merge(parent, child *block, how strategy) (*block, error) {
 		}
 	}
 	for _, own := range child.blocks {
-		i := slices.IndexFunc(parent.blocks, func(b *block) bool { return b.schema == own.schema && b.label == own.label })
+		i := slices.IndexFunc(merged.blocks, func(b *block) bool { return b.schema == own.schema && b.label == own.label })
 		if i < 0 {
 			merged.blocks = append(merged.blocks, own)
 			continue
 		}
 		var err error
-		if merged.blocks[i], err = mergeNested(parent.blocks[i], own, how); err != nil {
+		if merged.blocks[i], err = mergeNested(merged.blocks[i], own, how); err != nil {
 			return nil, err
 		}
 	}
@@ -131,6 +131,14 @@ func deeply(parent, child cty.Value) cty.Value {
 		return childIfSet(parent, child)
 	}
 	return values.Deep(parent, child)
+}
+
+// deeplyAsJSON also turns sets into lists, as Terragrunt's merge through JSON does.
+func deeplyAsJSON(parent, child cty.Value) cty.Value {
+	if parent.IsNull() || child.IsNull() {
+		return childIfSet(parent, child)
+	}
+	return values.Loose(values.Deep(parent, child))
 }
 
 func parentThenChild(parent, child cty.Value) cty.Value { return deeply(parent, child) }

@@ -43,6 +43,7 @@ type pass struct {
 	readings     map[string]*reading
 	dependencies map[dependencyKey]result
 	fetched      map[*Unit]result
+	inputs       map[*Unit]result // of dependencies
 	env          proc.Env
 
 	mocked         []string

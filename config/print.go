@@ -34,10 +34,7 @@ func (c *Config) JSON(options JSONOptions) ([]byte, error) {
 func printable(v cty.Value) cty.Value { return values.Loose(values.Blank(marks.Plain(v))) }
 
 func addLegacyKeys(object map[string]cty.Value, dependents []string) {
-	null := cty.NullVal(anyKind)
-	for name, unset := range map[string]cty.Value{
-		"skip": cty.False, "retryable_errors": null, "retry_max_attempts": null, "retry_sleep_interval_sec": null,
-	} {
+	for name, unset := range legacyDefaults() {
 		if _, ok := object[name]; !ok {
 			object[name] = unset
 		}

@@ -162,5 +162,5 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 			outputs[dependency.label] = r.value.GetAttr("outputs")
 		}
 	}
-	return documentValue(document, outputs), nil
+	return p.shown(document, outputs), nil
 }

@@ -202,7 +202,7 @@ func dependencySchema() *blockSchema {
 		required("config_path", anyKind),
 		optional("enabled", cty.Bool),
 		optional("skip_outputs", cty.Bool),
-		optional("mock_outputs", anyKind).merged(nil, deeply),
+		optional("mock_outputs", anyKind).merged(nil, deeplyAsJSON),
 		optional("mock_outputs_allowed_terraform_commands", textListKind).merged(nil, parentThenChild),
 		optional("mock_outputs_merge_with_state", cty.Bool).mergedOneSided(nil, parentOnly),
 		optional("mock_outputs_merge_strategy_with_state", cty.String).mergedOneSided(nil, parentOnly),

@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -212,4 +213,28 @@ func TestStackMistakes(t *testing.T) {
 			r.wantError(err, fmt.Sprintf("live/terragrunt.stack.hcl:%d:", c.line), c.want)
 		})
 	}
+}
+
+func TestSomeFunctionsOfAStackStartWhereTheCommandDid(t *testing.T) {
+	r := newRepo(t, `
+-- live/dev/terragrunt.stack.hcl --
+		unit "a" {
+		  source = "a"
+		  path   = "a"
+		  values = {
+		    from = get_path_from_repo_root(), to = get_path_to_repo_root()
+		    both = jsondecode(read_tfvars_file("both.tfvars")).at, near = jsondecode(read_tfvars_file("near.tfvars")).at
+		  }
+		}
+-- live/both.tfvars --
+		at = "start"
+-- live/dev/both.tfvars --
+		at = "stack"
+-- live/dev/near.tfvars --
+		at = "stack"`)
+	r.check(exec.CommandContext(t.Context(), "git", "init", "-q", r.dir).Run())
+	r.invocation.StartDir = r.path("live")
+	stack, err := r.loader().Stack(t.Context(), "live/dev")
+	r.check(err)
+	r.wantValue(stack.Units[0].Values, `{ from = "live", to = "..", both = "start", near = "stack" }`)
 }

@@ -210,5 +210,5 @@ func (p *pass) exposed(s *scope, used *usage) (cty.Value, error) {
 		return cty.NilVal, err
 	}
 	document.locals = locals
-	return documentValue(document, nil), nil
+	return p.shown(document, nil), nil
 }
