@@ -86,7 +86,7 @@ func (inv *invocation) connectWorkers(ctx context.Context, args engine.Args) (_ 
 	if err := r.connection.CheckWorkers(ctx, r.store); err != nil {
 		return nil, err
 	}
-	inv.explainUnsent()
+	inv.explainUnsent(r.checkout)
 	ctx, r.stop = context.WithCancelCause(ctx)
 	inv.remote = r
 	return ctx, nil
@@ -116,8 +116,11 @@ func (inv *invocation) checkRemoteFlags(args engine.Args) error {
 	return nil
 }
 
-// explainUnsent names the flags and variables that would decide a local run, and that no worker gets.
-func (inv *invocation) explainUnsent() {
+// explainUnsent names the files, flags and variables that would decide a local run, and that no worker gets.
+func (inv *invocation) explainUnsent(local checkout.Local) {
+	if len(local.Ignored) > 0 {
+		inv.log.Warn("Workers do not have these files, which git ignores: " + abridge(local.Ignored))
+	}
 	for _, u := range inv.given {
 		if describesMachine(u.option) {
 			inv.log.Warn(u.spelling + " holds on this machine only: workers have their own.")

@@ -73,7 +73,7 @@ type site struct {
 	settings temporal.Settings
 	flags    []temporal.Flag
 
-	// The run's units share what holds no outputs: sources, connections and credentials.
+	// The run's units share what holds no outputs: sources, engines, connections and credentials.
 	run    *invocation
 	shared *services
 	vault  *scratch.Vault
@@ -131,6 +131,7 @@ func (s *site) Execute(ctx context.Context, task stack.Task, saving stack.Saving
 	}
 	defer inv.close()
 	own := inv.wire(&services{fetcher: s.shared.fetcher, states: s.shared.states, broker: s.shared.broker}, s.args)
+	own.runner.ShareTools(s.shared.runner)
 	u, err := own.loader.Unit(task.Path)
 	if err != nil {
 		return stack.Outcome{}, fmt.Errorf("the commit does not have this unit, which git may ignore: %w", err)

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -193,6 +194,55 @@ func (c *cluster) expect(got outcome, code int, patterns ...string) {
 func runID(printed string) string {
 	found := regexp.MustCompile(`Workers have the run (\S+),`).FindAllStringSubmatch(printed, -1)
 	return found[len(found)-1][1]
+}
+
+// line forwards connections to a server, unless it is cut.
+type line struct {
+	address string
+
+	mu   sync.Mutex
+	down bool
+	open []net.Conn
+}
+
+func newLine(t *testing.T, server string) *line {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := &line{address: listener.Addr().String()}
+	t.Cleanup(func() { listener.Close(); l.cut(true) })
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			l.forward(near, server)
+		}
+	}()
+	return l
+}
+
+func (l *line) forward(near net.Conn, server string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	far, err := net.Dial("tcp", server)
+	if err != nil {
+		near.Close()
+		return
+	}
+	for _, pair := range [][2]net.Conn{{near, far}, {far, near}} {
+		if l.open = append(l.open, pair[0]); l.down {
+			pair[0].Close()
+		}
+		go func() { _, _ = io.Copy(pair[0], pair[1]); pair[0].Close() }()
+	}
+}
+
+func (l *line) cut(down bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, connection := range l.open {
+		connection.Close()
+	}
+	l.down, l.open = down, nil
 }
 
 // stateServer is the engines' http backend.

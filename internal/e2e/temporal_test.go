@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	enumspb "go.temporal.io/api/enums/v1"
@@ -32,6 +34,7 @@ func TestTemporal(t *testing.T) {
 		"LostPlan": lostPlanIsRetried, "LostApply": lostApplyIsNot, "StoppedWorker": stoppedWorker,
 		"KilledClient": killedClient, "CtrlC": ctrlC, "FailFast": failFast,
 		"LargePayloads": largePayloads, "Refusals": refusals,
+		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -351,6 +354,88 @@ func failFast(t *testing.T, c *cluster) {
 		t.Errorf("%d units began, though all waited in Temporal's queue when the first failed", len(begun))
 	}
 	c.expect(c.startApply().wait(), 7, `Failed +4`)
+}
+
+// outage cuts the client and the workers off from the server for longer than one heartbeat may take.
+func outage(t *testing.T, c *cluster) {
+	line := newLine(t, c.server)
+	c.server = line.address
+	c.slowStack()
+	run := c.startApply()
+	worker := c.workers[c.awaitMark("begun")]
+	line.cut(true)
+	worker.await("A heartbeat did not reach")
+	time.Sleep(time.Second) // for an engine that was wrongly interrupted to say so
+	line.cut(false)
+	c.write("marks/go", "")
+	c.expect(run.wait(), 0, `Succeeded +3`, "!Interrupt")
+}
+
+// cutOffWorker has a worker that lives on after the server has given it up.
+func cutOffWorker(t *testing.T, c *cluster) {
+	server, line := c.server, newLine(t, c.server)
+	c.server = line.address
+	c.slowStack()
+	c.server = server
+	run := c.startApply("--worker-timeout", "10")
+	c.awaitMark("begun")
+	line.cut(true)
+	time.Sleep(12 * time.Second)
+	line.cut(false)
+	c.expect(run.wait(), 1, `slow: interrupted: the worker \S+ was lost during apply`)
+	eventually(t, func() bool { _, locked := c.states.of("slow"); return !locked }, func() string { return "the engine to stop" })
+	c.expectSavedState()
+}
+
+func artifactsInS3(t *testing.T, c *cluster) {
+	aws := cloudtest.Moto(t)
+	for _, name := range []string{"AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"} {
+		c.env[name] = aws[name]
+	}
+	c.fakeEngine("echo said by $WORKER")
+	c.unit("only", "", "")
+	c.push()
+	c.addWorkers(1, 1)
+	c.expect(c.startApply("--artifacts", "s3://runs/furrow").wait(), 1, "NoSuchBucket", "!Workers have the run")
+
+	create, err := http.NewRequest(http.MethodPut, aws["AWS_ENDPOINT_URL"]+"/runs", nil)
+	c.check(err)
+	created, err := http.DefaultClient.Do(create)
+	c.check(err)
+	c.check(created.Body.Close())
+	got := c.startApply("--artifacts", "s3://runs/furrow").wait()
+	c.expect(got, 0, `\[only\].*said by worker1`)
+	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, runID(got.stderr)), 0, `\[only\].*said by worker1`)
+
+	c.workers["worker1"].signal(syscall.SIGTERM)
+	c.workers["worker1"].wait()
+	c.env["AWS_ENDPOINT_URL"] = c.env["STATES"] // which has no such object
+	c.queue += "-astray"
+	c.addWorkers(1, 1)
+	c.env["AWS_ENDPOINT_URL"] = aws["AWS_ENDPOINT_URL"]
+	c.expect(c.startApply("--artifacts", "s3://runs/furrow").wait(), 1, `the worker \S+ cannot use the artifacts in s3://runs/furrow`, "!Workers have the run")
+}
+
+func selections(_ *testing.T, c *cluster) {
+	c.fakeEngine("echo applied")
+	c.unit("base", "", "")
+	c.unit("gone", "", "")
+	c.unit("top", `dependencies { paths = ["../base"] }`, "")
+	c.unit("left", "exclude {\n if = true\n actions = [\"all\"]\n}", "")
+	c.push()
+	c.addWorkers(1, 2)
+	c.expect(c.startApply().wait(), 0)
+	c.expectResults("base succeeded", "gone succeeded", "left excluded", "top succeeded")
+
+	c.check(os.RemoveAll(c.path("repo/gone")))
+	c.write("repo/top/main.tf", "# changed")
+	c.push()
+	c.expect(c.startApply("--filter", "[HEAD~1...HEAD]").wait(), 0, `\[top\].*applied`, `!\[base\].*applied`)
+	c.expect(c.startApply("--filter", "[HEAD~1...HEAD]", "--filter-allow-destroy").wait(), 1, "workers cannot run gone", "!applied")
+
+	flags := c.remotely("--terragrunt-non-interactive")[2:]
+	c.expect(c.try("repo", "furrow", slices.Concat([]string{"run-all", "apply"}, flags)...), 0, `(?s)\[base\][^\n]*applied.*\[top\][^\n]*applied`)
+	c.expect(c.try("repo/base", "furrow", slices.Concat([]string{"apply", "--graph"}, flags)...), 0, `Succeeded +2`)
 }
 
 // largePayloads has a planned output and a log that are each past Temporal's 2 MB for a payload, and 4 MB for a message.

@@ -98,15 +98,12 @@ func (s *server) settle(ctx context.Context, run *session, log *transcript, end 
 		v = failed
 	}
 	s.log.Info(fmt.Sprintf("%s: %s %s", ref.Run, name, v))
-	if why := "the worker " + s.identity + " was stopped"; v == failed && stopped != nil && !errors.Is(stopped, errRunCancelled) {
+	if why := "the worker " + s.identity + " was stopped"; v == failed && s.life.Err() != nil && !errors.Is(stopped, errRunCancelled) {
 		if isRepeatable(args) {
 			_ = log.flush(ctx)
 			return "", sdk.NewApplicationError(why, "stopped")
 		}
 		end.Failure = &stack.Failure{Cause: interrupted(args, why), Code: 1}
-	}
-	if errors.Is(stopped, errGivenUp) { // a client reads the chunks of such an attempt, and nothing else
-		return v, s.refuse(ref, log.flush(ctx))
 	}
 	if v == failed && run.record.Schedule.Policy.FailFast {
 		_ = s.halt(ctx, ref) // before this slot takes another unit

@@ -92,9 +92,6 @@ type arrival struct {
 }
 
 func (r *Run) fetch(ctx context.Context, e ending) arrival {
-	a := arrival{ending: e}
-	if e.verdict != "" {
-		a.record, a.err = load[endRecord](ctx, r.shelf, e.endKey())
-	}
-	return a
+	record, err := load[endRecord](ctx, r.shelf, e.endKey())
+	return arrival{e, record, err}
 }

@@ -139,8 +139,11 @@ type sighting struct {
 
 // running asks the server, since the history shows the start of an activity only when that has ended.
 func (r *Run) running(ctx context.Context) (found []sighting, err error) {
-	described, err := r.connection.client.DescribeWorkflowExecution(ctx, r.ID, "")
-	for _, a := range described.GetPendingActivities() {
+	described, err := r.connection.client.DescribeWorkflow(ctx, r.ID, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range described.RawResponse.GetPendingActivities() {
 		unit, ok := unitOf(a.GetActivityType().GetName(), a.GetActivityId())
 		if !ok || a.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED || a.GetLastStartedTime() == nil {
 			continue
@@ -152,5 +155,5 @@ func (r *Run) running(ctx context.Context) (found []sighting, err error) {
 		}
 		found = append(found, s)
 	}
-	return found, err
+	return found, nil
 }

@@ -78,8 +78,8 @@ func (all *sessions) close(run string) {
 // closeEnded frees the checkouts of the runs that are over.
 func (s *server) closeEnded() {
 	s.sessions.closeIdle(func(run string) bool {
-		described, err := s.client.DescribeWorkflowExecution(s.life, run, "")
-		return isGone(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
+		described, err := s.client.DescribeWorkflow(s.life, run, "")
+		return isGone(err) || err == nil && described.Status != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
 	})
 }
 

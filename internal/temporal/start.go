@@ -104,11 +104,10 @@ func (o Order) record() (*runRecord, error) {
 	approved := stack.AppliesSet(s.Args, o.Saving.Plans) || s.Args.Command() == "show" && o.Saving.Plans != ""
 	for _, c := range s.Units() {
 		task := s.Task(c, func(dependency *discovery.Component) *preview.Result { return standIns[dependency] })
-		path, inside := o.Checkout.Relative(task.Path)
-		if !inside {
-			return nil, fmt.Errorf("workers cannot run %s, because it is not in %s at commit %.12s: leave it out with --filter, and run it without --temporal",
-				c.Name, o.Checkout.Root, o.Checkout.Commit)
+		if err := o.checkInside(c); err != nil {
+			return nil, err
 		}
+		path, _ := o.Checkout.Relative(task.Path)
 		upstream := map[string]int{}
 		for key, standIn := range task.Upstream {
 			upstream[key] = positions[standIn]
@@ -117,6 +116,18 @@ func (o Order) record() (*runRecord, error) {
 		record.Jobs[positions[standIns[c]]] = job{Task: task, Upstream: upstream, Approved: approved}
 	}
 	return record, nil
+}
+
+// checkInside refuses a unit that workers would lack, or whose dependency they would: one in another repository, or in
+// the worktree that a git filter made of another commit.
+func (o Order) checkInside(c *discovery.Component) error {
+	for _, needed := range append([]*discovery.Component{c}, c.Dependencies...) {
+		if _, inside := o.Checkout.Relative(needed.Dir); !inside {
+			return fmt.Errorf("workers cannot run %s, because they have only commit %.12s of %s, and %s is not in it: "+
+				"leave the unit out with --filter, and run it without --temporal", c.Name, o.Checkout.Commit, o.Checkout.Root, needed.Name)
+		}
+	}
+	return nil
 }
 
 // upload stores all that the workflow's input refers to.

@@ -128,6 +128,7 @@ func (v *view) finish(ctx context.Context, a arrival) error {
 	switch {
 	case a.verdict == "" || errors.Is(a.err, artifact.ErrNotFound):
 		_ = v.showChunks(ctx, d, math.MaxInt)
+		replay(a.record.Log, d.out) // a worker that was only cut off from the server has left one
 		end.Err = errors.New(v.unaccounted(a.ending))
 		d.out.Log.Error(end.Err.Error())
 	case a.err != nil:

@@ -54,7 +54,7 @@ func (c *Connection) Serve(ctx context.Context, w Worker) error {
 	defer s.vault.Close()
 	defer s.sessions.closeIdle(func(string) bool { return true })
 
-	for _, poller := range s.pollers(fail) {
+	for _, poller := range []worker.Worker{s.unitPoller(fail), s.runPoller(fail)} {
 		if err := poller.Start(); err != nil {
 			return c.explain(err)
 		}
@@ -77,14 +77,17 @@ func (c *Connection) Serve(ctx context.Context, w Worker) error {
 	return nil
 }
 
-// pollers returns the SDK's workers for units, and for workflows and their errands.
-func (s *server) pollers(fail func(error)) []worker.Worker {
+func (s *server) unitPoller(fail func(error)) worker.Worker {
 	units := worker.New(s.client, unitQueue(s.Queue), worker.Options{
 		Identity: s.identity, OnFatalError: fail, DisableWorkflowWorker: true,
 		MaxConcurrentActivityExecutionSize: s.Slots, WorkerStopTimeout: longestUnit,
 	})
 	units.RegisterActivityWithOptions(s.runUnit, activity.RegisterOptions{Name: unitActivity})
+	return units
+}
 
+// runPoller serves workflows and their errands.
+func (s *server) runPoller(fail func(error)) worker.Worker {
 	runs := worker.New(s.client, s.Queue, worker.Options{
 		Identity: s.identity, OnFatalError: fail, WorkerStopTimeout: 5 * time.Second,
 		DeadlockDetectionTimeout: 20 * time.Second, // a large graph takes a while on a machine that engines keep busy
@@ -94,7 +97,7 @@ func (s *server) pollers(fail func(error)) []worker.Worker {
 	runs.RegisterActivityWithOptions(s.readPage, activity.RegisterOptions{Name: pageActivity})
 	runs.RegisterActivityWithOptions(s.halt, activity.RegisterOptions{Name: haltActivity})
 	runs.RegisterActivityWithOptions(s.probe, activity.RegisterOptions{Name: checkActivity})
-	return []worker.Worker{units, runs}
+	return runs
 }
 
 func (s *server) pool() checkout.Pool {

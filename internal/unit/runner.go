@@ -74,15 +74,21 @@ type Runner struct {
 	settings Settings
 	services Services
 
-	engines engine.Finder
-	plugins plugincache.Guard
+	engines *engine.Finder
+	plugins *plugincache.Guard
 	outputs memo.Map[string, cty.Value]
 }
 
 // NewRunner returns a Runner.
 func NewRunner(settings Settings, services Services) *Runner {
-	return &Runner{settings: settings, services: services, engines: engine.Finder{VersionFiles: settings.VersionFiles}}
+	return &Runner{
+		settings: settings, services: services,
+		engines: &engine.Finder{VersionFiles: settings.VersionFiles}, plugins: &plugincache.Guard{},
+	}
 }
+
+// ShareTools has a Runner that has not been used yet know what another learns about engines and the provider cache.
+func (r *Runner) ShareTools(other *Runner) { r.engines, r.plugins = other.engines, other.plugins }
 
 // Job is one command on one unit.
 type Job struct {

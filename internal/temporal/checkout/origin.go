@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ type Origin struct {
 type Local struct {
 	Origin
 	Root string // spelled as the directory that Describe was given
+	// Ignored are the files, from Root, that look like settings and that workers lack because git ignores them.
+	Ignored []string
 }
 
 // Describe finds the checkout that holds dir. It fails if a worker's would differ, other than in the files and folders
@@ -43,7 +46,7 @@ func Describe(ctx context.Context, dir string, env proc.Env, outputs []string) (
 	}
 	local.Folder = filepath.Base(local.Root)
 	r := repository{local.Root, env}
-	if err := r.checkClean(ctx, outputs); err != nil {
+	if local.Ignored, err = r.checkClean(ctx, outputs); err != nil {
 		return Local{}, err
 	}
 	name, address, err := r.remote(ctx)
@@ -69,8 +72,12 @@ func sameFile(a, b string) bool {
 // mostListed is how many changed files a message names.
 const mostListed = 10
 
-func (r repository) checkClean(ctx context.Context, outputs []string) error {
-	args := []string{"--no-optional-locks", "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=untracked", "--", "."}
+var settingsFile = regexp.MustCompile(`(\.tfvars(\.json)?|override\.tf(\.json)?|\.hcl|\.ya?ml)"?$`)
+
+func (r repository) checkClean(ctx context.Context, outputs []string) (ignored []string, _ error) {
+	args := []string{
+		"--no-optional-locks", "status", "--porcelain", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=untracked", "--", ".",
+	}
 	for _, made := range []string{".terragrunt-cache", ".terragrunt-stack", ".terraform"} {
 		args = append(args, ":(exclude,glob)**/"+made+"/**")
 	}
@@ -80,14 +87,22 @@ func (r repository) checkClean(ctx context.Context, outputs []string) error {
 		}
 	}
 	status, err := r.git(ctx, args...)
-	if err != nil || status == "" {
-		return err
+	var changes []string
+	for line := range strings.Lines(status) {
+		path, isIgnored := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "!! ")
+		if !isIgnored {
+			changes = append(changes, path)
+		} else if settingsFile.MatchString(path) && !strings.Contains(path, ".terraform.lock.hcl") {
+			ignored = append(ignored, path)
+		}
 	}
-	changes := strings.Split(status, "\n")
+	if err != nil || len(changes) == 0 {
+		return ignored, err
+	}
 	if more := len(changes) - mostListed; more > 0 {
 		changes = append(changes[:mostListed], fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Errorf("workers would not see these uncommitted changes:\n  %s\nCommit and push them, or stash or ignore them",
+	return nil, fmt.Errorf("workers would not see these uncommitted changes:\n  %s\nCommit and push them, or stash or ignore them",
 		strings.Join(changes, "\n  "))
 }
 
