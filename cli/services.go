@@ -14,6 +14,7 @@ import (
 	"furrow/internal/proc"
 	"furrow/internal/sops"
 	"furrow/internal/source"
+	"furrow/internal/stack"
 	"furrow/internal/unit"
 )
 
@@ -96,6 +97,9 @@ func (inv *invocation) unitSettings() unit.Settings {
 }
 
 func (inv *invocation) configInvocation(args engine.Args) config.Invocation {
+	if inv.many() { // a hook that passes get_terraform_cli_args() on needs these too
+		args = stack.Unattended(args, !inv.run.noAutoApprove)
+	}
 	return config.Invocation{
 		Command: args.Command(), Args: args.List(), Env: inv.env, ProcessDir: inv.processDir, StartDir: inv.dir,
 		ConfigName: inv.configName(), Source: inv.source.override, DownloadDir: inv.downloadDir(),

@@ -107,7 +107,23 @@ func localAddress(source, baseDir string) address {
 	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !exists(absolute(baseDir, dir)) {
 		dir = decoded
 	}
-	return address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(absolute(baseDir, dir))}, subdir: subdir}
+	return address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
+}
+
+// follow makes dir absolute. Terragrunt reads ".." as text. Where that leads nowhere, as it does above a folder that
+// was reached through a symbolic link, it is read as the system does.
+func follow(baseDir, dir string) string {
+	spelled := absolute(baseDir, dir)
+	if exists(spelled) {
+		return spelled
+	}
+	if !filepath.IsAbs(dir) {
+		dir = baseDir + string(filepath.Separator) + dir
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		return resolved
+	}
+	return spelled
 }
 
 // bitbucketDetector replaces go-getter's, which asks Bitbucket's API whether a repository uses Git. All do.

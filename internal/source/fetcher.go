@@ -125,7 +125,7 @@ func (f *Fetcher) obtain(ctx context.Context, r request, key string, fill func(d
 }
 
 // shared computes each value once for all units. A failure is shared only between units with one environment,
-// because another may have the credentials that were missing.
+// because another may have the credentials that were missing, and only while they wait for it, so that a retry is one.
 type shared[V any] struct {
 	attempts memo.Map[[2]string, attempt[V]]
 }
@@ -138,13 +138,19 @@ type attempt[V any] struct {
 
 func (s *shared[V]) do(key string, env proc.Env, compute func() (V, error)) (V, error) {
 	own := checksum([]byte(strings.Join(env.List(), "\x00")))
-	try := func() (attempt[V], error) {
-		value, err := compute()
-		return attempt[V]{value, own, err}, nil
+	try := func(key [2]string) attempt[V] {
+		result, _ := s.attempts.Do(key, func() (attempt[V], error) {
+			value, err := compute()
+			if err != nil {
+				s.attempts.Forget(key)
+			}
+			return attempt[V]{value, own, err}, nil
+		})
+		return result
 	}
-	result, _ := s.attempts.Do([2]string{key}, try)
+	result := try([2]string{key})
 	if result.err != nil && result.env != own {
-		result, _ = s.attempts.Do([2]string{key, own}, try)
+		result = try([2]string{key, own})
 	}
 	return result.value, result.err
 }

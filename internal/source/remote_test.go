@@ -90,6 +90,21 @@ func TestABusyServerIsAskedAgain(t *testing.T) {
 	wantFiles(t, newSite(t, server.URL+"/m.zip").sync().WorkDir, files{"main.tf": "1"})
 }
 
+func TestARetryDownloadsAgain(t *testing.T) {
+	var data []byte
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }))
+	defer server.Close()
+	s := newSite(t, server.URL+"/m.zip")
+	f := s.fetcher()
+	defer func() { check(t, f.Close()) }()
+	_, err := f.Sync(t.Context(), s.spec, nil)
+	wantError(t, err, "not a valid zip")
+	data = archive(t, files{"main.tf": "1"})
+	layout, err := f.Sync(t.Context(), s.spec, nil)
+	check(t, err)
+	wantFiles(t, layout.WorkDir, files{"main.tf": "1"})
+}
+
 // serveRegistry serves the module a/b/c to the holder of a token. Version 2.0.0 lives in a git repository.
 func serveRegistry(t *testing.T, s *site) (server *httptest.Server, host string) {
 	repo := newRepository(t)

@@ -18,6 +18,10 @@ func (f *Fetcher) Sync(ctx context.Context, spec Spec, around func(download func
 	if err != nil || layout.InPlace {
 		return layout, err
 	}
+	for _, state := range statesLeftBehind(spec, layout) {
+		f.log.Warn("The working directory " + layout.WorkDir + " has no state, but an earlier one has. If the checkout was moved or " +
+			"is reached through a link, or the source was changed, move this file there, or else delete it: " + state)
+	}
 	if around == nil {
 		around = func(download func() error) error { return download() }
 	}

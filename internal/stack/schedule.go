@@ -135,16 +135,20 @@ func (s *Schedule) Task(c *discovery.Component, planned func(*discovery.Componen
 	return task
 }
 
-// args adds the flags that keep engines, which run side by side, from asking questions.
-func (s *Schedule) args(c *discovery.Component) engine.Args {
-	args := s.Args
+// Unattended adds the flags that keep engines, which run side by side, from asking questions.
+func Unattended(args engine.Args, approve bool) engine.Args {
 	command := args.Command()
 	if slices.Contains([]string{"apply", "init", "plan", "refresh"}, command) && len(args.Values("-input")) == 0 {
 		args = args.With("-input=false")
 	}
-	if (command == "apply" || command == "destroy") && !s.NoAutoApprove && !args.Has("-auto-approve") {
+	if (command == "apply" || command == "destroy") && approve && !args.Has("-auto-approve") {
 		args = args.With("-auto-approve")
 	}
+	return args
+}
+
+func (s *Schedule) args(c *discovery.Component) engine.Args {
+	args := Unattended(s.Args, !s.NoAutoApprove)
 	if c.Removed && !args.Destroys() {
 		args = args.With("-destroy")
 	}

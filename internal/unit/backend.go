@@ -15,7 +15,6 @@ import (
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
 )
 
 // bootstrap creates the bucket and table of the unit's remote_state, if the invocation asks for that.
@@ -68,8 +67,7 @@ func (s *Session) checkBackendChange(ctx context.Context) error {
 
 // recordedRef names the state for which the directory was last initialized.
 func recordedRef(dir string, env proc.Env) (backend.Ref, error) {
-	root := tfmodule.Root{Dir: dir, Env: env}
-	data, err := os.ReadFile(root.Path(filepath.Join(root.DataDir(), "terraform.tfstate")))
+	data, err := os.ReadFile(filepath.Join(dataDir(dir, env), "terraform.tfstate"))
 	if err != nil {
 		return backend.Ref{}, err
 	}

@@ -9,7 +9,6 @@ import (
 	"furrow/internal/backend"
 	"furrow/internal/engine"
 	"furrow/internal/source"
-	"furrow/internal/tfmodule"
 )
 
 // destroyedAlready reports whether a unit that cannot be evaluated manages nothing, and lacks only the outputs of
@@ -57,7 +56,7 @@ func (r *Runner) lastUsedState(ctx context.Context, job Job) ([]byte, error) {
 		return nil, err
 	}
 	ref, err := recordedRef(layout.WorkDir, env)
-	if root := (tfmodule.Root{Dir: layout.WorkDir, Env: env}); errors.Is(err, fs.ErrNotExist) && exists(root.Path(root.DataDir())) {
+	if errors.Is(err, fs.ErrNotExist) && exists(dataDir(layout.WorkDir, env)) {
 		ref, err = newRef("local", nil, layout.WorkDir, env), nil
 	}
 	if err != nil {

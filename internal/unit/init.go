@@ -53,7 +53,7 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 		return nil
 	}
 	if settings.Init.Disable {
-		if !exists(s.dataDir()) {
+		if !exists(dataDir(s.Dir, s.Env)) {
 			s.Out.Log.Warn("The unit may need init, but auto-init is off")
 		}
 		return nil

@@ -176,7 +176,8 @@ func (s *Session) loadModule() *tfmodule.Module {
 // home is the directory whose files are the unit's own, and in which its cache lies.
 func (s *Session) home() string { return s.runner.home(s.job.Unit) }
 
-func (s *Session) dataDir() string {
-	root := tfmodule.Root{Dir: s.Dir, Env: s.Env}
+// dataDir is where the engine keeps what init leaves for a working directory.
+func dataDir(dir string, env proc.Env) string {
+	root := tfmodule.Root{Dir: dir, Env: env}
 	return root.Path(root.DataDir())
 }

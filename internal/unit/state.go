@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -97,8 +98,9 @@ func (r *Runner) credentials(ctx context.Context, unit *config.Unit, settings co
 // gave to init or has changed since. Only auto-init can tell which, and so which state the unit uses.
 func initializedOtherwise(ref backend.Ref) bool {
 	recorded, err := recordedRef(ref.Dir, ref.Env)
-	if err != nil || recorded.Backend == "" {
-		return false
+	if err != nil || recorded.Backend == "" { // a local state that has yet to move to the backend is still the unit's
+		local, err := os.Stat(filepath.Join(ref.Dir, "terraform.tfstate"))
+		return err == nil && local.Size() > 0 && exists(dataDir(ref.Dir, ref.Env)) && (ref.Backend != "local" || len(ref.Config) > 0)
 	}
 	for name, used := range recorded.Config {
 		declared, known := ref.Config[name]
@@ -127,7 +129,7 @@ func (s *Session) stateRef() (backend.Ref, error) {
 	declared := module.Backend()
 	if declared == nil {
 		templates, err := tfmodule.TemplateNames(s.Dir)
-		if err != nil || s.Config.RemoteState != nil || exists(filepath.Join(s.dataDir(), "terraform.tfstate")) ||
+		if err != nil || s.Config.RemoteState != nil || exists(filepath.Join(dataDir(s.Dir, s.Env), "terraform.tfstate")) ||
 			len(templates) > 0 && s.templateHasSettings() {
 			return backend.Ref{}, errIndirect
 		}

@@ -1,0 +1,37 @@
+package source
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestStateInAnotherCopyIsNamed(t *testing.T) {
+	s := newSite(t, "../../modules/app")
+	s.spec.UnitDir = filepath.Join(s.dir, "live/unit")
+	write(t, s.dir, files{"modules/app/main.tf": "1", "live/unit/terragrunt.hcl": ""})
+	first := s.sync().WorkDir
+	write(t, first, files{"terraform.tfstate": `{"version": 4, "serial": 1, "lineage": "a", "resources": [{"instances": [{}]}]}`})
+	s.sync()
+	if s.log.Len() > 0 {
+		t.Fatalf("logged %s", &s.log)
+	}
+
+	// Through this link the source lies outside the path as it is spelled, and the copy has another name.
+	link := filepath.Join(t.TempDir(), "link")
+	check(t, os.Symlink(filepath.Join(s.dir, "live"), link))
+	s.spec.UnitDir = filepath.Join(link, "unit")
+	s.sync()
+	second := s.sync().WorkDir
+	wantFiles(t, second, files{"main.tf": "1", "terragrunt.hcl": ""})
+	if want := filepath.Join(filepath.Base(filepath.Dir(first)), filepath.Base(first), "terraform.tfstate"); strings.Count(s.log.String(), want) != 2 {
+		t.Fatalf("each run should name %s, but logged %s", want, &s.log)
+	}
+
+	s.log.Reset()
+	write(t, second, files{"terraform.tfstate": state("b", 1)})
+	if s.sync(); s.log.Len() > 0 {
+		t.Fatalf("logged %s", &s.log)
+	}
+}
