@@ -102,7 +102,8 @@ func (inv *invocation) configInvocation(args engine.Args) config.Invocation {
 	}
 	return config.Invocation{
 		Command: args.Command(), Args: args.List(), Env: inv.env, ProcessDir: inv.processDir, StartDir: inv.dir,
-		ConfigName: inv.configName(), Source: inv.source.override, DownloadDir: inv.downloadDir(),
+		ConfigName: inv.configName(), ConfigFile: inv.singleConfigFile(),
+		Source: inv.source.override, DownloadDir: inv.downloadDir(),
 		Role: inv.role(), Features: inv.config.features, Experiments: inv.experiments(),
 		StrictControls: inv.strictControls(), Legacy: inv.legacy,
 	}

@@ -31,7 +31,8 @@ type Invocation struct {
 	Args        []string // the engine's arguments, command first
 	Env         proc.Env
 	ProcessDir  string // relative paths given to the loader, and abspath(), start here
-	StartDir    string // --working-dir, absolute; some functions of stack files start here. Empty: at each file
+	StartDir    string // --working-dir, absolute; some functions of stack files and of ConfigFile start here
+	ConfigFile  string // the absolute path of the file that --config names in a single run
 	ConfigName  string // the base name of --config; empty for the default names
 	Source      string // --source
 	DownloadDir string // --download-dir

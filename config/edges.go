@@ -77,12 +77,13 @@ func (p *pass) stackTarget(path string) (*target, error) {
 	return &target{dir: filepath.Dir(path), isStack: true, members: members}, err
 }
 
+func edgeSelection() selection {
+	return selection{names: []string{"dependency", "dependencies"}, attrs: []string{"config_path", "enabled", "paths"}}
+}
+
 // targets lists what the enabled dependency blocks of the pass's unit point to.
 func (p *pass) targets() ([]*target, *block, error) {
-	document, err := p.merged(p.root, selection{
-		names: []string{"dependency", "dependencies"},
-		attrs: []string{"config_path", "enabled", "paths"},
-	})
+	document, err := p.merged(p.root, edgeSelection())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -120,7 +121,35 @@ func (p *pass) edges() ([]string, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	return sortedSet(dirs), nil
+	return sortedSet(append(dirs, p.unmergedEdges()...)), nil
+}
+
+// unmergedEdges lists the other units that the dependency blocks name before merging replaces
+// or disables some. Terragrunt still runs those first, except for what a deep merge replaces,
+// and repositories may rely on that.
+func (p *pass) unmergedEdges() []string {
+	parents, _ := p.parents(p.root) // merging has reported any mistake
+	inherits := func(parent parent) bool { return len(parent.scope.file.root.all("dependency")) > 0 }
+	if !slices.ContainsFunc(parents, inherits) {
+		return nil
+	}
+	scopes := []*scope{p.root.own}
+	for _, parent := range parents {
+		if parent.strategy == shallowMerge {
+			scopes = append(scopes, parent.scope)
+		}
+	}
+	var dirs []string
+	for _, s := range scopes {
+		document, _ := p.document(s, edgeSelection())
+		for _, dependency := range document.all("dependency") {
+			// A block that is meant to be replaced may hold any placeholder.
+			if found, _ := p.target(p.root, dependency); found != nil && found.unit != nil && found.unit != p.unit {
+				dirs = append(dirs, found.dir)
+			}
+		}
+	}
+	return dirs
 }
 
 // checkPaths insists that each of dependencies.paths is a directory.

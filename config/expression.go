@@ -278,7 +278,11 @@ func (e *expression) conform(v cty.Value) (cty.Value, error) {
 }
 
 func (a *attrSchema) conform(v cty.Value, at hcl.Range) (cty.Value, error) {
-	v, err := convert.Convert(v, a.kind)
+	given := v
+	v, err := convert.Convert(given, a.kind)
+	if err != nil && values.IsSecret(given) { // the reason could quote a key
+		return cty.NilVal, errorAt(at, "Unsuitable value", "%s must be of type %s.", a.name, a.kind.FriendlyNameForConstraint())
+	}
 	if err != nil {
 		return cty.NilVal, errorAt(at, "Unsuitable value", "%s must be of type %s: %s.", a.name, a.kind.FriendlyNameForConstraint(), err)
 	}

@@ -130,10 +130,10 @@ func (c *call) workDir([]string) (string, error) {
 }
 
 // startDir is the directory that Terragrunt works in while it evaluates the file. That is
-// the unit's, but it generates all stacks from the one in which the command started.
+// the unit's, except for stacks and the file of --config, for which it stays where it started.
 func (c *call) startDir() string {
 	p, t := c.pass, c.scope.tree
-	if t.schema == stackSchema() && !slices.Contains(p.reading, t.path) {
+	if (t.schema == stackSchema() || t.path == p.loader.invocation.ConfigFile) && !slices.Contains(p.reading, t.path) {
 		return cmp.Or(p.loader.invocation.StartDir, t.dir)
 	}
 	return t.dir

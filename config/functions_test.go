@@ -148,3 +148,9 @@ func TestIdentityFollowsTheRole(t *testing.T) {
 	r.made, r.invocation.Role.ARN = nil, "flag"
 	r.wantInputs("app", `{ account = "account:flag", alias = "alias:flag" }`)
 }
+
+func TestAConfigFileElsewhereKeepsTheStartDirectory(t *testing.T) {
+	r := newRepo(t, "inputs = { vars = read_tfvars_file(\"a.tfvars\"), dir = get_terragrunt_dir() }\n-- app/a.tfvars --\na = 1\n-- start/a.tfvars --\na = 2")
+	r.invocation.StartDir, r.invocation.ConfigFile = r.path("start"), r.path("app/terragrunt.hcl")
+	r.wantInputs("app", `{ vars = "{\"a\":2}", dir = "app" }`)
+}

@@ -48,6 +48,33 @@ func TestEdgesEvaluateOnlyWhatTheyNeed(t *testing.T) {
 	wantEqual(t, includes, map[string]string{"root": r.path("root.hcl")})
 }
 
+func TestAShallowMergeKeepsTheOrderOfAReplacedDependency(t *testing.T) {
+	for strategy, want := range map[string]string{"shallow": "[new old on]", "deep": "[new on]"} {
+		r := newRepo(t, `
+			include {
+			  path           = "../root.hcl"
+			  merge_strategy = "`+strategy+`"
+			}
+			dependency "other" { config_path = "../new" }
+			dependency "self" { config_path = "../new" }
+			dependency "blank" { config_path = "../new" }
+			dependency "off" { config_path = "../on" }
+-- on/terragrunt.hcl --
+-- root.hcl --
+			dependency "off" {
+			  config_path = "../off"
+			  enabled     = false
+			}
+			dependency "other" { config_path = "../old" }
+			dependency "self" { config_path = "../app" }
+			dependency "blank" { config_path = "" }
+-- old/terragrunt.hcl --`)
+		edges, err := r.unit("app").Edges(t.Context())
+		r.check(err)
+		wantEqual(t, r.relative(fmt.Sprint(edges)), want)
+	}
+}
+
 func TestListingStillSeesMocksAndInputsWhenAsked(t *testing.T) {
 	const mocks = "skip_outputs = true\nmock_outputs = { source = \"m\" }"
 	for _, askSource := range []bool{true, false} {

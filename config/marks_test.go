@@ -190,3 +190,11 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 	_, err := r.tryResolve("app", config.MocksWhenEmpty)
 	r.wantError(err, "harmless")
 }
+
+func TestAnUnsuitableValueQuotesNoSecretKey(t *testing.T) {
+	r := withSecrets(t, "terraform {\nextra_arguments \"a\" {\ncommands = []\nenv_vars = { (up.token) = [] }\n}\n}")
+	_, err := r.tryResolve("app", config.MocksWhenEmpty)
+	if r.wantError(err, "env_vars must be of type"); strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("the secret is in: %v", err)
+	}
+}
