@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -69,6 +70,7 @@ func (inv *invocation) configServices(s *services, args engine.Args) config.Serv
 		Outputs: s.runner, Decrypt: sops.Decrypt, WorkDir: inv.workDir,
 		Identity: (&awsIdentity{broker: s.broker, legacy: inv.legacy, log: inv.log}).field,
 	}
+	services.Stdin, _ = inv.console.Stdin.(*os.File)
 	if inv.credentials.command != "" {
 		services.Environment = func(ctx context.Context, unitDir string) (proc.Env, error) {
 			return s.broker.Provided(ctx, unitDir, inv.env)

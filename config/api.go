@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"os"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -49,6 +50,7 @@ type Invocation struct {
 // Services are the outside things that functions use. Any of them may be nil: output and
 // logs are then dropped, and a function whose service is missing fails.
 type Services struct {
+	Stdin          *os.File  // for run_cmd; a file, so that a program which reads nothing consumes nothing
 	Stdout, Stderr io.Writer // for run_cmd
 	Log            *slog.Logger
 

@@ -232,8 +232,12 @@ func TestMergeStrategies(t *testing.T) {
 				r.check(err)
 				return text
 			}
+			text, err := c.JSON(config.JSONOptions{})
+			r.check(err)
+			var rendered ctyjson.SimpleJSONValue
+			r.check(rendered.UnmarshalJSON(text))
 			wantEqual(t, fmt.Sprintf("%s %s %v %v %v %s %s", c.Role.ARN, c.Terraform.Source, c.Terraform.IncludeInCopy, hooks,
-				c.Errors.Retry, encode(c.Value().GetAttr("dependencies").GetAttr("paths")), encode(c.Inputs["list"])), want)
+				c.Errors.Retry, encode(rendered.GetAttr("dependencies").GetAttr("paths")), encode(c.Inputs["list"])), want)
 			r.wantValue(cty.ObjectVal(c.RemoteState.Config), `{ c = 1 }`)
 			wantEqual(t, c.Skip, false)
 		})

@@ -38,6 +38,9 @@ func (c *call) runCommand(args []string) (string, error) {
 		return "", err
 	}
 	command := proc.Command{Path: args[0], Args: args[1:], Dir: dir, Env: env, Stderr: p.loader.services.Stderr}
+	if stdin := p.loader.services.Stdin; stdin != nil {
+		command.Stdin = stdin
+	}
 	if !quiet {
 		command.Stdout = p.loader.services.Stdout
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -153,4 +154,13 @@ func TestAConfigFileElsewhereKeepsTheStartDirectory(t *testing.T) {
 	r := newRepo(t, "inputs = { vars = read_tfvars_file(\"a.tfvars\"), dir = get_terragrunt_dir() }\n-- app/a.tfvars --\na = 1\n-- start/a.tfvars --\na = 2")
 	r.invocation.StartDir, r.invocation.ConfigFile = r.path("start"), r.path("app/terragrunt.hcl")
 	r.wantInputs("app", `{ vars = "{\"a\":2}", dir = "app" }`)
+}
+
+func TestRunCmdCanAskTheUser(t *testing.T) {
+	r := newRepo(t, "inputs = { silent = run_cmd(\"true\"), code = run_cmd(\"cat\") }\n-- typed --\n123456")
+	typed, err := os.Open(r.path("typed"))
+	r.check(err)
+	defer func() { r.check(typed.Close()) }()
+	r.services.Stdin = typed
+	r.wantInputs("app", `{ silent = "", code = "123456" }`)
 }

@@ -17,7 +17,7 @@ import (
 // JSON returns the configuration as `render --json` prints it, without a final newline.
 // Like Terragrunt's, it shows secrets.
 func (c *Config) JSON(options JSONOptions) ([]byte, error) {
-	object := printable(c.Value()).AsValueMap()
+	object := printable(documentValue(c.document, nil)).AsValueMap()
 	if options.Legacy {
 		addLegacyKeys(object, options.Dependents)
 	}

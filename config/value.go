@@ -8,11 +8,8 @@ import (
 	"furrow/internal/values"
 )
 
-// Value returns the configuration in the shape that `render --json`, read_terragrunt_config
-// and exposed includes share. It may hold marks and unknown parts.
-func (c *Config) Value() cty.Value { return documentValue(c.document, nil) }
-
-// documentValue shows a document, with the given outputs of its dependencies by label.
+// documentValue shows a document in the shape that `render --json`, read_terragrunt_config
+// and exposed includes share, with the given outputs of its dependencies by label.
 func documentValue(document *block, outputs map[string]cty.Value) cty.Value {
 	blank := cty.StringVal("")
 	object := attributes(document, map[string]cty.Value{
