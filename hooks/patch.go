@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"furrow/internal/hclfile"
 	"furrow/internal/ledger"
@@ -19,11 +18,10 @@ import (
 func (r *Rendered) sortPatches(overlay map[string][]byte) error {
 	var own []patch.Patch
 	for _, p := range r.Patches {
-		next := patch.Patch{Type: p.Type, Name: p.Name, Key: strings.Join(p.Module, "."), Body: p.Body, Range: p.Range}
-		if next.Key == "" {
-			own = append(own, next)
+		if p.Key == "" {
+			own = append(own, p)
 		} else {
-			r.patches = append(r.patches, next)
+			r.patches = append(r.patches, p)
 		}
 	}
 	if len(own) == 0 {

@@ -137,7 +137,7 @@ func (r *Rendered) resolve(overlay map[string][]byte) (tfvars.Values, error) {
 func (r *Rendered) input(values tfvars.Values) render.Input {
 	return render.Input{
 		Module: r.module, Variables: values.Known, Probed: r.hook.Probed,
-		Workspace: r.hook.root().Workspace(), OpenTofu: r.hook.Engine.OpenTofu,
+		Workspace: r.hook.root().Workspace(), DataDir: r.hook.root().DataDir(), OpenTofu: r.hook.Engine.OpenTofu,
 	}
 }
 

@@ -9,7 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"furrow/internal/ledger"
+	"furrow/internal/refgraph"
 	"furrow/internal/tfmodule"
 	"furrow/render"
 )
@@ -41,7 +44,38 @@ func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered 
 			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content, Secret: true})
 		}
 	}
+	r.Expanded = p.expandedIn(r.Files)
 	return r
+}
+
+// expandedIn lists the resources and module calls in rendered files that no template declares under their own names.
+func (p PreRender) expandedIn(files []render.File) (addresses []string) {
+	module, diags := tfmodule.Load(p.Dir, p.Engine.OpenTofu)
+	if diags.HasErrors() {
+		return nil
+	}
+	declared := map[string]bool{}
+	for _, template := range module.Templates {
+		for _, address := range managedAddresses(template.Body) {
+			declared[address] = true
+		}
+	}
+	for _, file := range files {
+		if parsed, diags := tfmodule.Parse(file.Name, file.Content); !diags.HasErrors() {
+			addresses = append(addresses, managedAddresses(parsed.Body)...)
+		}
+	}
+	return slices.DeleteFunc(addresses, func(address string) bool { return declared[address] })
+}
+
+func managedAddresses(body hcl.Body) (addresses []string) {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "resource", LabelNames: []string{"type", "name"}}, {Type: "module", LabelNames: []string{"name"}},
+	}})
+	for _, block := range content.Blocks {
+		addresses = append(addresses, refgraph.Address(block))
+	}
+	return addresses
 }
 
 // mayPreprocess needs neither variables nor templates that parse.

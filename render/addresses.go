@@ -76,8 +76,11 @@ func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list [
 }
 
 func (s scope) loopAddresses(loop *hclsyntax.ForExpr, what string) (list []string, ok bool) {
-	members, ok := s.members(loop.CollExpr, "collection in "+what, cty.Value.IsKnown)
-	for _, m := range members {
+	source := s.collection(loop.CollExpr, "collection in "+what, cty.Value.IsKnown)
+	if ok = source != nil; !ok {
+		return nil, false
+	}
+	for _, m := range source.members {
 		inner := s.declareLoop(loop, m.key, m.value)
 		wanted, more := true, []string(nil)
 		if loop.CondExpr != nil {
@@ -125,6 +128,9 @@ func (s scope) chainAddresses(c chain, what string) ([]string, bool) {
 		return []string{deferredAddress}, true
 	}
 	for ; start.instance == nil && len(rest) > 0; rest = rest[1:] {
+		if what == "module" && len(rest) > 1 && rest[0].attribute() == "module" && rest[1].attribute() != "" {
+			break // a call within every item
+		}
 		key, ok := s.staticKey(rest[0], what)
 		if !ok {
 			return nil, false

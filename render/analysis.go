@@ -25,8 +25,8 @@ type analysis struct {
 	calls   bool
 
 	contexts [2]*hcl.EvalContext // by view; made on first use
-	used     bool
-	known    *bool // whether the variables and locals in paths are wholly known; found on first use
+	used     bool                // the guard covers it
+	known    *bool               // whether the variables and locals in paths are wholly known; found on first use
 }
 
 // needs is what a value depends on, through any number of locals.
@@ -225,16 +225,25 @@ func (s scope) use(a *analysis) {
 		return
 	}
 	a.used = true
-	for _, path := range a.variables {
-		name, _ := address.Subject(path)
+	for _, name := range a.inputs() {
 		s.guarded[name] = true
 	}
-	for _, l := range a.through {
+}
+
+// inputs lists, in order, what a value comes from that can change without a new render.
+func (n *needs) inputs() (names []string) {
+	for _, path := range n.variables {
+		name, _ := address.Subject(path)
+		names = append(names, name)
+	}
+	for _, l := range n.through {
 		if !tfmodule.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
-			s.guarded["local."+l.attr.Name] = true
+			names = append(names, "local."+l.attr.Name)
 		}
 	}
-	if a.workspace {
-		s.guarded[workspaceName] = true
+	if n.workspace {
+		names = append(names, workspaceName)
 	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -102,8 +102,8 @@ func (r *renderer) declare() {
 	for _, file := range r.Module.Templates {
 		t := newTemplate(file)
 		r.templates = append(r.templates, t)
-		if t.renderedName() == GuardFile {
-			r.errorf(t.body.Range(), "Reserved name", "furrow writes %s itself. Give this template another name.", GuardFile)
+		if t.renderedName() == guardFile {
+			r.errorf(t.body.Range(), "Reserved name", "furrow writes %s itself. Give this template another name.", guardFile)
 		}
 		for _, name := range slices.Sorted(maps.Keys(t.body.Attributes)) {
 			r.errorf(t.body.Attributes[name].NameRange, "Argument outside a block", "A template holds blocks only. Put %s in a locals block.", name)

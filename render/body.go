@@ -18,6 +18,7 @@ type writer struct {
 	waited int
 	// omitted is set if an argument has to wait that the block is not valid without.
 	omitted bool
+	called  moduleSource // empty unless the block is a module call
 }
 
 func (r *renderer) write(b *block, inst *instance) {
@@ -228,11 +229,14 @@ func (w *writer) dependsOn(s scope) (written bool) {
 		list, _ = s.addresses(attr.Expr, "depends_on")
 		at = attr.SrcRange
 	}
-	list = append(list, s.instancesOf(b.reads)...)
+	ordered := !w.refusesDependsOn(s)
+	if ordered {
+		list = append(list, s.instancesOf(b.reads)...)
+	}
 	if len(b.waits) > w.waited {
 		list = append(list, deferredAddress)
 	}
-	if b.isGuarded() {
+	if ordered && b.isGuarded() {
 		if b.facts.count() > 0 {
 			list = append(list, "local."+b.guardName())
 		}

@@ -157,7 +157,7 @@ func describe(t tester, result render.Result) string {
 		b.Write(file.Content)
 	}
 	for _, patch := range result.Patches {
-		fmt.Fprintf(&b, "patch %s.%s in %v:\n%s", patch.Type, patch.Name, patch.Module, patch.Body)
+		fmt.Fprintf(&b, "patch %s.%s in %v:\n%s", patch.Type, patch.Name, strings.Fields(strings.ReplaceAll(patch.Key, ".", " ")), patch.Body)
 	}
 	for _, deferred := range result.Deferred {
 		fmt.Fprintf(&b, "deferred %s %v: %s\n", deferred.Address, deferred.Awaited, deferred.Reason)

@@ -43,20 +43,20 @@ type member struct {
 	keyed      bool // it comes from a map or an object
 }
 
-// members resolves a collection. It reports false after an error, or if the block has to wait.
-func (s scope) members(expr hclsyntax.Expression, what string, enough func(cty.Value) bool) ([]member, bool) {
+// collection resolves a list, a set or a map. It returns nil after an error, or if the block has to wait.
+func (s scope) collection(expr hclsyntax.Expression, what string, enough func(cty.Value) bool) *collectionSource {
 	marked, from, ok := s.resolve(expr, demand{what: what, enough: enough})
 	if !ok {
-		return nil, false
+		return nil
 	}
 	collection, inherited := marked.Unmark()
 	switch ty := collection.Type(); {
 	case collection.IsNull():
 		s.errorf(expr.Range(), "Null "+what, "It must be a list, a set or a map. For no items give an empty one, as in coalesce(VALUE, []).")
-		return nil, false
+		return nil
 	case !isSequence(ty) && !isMapping(ty):
 		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a %s.", ty.FriendlyName())
-		return nil, false
+		return nil
 	}
 	source := &collectionSource{scope: s, expr: expr, value: marked}
 	source.text = sync.OnceValue(source.write)
@@ -68,12 +68,12 @@ func (s scope) members(expr hclsyntax.Expression, what string, enough func(cty.V
 		s.factsFor(from).add("length("+source.text()+")", cty.NumberIntVal(int64(collection.LengthInt())))
 	}
 	group := s.subgroup(expr)
-	members := make([]member, 0, collection.LengthInt())
+	source.members = make([]member, 0, collection.LengthInt())
 	for it := collection.ElementIterator(); it.Next(); {
 		key, value := it.Element()
-		members = append(members, source.member(len(members), key, value.WithMarks(inherited), from, group))
+		source.members = append(source.members, source.member(len(source.members), key, value.WithMarks(inherited), from, group))
 	}
-	return members, true
+	return source
 }
 
 // collectionSource makes references to the elements of a collection.
@@ -84,6 +84,9 @@ type collectionSource struct {
 	text  func() string
 	// byName is set if elements are found by their names, as their order is not known.
 	byName bool
+	// referenced is set once some text refers to an element.
+	referenced bool
+	members    []member
 }
 
 // byName turns a sequence into an object, if it has unknown parts but its items have distinct, known names.
@@ -109,6 +112,7 @@ func byNameText(sequence string) string {
 
 // write gives a short expression for the collection that can be indexed.
 func (c *collectionSource) write() string {
+	c.referenced = true
 	text := c.scope.text(c.expr)
 	switch ty := c.value.Type(); {
 	case c.byName:

@@ -23,6 +23,18 @@ type expansion struct {
 	members  []member
 	resolved bool
 	usable   bool
+
+	sources     []*collectionSource // the values that forEach had
+	guardsItems bool                // the guard checks the items, and not the variables that they came from
+}
+
+func (s scope) itemsOf(x *expansion) ([]member, bool) {
+	source := s.collection(x.forEach, "for_each", x.hasKeys)
+	if source == nil {
+		return nil, false
+	}
+	x.sources = append(x.sources, source)
+	return source.members, true
 }
 
 // expand finds a block's instances. If it has to wait for any key, it has none, and no root.
@@ -56,7 +68,8 @@ func (s scope) withinLimit() bool {
 		if len(outer.analyze(x.forEach).names) > 0 {
 			nested = true
 		} else {
-			x.members, x.usable = s.members(x.forEach, "for_each", x.hasKeys)
+			s.guardItems(x)
+			x.members, x.usable = s.itemsOf(x)
 			x.resolved = true
 		}
 		if !nested && x.usable {
@@ -87,7 +100,7 @@ func (s scope) grow(parent *node, level int) bool {
 	x, before := b.expands[level], len(s.diags)
 	members := x.members
 	if !x.resolved {
-		members, _ = s.members(x.forEach, "for_each", x.hasKeys)
+		members, _ = s.itemsOf(x)
 	}
 	// An outer item that leads to no block counts too, or empty inner lists would hide any amount of work.
 	if s.items += max(len(members)-min(level, 1), 0); s.items > maxItems {

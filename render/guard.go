@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
 	"furrow/internal/marks"
+	"furrow/internal/patch"
 	"furrow/internal/render/literal"
 	"furrow/internal/tfmodule"
 )
@@ -132,7 +133,11 @@ func (r *renderer) guardAllVariables() {
 	}
 }
 
-func (r *renderer) guardChecks() (checks []string) {
+func (r *renderer) guardChecks(patches []patch.Patch) (checks []string) {
+	items := r.itemFacts()
+	for _, names := range slices.Sorted(maps.Keys(items)) {
+		checks = append(checks, items[names].check(names+" has changed"))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.guarded)) {
 		var f facts
 		switch root, own, _ := strings.Cut(name, "."); root {
@@ -150,6 +155,9 @@ func (r *renderer) guardChecks() (checks []string) {
 	if r.facts.count() > 0 {
 		checks = append(checks, r.facts.check("the items or keys in a file, a local or a sensitive variable have changed"))
 	}
+	if check := patch.Guard(r.root().DataDir(), patches); check != "" {
+		checks = append(checks, check)
+	}
 	return checks
 }
 
@@ -166,16 +174,16 @@ func (r *renderer) sharedLocals() (lines []string) {
 	return lines
 }
 
-func (r *renderer) guardFile(result *Result) File {
+func (r *renderer) bookkeeping(result *Result) File {
 	var p page
 	p.line(tfmodule.RenderedPrefix+" for all templates of this module. Do not edit.", hcl.Range{})
-	locals := append([]string{renderedName + " = true", guardName + " = " + literal.List(r.guardChecks())}, r.sharedLocals()...)
+	locals := append([]string{renderedName + " = true", guardName + " = " + literal.List(r.guardChecks(result.Patches))}, r.sharedLocals()...)
 	p.block("locals {\n" + strings.Join(locals, "\n\n") + "\n}")
-	if r.protects() {
-		r.protect(&p, len(result.Deferred) > 0)
+	if groups := r.protectable(); len(groups) > 0 {
+		r.protect(&p, groups, len(result.Deferred) > 0)
 	}
 	if len(result.Deferred) > 0 {
 		r.writeStubs(&p, result)
 	}
-	return File{Name: GuardFile, Content: p.text, Origins: p.origins}
+	return File{Name: guardFile, Content: p.text, Origins: p.origins}
 }

@@ -23,6 +23,8 @@ type tester interface {
 	Fatalf(format string, args ...any)
 }
 
+const guardFile = "furrow_guard.furrow.tf"
+
 var awaited = marks.Awaited{Unit: "network", Output: "id"}
 
 // value evaluates HCL, in which sensitive(x) is an upstream secret and later() is a planned string.
@@ -79,7 +81,7 @@ func content(result render.Result, name string) string {
 }
 
 func allContent(result render.Result) string {
-	return content(result, "t.furrow.tf") + content(result, render.GuardFile)
+	return content(result, "t.furrow.tf") + content(result, guardFile)
 }
 
 func parseBody(t tester, text string) *hclsyntax.Body {

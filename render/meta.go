@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/render/address"
 	"furrow/internal/render/literal"
+	"furrow/internal/tfmodule"
 )
 
 // metaArgument computes an argument that the engine wants to be static. The text is empty if the argument is null,
@@ -40,7 +41,7 @@ func (w *writer) metaArgument(s scope, kind string, attr *hclsyntax.Attribute) (
 		text = s.providerMap(attr.Expr)
 	case kind == "module" && (name == "source" || name == "version"):
 		s.early = "a module's " + name
-		text = s.static(attr, cty.String)
+		text = w.moduleSource(s, attr)
 	case (kind == "moved" || kind == "removed") && name == "from", (kind == "moved" || kind == "import") && name == "to":
 		text = s.endpoint(attr)
 	default:
@@ -59,15 +60,42 @@ func (w *writer) lifecycleArgument(s scope, attr *hclsyntax.Attribute) (text str
 		}
 		return addressList(list), true
 	case "prevent_destroy", "create_before_destroy", "destroy":
-		text = s.static(attr, cty.Bool)
+		text = s.flag(attr)
 		w.instance.protected = w.instance.protected || attr.Name == "prevent_destroy" && text == "true"
 		return text, true
 	}
 	return "", false
 }
 
-func (s scope) static(attr *hclsyntax.Attribute, ty cty.Type) string {
-	value, ok := s.publicAs(attr.Expr, attr.Name, ty)
+// moduleSource is where a module call finds its code.
+type moduleSource struct{ address, version string }
+
+// moduleSource computes a call's source or version.
+func (w *writer) moduleSource(s scope, attr *hclsyntax.Attribute) string {
+	value, ok := s.publicAs(attr.Expr, attr.Name, cty.String)
+	if !ok || value.IsNull() {
+		return ""
+	}
+	if attr.Name == "source" {
+		w.called.address = value.AsString()
+	} else {
+		w.called.version = value.AsString()
+	}
+	return literal.Value(value, literal.OneLine)
+}
+
+// refusesDependsOn reports whether the instance calls a module that configures providers itself.
+func (w *writer) refusesDependsOn(s scope) bool {
+	refuses, known := s.selfConfigured[w.called]
+	if !known && w.called.address != "" {
+		refuses = s.root().ConfiguresProviders(tfmodule.Call{Name: w.instance.name, Source: w.called.address})
+		s.selfConfigured[w.called] = refuses
+	}
+	return refuses
+}
+
+func (s scope) flag(attr *hclsyntax.Attribute) string {
+	value, ok := s.publicAs(attr.Expr, attr.Name, cty.Bool)
 	if !ok || value.IsNull() {
 		return ""
 	}

@@ -1,15 +1,18 @@
 package render
 
 import (
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"furrow/internal/patch"
 	"furrow/internal/render/address"
 	"furrow/internal/render/literal"
 )
 
 // patch evaluates one item of a patch block. A patch of a whole group is one for each of its module calls.
-func (r *renderer) patch(b *block, inst *instance) (patches []Patch) {
+func (r *renderer) patch(b *block, inst *instance) (patches []patch.Patch) {
 	w := &writer{instance: inst, waited: len(b.waits)}
 	s := r.scope(b, inst.names)
 	calls := [][]string{nil}
@@ -22,7 +25,12 @@ func (r *renderer) patch(b *block, inst *instance) (patches []Patch) {
 	}
 	body := w.formatted()
 	for _, call := range calls {
-		patches = append(patches, Patch{Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Module: call, Body: body, Range: b.syntax.DefRange()})
+		patches = append(patches, patch.Patch{
+			Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Key: strings.Join(call, "."), Body: body, Range: b.syntax.DefRange(),
+		})
+		if inst.protected && len(call) > 0 {
+			r.protectedByPatch["module."+call[0]] = true
+		}
 	}
 	return patches
 }

@@ -177,8 +177,7 @@ func TestOrderOfItemsChangesNothing(t *testing.T) {
 				}))
 			}
 			result := mustRender(t, input(t, template, "", cty.ObjectVal(map[string]cty.Value{"teams": cty.TupleVal(items)})))
-			_, protection, _ := strings.Cut(content(result, render.GuardFile), "\nresource ")
-			return content(result, "t.furrow.tf") + protection
+			return allContent(result)
 		}
 		if first, second := rendered(), rendered(); first != second {
 			t.Fatalf("%s\ndiffers from\n%s", first, second)

@@ -18,30 +18,36 @@ const (
 	releasedAddress  = "terraform_data.furrow_released"
 )
 
-// protects reports whether any resource with expand has prevent_destroy, whatever its items are.
-func (r *renderer) protects() bool {
-	return slices.ContainsFunc(r.blocks(), func(b *block) bool {
-		return b.isResourceGroup() && slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
-			return inner.Type == "lifecycle" && argument(inner, "prevent_destroy") != nil
-		})
+// protectable lists the groups whose items can be keys, whatever their items are: all resources with expand once one
+// has prevent_destroy, and all module calls with expand too once a patch of a module has.
+func (r *renderer) protectable() []*block {
+	all := r.blocks()
+	patched := slices.ContainsFunc(all, func(b *block) bool {
+		return b.isPatch() && argument(b.syntax, "module") != nil && b.setsPreventDestroy()
 	})
+	groups := slices.DeleteFunc(all, func(b *block) bool {
+		return len(b.expands) == 0 || !b.isGuarded() || b.syntax.Type == "module" && !patched
+	})
+	if !slices.ContainsFunc(groups, func(b *block) bool { return b.syntax.Type == "module" || b.setsPreventDestroy() }) {
+		return nil
+	}
+	return groups
 }
 
-func (b *block) isResourceGroup() bool {
-	return b.syntax.Type == "resource" && len(b.expands) > 0
+func (b *block) setsPreventDestroy() bool {
+	return slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
+		return inner.Type == "lifecycle" && argument(inner, "prevent_destroy") != nil
+	})
 }
 
 // protect writes the two resources and the moves between them. While something is deferred the keys are incomplete
 // and neither resource is among the targets, so nothing may be moved.
-func (r *renderer) protect(p *page, deferring bool) {
+func (r *renderer) protect(p *page, groups []*block, deferring bool) {
 	protected, successors := map[string]bool{}, maps.Clone(r.explicit.destination)
 	var keys, unprotected []string
-	for _, b := range r.blocks() {
+	for _, b := range groups {
 		for _, inst := range b.instances {
-			if !b.isResourceGroup() {
-				break
-			}
-			if protected[inst.address] = inst.protected; inst.protected {
+			if protected[inst.address] = inst.protected || r.protectedByPatch[inst.address]; protected[inst.address] {
 				keys = append(keys, literal.String(inst.address))
 			} else {
 				unprotected = append(unprotected, inst.address)
@@ -77,7 +83,7 @@ for_each = toset([])
 	for _, old := range slices.Sorted(maps.Keys(successors)) {
 		successor := successors[old]
 		switch _, present := protected[old]; {
-		case present || strings.Count(old, ".") != 1 || strings.Contains(old, "[") || strings.HasPrefix(old, "module."):
+		case present || strings.Count(old, ".") != 1 || strings.Contains(old, "["):
 			// It is dealt with above, or was never a key.
 		case protected[successor] && !inherited[successor]:
 			inherited[successor] = true

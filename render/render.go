@@ -15,6 +15,9 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/hclfile"
+	"furrow/internal/patch"
+	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
 )
 
 // Limits, past which a template is refused.
@@ -71,6 +74,9 @@ type renderer struct {
 	hoisted  map[string]string      // the locals that rendered blocks share
 	probes   map[string]probeSource // by key
 	explicit explicitMoves
+
+	selfConfigured   map[moduleSource]bool // whether a module configures providers itself
+	protectedByPatch map[string]bool       // by the address of a call in this module
 }
 
 func newRenderer(in Input) *renderer {
@@ -90,7 +96,14 @@ func newRenderer(in Input) *renderer {
 		guarded:   map[string]bool{},
 		hoisted:   map[string]string{},
 		probes:    map[string]probeSource{},
+
+		selfConfigured:   map[moduleSource]bool{},
+		protectedByPatch: map[string]bool{},
 	}
+}
+
+func (r *renderer) root() tfmodule.Root {
+	return tfmodule.Root{Dir: r.Module.Dir, Env: proc.Env{"TF_DATA_DIR": r.DataDir}, OpenTofu: r.OpenTofu}
 }
 
 // blocks lists the top-level blocks of all templates, in the order of their source.
@@ -111,7 +124,7 @@ func (r *renderer) expandAll() {
 	}
 }
 
-func (r *renderer) writeAll() (patches []Patch) {
+func (r *renderer) writeAll() (patches []patch.Patch) {
 	for _, b := range r.blocks() {
 		for _, inst := range b.instances {
 			before := len(r.diags)
@@ -138,7 +151,7 @@ func (r *renderer) assemble(result *Result) {
 	for _, t := range r.templates {
 		result.Files = append(result.Files, r.file(t))
 	}
-	result.Files = append(result.Files, r.guardFile(result))
+	result.Files = append(result.Files, r.bookkeeping(result))
 	slices.SortFunc(result.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
 
 	for _, b := range r.blocks() {

@@ -85,7 +85,7 @@ func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 		expand "net" { for_each = var.nets }
 		expand "zone" { for_each = var.zones }
 		ids = [net.value.id, zone.value.id]
-	}`, "", value(t, rendered))), render.GuardFile)
+	}`, "", value(t, rendered))), guardFile)
 	for variables, holds := range map[string]bool{
 		rendered: true,
 		strings.ReplaceAll(rendered, "later()", `"0"`): true,
@@ -97,6 +97,42 @@ func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 		plain, _ := value(t, variables).UnmarkDeep()
 		if _, diags := engineContext(t, guard, map[string]cty.Value{"var": plain}); diags.HasErrors() == holds {
 			t.Errorf("%s: %v\n%s", variables, diags, guard)
+		}
+	}
+}
+
+// The guard must hold for another order of the items exactly if the rendered blocks are right for that order too.
+func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
+	const (
+		rendered = `{ teams = [{ name = "a", queues = ["x", "y"] }, { name = "b", queues = [] }] }`
+		outer    = `{ teams = [{ name = "b", queues = [] }, { name = "a", queues = ["x", "y"] }] }`
+		inner    = `{ teams = [{ name = "a", queues = ["y", "x"] }, { name = "b", queues = [] }] }`
+		moved    = `{ teams = [{ name = "a", queues = ["x"] }, { name = "b", queues = ["y"] }] }`
+	)
+	for body, sees := range map[string][2]bool{
+		`v = [t.key, t.value.name, q.value]`: {false, false},
+		`v = t.index`:                        {true, false},
+		`v = q.index`:                        {false, true},
+		`v = t.value.queues[0]`:              {false, true},
+		`v = t.value["queues"]`:              {false, true},
+		`v = t.value`:                        {false, true},
+		`v = t`:                              {true, true},
+		`v = t["index"]`:                     {true, true},
+		`v = sensitive(t.value.name)`:        {true, false},
+		`v = sensitive(q.value)`:             {true, true},
+		`v = var.teams[0].name`:              {true, true},
+		"}\n" + `output "o" {
+			expand "u" { for_each = var.teams }
+			value = join(",", u.value.queues)`: {false, true},
+	} {
+		guard := content(mustRender(t, input(t, `resource "a" "n" {
+			expand "t" { for_each = var.teams }
+			expand "q" { for_each = t.value.queues }
+			`+body+"\n}", "", value(t, rendered))), guardFile)
+		for variables, stale := range map[string]bool{rendered: false, outer: sees[0], inner: sees[1], moved: true} {
+			if _, diags := engineContext(t, guard, map[string]cty.Value{"var": value(t, variables)}); diags.HasErrors() != stale {
+				t.Errorf("%s\nwith %s: %v\n%s", body, variables, diags, guard)
+			}
 		}
 	}
 }

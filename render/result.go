@@ -7,13 +7,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
+	"furrow/internal/patch"
 	"furrow/internal/tfmodule"
 )
 
-// GuardFile is the name of the one rendered file that has no template. It holds the guard and other bookkeeping.
-const GuardFile = "furrow_guard" + tfmodule.RenderedSuffix
+// guardFile is the name of the one rendered file that has no template. It holds the guard and other bookkeeping.
+const guardFile = "furrow_guard" + tfmodule.RenderedSuffix
 
-// Input is all that a render depends on, besides the files that its templates read.
+// Input is all that a render depends on, besides the files that its templates read and the modules that they call.
 type Input struct {
 	Module *tfmodule.Module
 
@@ -22,6 +23,7 @@ type Input struct {
 	Variables map[string]cty.Value
 
 	Workspace string // "default" if empty
+	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty
 	OpenTofu  bool
 
 	// Probed answers the Probes of earlier results, by Probe.Key. An answer may be partly or wholly unknown.
@@ -31,7 +33,7 @@ type Input struct {
 // Result is a render.
 type Result struct {
 	Files   []File // sorted by name
-	Patches []Patch
+	Patches []patch.Patch
 
 	// Expanded lists, in order, the address of each resource and module call that expand made.
 	Expanded []string
@@ -62,14 +64,6 @@ type Origin struct {
 	Range               hcl.Range
 	Address             string // of the rendered block, such as module.node_a; empty for a block that has none
 	Item                string // such as `listener "amqp", ip "10.40.0.7"`; empty without expand
-}
-
-// Patch is an evaluated patch block.
-type Patch struct {
-	Type, Name string
-	Module     []string // the names of the module calls, from the root down
-	Body       []byte   // arguments and nested blocks, in the scope of the patched module
-	Range      hcl.Range
 }
 
 // Deferred is a block that cannot be planned yet.

@@ -125,7 +125,14 @@ func (f Folder) render(ctx context.Context, probed map[string]cty.Value) (*hooks
 		return nil, f.Hook.CheckModules()
 	}
 	if _, patches := rendered.Written(); f.Eager || len(patches)+len(rendered.Probes) > 0 {
-		if err := f.Init(ctx, rendered, probed); err != nil {
+		err := f.Init(ctx, rendered, probed)
+		if tfmodule.RefusedDependsOn(err) { // a render can see the download now
+			if again, failure := f.Hook.Run(ctx); failure == nil && again != nil && again.Changed {
+				f.Hook.Log.Info("That module configures providers itself. Running init again, without the guard in its depends_on.")
+				rendered, err = again, f.Init(ctx, again, probed)
+			}
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -47,6 +47,10 @@ func (s *Session) Execute(ctx context.Context, args engine.Args) error {
 	case command == "apply" && !all.Has("-refresh-only") && !isTargeted(all):
 		return s.applyInStages(ctx, args, settled)
 	}
+	if deferred, found := deferredMove(settled); found && !isTargeted(all) {
+		s.Out.Log.Warn("Deferring the whole unit: the engine cannot leave out the pending move of " + deferred.Address)
+		settled.Targets = nil
+	}
 	return s.runWithoutDeferred(ctx, args, all, settled.Result)
 }
 
@@ -122,13 +126,25 @@ func checkStage(settled probe.Settled) error {
 	if first := settled.Deferred[0]; len(settled.Stage) == 0 {
 		return fmt.Errorf("%s cannot be applied: %s", first.Address, first.Reason)
 	}
-	for _, deferred := range settled.Deferred {
-		if slices.ContainsFunc(settled.Moving, func(address string) bool { return covers(deferred.Address, address) }) {
-			return fmt.Errorf("%s has a pending move, which no stage can leave out, and is deferred (%s): "+
-				"apply the move and the change that defers it one after the other", deferred.Address, deferred.Reason)
-		}
+	if deferred, found := deferredMove(settled); found {
+		return fmt.Errorf("%s has a pending move, which no stage can leave out, and is deferred (%s): "+
+			"apply the move and the change that defers it one after the other", deferred.Address, deferred.Reason)
 	}
 	return nil
+}
+
+// deferredMove finds a deferred block that a pending move concerns. The items of a deferred group have no blocks, so
+// they are known by their names alone.
+func deferredMove(settled probe.Settled) (render.Deferred, bool) {
+	for _, deferred := range settled.Deferred {
+		if slices.ContainsFunc(settled.Moving, func(address string) bool {
+			isItem := strings.HasPrefix(address, deferred.Address+"_") && !slices.Contains(settled.Targets, tfplan.RootBlock(address))
+			return isItem || covers(deferred.Address, address)
+		}) {
+			return deferred, true
+		}
+	}
+	return render.Deferred{}, false
 }
 
 // withoutReplacing drops each -replace that a stage has carried out, or every later one would do so again.
