@@ -35,6 +35,11 @@ func (e Engine) AtLeast(major, minor int) bool {
 	return v[0] > major || v[0] == major && v[1] >= minor
 }
 
+var plainName = regexp.MustCompile(`(?i)^((open)?tofu|terraform)[-_v.\d]*(\.exe)?$`)
+
+// IsWrapper reports whether a program's name suggests that it does more than an engine, such as supplying credentials.
+func IsWrapper(path string) bool { return path != "" && !plainName.MatchString(filepath.Base(path)) }
+
 // Finder identifies engines, asking each one at most once. Its zero value is ready to use.
 type Finder struct {
 	// VersionFiles are further names of files through which a version manager picks the engine for a directory.

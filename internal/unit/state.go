@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/creds"
+	"furrow/internal/engine"
 	"furrow/internal/proc"
 	"furrow/internal/source"
 	"furrow/internal/tfmodule"
@@ -79,8 +81,10 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 		}
 		data, err = r.services.Backends.ReadState(ctx, ref)
 	}
-	if errors.Is(err, backend.ErrNoState) && state.Generate == nil {
-		return nil, errIndirect // the module's own backend block may hold further settings
+	// The module's own backend block, or a wrapper around the engine, may hold further settings.
+	if errors.Is(err, backend.ErrNoState) && state.Generate == nil ||
+		err != nil && engine.IsWrapper(cmp.Or(r.settings.Engine, settings.TerraformBinary)) {
+		return nil, errIndirect
 	}
 	return data, err
 }
@@ -178,5 +182,9 @@ func (s *Session) ReadState(ctx context.Context) ([]byte, error) {
 	if initializedOtherwise(ref) {
 		return nil, errIndirect
 	}
-	return s.runner.services.Backends.ReadState(ctx, ref)
+	state, err := s.runner.services.Backends.ReadState(ctx, ref)
+	if err != nil && engine.IsWrapper(s.Engine.Path) {
+		return nil, errIndirect
+	}
+	return state, err
 }
