@@ -66,7 +66,7 @@ func (p *pass) usedDependency(s *scope, label string, used *usage) (cty.Value, e
 			return cty.NilVal, p.abort(errOutline)
 		}
 		return p.usedDependency(p.root.own, label, used)
-	case r.value.IsNull() || used.of("inputs") == nil:
+	case r.value.IsNull() || used.of("inputs") == nil || !r.value.Type().HasAttribute("inputs"):
 		return r.value, nil
 	}
 	inputs, err := p.dependencyInputs(s, label)
@@ -104,10 +104,14 @@ func (p *pass) dependency(s *scope, label string) result {
 			return cty.NullVal(anyKind), err
 		}
 		outputs, err := p.outputsOf(s.tree, b)
-		if err != nil || outputs.IsNull() {
-			return cty.EmptyObjectVal, err
+		object := map[string]cty.Value{}
+		if outputs.Type() != cty.NilType {
+			object["outputs"] = outputs
 		}
-		return cty.ObjectVal(map[string]cty.Value{"outputs": outputs}), nil
+		if (&decoder{}).flag(b, "enabled", true) {
+			object["inputs"] = cty.NullVal(anyKind) // as in Terragrunt 1.0, for whatever takes the object whole
+		}
+		return cty.ObjectVal(object), err
 	})
 	if p.dependencies == nil {
 		p.dependencies = map[dependencyKey]result{}
@@ -116,9 +120,8 @@ func (p *pass) dependency(s *scope, label string) result {
 	return r
 }
 
-// outputsOf gives a dependency's outputs, or what stands in for them. It is null when nothing does.
+// outputsOf gives a dependency's outputs, or what stands in for them. It is cty.NilVal when nothing does.
 func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
-	mocks := dependency.get("mock_outputs")
 	if p.validating {
 		return p.await(""), nil
 	}
@@ -134,7 +137,7 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 	case err != nil:
 		return cty.NilVal, err
 	case found == nil:
-		return mocks, nil
+		return dependency.fields["mock_outputs"].value, nil
 	case skipsOutputs(dependency):
 		return p.skippedOutputs(dependency, found), nil
 	}
@@ -170,15 +173,17 @@ func skipsOutputs(dependency *block) bool {
 	return (&decoder{}).flag(dependency, "skip_outputs", false)
 }
 
+// mocksAllowed counts mock_outputs = null as mocks, as Terragrunt does.
 func mocksAllowed(dependency *block, command string) bool {
+	_, written := dependency.fields["mock_outputs"]
 	allowed := (&decoder{}).texts(dependency, "mock_outputs_allowed_terraform_commands")
-	return !dependency.get("mock_outputs").IsNull() && (len(allowed) == 0 || slices.Contains(allowed, command) || isRender(command))
+	return written && (len(allowed) == 0 || slices.Contains(allowed, command) || isRender(command))
 }
 
 // skippedOutputs counts mocks as a stand-in only if an apply would not get them too.
 func (p *pass) skippedOutputs(dependency *block, found *target) cty.Value {
 	if !mocksAllowed(dependency, p.loader.invocation.Command) {
-		return cty.NullVal(anyKind)
+		return cty.NilVal
 	}
 	if !mocksAllowed(dependency, "apply") {
 		p.reach |= onPass
@@ -195,7 +200,7 @@ func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, erro
 		p.mocked = append(p.mocked, found.dir)
 		return dependency.get("mock_outputs"), nil
 	case p.rendering:
-		return cty.NullVal(anyKind), nil
+		return cty.NilVal, nil
 	case p.policy == UnknownWhenEmpty:
 		return p.await(found.dir), nil
 	}
@@ -205,6 +210,9 @@ func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, erro
 // withMocks completes a dependency's real outputs with its mocks, as far as it asks for that.
 func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (cty.Value, error) {
 	mocks, outputs := dependency.get("mock_outputs"), actual
+	if mocks.IsNull() {
+		return actual, nil
+	}
 	if p.policy == MocksForUnknown && mocksAllowed(dependency, "plan") {
 		outputs = values.Fill(outputs, mocks)
 	}
@@ -229,7 +237,7 @@ func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (ct
 			outputs = values.Loose(values.DeepMaps(mocks, outputs))
 		}
 	}
-	if !mocks.IsNull() && !values.Loose(marks.Plain(outputs)).RawEquals(values.Loose(marks.Plain(actual))) {
+	if !values.Loose(marks.Plain(outputs)).RawEquals(values.Loose(marks.Plain(actual))) {
 		p.mocked = append(p.mocked, found.dir)
 	}
 	return outputs, nil

@@ -189,6 +189,26 @@ func TestDependencyCycles(t *testing.T) {
 	}
 }
 
+func TestADependencyAsAWhole(t *testing.T) {
+	for attributes, want := range map[string]string{
+		`mock_outputs = null`:                  `{ inputs = null, outputs = null }`,
+		`mock_outputs = { a = 1 }`:             `{ inputs = null, outputs = { a = 1 } }`,
+		`skip_outputs = true`:                  `{ inputs = null }`,
+		`enabled = false`:                      `{}`,
+		"enabled = false\nmock_outputs = null": `{ outputs = null }`,
+	} {
+		withDependency(t, attributes, `inputs = dependency.up`).wantInputs("app", want)
+	}
+}
+
+func TestNullMocksDoNotReplaceUnknownOutputs(t *testing.T) {
+	r := withDependency(t, `mock_outputs = null`, `inputs = dependency.up.outputs`)
+	r.outputs.values["up"] = literal(t, `{ id = pending("id") }`)
+	resolved, err := r.tryResolve("app", config.MocksForUnknown)
+	r.check(err)
+	wantEqual(t, marks.AwaitedBy(resolved.Inputs["id"]), []marks.Awaited{awaited("id")})
+}
+
 // Each reader holds one unit's outputs while it asks for the other's.
 func TestACycleEnteredFromBothEndsIsAnError(t *testing.T) {
 	r := newRepo(t, `
