@@ -18,7 +18,7 @@ func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 	if openers <= MaxNesting { // spares nearly every file a second scan
 		return nil
 	}
-	offset := 0
+	var offset int
 	if isJSON {
 		offset = tooDeepJSON(src)
 	} else {
