@@ -86,6 +86,9 @@ const (
 	// UnknownWhenEmpty makes outputs unknown where MocksWhenEmpty fails. It serves work
 	// that needs no inputs, such as reading a unit's state after its dependencies are gone.
 	UnknownWhenEmpty
+	// NoMocks lets no mock stand in, so a dependency without outputs has an empty object. Comparing the
+	// result with that of another policy tells whether the mocks made any difference.
+	NoMocks
 )
 
 // Stack is an evaluated stack file.

@@ -153,6 +153,9 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 		whole := marks.AwaitedBy(p.await(found.dir))
 		actual = values.Settle(actual, func() []marks.Awaited { return whole })
 	}
+	if p.policy == NoMocks {
+		return actual, nil
+	}
 	if values.IsMap(actual) && marks.Plain(actual).LengthInt() == 0 {
 		return p.withoutOutputs(dependency, found)
 	}
@@ -186,7 +189,9 @@ func (p *pass) skippedOutputs(dependency *block, found *target) cty.Value {
 		return cty.NilVal
 	}
 	if !mocksAllowed(dependency, "apply") {
-		p.reach |= onPass
+		if p.reach |= onPass; p.policy == NoMocks {
+			return cty.NullVal(anyKind)
+		}
 		p.mocked = append(p.mocked, found.dir)
 	}
 	return dependency.get("mock_outputs")

@@ -33,6 +33,22 @@ func (c Check) Before(ctx context.Context, args engine.Args) error {
 		c.Log.Debug("Not checked for files with several writers: " + err.Error())
 		return context.Cause(ctx)
 	}
+	return c.report(collisions)
+}
+
+// Possible reports whether the module's source allows two writers of one path at all.
+func (c Check) Possible() bool { return possible(c.Root) }
+
+// In is Before for a plan that has been made, of which it takes the JSON.
+func (c Check) In(planJSON []byte) error {
+	collisions, err := Find(planJSON, c.Root.Dir)
+	if err != nil {
+		return err
+	}
+	return c.report(collisions)
+}
+
+func (c Check) report(collisions []Collision) error {
 	var errs []error
 	for _, found := range collisions {
 		if found.involves(c.Expanded) {

@@ -39,7 +39,7 @@ func (c *jsonChange) conceal(secrets []string) (err error) {
 		return err
 	}
 	c.AfterUnknown, err = json.Marshal(unknown)
-	c.AfterSensitive = json.RawMessage("false")
+	c.Before, c.AfterSensitive = nil, json.RawMessage("false")
 	return err
 }
 

@@ -13,6 +13,7 @@ type Failure struct {
 	Detail  string // on one line
 	File    string // from the working directory, with slashes; empty if the error has no place
 	Line    int
+	Address string // of the instance that it concerns, if any
 }
 
 var place = regexp.MustCompile(`^on (.+?) line (\d+)[,:]`)
@@ -39,6 +40,8 @@ func (f *Failure) add(line string) {
 	if found := place.FindStringSubmatch(line); found != nil && f.File == "" {
 		f.File = strings.ReplaceAll(found[1], `\`, "/")
 		f.Line, _ = strconv.Atoi(found[2])
+	} else if address, ok := strings.CutPrefix(line, "with "); ok && f.File == "" && strings.HasSuffix(address, ",") {
+		f.Address = strings.TrimSuffix(address, ",")
 	} else if line != "" {
 		f.Detail = strings.TrimPrefix(f.Detail+" "+line, " ")
 	}
@@ -47,8 +50,8 @@ func (f *Failure) add(line string) {
 func jsonFailure(line string) (Failure, bool) {
 	var message struct {
 		Diagnostic struct {
-			Severity, Summary, Detail string
-			Range                     struct {
+			Severity, Summary, Detail, Address string
+			Range                              struct {
 				Filename string
 				Start    struct{ Line int }
 			}
@@ -60,6 +63,13 @@ func jsonFailure(line string) (Failure, bool) {
 	d := message.Diagnostic
 	return Failure{
 		Summary: d.Summary, Detail: strings.Join(strings.Fields(d.Detail), " "),
-		File: strings.ReplaceAll(d.Range.Filename, `\`, "/"), Line: d.Range.Start.Line,
+		File: strings.ReplaceAll(d.Range.Filename, `\`, "/"), Line: d.Range.Start.Line, Address: d.Address,
 	}, d.Severity == "error"
+}
+
+var dataSource = regexp.MustCompile(`^(module\.[^.]+\.)*(data|ephemeral)\.`)
+
+// IsFailedRead reports whether a data source, an ephemeral resource or a file could not be read.
+func (f Failure) IsFailedRead() bool {
+	return dataSource.MatchString(instanceKey.ReplaceAllString(f.Address, "")) || strings.Contains(f.Detail, "no file exists at")
 }

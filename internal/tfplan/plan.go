@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -31,7 +32,9 @@ type Change struct {
 	Action    Action
 	Deposed   bool // the object is what an earlier replacement left behind
 	Tainted   bool // it is replaced because its creation failed
+	Requested bool // it is replaced because of -replace
 	Imported  bool
+	ID        string // of the object as it was, if it has one
 	MovedFrom string
 	After     Value
 }
@@ -41,10 +44,12 @@ type Plan struct {
 	Changes        []Change // without data sources, and without what stays as it is
 	Outputs        Outputs
 	ChangesOutputs bool
+	Drifted        bool // the refresh found changes, which is all that a -refresh-only plan may have
 }
 
 type jsonChange struct {
 	Actions        []string        `json:"actions"`
+	Before         json.RawMessage `json:"before,omitempty"`
 	After          json.RawMessage `json:"after"`
 	AfterUnknown   json.RawMessage `json:"after_unknown"`
 	AfterSensitive json.RawMessage `json:"after_sensitive"`
@@ -61,6 +66,7 @@ type jsonPlan struct {
 		Reason          string     `json:"action_reason"`
 		Change          jsonChange `json:"change"`
 	} `json:"resource_changes"`
+	Drift   []struct{}            `json:"resource_drift,omitempty"`
 	Outputs map[string]jsonChange `json:"output_changes"`
 	Planned struct {
 		Outputs map[string]struct {
@@ -99,7 +105,7 @@ func Parse(stdout []byte) (*Plan, error) {
 	if major, _, _ := strings.Cut(raw.FormatVersion, "."); major != "0" && major != "1" {
 		return nil, fmt.Errorf("the plan's JSON has format version %q, which this furrow cannot read", raw.FormatVersion)
 	}
-	plan := &Plan{Changes: raw.changes(), Outputs: Outputs{}}
+	plan := &Plan{Changes: raw.changes(), Outputs: Outputs{}, Drifted: len(raw.Drift) > 0}
 	for name, change := range raw.Outputs {
 		plan.ChangesOutputs = plan.ChangesOutputs || change.action() != NoOp
 		planned := raw.Planned.Outputs[name]
@@ -116,6 +122,7 @@ func (raw *jsonPlan) changes() (changes []Change) {
 		change := Change{
 			Address: r.Address, Action: r.Change.action(), After: r.Change.after(),
 			Deposed: r.Deposed != "", Tainted: r.Reason == "replace_because_tainted", Imported: r.Change.Importing != nil,
+			Requested: r.Reason == "replace_by_request", ID: r.Change.priorID(),
 		}
 		if r.PreviousAddress != r.Address {
 			change.MovedFrom = r.PreviousAddress
@@ -137,6 +144,14 @@ func (c jsonChange) action() Action {
 		return Replace
 	}
 	return Action(strings.Join(c.Actions, " and "))
+}
+
+func (c jsonChange) priorID() string {
+	var before struct {
+		ID string `json:"id"`
+	}
+	_ = json.Unmarshal(c.Before, &before) // then it has none
+	return before.ID
 }
 
 func (c jsonChange) after() Value { return Value{Known: c.After, Unknown: c.AfterUnknown} }
@@ -188,4 +203,11 @@ func RootBlock(address string) string {
 		length = 3
 	}
 	return strings.Join(parts[:min(length, len(parts))], ".")
+}
+
+var instanceKey = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
+
+// InBlock reports whether an instance comes from a block, such as module.m.a.b, or from inside it.
+func InBlock(address, block string) bool {
+	return strings.HasPrefix(instanceKey.ReplaceAllString(address, "")+".", block+".")
 }

@@ -117,9 +117,41 @@ const sampleErrors = "\x1b[31m╷\x1b[0m\n\x1b[31m│\x1b[0m \x1b[1mError: \x1b[
 	`{"diagnostic":{"severity":"error","summary":"Bad","detail":"a\nb","range":{"filename":"y.tf","start":{"line":2}}}}` + "\n"
 
 func TestFailures(t *testing.T) {
-	want := []Failure{{"Invalid count argument", "not known until apply.", "../my mod/main.tf", 3}, {"Bad", "a b", "y.tf", 2}}
+	want := []Failure{{"Invalid count argument", "not known until apply.", "../my mod/main.tf", 3, ""}, {"Bad", "a b", "y.tf", 2, ""}}
 	if diff := cmp.Diff(want, Failures(sampleErrors)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestFailedReads(t *testing.T) {
+	for address, want := range map[string]bool{
+		"data.a.b": true, `module.m["x.y"].data.a.b[0]`: true, "module.data.a.b": false, `a.b["data.x"]`: false,
+	} {
+		if got := Failures("Error: No\n\n  with " + address + ",\n  on main.tf line 1:\n")[0].IsFailedRead(); got != want {
+			t.Errorf("%s: got %v", address, got)
+		}
+	}
+}
+
+func TestEncodeIsTheReverseOfDecode(t *testing.T) {
+	want := cty.ObjectVal(map[string]cty.Value{
+		"big": cty.MustParseNumberVal("12345678901234567890123"), "unknown": cty.DynamicVal, "null": cty.NullVal(cty.DynamicPseudoType),
+		"items": cty.TupleVal([]cty.Value{cty.DynamicVal, cty.StringVal("a"), cty.True, cty.EmptyObjectVal, cty.EmptyTupleVal}),
+	})
+	encoded, err := Encode(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := encoded.Decode(); err != nil || !got.RawEquals(want) {
+		t.Errorf("got %#v, %v", got, err)
+	}
+}
+
+func TestConcealDropsPriorValues(t *testing.T) {
+	document := `{"format_version": "1.2", "resource_drift": [{"change": {"before": "hunter2"}}], "resource_changes": [
+		{"address": "a.b", "mode": "managed", "change": {"actions": ["delete"], "before": {"id": "hunter2"}}}]}`
+	if got, err := Conceal([]byte(document), nil); err != nil || strings.Contains(string(got), "hunter2") {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 

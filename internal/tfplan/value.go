@@ -76,6 +76,37 @@ func merge(known, mask any) cty.Value {
 	return cty.NullVal(cty.DynamicPseudoType)
 }
 
+// Encode is the reverse of Decode. It drops marks.
+func Encode(value cty.Value) (v Value, err error) {
+	known, mask := split(marks.Plain(value))
+	if v.Known, err = json.Marshal(known); err == nil {
+		v.Unknown, err = json.Marshal(mask)
+	}
+	return v, err
+}
+
+func split(value cty.Value) (known, mask any) {
+	switch ty := value.Type(); {
+	case !value.IsKnown():
+		return nil, true
+	case value.IsNull():
+		return nil, false
+	case ty.IsPrimitiveType():
+		return ctyjson.SimpleJSONValue{Value: value}, false
+	case ty.IsMapType() || ty.IsObjectType():
+		attrs, masks := map[string]any{}, map[string]any{}
+		for name, part := range value.AsValueMap() {
+			attrs[name], masks[name] = split(part)
+		}
+		return attrs, masks
+	}
+	items, masks := make([]any, value.LengthInt()), make([]any, value.LengthInt())
+	for i, part := range value.AsValueSlice() {
+		items[i], masks[i] = split(part)
+	}
+	return items, masks
+}
+
 // Output is the planned value of a root module's output.
 type Output struct {
 	Value

@@ -1,6 +1,8 @@
 package tfvars
 
 import (
+	"strings"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
@@ -42,9 +44,12 @@ func withMarksOf(input, value cty.Value, variable *tfmodule.Variable) cty.Value 
 
 // asExported returns what the engine makes of an input's text in the environment, with marks and unknowns in place.
 func asExported(input cty.Value, variable *tfmodule.Variable) cty.Value {
-	if !variable.HasType && !input.IsWhollyKnown() {
-		_, found := input.UnmarkDeep()
+	_, found := input.UnmarkDeep()
+	switch {
+	case !input.IsWhollyKnown() && takesText(variable):
 		return cty.UnknownVal(cty.String).WithMarks(found)
+	case !input.IsKnown() && input.Type() == cty.String: // it may be JSON, which the engine would parse
+		return cty.DynamicVal.WithMarks(found)
 	}
 	return throughJSON(input)
 }
@@ -59,15 +64,24 @@ func throughJSON(marked cty.Value) cty.Value {
 	case ty.IsMapType() || ty.IsObjectType():
 		attrs := value.AsValueMap()
 		for name, attr := range attrs {
-			attrs[name] = throughJSON(attr)
+			attrs[name] = partThroughJSON(attr)
 		}
 		value = cty.ObjectVal(attrs)
 	default:
 		elements := value.AsValueSlice()
 		for i, element := range elements {
-			elements[i] = throughJSON(element)
+			elements[i] = partThroughJSON(element)
 		}
 		value = cty.TupleVal(elements)
 	}
 	return value.WithMarks(found)
+}
+
+// partThroughJSON also undoes what a user has escaped for Terragrunt, as the engine does when it parses a collection.
+func partThroughJSON(marked cty.Value) cty.Value {
+	value, found := marked.Unmark()
+	if value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
+		return throughJSON(marked)
+	}
+	return cty.StringVal(strings.NewReplacer("$${", "${", "%%{", "%{").Replace(value.AsString())).WithMarks(found)
 }

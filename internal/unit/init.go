@@ -39,6 +39,9 @@ func (s *Session) plainInit() initstamp.Init {
 
 // autoInit runs init if anything that it depends on has changed, or if force is set.
 func (s *Session) autoInit(ctx context.Context, force bool) error {
+	if err := s.checkKnownForInit(); err != nil {
+		return err
+	}
 	settings := s.runner.settings
 	if !settings.Legacy {
 		if err := s.bootstrap(ctx); err != nil {
