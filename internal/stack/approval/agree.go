@@ -8,31 +8,41 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/stack/preview"
 	"furrow/internal/tfplan"
 )
 
-// verdict is how a real plan compares with the approved one. Its texts name addresses and attributes, never values.
+// verdict is how a real plan compares with the approved one.
 type verdict struct {
-	breaches    []string // what was not approved
-	destructive []string // deferred work that needs a yes of its own
+	breaches    []finding // what was not approved
+	destructive []finding // deferred work that needs a yes of its own
+	creating    []string  // the instances that deferred work creates
 }
+
+// finding names an address, and in its text perhaps an attribute, but never a value.
+type finding struct{ address, text string }
 
 // bookkeeping begins the address of each resource that furrow renders for its own use.
 const bookkeeping = "terraform_data.furrow_"
 
-func (r *record) judge(approved, actual *tfplan.Plan) (v verdict) {
-	promised := map[string][]tfplan.Change{}
+// judge compares the plan of a module, which is as it is now, with the approved one.
+func (r *record) judge(approved, actual *tfplan.Plan, now *preview.Module) (v verdict) {
+	promised, added := map[string][]tfplan.Change{}, now.Additions(r.Module)
 	for _, change := range approved.Changes {
 		promised[change.Address] = append(promised[change.Address], change)
 	}
 	for _, change := range actual.Changes {
 		breach := firstBreach(promised[change.Address], change)
-		switch {
+		switch origin := now.Origin(change.Address); {
 		case breach == "":
-		case !r.isDeferred(change):
-			v.breaches = append(v.breaches, change.Address+" "+breach)
-		case !isHarmless(change):
-			v.destructive = append(v.destructive, change.Address+" "+wouldBe(change.Action))
+		case slices.Contains(added, origin), slices.ContainsFunc(added, func(block string) bool { return tfplan.InBlock(change.Address, block) }):
+			v.breaches = append(v.breaches, finding{change.Address, wouldBe(change.Action) + ", but was added after the approval"})
+		case !r.isDeferred(change, origin):
+			v.breaches = append(v.breaches, finding{change.Address, breach})
+		case change.Action == tfplan.Create:
+			v.creating = append(v.creating, change.Address)
+		case !isHarmless(change) && !(change.Tainted && slices.Contains(r.Creating, change.Address)):
+			v.destructive = append(v.destructive, finding{change.Address, wouldBe(change.Action)})
 		}
 	}
 	if r.Deferred {
@@ -41,25 +51,39 @@ func (r *record) judge(approved, actual *tfplan.Plan) (v verdict) {
 	for _, name := range slices.Sorted(maps.Keys(actual.Outputs)) {
 		before, wasPlanned := approved.Outputs[name]
 		if after := actual.Outputs[name]; wasPlanned && after.Changes && differs(before.Value, after.Value, false) != nil {
-			v.breaches = append(v.breaches, "output."+name+" would get another value than was approved")
+			v.breaches = append(v.breaches, finding{"output." + name, "would get another value than was approved"})
 		}
 	}
 	return v
 }
 
 // isDeferred reports whether a change belongs to the work that the plan could not show.
-func (r *record) isDeferred(change tfplan.Change) bool {
+func (r *record) isDeferred(change tfplan.Change, origin string) bool {
 	block := tfplan.RootBlock(change.Address)
 	switch {
 	case !r.Deferred:
 		return false
 	case strings.HasPrefix(block, bookkeeping):
 		return true
+	case len(r.Targets) == 0, slices.Contains(r.Waiting, block):
+		return true
 	case slices.ContainsFunc(r.Targets, func(target string) bool { return tfplan.RootBlock(target) == block }):
 		return false
 	}
 	// A plan that leaves blocks out also leaves out the removal of what the module no longer declares.
-	return r.Module == nil || r.Module.Declares(change.Address) || change.Action == tfplan.Delete || change.Action == tfplan.Forget
+	return slices.Contains(r.Waiting, origin) || change.Action == tfplan.Delete || change.Action == tfplan.Forget
+}
+
+// replacedAlready lists the instances that -replace would replace once more, since an earlier try has done so.
+func replacedAlready(approved, actual *tfplan.Plan) (addresses []string) {
+	for _, change := range actual.Changes {
+		if change.Requested && slices.ContainsFunc(approved.Changes, func(promise tfplan.Change) bool {
+			return promise.Address == change.Address && !promise.Deposed && promise.ID != "" && promise.ID != change.ID
+		}) {
+			addresses = append(addresses, change.Address)
+		}
+	}
+	return addresses
 }
 
 func isHarmless(change tfplan.Change) bool {

@@ -20,8 +20,15 @@ func change(address string, action tfplan.Action, knownAndMask ...string) tfplan
 }
 
 func outcome(r *record, approved []tfplan.Change, actual tfplan.Change) string {
-	v := r.judge(&tfplan.Plan{Changes: approved}, &tfplan.Plan{Changes: []tfplan.Change{actual}})
-	return strings.Join(v.breaches, "") + strings.Repeat("ask", len(v.destructive))
+	return outcomeIn(&preview.Module{}, r, approved, actual)
+}
+
+func outcomeIn(now *preview.Module, r *record, approved []tfplan.Change, actual tfplan.Change) (text string) {
+	v := r.judge(&tfplan.Plan{Changes: approved}, &tfplan.Plan{Changes: []tfplan.Change{actual}}, now)
+	for _, breach := range v.breaches {
+		text += breach.address + " " + breach.text
+	}
+	return text + strings.Repeat("ask", len(v.destructive))
 }
 
 func TestActionsMayOnlyShrink(t *testing.T) {
@@ -91,15 +98,23 @@ func TestOutputsThatWereKnownMustHold(t *testing.T) {
 	plan := func(value string) *tfplan.Plan {
 		return &tfplan.Plan{Outputs: tfplan.Outputs{"o": {Value: tfplan.Value{Known: json.RawMessage(value)}, Changes: true}}}
 	}
-	if v := new(record).judge(plan("1"), plan("2")); len(v.breaches) != 1 {
+	if v := new(record).judge(plan("1"), plan("2"), &preview.Module{}); len(v.breaches) != 1 {
 		t.Errorf("got %+v", v)
 	}
 }
 
 func TestDeferredWork(t *testing.T) {
 	r := &record{
-		Deferred: true, Targets: []string{"a.seen"},
-		Module: &preview.Module{Blocks: []string{"a.seen", "a.waits", "module.m"}, Groups: []string{"a.group"}},
+		Deferred: true, Targets: []string{"a.seen", "a.known_k"}, Waiting: []string{"a.waits", "module.m", "a.group"}, Creating: []string{"a.group_half"},
+		Module: &preview.Module{
+			Blocks: []string{"a.seen", "a.waits", "a.untargeted", "module.m", "module.m.a.b"},
+			Groups: []string{"a.group", "a.known"}, Calls: []string{"module.m"},
+		},
+	}
+	now := *r.Module
+	now.Blocks = append(now.Blocks, "a.late", "a.group_late", "module.m.a.late")
+	tainted := func(address string) tfplan.Change {
+		return tfplan.Change{Address: address, Action: tfplan.Replace, Tainted: true}
 	}
 	for _, c := range []struct {
 		actual tfplan.Change
@@ -111,9 +126,15 @@ func TestDeferredWork(t *testing.T) {
 		{change("a.group_k", tfplan.Replace), "ask"},
 		{change("a.undeclared", tfplan.Delete), "ask"},
 		{change("a.seen", tfplan.Update), "a.seen would be updated, which the approved plan does not have"},
-		{change("a.late", tfplan.Create), "a.late would be created, which the approved plan does not have"},
+		{tainted("a.group_half"), ""},
+		{tainted("a.group_k"), "ask"},
+		{change("a.known_more", tfplan.Create), "a.known_more would be created, which the approved plan does not have"},
+		{change("a.untargeted", tfplan.Create), "a.untargeted would be created, which the approved plan does not have"},
+		{change("a.late", tfplan.Create), "a.late would be created, but was added after the approval"},
+		{change("a.group_late", tfplan.Create), "a.group_late would be created, but was added after the approval"},
+		{change(`module.m["\"]."].a.late[0]`, tfplan.Create), `module.m["\"]."].a.late[0] would be created, but was added after the approval`},
 	} {
-		if got := outcome(r, nil, c.actual); got != c.want {
+		if got := outcomeIn(&now, r, nil, c.actual); got != c.want {
 			t.Errorf("%+v: %q", c.actual, got)
 		}
 	}

@@ -7,17 +7,11 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"furrow/internal/engine"
-	"furrow/internal/hclfile"
-	"furrow/internal/proc"
 	"furrow/internal/stack/preview"
-	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
 	"furrow/internal/unit"
 	"furrow/render"
@@ -30,6 +24,10 @@ type application struct {
 	name    string
 	job     unit.Job
 	record  *record
+
+	// What the latest plan with real values found.
+	approved *tfplan.Plan
+	declared *preview.Module
 }
 
 // Apply applies a unit's saved plan if all that it assumed holds. Otherwise it plans again, and applies that plan if it
@@ -48,6 +46,9 @@ func (s Set) Apply(ctx context.Context, planner *preview.Planner, name string, j
 		job.Out.Log.Info("This unit's plan has been applied already")
 		return unit.Result{}, nil
 	}
+	if err := r.checkFlags(job.Args); err != nil {
+		return unit.Result{}, err
+	}
 	usable := r.Plan != "" && r.Progress != begun && a.assumptionsHold(ctx)
 	a.note(begun)
 	var result unit.Result
@@ -58,10 +59,21 @@ func (s Set) Apply(ctx context.Context, planner *preview.Planner, name string, j
 		job.Out.Log.Info("Planning again with real values, to compare that with the approved plan")
 		result, err = a.planAndApply(ctx)
 	}
-	if err == nil && result.Ignored == "" {
+	if err == nil && result.Ignored == "" && (a.approved == nil || !a.isEarly()) {
 		a.note(applied)
 	}
 	return result, err
+}
+
+// isEarly reports whether a dependency has a plan in the set that is still to be applied, as under a filter or
+// --queue-ignore-errors. What it will change in this unit has then not been done.
+func (a *application) isEarly() bool {
+	for key := range a.record.Assumed {
+		if r, _ := a.set.readRecord(path.Join(a.name, path.Dir(key))); r != nil && r.Progress != applied && !r.Destroy {
+			return true
+		}
+	}
+	return false
 }
 
 // note saves time when a run is repeated. Without it, as in a read-only set, the engine finds the saved plan stale.
@@ -86,10 +98,13 @@ func (a *application) assumptionsHold(ctx context.Context) bool {
 	return maps.Equal(actual, a.record.Assumed)
 }
 
+// isStale recognizes the engine's refusal of a plan whose state or var files have changed. It has then done nothing.
 func isStale(err error) bool {
-	exit, ok := errors.AsType[*proc.ExitError](err)
-	return ok && slices.ContainsFunc(tfplan.Failures(exit.Stderr+"\n"+exit.Stdout), func(f tfplan.Failure) bool {
-		return f.Summary == "Saved plan is stale" || f.Summary == "Saved plan does not match the given state"
+	return slices.ContainsFunc(preview.Failures(err), func(f tfplan.Failure) bool {
+		return slices.Contains([]string{
+			"Saved plan is stale", "Saved plan does not match the given state",
+			"Mismatch between input and plan variable value", "Can't change variable when applying a saved plan",
+		}, f.Summary)
 	})
 }
 
@@ -99,19 +114,18 @@ func (a *application) planAndApply(ctx context.Context) (unit.Result, error) {
 	if err != nil {
 		return unit.Result{}, err
 	}
-	var approved *tfplan.Plan
 	task := preview.Task{Job: a.job, Name: a.name, Wants: preview.Wants{JSON: true}, KeepMocks: true, KeepStage: true}
 	task.Job.Args = args
 	task.Then = func(ctx context.Context, s *unit.Session) (err error) {
-		if approved == nil {
-			approved, err = a.approved(ctx, s)
+		if a.declared, err = preview.Declared(s); err == nil && a.approved == nil {
+			a.approved, err = a.readApproved(ctx, s)
 		}
 		return err
 	}
 	var waited []render.Deferred
 	var staged []string
 	for {
-		plan, err := a.planner.Plan(ctx, task)
+		plan, actual, err := a.plan(ctx, &task)
 		if err != nil {
 			return unit.Result{}, err
 		}
@@ -122,21 +136,41 @@ func (a *application) planAndApply(ctx context.Context) (unit.Result, error) {
 			plan.Close()
 			return plan.Run, errors.New("applying did not make its keys known: " + preview.Describe(plan.Deferred[0]))
 		}
-		result, err := a.applyIfAgreed(ctx, approved, plan)
+		result, err := a.applyIfAgreed(ctx, plan, actual)
 		if waited, staged = plan.Deferred, plan.Targets; err != nil || result.Ignored != "" || len(waited) == 0 {
 			return result, err
 		}
-		task.Job.Args = withoutReplacing(task.Job.Args, staged)
+		task.Job.Args = withoutReplacing(task.Job.Args, func(address string) bool { return slices.Contains(staged, tfplan.RootBlock(address)) })
 	}
 }
 
-// withoutReplacing drops each -replace that a stage has carried out, or the next one would do so again.
-func withoutReplacing(args engine.Args, staged []string) engine.Args {
+// plan returns no parsed plan if the unit has nothing to do, or its failure is one to ignore. It drops from the task
+// each -replace that an earlier try has carried out.
+func (a *application) plan(ctx context.Context, task *preview.Task) (*preview.Plan, *tfplan.Plan, error) {
+	plan, err := a.planner.Plan(ctx, *task)
+	if err != nil || plan.File == "" || a.approved == nil {
+		return plan, nil, err
+	}
+	actual, err := tfplan.Parse(plan.JSON)
+	if err != nil {
+		plan.Close()
+		return nil, nil, err
+	}
+	done := replacedAlready(a.approved, actual)
+	rest := withoutReplacing(task.Job.Args, func(address string) bool { return slices.Contains(done, address) })
+	if len(rest.Values("-replace")) == len(task.Job.Args.Values("-replace")) {
+		return plan, actual, nil
+	}
+	plan.Close()
+	task.Job.Args = rest
+	a.job.Out.Log.Info("Planning again without -replace for what has been replaced since the approval")
+	return a.plan(ctx, task)
+}
+
+func withoutReplacing(args engine.Args, done func(address string) bool) engine.Args {
 	kept := args.Without("-replace")
-	for _, address := range args.Values("-replace") {
-		if !slices.Contains(staged, tfplan.RootBlock(address)) {
-			kept = kept.With("-replace=" + address)
-		}
+	for _, address := range slices.DeleteFunc(args.Values("-replace"), done) {
+		kept = kept.With("-replace=" + address)
 	}
 	return kept
 }
@@ -155,7 +189,7 @@ func (a *application) planArgs() (engine.Args, error) {
 	return args.WithFirst(a.record.Flags...), nil
 }
 
-func (a *application) approved(ctx context.Context, s *unit.Session) (*tfplan.Plan, error) {
+func (a *application) readApproved(ctx context.Context, s *unit.Session) (*tfplan.Plan, error) {
 	var document []byte
 	var err error
 	switch {
@@ -172,19 +206,17 @@ func (a *application) approved(ctx context.Context, s *unit.Session) (*tfplan.Pl
 	return tfplan.Parse(document)
 }
 
-func (a *application) applyIfAgreed(ctx context.Context, approved *tfplan.Plan, plan *preview.Plan) (unit.Result, error) {
+func (a *application) applyIfAgreed(ctx context.Context, plan *preview.Plan, actual *tfplan.Plan) (unit.Result, error) {
 	defer plan.Close()
-	if plan.File == "" || approved == nil { // the unit had nothing to do, or its failure is one to ignore
+	if actual == nil {
 		return plan.Run, nil
 	}
-	if err := a.refuseMocks(plan); err != nil {
-		return plan.Run, err
+	// The mocks of skip_outputs, of a disabled dependency and of a merge strategy are lasting values, if apply may use them.
+	if len(plan.StandIns) > 0 && !a.record.Destroy {
+		return plan.Run, fmt.Errorf("nothing was applied, because %s has no outputs and its mock_outputs would reach the state: "+
+			"apply it first, or set skip_outputs if it is not meant to have any", plan.StandIns[0])
 	}
-	actual, err := tfplan.Parse(plan.JSON)
-	if err != nil {
-		return plan.Run, err
-	}
-	v := a.record.judge(approved, actual)
+	v := a.record.judge(a.approved, actual, a.declared)
 	if len(v.breaches) > 0 {
 		return plan.Run, fmt.Errorf("the real plan was not applied, because it differs from the approved one:%s\nPlan again, and review that",
 			bullets(v.breaches, plan))
@@ -194,20 +226,17 @@ func (a *application) applyIfAgreed(ctx context.Context, approved *tfplan.Plan, 
 			return plan.Run, err
 		}
 	}
+	a.noteCreating(v.creating, plan.Secrets())
 	return a.applyFile(ctx, plan.File)
 }
 
-// refuseMocks keeps the stand-ins for an unapplied dependency out of state, even if the configuration allows them for
-// apply. Those of skip_outputs, of a disabled dependency and of a merge strategy are its lasting values.
-func (a *application) refuseMocks(plan *preview.Plan) error {
-	for _, key := range slices.Sorted(maps.Keys(plan.Assumed)) {
-		dir := filepath.Dir(filepath.Join(a.job.Unit.Dir, key))
-		if plan.Assumed[key].RawEquals(cty.EmptyObjectVal) && slices.Contains(plan.Run.Config.Mocked, dir) {
-			return fmt.Errorf("nothing was applied, because %s has no outputs and its mock_outputs would reach the state: "+
-				"apply it first, or set skip_outputs if it is not meant to have any", path.Dir(key))
-		}
+// noteCreating lets a later try replace what this one leaves half made.
+func (a *application) noteCreating(addresses, secrets []string) {
+	addresses = slices.DeleteFunc(addresses, func(address string) bool { return preview.HideSecretKeys(address, secrets) != address })
+	if len(addresses) > 0 {
+		a.record.Creating = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.record.Creating, addresses))))
+		a.note(begun)
 	}
-	return nil
 }
 
 func (a *application) ask(ctx context.Context, work string) error {
@@ -227,64 +256,11 @@ func (a *application) ask(ctx context.Context, work string) error {
 	return nil
 }
 
-func bullets(lines []string, plan *preview.Plan) string {
-	text := "\n  - " + strings.Join(lines, "\n  - ")
-	for _, secret := range plan.Secrets() {
-		text = strings.ReplaceAll(text, `["`+secret+`"]`, "[(sensitive)]")
+func bullets(findings []finding, plan *preview.Plan) string {
+	var text strings.Builder
+	secrets := plan.Secrets()
+	for _, f := range findings {
+		text.WriteString("\n  - " + preview.HideSecretKeys(f.address, secrets) + " " + f.text)
 	}
-	return text
-}
-
-func (a *application) applyFile(ctx context.Context, file string) (unit.Result, error) {
-	job := a.job
-	job.Args = job.Args.WithCommand("apply").Without(planningFlags()...).WithPositional(file)
-	if a.job.Args.Destroys() { // so that prevent_destroy still counts
-		job.Args = job.Args.With("-destroy")
-	}
-	job.Step = func(ctx context.Context, s *unit.Session) error {
-		a.warnOfAdditions(s)
-		module, diags := tfmodule.LoadRendered(s.Dir, s.Engine.OpenTofu)
-		if diags.HasErrors() {
-			return hclfile.Err(diags)
-		}
-		var again []string
-		s.Env, again = variablesForSavedPlan(module, s.Env, a.job.Args)
-		return s.Execute(ctx, s.Args.Without(planningFlags()...).With(again...))
-	}
-	return a.planner.Runner.Run(ctx, job)
-}
-
-// variablesForSavedPlan leaves the engine only the variables that a plan cannot supply. OpenTofu 1.11 would take any
-// other over the plan's value, and so apply what nobody approved.
-func variablesForSavedPlan(module *tfmodule.Module, env proc.Env, args engine.Args) (_ proc.Env, flags []string) {
-	settings := preview.SettingsVariables(module)
-	needed := func(name string) bool {
-		return module.Variables[name] != nil && module.Variables[name].Ephemeral || slices.Contains(settings, name)
-	}
-	env = maps.Clone(env)
-	for name := range module.Variables {
-		if !needed(name) {
-			delete(env, "TF_VAR_"+name)
-		}
-	}
-	for _, given := range args.Values("-var") {
-		if name, _, _ := strings.Cut(given, "="); needed(name) {
-			flags = append(flags, "-var="+given)
-		}
-	}
-	return env, flags
-}
-
-// warnOfAdditions names what the module gained after the approval, which a saved plan passes over in silence.
-func (a *application) warnOfAdditions(s *unit.Session) {
-	now, _, err := preview.Declared(s)
-	if err != nil || a.record == nil || a.record.Module == nil {
-		return
-	}
-	before := slices.Concat(a.record.Module.Blocks, a.record.Module.Groups)
-	for _, address := range slices.Concat(now.Blocks, now.Groups) {
-		if !slices.Contains(before, address) && !strings.HasPrefix(address, "output.") {
-			s.Out.Log.Warn(address + " was added after the approval, and is not created. Plan again to include it.")
-		}
-	}
+	return text.String()
 }

@@ -1,6 +1,8 @@
 package approval
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -22,6 +24,20 @@ func planningFlags() []string {
 	}
 }
 
+// checkFlags refuses an apply that asks for another scope than was planned. The engine would apply the plan regardless.
+func (r *record) checkFlags(args engine.Args) error {
+	planned := engine.ParseArgs([]string{"plan"}).With(r.Flags...)
+	if args.Has("-refresh-only") && !planned.Has("-refresh-only") {
+		return errors.New("the plan was made without -refresh-only: plan again with it, or leave it out")
+	}
+	for _, flag := range args.Flags("-target", "-target-file", "-exclude", "-exclude-file", "-replace") {
+		if !slices.Contains(planned.Values(flag.Name), flag.Value) {
+			return fmt.Errorf("the plan was made without %s=%s: plan again with it, or leave it out", flag.Name, flag.Value)
+		}
+	}
+	return nil
+}
+
 // SavePlan writes only the engine's plan, as Terragrunt does. Applying it checks nothing.
 func (s Set) SavePlan(plan *preview.Plan) error {
 	if plan.File == "" {
@@ -38,11 +54,11 @@ func (s Set) SavePlan(plan *preview.Plan) error {
 func (s Set) Save(plan *preview.Plan, args engine.Args) (err error) {
 	r := &record{
 		Version: formatVersion, Destroy: args.Destroys(), Module: plan.Module, Assumed: map[string]string{},
-		Deferred: len(plan.Deferred) > 0 || len(plan.Mocked) > 0,
+		Deferred: len(plan.Deferred) > 0, Targets: plan.Targets,
 	}
 	r.Flags, r.Withheld = storableFlags(args, plan.Storable)
-	if len(plan.Mocked) == 0 { // a mock may have decided any key or value
-		r.Targets = plan.Targets
+	for _, deferred := range plan.Deferred {
+		r.Waiting = append(r.Waiting, deferred.Address)
 	}
 	for key, outputs := range plan.Assumed {
 		r.Assumed[key] = outputsDigest(outputs)

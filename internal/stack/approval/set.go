@@ -50,12 +50,15 @@ type record struct {
 	// Assumed has a digest of the outputs of each dependency, by preview.Key. It is empty for outputs with unknown or secret parts.
 	Assumed map[string]string `json:"assumed,omitempty"`
 
-	// Deferred says that the unit may have work that nobody saw: anything in Module that lies outside Targets.
+	// Deferred says that the unit may have work that nobody saw: the blocks in Waiting or, without Targets, all of Module.
 	Deferred bool            `json:"deferred,omitempty"`
+	Waiting  []string        `json:"waiting,omitempty"`
 	Targets  []string        `json:"targets,omitempty"`
 	Module   *preview.Module `json:"module,omitempty"`
 
 	Progress progress `json:"progress,omitempty"`
+	// Creating lists the instances of deferred work that an apply has set out to create.
+	Creating []string `json:"creating,omitempty"`
 }
 
 // path keeps even a unit above the start directory inside the set.

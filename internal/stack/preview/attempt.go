@@ -2,19 +2,16 @@ package preview
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"furrow/config"
+	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
-	"furrow/internal/marks"
 	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
 	"furrow/internal/unit"
 	"furrow/render"
@@ -27,12 +24,14 @@ type attempt struct {
 	upstream *Upstream
 
 	// What the latest try of the step found.
-	plan      *Plan
-	given     engine.Args // the session's arguments, with those from the environment
-	file      string      // the engine's -out, if any
-	tentative bool        // made with unknowns or mocks
-	heard     *tfplan.Listener
-	postponed bool // a call of the engine was not made, since nothing can be planned now
+	plan       *Plan
+	given      engine.Args // the session's arguments, with those from the environment
+	file       string      // the engine's -out, if any
+	copyTo     string      // the user's -out, if the engine was given another
+	mayCollide bool        // the plan has to be checked for files with several writers
+	tentative  bool        // made with unknowns or mocks
+	heard      *tfplan.Listener
+	postponed  bool // a call of the engine was not made, since nothing can be planned now
 }
 
 func (p *Planner) newAttempt(task Task, mocks config.MockPolicy) *attempt {
@@ -54,6 +53,10 @@ func (a *attempt) run(ctx context.Context) (*Plan, error) {
 	}
 	if err != nil {
 		plan.Close()
+		if planned := a.upstream.plannedUnits(); result.Config == nil && len(planned) > 0 && ctx.Err() == nil {
+			err = fmt.Errorf("%w\nThis is with the outputs that the plan of %s leaves. --upstream=state would use the applied ones",
+				err, strings.Join(planned, ", "))
+		}
 		return nil, err
 	}
 	if result.Ignored != "" && plan.Outline == nil {
@@ -66,8 +69,34 @@ func (a *attempt) run(ctx context.Context) (*Plan, error) {
 		}
 		plan.Storable = slices.Compact(slices.Sorted(slices.Values(plan.Storable)))
 	}
-	hideSecretKeys(plan.Resources, plan.Secrets())
+	if plan.Reach == Opaque && plan.Module == nil && a.task.Wants.Saved {
+		plan.Module = a.declaredInSource(ctx)
+	}
+	secrets := plan.Secrets()
+	for i, resource := range plan.Resources {
+		plan.Resources[i].Address = HideSecretKeys(resource.Address, secrets)
+	}
 	return plan, nil
+}
+
+// declaredInSource is what can be told of the module of a unit that cannot be evaluated yet, or nil.
+func (a *attempt) declaredInSource(ctx context.Context) *Module {
+	dir, err := a.Vault.Dir()
+	if err != nil {
+		return nil
+	}
+	defer os.RemoveAll(dir)
+	var module *Module
+	s, err := a.Runner.Source(ctx, a.task.Job, dir)
+	if err == nil {
+		module, err = Declared(s)
+	}
+	if err != nil {
+		a.task.Job.Out.Log.Warn("The module cannot be read yet, so the approval covers whatever it will create: " + err.Error())
+		return nil
+	}
+	module.SourceOnly = true
+	return module
 }
 
 // step stands where the engine call stands.
@@ -75,7 +104,7 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 	if a.plan != nil { // this is a retry
 		a.plan.Close()
 	}
-	a.plan, a.file, a.heard, a.postponed = &Plan{}, "", nil, false
+	a.plan, a.file, a.copyTo, a.heard, a.postponed = &Plan{}, "", "", nil, false
 	variables, err := unknownVariables(s)
 	if err != nil {
 		return err
@@ -83,8 +112,9 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 	if a.given, err = s.Args.WithStanding(s.Env); err != nil {
 		return err
 	}
-	a.plan.Mocked = a.mockedUnits(s.Config)
+	a.plan.Mocked, a.plan.StandIns = a.usedMocks(ctx, s.Config)
 	a.tentative = len(variables) > 0 || len(a.plan.Mocked) > 0 && !a.task.KeepMocks
+	a.mayCollide = len(s.Unknown) > 0 && s.Rendered != nil && len(s.Rendered.Expanded) > 0 && s.Collisions().Possible()
 	args, err := a.chooseFile(s)
 	if err != nil {
 		return err
@@ -104,8 +134,8 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 		}
 		return next(ctx, cmd)
 	}
-	if err := s.Execute(ctx, args); err != nil && !a.postponed {
-		return explainUnsavable(err)
+	if err := a.execute(ctx, s, args); err != nil {
+		return err
 	}
 	if a.heard == nil {
 		s.SkipAfterHooks()
@@ -117,6 +147,31 @@ func (a *attempt) step(ctx context.Context, s *unit.Session) error {
 		return err
 	}
 	return a.task.Then(ctx, s)
+}
+
+// execute plans. If furrow alone wanted a file, a backend that cannot save one is no reason to fail.
+func (a *attempt) execute(ctx context.Context, s *unit.Session, args engine.Args) error {
+	err := s.Execute(ctx, args)
+	if wants := a.task.Wants; isUnsavable(err) && !wants.JSON && !wants.Saved && len(a.given.Values("-out")) == 0 {
+		s.Out.Log.Warn("This backend cannot save a plan. Planning again without: the unit's dependents will see its applied outputs.")
+		a.file, a.mayCollide = "", false
+		err = s.Execute(ctx, s.Args)
+	}
+	switch {
+	case a.postponed:
+		return nil
+	case err != nil || a.copyTo == "" || a.heard == nil:
+		return err
+	}
+	saved, err := os.ReadFile(a.file)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(a.copyTo, saved, 0o600)
+}
+
+func isUnsavable(err error) bool {
+	return slices.ContainsFunc(Failures(err), func(f tfplan.Failure) bool { return strings.HasPrefix(f.Summary, "Saving a generated plan is") })
 }
 
 func (a *attempt) isTargeted() bool { return len(a.given.Flags(targetingFlags()...)) > 0 }
@@ -133,42 +188,6 @@ func isProbe(args engine.Args) bool {
 	return slices.Contains(args.Values("-target"), render.ProbeAddress)
 }
 
-func (a *attempt) mockedUnits(cfg *config.Config) []string {
-	names := a.upstream.inheritedMocks()
-	for _, dir := range cfg.Mocked {
-		names = append(names, relativeName(a.Dir, dir))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// chooseFile decides where the engine saves the plan, if anywhere, and returns the arguments that say so.
-func (a *attempt) chooseFile(s *unit.Session) (engine.Args, error) {
-	args, named := s.Args, a.given.Values("-out")
-	if len(named) > 0 {
-		path := tfmodule.Root{Dir: s.Dir}.Path(named[len(named)-1])
-		if !a.tentative {
-			a.file = path
-			return args, nil
-		}
-		s.Out.Log.Warn("This plan rests on unknown or mock outputs, so it is not saved for -out. " +
-			"Use --out-dir to approve it, or --upstream=state to plan against applied outputs.")
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() { // an older plan must not pass for this one
-			if err := os.Remove(path); err != nil {
-				return args, err
-			}
-		}
-		args = args.Without("-out")
-		s.SkipAfterHooks()
-	}
-	if a.task.Wants == (Wants{}) && len(named) == 0 { // one from the environment can only be overridden
-		return args, nil
-	}
-	dir, err := a.Vault.Dir()
-	a.plan.dir, a.file = dir, filepath.Join(dir, "tfplan")
-	return args.With("-out=" + a.file), err
-}
-
 // listen follows what the plan prints.
 func (a *attempt) listen(cmd *proc.Command, args engine.Args) {
 	a.heard, a.plan.Targets = &tfplan.Listener{}, args.Values("-target")
@@ -176,26 +195,4 @@ func (a *attempt) listen(cmd *proc.Command, args engine.Args) {
 	if a.plan.dir != "" && cmd.Env["TF_IN_AUTOMATION"] == "" { // or the engine advises applying a file that is about to go
 		cmd.Env = cmd.Env.With(map[string]string{"TF_IN_AUTOMATION": "1"})
 	}
-}
-
-func explainUnsavable(err error) error {
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && strings.Contains(exit.Stderr, "Saving a generated plan is") {
-		return fmt.Errorf("%w; this backend cannot save the plan from which dependents get their inputs, so pass --upstream=state", err)
-	}
-	return err
-}
-
-// mocksWouldHelp reports whether a dependency for which something waits has mock_outputs that a plan may use.
-func (a *attempt) mocksWouldHelp(ctx context.Context, deferred []render.Deferred) bool {
-	var awaited []marks.Awaited
-	for _, d := range deferred {
-		awaited = append(awaited, d.Awaited...)
-	}
-	if len(awaited) == 0 || a.task.Job.Mocks == config.MocksForUnknown {
-		return false
-	}
-	cfg, err := a.task.Job.Unit.Resolve(ctx, a.upstream, config.MocksForUnknown)
-	return err == nil && slices.ContainsFunc(awaited, func(output marks.Awaited) bool {
-		return slices.Contains(a.mockedUnits(cfg), output.Unit)
-	})
 }

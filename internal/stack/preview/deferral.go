@@ -23,10 +23,22 @@ type deferral struct {
 	refs   *references
 	inputs map[string]cty.Value       // those with unknown parts, still marked
 	blocks map[string]render.Deferred // the blocks that wait, and all that read them
+	scope  []string                   // if set, all that the user's -target flags reach
 }
 
 func newDeferral(t *tree, inputs map[string]cty.Value) *deferral {
 	return &deferral{tree: t, refs: newReferences(t.root), inputs: inputs, blocks: map[string]render.Deferred{}}
+}
+
+// limitTo leaves out of the deferral what a plan of these targets would not touch anyway.
+func (d *deferral) limitTo(targets []string) {
+	for _, target := range targets {
+		d.scope = append(d.scope, d.refs.Needs(tfplan.RootBlock(target))...)
+	}
+}
+
+func (d *deferral) concerns(address string) bool {
+	return d.scope == nil || address == settingsAddress || strings.HasPrefix(address, "output.") || slices.Contains(d.scope, address)
 }
 
 // awaited lists the upstream outputs on which the value of some reads may depend. It is nil if there are none.
@@ -57,12 +69,12 @@ func (d *deferral) awaited(reads []hcl.Traversal) []marks.Awaited {
 // hold defers a block, with all that reads it, if what it needs is awaited.
 func (d *deferral) hold(address, reason string, needs []hcl.Traversal) {
 	awaited := d.awaited(needs)
-	if _, held := d.blocks[address]; held || awaited == nil {
+	if _, held := d.blocks[address]; held || awaited == nil || !d.concerns(address) {
 		return
 	}
 	d.blocks[address] = render.Deferred{Address: address, Awaited: awaited, Reason: reason}
 	for _, reader := range d.refs.Dependents(address) {
-		if _, held := d.blocks[reader]; !held {
+		if _, held := d.blocks[reader]; !held && d.concerns(reader) {
 			d.blocks[reader] = render.Deferred{Address: reader, Awaited: awaited, Reason: "it depends on " + address}
 		}
 	}
@@ -162,6 +174,13 @@ func (d *deferral) narrow(args engine.Args) (engine.Args, bool) {
 			if from, to := subject(move.From), subject(move.To); d.refs.Targetable(to) && !isHeld(to) && !slices.Contains(targets, from) {
 				targets = append(targets, from)
 			}
+		}
+	}
+	for _, target := range targets {
+		if isHeld(target) { // the engine would have planned what it reads
+			targets = append(targets, slices.DeleteFunc(d.refs.Needs(tfplan.RootBlock(target)), func(need string) bool {
+				return !d.refs.Targetable(need) || slices.Contains(targets, need)
+			})...)
 		}
 	}
 	args = args.Without("-target")

@@ -12,9 +12,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/marks"
-	"furrow/internal/proc"
 	"furrow/internal/stack/scratch"
-	"furrow/internal/tfplan"
 	"furrow/internal/unit"
 	"furrow/render"
 )
@@ -55,7 +53,8 @@ type Plan struct {
 	JSON      []byte
 	Encrypted bool                 // the engine's plan file is
 	Targets   []string             // the -target flags with which the engine ran
-	Module    *Module              // nil if the configuration could not be evaluated
+	Module    *Module              // nil if it could not be read
+	StandIns  []string             // the paths to the dependencies that have no outputs, and whose mocks were used
 	Assumed   map[string]cty.Value // the outputs of dependencies, by Key
 
 	dir string // in the vault
@@ -99,6 +98,15 @@ func (p *Plan) Secrets() (secrets []string) {
 func (p *Planner) Plan(ctx context.Context, task Task) (*Plan, error) {
 	first := p.newAttempt(task, task.Job.Mocks)
 	plan, err := first.run(ctx)
+	if mayHaveReadTooEarly(err) && ctx.Err() == nil {
+		if blurred, changed := withChangesUnknown(task.Upstream); changed {
+			task.Job.Out.Log.Warn("What could not be read may not exist until the dependencies are applied. " +
+				"Planning again, with the outputs that they change taken as unknown.")
+			task.Upstream = blurred
+			first = p.newAttempt(task, task.Job.Mocks)
+			plan, err = first.run(ctx)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +153,7 @@ func configDeferral(err error, upstream *Upstream) (render.Deferred, bool) {
 		}
 		return deferred, len(deferred.Awaited) > 0
 	}
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && slices.ContainsFunc(tfplan.Failures(exit.Stderr), needsStaticValue) {
+	if slices.ContainsFunc(Failures(err), needsStaticValue) {
 		awaited := upstream.awaited()
 		return render.Deferred{Awaited: awaited, Reason: "init needs a variable that is not known yet"}, len(awaited) > 0
 	}

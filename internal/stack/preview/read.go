@@ -7,27 +7,39 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
 	"furrow/internal/unit"
 )
 
 // read learns from the finished plan what the task wants, with "show" only where the printed text cannot tell.
-func (a *attempt) read(ctx context.Context, s *unit.Session) error {
+func (a *attempt) read(ctx context.Context, s *unit.Session) (err error) {
 	plan, wants := a.plan, a.task.Wants
 	incomplete := len(plan.Deferred) > 0
 	appliable := !a.tentative && (!incomplete || a.task.KeepStage)
 	var parsed tfplan.Plan
 	if a.heard != nil {
 		outline, sure := a.heard.Outline()
+		refreshes := a.given.Has("-refresh-only")
 		if sure {
 			plan.Outline = &outline
 		}
-		show := wants.JSON || wants.Saved && !appliable || wants.Outputs && (!sure || outline.ChangesOutputs || incomplete)
+		show := wants.JSON || a.mayCollide || wants.Saved && (!appliable || refreshes) || wants.Outputs && (!sure || outline.ChangesOutputs || incomplete)
 		if err := a.readFile(ctx, s, show, &parsed); err != nil {
 			return err
+		}
+		if refreshes && parsed.Drifted {
+			plan.Outline.Changes = true
+		}
+		if a.mayCollide {
+			if err := s.Collisions().In(plan.JSON); err != nil {
+				return err
+			}
 		}
 	}
 	if appliable && a.heard != nil {
@@ -35,17 +47,23 @@ func (a *attempt) read(ctx context.Context, s *unit.Session) error {
 	} else {
 		plan.Close()
 	}
+	wants.Outputs = wants.Outputs && !a.given.Destroys() // extra_arguments or the environment may say so
+	var module *tfmodule.Module
 	if wants.Saved || wants.Outputs && incomplete {
-		declared, module, err := Declared(s)
-		if err != nil {
+		if module, err = load(s); err != nil {
 			return err
 		}
-		plan.Module, plan.Storable = declared, storable(module, plan.Encrypted || module.EncryptsState())
+	}
+	if wants.Saved {
+		if plan.Module, err = Declared(s); err != nil {
+			return err
+		}
+		plan.Storable = storable(module, plan.Encrypted || module.EncryptsState())
 	}
 	switch {
 	case !wants.Outputs:
 	case incomplete:
-		plan.Outputs, plan.Reach = plan.Module.incompleteOutputs(parsed.Outputs, plan.Deferred)
+		plan.Outputs, plan.Reach = a.incompleteOutputs(s, module, parsed.Outputs)
 	case !parsed.ChangesOutputs:
 	case a.isTargeted():
 		plan.Outputs, plan.Reach = parsed.Outputs, Targeted
@@ -101,13 +119,14 @@ func fileStart(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, 2))
 }
 
-// hideSecretKeys keeps secrets out of addresses: a module may make a key of an input that it does not know to be one.
-func hideSecretKeys(resources []Resource, secrets []string) {
-	for i, resource := range resources {
-		if block, keys, ok := strings.Cut(resource.Address, `["`); ok {
-			if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(keys, secret) }) {
-				resources[i].Address = block + "[(sensitive)]"
-			}
+// HideSecretKeys keeps secrets out of an address: a module may make a key of an input that it does not know to be one.
+func HideSecretKeys(address string, secrets []string) string {
+	block, keys, _ := strings.Cut(address, `["`)
+	for _, secret := range secrets {
+		escaped := hclwrite.TokensForValue(cty.StringVal(secret)).Bytes()
+		if strings.Contains(keys, string(escaped[1:len(escaped)-1])) {
+			return block + "[(sensitive)]"
 		}
 	}
+	return address
 }

@@ -33,27 +33,37 @@ func loadTree(s *unit.Session) (*tree, error) {
 		Root: tfmodule.Root{Dir: dir, Env: s.Env, OpenTofu: s.Engine.OpenTofu},
 		root: root, children: map[string]*tfmodule.Module{}, below: map[string][]*tfmodule.Module{},
 	}
-	manifest, err := t.Manifest()
+	installed, err := installedModules(t.Root)
+	for key, child := range installed {
+		call, _, _ := strings.Cut(key, ".")
+		t.children[child.Dir], t.below["module."+call] = child, append(t.below["module."+call], child)
+	}
+	return t, err
+}
+
+// installedModules loads what init installed below a root module, by the manifest's keys.
+func installedModules(root tfmodule.Root) (map[string]*tfmodule.Module, error) {
+	manifest, err := root.Manifest()
 	if err != nil {
 		return nil, err
 	}
+	byKey, byDir := map[string]*tfmodule.Module{}, map[string]*tfmodule.Module{}
 	for _, installed := range manifest.Modules {
 		if installed.Key == "" {
 			continue
 		}
-		dir := t.Path(installed.Dir)
-		if t.children[dir] == nil {
+		dir := root.Path(installed.Dir)
+		if byDir[dir] == nil {
 			// The manifest may list a module that is no longer called. The engine reports the faults of the others.
-			child, diags := tfmodule.LoadRendered(dir, t.OpenTofu)
+			child, diags := tfmodule.LoadRendered(dir, root.OpenTofu)
 			if diags.HasErrors() {
 				continue
 			}
-			t.children[dir] = child
+			byDir[dir] = child
 		}
-		call, _, _ := strings.Cut(installed.Key, ".")
-		t.below["module."+call] = append(t.below["module."+call], t.children[dir])
+		byKey[installed.Key] = byDir[dir]
 	}
-	return t, nil
+	return byKey, nil
 }
 
 func (t *tree) modules() []*tfmodule.Module { return slices.Collect(maps.Values(t.children)) }

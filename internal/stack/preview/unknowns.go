@@ -30,7 +30,7 @@ func unknownVariables(s *unit.Session) (map[string]cty.Value, error) {
 	if len(s.Unknown) == 0 {
 		return nil, nil
 	}
-	_, module, err := Declared(s)
+	module, err := load(s)
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +103,9 @@ func (u *unknowns) launch(ctx context.Context, cmd proc.Command) (err error) {
 // planAround plans all that does not wait. If the engine refuses some blocks for unknown keys, it runs again without
 // them. Only the last run is shown.
 func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.Args, waiting *deferral) error {
+	if !isProbe(all) {
+		waiting.limitTo(u.session.Args.Values("-target"))
+	}
 	for waiting.holdSettings(); ; {
 		args, plannable := waiting.narrow(all)
 		switch {
@@ -121,7 +124,10 @@ func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.
 		}
 		err := u.next(ctx, try)
 		if exit, failed := errors.AsType[*proc.ExitError](err); failed && exit.Code == 1 && ctx.Err() == nil {
-			failures := tfplan.Failures(cmp.Or(stderr.String(), exit.Stderr, stdout.String())) // the last is for -json
+			failures := tfplan.Failures(cmp.Or(stderr.String(), exit.Stderr))
+			if len(failures) == 0 { // as under -json
+				failures = tfplan.Failures(stdout.String())
+			}
 			ownTargets := !isProbe(all) && !u.isTargeted() || !slices.Equal(args.Values("-target"), all.Values("-target"))
 			switch {
 			case slices.ContainsFunc(failures, needsStaticValue):

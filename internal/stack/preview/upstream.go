@@ -78,6 +78,17 @@ func (u *Upstream) read(ctx context.Context, target *config.Unit, planned *Resul
 	return cty.ObjectVal(merged), nil
 }
 
+// plannedUnits names the dependencies whose outputs were read, and are about to change.
+func (u *Upstream) plannedUnits() (names []string) {
+	for key := range u.Seen() {
+		if planned := u.Planned[key]; planned != nil && planned.Reach != AsApplied {
+			names = append(names, planned.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // inheritedMocks names the mocks from which the planned outputs that were read may derive.
 func (u *Upstream) inheritedMocks() (names []string) {
 	for key := range u.Seen() {
