@@ -32,7 +32,7 @@ func (s *Session) runCommand(ctx context.Context) error {
 		return fmt.Errorf("%s: these inputs are not known yet: %s", s.Config.Path, strings.Join(slices.Sorted(maps.Keys(s.Unknown)), ", "))
 	}
 	if command == "init" {
-		return s.explicitInit(ctx)
+		return s.renderingAgain(ctx, nil, s.explicitInit)
 	}
 
 	// A hook may write what a template needs, and may need an initialized directory to do so.
@@ -41,7 +41,7 @@ func (s *Session) runCommand(ctx context.Context) error {
 	if err := s.render(ctx, nil); err != nil && !hooked {
 		return err
 	}
-	if err := s.ready(ctx); err != nil {
+	if err := s.renderingAgain(ctx, nil, s.ready); err != nil {
 		return err
 	}
 	if around.Any() {
@@ -88,7 +88,7 @@ func (s *Session) Render(ctx context.Context, probed map[string]cty.Value) error
 	if err := s.render(ctx, probed); err != nil {
 		return err
 	}
-	return s.ready(ctx)
+	return s.renderingAgain(ctx, probed, s.ready)
 }
 
 func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error {

@@ -14,10 +14,16 @@ import (
 // destroyedAlready reports whether a unit that cannot be evaluated manages nothing, and lacks only the outputs of
 // dependencies, as when a destroy has removed some or all of those.
 func (r *Runner) destroyedAlready(ctx context.Context, job Job, cause error) bool {
-	if _, missing := errors.AsType[*config.NoOutputsError](cause); !missing {
-		if _, err := job.Unit.Validate(ctx); err != nil {
-			return false
-		}
+	var tf config.Terraform
+	if outline, err := job.Unit.Validate(ctx); err == nil {
+		tf = outline.Terraform
+	} else if _, missing := errors.AsType[*config.NoOutputsError](cause); !missing {
+		return false
+	}
+	// What is read below is the state that output sees.
+	const workspace = "TF_WORKSPACE"
+	if job.Args.Has("-state") || extraEnv(tf, job.Args.Command())[workspace] != extraEnv(tf, "output")[workspace] {
+		return false
 	}
 	var pulled []byte
 	state, err := r.inspect(ctx, job.Unit, func(s *Session) (err error) {
@@ -29,7 +35,7 @@ func (r *Runner) destroyedAlready(ctx context.Context, job Job, cause error) boo
 		return len(pulled) == 0 || !hasResources(pulled)
 	case err != nil && !errors.Is(err, backend.ErrNoState):
 		if _, unresolved := r.resolveForState(ctx, job.Unit); unresolved != nil {
-			state, err = r.lastUsedState(ctx, job)
+			state, err = r.lastUsedState(ctx, job, extraEnv(tf, "output"))
 		}
 	}
 	return errors.Is(err, backend.ErrNoState) || err == nil && !hasResources(state)
@@ -37,7 +43,7 @@ func (r *Runner) destroyedAlready(ctx context.Context, job Job, cause error) boo
 
 // lastUsedState reads the state for which the unit's working directory was last initialized. That needs no outputs,
 // even if the unit's generated files or hooks do.
-func (r *Runner) lastUsedState(ctx context.Context, job Job) ([]byte, error) {
+func (r *Runner) lastUsedState(ctx context.Context, job Job, extra map[string]string) ([]byte, error) {
 	address, sourceErr := job.Unit.Source(ctx)
 	settings, settingsErr := job.Unit.Settings(ctx)
 	if err := errors.Join(sourceErr, settingsErr); err != nil {
@@ -47,6 +53,7 @@ func (r *Runner) lastUsedState(ctx context.Context, job Job) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	env = env.With(extra)
 	spec, err := r.sourceSpec(job.Unit, settings, config.Terraform{Source: address}, job.Many, env)
 	if err != nil {
 		return nil, err
