@@ -60,6 +60,7 @@ func (f *Fetcher) Fetch(ctx context.Context, source, baseDir string, env proc.En
 // A request asks for the root of a remote address.
 type request struct {
 	addr     address
+	dir      string // of whoever asks
 	env      proc.Env
 	openTofu bool
 	update   bool // do not trust the machine's store
@@ -68,7 +69,7 @@ type request struct {
 // newRequest is for a source that belongs to no unit, and so goes by the engine that would be chosen by default.
 func newRequest(addr address, dir string, env proc.Env) request {
 	_, err := proc.LookPath("tofu", dir, env)
-	return request{addr: addr, env: env, openTofu: err == nil}
+	return request{addr: addr, dir: dir, env: env, openTofu: err == nil}
 }
 
 // A snapshot is a complete download.
@@ -97,6 +98,7 @@ func (f *Fetcher) download(ctx context.Context, r request) (snapshot, error) {
 func (f *Fetcher) route(ctx context.Context, r request) (snapshot, error) {
 	switch r.addr.getter() {
 	case "git":
+		r.env = withFolderSettings(ctx, r.dir, r.env)
 		return f.fromGit(ctx, r)
 	case registryScheme:
 		return f.fromRegistry(ctx, r)

@@ -45,7 +45,7 @@ func (f *Fetcher) get(ctx context.Context, r request, src, dir string, mode gett
 	web := &getter.HttpGetter{Client: f.client, Netrc: true, DoNotCheckHeadFirst: true, XTerraformGetLimit: maxRedirections}
 	getters := map[string]getter.Getter{
 		"http": web, "https": web,
-		"git": gitGetter{ctx: ctx, fetcher: f, env: r.env},
+		"git": gitGetter{ctx: ctx, fetcher: f, dir: r.dir, env: r.env},
 		"s3":  s3Getter{new(getter.S3Getter), r.env},
 		"gcs": new(getter.GCSGetter),
 		"hg":  new(getter.HgGetter),
@@ -68,11 +68,12 @@ func (f *Fetcher) get(ctx context.Context, r request, src, dir string, mode gett
 type gitGetter struct {
 	ctx     context.Context
 	fetcher *Fetcher
+	dir     string
 	env     proc.Env
 }
 
 func (g gitGetter) Get(dir string, u *url.URL) error {
-	repo := newRemote(*u, g.env)
+	repo := newRemote(*u, withFolderSettings(g.ctx, g.dir, g.env))
 	rev, err := g.fetcher.resolve(g.ctx, repo)
 	if err != nil {
 		return err

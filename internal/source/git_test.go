@@ -255,3 +255,15 @@ func TestLinkThatBecomesAFolder(t *testing.T) {
 	repo.commit(want)
 	wantFiles(t, s.sync().WorkDir, want)
 }
+
+func TestGitSettingsOfTheCheckoutsFolderApply(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(files{"main.tf": "1"})
+	s := newSite(t, "git::file:///nowhere/alias?ref=main")
+	repository{t, s.dir, s.spec.Env}.git("init")
+	write(t, s.spec.Env["HOME"], files{
+		".gitconfig": "[includeIf \"gitdir:" + filepath.Base(s.dir) + "/\"]\npath = work",
+		"work":       "[url \"file://" + filepath.ToSlash(repo.dir) + "\"]\ninsteadOf = file:///nowhere/alias",
+	})
+	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+}

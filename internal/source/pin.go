@@ -56,7 +56,7 @@ func (f *Fetcher) newestRelease(ctx context.Context, r request) (string, error) 
 		}
 		return module.choose(ctx, "")
 	}
-	refs, err := f.listRefs(ctx, newRemote(r.addr.root, r.env))
+	refs, err := f.listRefs(ctx, newRemote(r.addr.root, withFolderSettings(ctx, r.dir, r.env)))
 	var tags []string
 	for name := range refs {
 		if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok && strings.Contains(tag, ".") {

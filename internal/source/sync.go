@@ -143,7 +143,7 @@ func (s *syncer) isOwnSource() bool {
 func (s *syncer) readModule(ctx context.Context) (tree, error) {
 	dir, local := s.addr.localDir()
 	if !local {
-		got, err := s.fetcher.download(ctx, request{addr: s.addr, env: s.spec.Env, openTofu: s.spec.OpenTofu, update: s.spec.Update})
+		got, err := s.fetcher.download(ctx, request{addr: s.addr, dir: s.spec.UnitDir, env: s.spec.Env, openTofu: s.spec.OpenTofu, update: s.spec.Update})
 		if err != nil {
 			return nil, err
 		}
