@@ -54,6 +54,10 @@ func (s scope) collection(expr hclsyntax.Expression, what string, enough func(ct
 	case collection.IsNull():
 		s.errorf(expr.Range(), "Null "+what, "It must be a list, a set or a map. For no items give an empty one, as in coalesce(VALUE, []).")
 		return nil
+	case ty == cty.String:
+		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a string. "+
+			"A variable that has no type takes an input, TF_VAR_ or -var as text: give it a type, even if only any.")
+		return nil
 	case !isSequence(ty) && !isMapping(ty):
 		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a %s.", ty.FriendlyName())
 		return nil

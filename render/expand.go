@@ -170,6 +170,9 @@ func (s scope) bind(x *expansion, index int, m member) (inner scope, key string,
 			own = newElement(value, m.value.from, func() string { return m.value.reference() + step })
 		}
 	}
+	if m.keyed && x.releasesKeys() {
+		own = newElement(release(own.real), own.from, own.reference)
+	}
 	inner.names = newIterator(x.name, s.names, index, asKey(own), m.value)
 
 	if x.key != nil {
@@ -186,6 +189,17 @@ func (s scope) bind(x *expansion, index int, m member) (inner scope, key string,
 	}
 	inner.names = newIterator(x.name, s.names, index, knownElement(cty.StringVal(key), value.from), value)
 	return inner, key, true
+}
+
+// releasesKeys reports whether for_each is { for ... : nonsensitive(KEY) => ... }. Over a sensitive collection that is
+// sensitive as a whole, although its author has said that the keys are not.
+func (x *expansion) releasesKeys() bool {
+	loop, ok := x.forEach.(*hclsyntax.ForExpr)
+	if !ok {
+		return false
+	}
+	call, ok := loop.KeyExpr.(*hclsyntax.FunctionCallExpr)
+	return ok && strings.TrimPrefix(call.Name, "core::") == "nonsensitive"
 }
 
 // asKey gives the key that the key argument sees: the one that the item would have without it, or null.

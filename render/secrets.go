@@ -112,17 +112,20 @@ func functionTable(in Input) map[string]function.Function {
 	table["nonsensitive"] = function.New(&function.Spec{
 		Params: []function.Parameter{anyArgument()},
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			plain, found := args[0].Unmark()
-			if _, secret := found[marks.Sensitive]; !secret {
-				return args[0], nil
-			}
-			maps.DeleteFunc(found, func(mark any, _ struct{}) bool { return mark == marks.Sensitive || mark == undeclared })
-			return plain.WithMarks(found).Mark(released), nil
-		},
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
 	})
 	table["core::nonsensitive"] = table["nonsensitive"]
 	return table
+}
+
+// release is what nonsensitive does.
+func release(v cty.Value) cty.Value {
+	plain, found := v.Unmark()
+	if _, secret := found[marks.Sensitive]; !secret {
+		return v
+	}
+	maps.DeleteFunc(found, func(mark any, _ struct{}) bool { return mark == marks.Sensitive || mark == undeclared })
+	return plain.WithMarks(found).Mark(released)
 }
 
 // engineOnly stands in for a function that only the engine can call.
