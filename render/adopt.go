@@ -33,6 +33,9 @@ func (r *renderer) explicitMoves() explicitMoves {
 
 // adopt writes the moved blocks that bring a group's instances over from where they were before.
 func (r *renderer) adopt(p *page, b *block) {
+	if b.syntax.Type == "moved" {
+		r.adoptFormerItems(p, b)
+	}
 	if len(b.expands) == 0 || !b.isGuarded() {
 		return
 	}
@@ -58,6 +61,34 @@ func (r *renderer) adopt(p *page, b *block) {
 			return
 		}
 	}
+}
+
+// adoptFormerItems extends each move from a.n["key"] to a.n_key, in case a.n was a group and had no for_each.
+func (r *renderer) adoptFormerItems(p *page, b *block) {
+	for _, inst := range b.instances {
+		item, ok := r.formerItem(inst)
+		if !ok {
+			continue
+		}
+		native := inst.history[1]
+		if _, explicit := r.explicit.destination[item]; !explicit && !r.explicit.targets[item] && !r.explicit.targets[native] {
+			r.explicit.destination[item] = r.explicit.destination[native]
+			p.moved(item, native, Origin{Range: b.expands[0].at, Item: inst.names.item()})
+		}
+	}
+}
+
+// formerItem is the other address that the from of a moved block may mean, unless something has that address now.
+func (r *renderer) formerItem(moved *instance) (string, bool) {
+	if len(moved.history) == 0 || len(moved.text) == 0 {
+		return "", false
+	}
+	path, err := address.Parse(moved.history[0])
+	if err != nil {
+		return "", false
+	}
+	subject, _ := address.Subject(path)
+	return moved.history[0], r.isUndeclared(subject)
 }
 
 // history lists the addresses that an instance may have had, up to its own.

@@ -50,7 +50,7 @@ type instance struct {
 	protected bool
 	// held is set if it depends on a deferred block or is one, so that it cannot be planned.
 	held bool
-	// history lists the addresses that it may have had, up to its own.
+	// history lists the addresses that it may have had, up to its own. For a moved block they lead up to its from.
 	history []string
 }
 

@@ -228,6 +228,13 @@ func (r *renderer) targets(g *refgraph.Graph, held map[string]bool) []string {
 		}
 	}
 	for _, b := range r.blocks() {
+		if b.syntax.Type == "moved" {
+			for _, inst := range b.instances {
+				if item, ok := r.formerItem(inst); ok {
+					targets = append(targets, item)
+				}
+			}
+		}
 		if len(b.expands) == 0 || !b.isGuarded() {
 			continue
 		}

@@ -43,7 +43,7 @@ func (w *writer) metaArgument(s scope, kind string, attr *hclsyntax.Attribute) (
 		s.early = "a module's " + name
 		text = w.moduleSource(s, attr)
 	case (kind == "moved" || kind == "removed") && name == "from", (kind == "moved" || kind == "import") && name == "to":
-		text = s.endpoint(attr)
+		text = s.endpoint(attr, w.instance)
 	default:
 		return "", false
 	}
@@ -185,13 +185,17 @@ func (s scope) providerName(value cty.Value, at hcl.Range) string {
 }
 
 // endpoint computes from or to in a moved, removed or import block.
-func (s scope) endpoint(attr *hclsyntax.Attribute) string {
+func (s scope) endpoint(attr *hclsyntax.Attribute, inst *instance) string {
 	c, ok := s.endpointChain(attr.Expr, attr.Name)
 	if !ok {
 		return ""
 	}
 	if attr.Name == "from" {
-		return s.origin(c)
+		from, asItem := s.origin(c)
+		if asItem != "" && len(s.block.expands) > 0 {
+			inst.history = []string{asItem, from}
+		}
+		return from
 	}
 	list, ok := s.chainAddresses(c, "to")
 	switch {
@@ -257,33 +261,37 @@ func (s scope) addressText(expr hclsyntax.Expression, what string) (cty.Value, b
 }
 
 // origin writes the from of a moved or removed block. Its keys name an item that is gone, or a group that is.
-func (s scope) origin(c chain) string {
+// Where nothing tells a former group from a former for_each, it gives the one and then the other.
+func (s scope) origin(c chain) (from, asItem string) {
 	subject, rest := c.subject()
 	native, ok := s.staticPath(c.root, c.steps, "from")
 	if !ok {
-		return ""
+		return "", ""
 	}
 	indexes := len(rest)
 	if i := slices.IndexFunc(rest, func(st step) bool { return st.attribute() != "" }); i >= 0 {
 		indexes = i
 	}
+	item := func(indexes int) string {
+		keys := make([]string, indexes)
+		for i := range keys {
+			key, _ := s.staticKey(rest[i], "from")
+			keys[i] = keyString(key)
+		}
+		text, _ := s.staticPath(instanceName(subject, keys), rest[indexes:], "from")
+		return text
+	}
 	group, to := s.groups[subject], argument(s.block.syntax, "to")
 	same := to != nil && s.source(to.Range()) == s.source(c.at)
 	switch {
-	case group != nil && (same || indexes < len(group.expands)):
-		return native // a native for_each of the group's name
+	case group != nil && (same || indexes < len(group.expands)), indexes == 0:
+		return native, "" // a native for_each of the group's name
 	case group != nil:
-		indexes = len(group.expands)
-	case indexes == 0 || !same && s.block.syntax.Type != "removed":
-		return native
+		return item(len(group.expands)), ""
+	case same || indexes > 1 || s.block.syntax.Type == "removed":
+		return item(indexes), ""
 	}
-	keys := make([]string, indexes)
-	for i := range keys {
-		key, _ := s.staticKey(rest[i], "from")
-		keys[i] = keyString(key)
-	}
-	text, _ := s.staticPath(instanceName(subject, keys), rest[indexes:], "from")
-	return text
+	return native, item(1)
 }
 
 func keyString(key cty.Value) string {
