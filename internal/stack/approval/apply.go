@@ -213,6 +213,7 @@ func (a *application) applyIfAgreed(ctx context.Context, plan *preview.Plan, act
 	}
 	// The mocks of skip_outputs, of a disabled dependency and of a merge strategy are lasting values, if apply may use them.
 	if len(plan.StandIns) > 0 && !a.record.Destroy {
+		_ = os.Remove(plan.File) // extra_arguments may have put it where it would last
 		return plan.Run, fmt.Errorf("nothing was applied, because %s has no outputs and its mock_outputs would reach the state: "+
 			"apply it first, or set skip_outputs if it is not meant to have any", plan.StandIns[0])
 	}
