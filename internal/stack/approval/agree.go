@@ -41,7 +41,8 @@ func (r *record) judge(approved, actual *tfplan.Plan, now *preview.Module) (v ve
 			v.breaches = append(v.breaches, finding{change.Address, breach})
 		case change.Action == tfplan.Create:
 			v.creating = append(v.creating, change.Address)
-		case !isHarmless(change) && !(change.Tainted && slices.Contains(r.Creating, change.Address)):
+		case change.Tainted && slices.Contains(r.Creating, change.Address): // an earlier try left it half made
+		case !isHarmless(change):
 			v.destructive = append(v.destructive, finding{change.Address, wouldBe(change.Action)})
 		}
 	}

@@ -121,7 +121,7 @@ func (m *Module) Additions(before *Module) (added []string) {
 	for _, address := range slices.Concat(m.Blocks, m.Groups) {
 		steps := strings.Split(address, ".")
 		call := strings.Join(steps[:max(len(steps)-2, 0)], ".")
-		wasVisible := slices.Contains(before.Calls, call) || call == "" && !(before.SourceOnly && slices.Contains(m.generated, address))
+		wasVisible := slices.Contains(before.Calls, call) || call == "" && (!before.SourceOnly || !slices.Contains(m.generated, address))
 		if !had[address] && wasVisible {
 			added = append(added, address)
 		}
