@@ -86,7 +86,7 @@ func (f *folder) attribute(attr *hclsyntax.Attribute, blockType string) []byte {
 		return nil
 	}
 	if blockType == "dependency" && attr.Name == "config_path" && f.unitDir != "" && v.Type() == cty.String && !v.IsNull() {
-		if relative, err := filepath.Rel(f.unitDir, v.AsString()); err == nil {
+		if relative, err := filepath.Rel(f.unitDir, marks.Plain(v).AsString()); err == nil {
 			v = cty.StringVal(filepath.ToSlash(relative))
 		}
 	}
@@ -122,7 +122,7 @@ func (f *folder) evaluate(expr hclsyntax.Expression) (cty.Value, error) {
 		}
 		return cty.NilVal, f.pass.abort(fmt.Errorf("%s:%d: autoinclude %w", at.Filename, at.Start.Line, ErrNeedsOutputs))
 	}
-	return marks.Plain(v), nil
+	return v, nil
 }
 
 func (f *folder) literal(v cty.Value, at hcl.Range) []byte {

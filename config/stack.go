@@ -206,7 +206,7 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 	}
 	if v, ok := d.known(b, "values"); ok {
 		entry.Values = v
-		entry.ValuesText, err = valuesText(field{value: v, at: b.fields["values"].at})
+		entry.ValuesText, err = valuesText(b.fields["values"])
 		d.fail(err)
 	}
 	entry.Dir, err = p.entryDir(s, declared)
@@ -221,14 +221,16 @@ func valuesText(f field) ([]byte, error) {
 	if err := checkMap("values", f); err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(values.Entries(f.value))) {
+	out, entries := hclwrite.NewEmptyFile(), values.Inputs(f.value)
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		if !hclsyntax.ValidIdentifier(name) {
 			return nil, errorAt(f.at, "Invalid name in values", "%q cannot be the name of an attribute. Rename it, or nest it in a map.", name)
 		}
-	}
-	out := hclwrite.NewEmptyFile()
-	if err := writeEntries(out.Body(), f.value); err != nil {
-		return nil, errorAt(f.at, "Unsuitable value", "%s.", err)
+		text, err := values.Literal(entries[name])
+		if err != nil {
+			return nil, errorAt(f.at, "Unsuitable value", "%s: %s.", name, err)
+		}
+		out.Body().SetAttributeRaw(name, hclwrite.Tokens{{Bytes: text}})
 	}
 	return append([]byte(generatedHeader), hclwrite.Format(out.Bytes())...), nil
 }

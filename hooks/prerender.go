@@ -36,8 +36,9 @@ type PreRender struct {
 	Env    proc.Env
 	Args   engine.Args
 
-	Inputs map[string]cty.Value // a unit's inputs, for their marks and unknown parts
-	Probed map[string]cty.Value // as in render.Input
+	Inputs  map[string]cty.Value // a unit's inputs, for their marks and unknown parts
+	Secrets []string             // variables to treat as secret, whatever gives them their values
+	Probed  map[string]cty.Value // as in render.Input
 
 	Log    *slog.Logger
 	Stderr io.Writer // for preprocess programs
@@ -130,7 +131,7 @@ func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered
 
 func (r *Rendered) resolve(overlay map[string][]byte) (tfvars.Values, error) {
 	p := r.hook
-	values, diags := tfvars.Resolve(r.module, tfvars.Sources{Env: p.Env, Args: p.Args, Inputs: p.Inputs, Overlay: overlay})
+	values, diags := tfvars.Resolve(r.module, tfvars.Sources{Env: p.Env, Args: p.Args, Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
 	return values, hclfile.Err(diags)
 }
 

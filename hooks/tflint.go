@@ -70,7 +70,7 @@ func findTflintConfig(workDir, unitDir string) (string, error) {
 func tflintVariables(hook config.Hook, unit *config.Config, env proc.Env) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(unit.Inputs)) {
-		if text, exported := env["TF_VAR_"+name]; exported && !marks.IsSecret(unit.Inputs[name]) {
+		if text, exported := env["TF_VAR_"+name]; exported && !marks.IsSecret(unit.Inputs[name]) && !unit.IsSecret(text) {
 			args = append(args, "--var="+name+"="+text)
 		}
 	}

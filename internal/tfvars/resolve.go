@@ -25,6 +25,9 @@ type Sources struct {
 	// Those with unknown parts are nowhere else.
 	Inputs map[string]cty.Value
 
+	// Secrets names variables that are secret as a whole, whichever source sets them.
+	Secrets []string
+
 	// Overlay holds files of the module's directory that differ from those on disk. A nil content stands for no file.
 	Overlay map[string][]byte
 }
@@ -60,6 +63,11 @@ func Resolve(module *tfmodule.Module, sources Sources) (Values, hcl.Diagnostics)
 		winner, isSet := winners[name]
 		if !isSet && variable.Required() {
 			continue
+		}
+		if slices.Contains(sources.Secrets, name) {
+			secret := *variable
+			secret.Sensitive = true
+			variable = &secret
 		}
 		value := variable.Default
 		if isSet {

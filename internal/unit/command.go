@@ -113,7 +113,7 @@ func (s *Session) isGone(file *tfmodule.File) bool { return !exists(s.Dir + "/" 
 func (s *Session) PreRender(probed map[string]cty.Value) hooks.PreRender {
 	return hooks.PreRender{
 		Dir: s.Dir, InPlace: s.Layout.InPlace, Engine: s.Engine, Env: s.Env, Args: s.Args,
-		Inputs: s.Inputs, Probed: probed, Log: s.Out.Log, Stderr: s.Out.Stderr,
+		Inputs: s.Inputs, Secrets: secretVariables(s.Config), Probed: probed, Log: s.Out.Log, Stderr: s.Out.Stderr,
 	}
 }
 

@@ -8,12 +8,17 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Literal writes a known, unmarked value as an HCL expression that evaluates to it. The
-// layout is hclwrite's, before formatting.
+// Literal writes a known value as an HCL expression that evaluates to it. A secret part is
+// wrapped in sensitive(), so that it is read back as one. The layout is hclwrite's, before formatting.
 func Literal(v cty.Value) ([]byte, error) { return appendLiteral(nil, v) }
 
 func appendLiteral(text []byte, v cty.Value) (_ []byte, err error) {
+	v, own := v.Unmark()
 	switch {
+	case len(own) > 0 && !v.IsNull() && IsSecret(cty.True.WithMarks(own)):
+		plain, _ := v.UnmarkDeep()
+		text, err = appendLiteral(append(text, "sensitive("...), plain)
+		return append(text, ')'), err
 	case IsMap(v):
 		if text = append(text, '{'); v.LengthInt() > 0 {
 			text = append(text, '\n')
