@@ -24,6 +24,9 @@ import (
 // ErrCredentials wraps every failure to find credentials or to assume a role.
 var ErrCredentials = errors.New("getting AWS credentials")
 
+// lastUse is the least life with which credentials that cannot be renewed are handed out.
+const lastUse = 10 * time.Minute
+
 // Service is an AWS service, by its SDK identifier.
 type Service string
 
@@ -94,7 +97,8 @@ type Session struct {
 }
 
 // Retrieve returns credentials that have at least half of their life left: an engine gets them in
-// its environment and cannot renew them.
+// its environment and cannot renew them. If they cannot be renewed, as when a CI job's token lasted
+// only minutes, they serve until lastUse before their end.
 func (s *Session) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -102,7 +106,10 @@ func (s *Session) Retrieve(ctx context.Context) (aws.Credentials, error) {
 		return s.credentials, nil
 	}
 	found, err := resolveTask.Call(ctx, s.env, s.source)
-	if err != nil {
+	if err != nil && ctx.Err() == nil && time.Until(s.credentials.Expires) > lastUse {
+		s.renewAt = time.Now().Round(0).Add(time.Minute)
+		return s.credentials, nil
+	} else if err != nil {
 		return aws.Credentials{}, fmt.Errorf("%w: %w", ErrCredentials, err)
 	}
 	if s.client == nil {

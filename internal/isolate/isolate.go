@@ -77,8 +77,8 @@ func (t Task[In, Out]) Call(ctx context.Context, env proc.Env, in In) (Out, erro
 		return out.Value, fmt.Errorf("the %s process failed with status %d: %s", t, proc.ExitCode(err), bytes.TrimSpace(stderr.Bytes()))
 	case json.Unmarshal(stdout.Bytes(), &out) != nil:
 		return out.Value, fmt.Errorf("the %s process gave no answer", t)
-	case out.Error != "":
-		return out.Value, errors.New(out.Error)
+	case out.Error != "": // A credential program says why on standard error.
+		return out.Value, errors.New(strings.TrimSpace(out.Error + "\n" + stderr.String()))
 	}
 	return out.Value, nil
 }
