@@ -38,6 +38,9 @@ func backendCommand(inv *invocation) *command {
 					return errors.New("--bucket is not supported: other units may keep their state in the same bucket")
 				}
 				return inv.eachBackend(ctx, func(s *services, ref backend.Ref) error {
+					if err := checkWorkspaceNamed(ref); err != nil {
+						return err
+					}
 					return s.states.Delete(ctx, ref, inv.backendPolicy(force))
 				})
 			},
@@ -51,6 +54,15 @@ func backendCommand(inv *invocation) *command {
 
 func (inv *invocation) backendPolicy(force bool) backend.Policy {
 	return backend.Policy{Require: inv.backend.requireBootstrap, NoUpdate: inv.backend.noUpdate, Force: force, Confirm: inv.console.Confirm}
+}
+
+// checkWorkspaceNamed keeps a choice that only a working directory remembers from deciding which state is removed.
+// Terragrunt would take the default workspace, and the destination of a move has not made that choice.
+func checkWorkspaceNamed(ref backend.Ref) error {
+	if ref.Env["TF_WORKSPACE"] == "" && ref.Workspace != "" && ref.Workspace != "default" {
+		return fmt.Errorf("the workspace %s is selected; say which state is meant with TF_WORKSPACE=%[1]s or TF_WORKSPACE=default", ref.Workspace)
+	}
+	return nil
 }
 
 // eachBackend acts on every selected unit whose remote_state is one that furrow manages.
@@ -79,18 +91,21 @@ func (inv *invocation) eachBackend(ctx context.Context, act func(*services, back
 	})
 }
 
-// backendRef names a unit's state without downloading its source. It is the zero Ref for a unit with no remote_state.
+// backendRef names a unit's state without downloading its source. It has no Backend for a unit with no remote_state.
 func (inv *invocation) backendRef(ctx context.Context, s *services, u *config.Unit) (backend.Ref, error) {
 	cfg, err := stateConfig(ctx, s, u)
-	if err != nil || cfg.RemoteState == nil {
+	if err != nil {
 		return backend.Ref{}, err
 	}
 	env, err := s.broker.Provided(ctx, u.Dir, inv.env)
 	if err != nil {
 		return backend.Ref{}, err
 	}
-	if env, err = s.broker.Assume(ctx, env, creds.Role(cfg.Role)); err != nil {
-		return backend.Ref{}, err
+	state := cmp.Or(cfg.RemoteState, &config.RemoteState{})
+	if backend.Manages(state.Backend) {
+		if env, err = s.broker.Assume(ctx, env, creds.Role(cfg.Role)); err != nil {
+			return backend.Ref{}, err
+		}
 	}
 	for _, extra := range cfg.Terraform.ExtraArguments {
 		if slices.Contains(extra.Commands, "init") { // That is the command with which the engine meets the backend.
@@ -99,7 +114,7 @@ func (inv *invocation) backendRef(ctx context.Context, s *services, u *config.Un
 	}
 	workDir, err := inv.workDir(u.Dir, cfg.Terraform.Source, cmp.Or(inv.downloadDir(), cfg.DownloadDir))
 	ref := backend.Ref{
-		Backend: cfg.RemoteState.Backend, Config: cfg.RemoteState.Config, Dir: u.Dir, Env: env,
+		Backend: state.Backend, Config: state.Config, Dir: u.Dir, Env: env,
 		Workspace: tfmodule.Root{Dir: workDir, Env: env}.Workspace(),
 	}
 	if isDir(workDir) {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
 	"furrow/internal/backend"
@@ -24,7 +27,10 @@ func (inv *invocation) migrateState(ctx context.Context, paths []string, force b
 		if units[i], err = s.loader.Unit(inv.path(path)); err != nil {
 			return err
 		}
-		if refs[i], err = inv.backendRef(ctx, s, units[i]); err != nil {
+		if refs[i], err = inv.backendRef(ctx, s, units[i]); err == nil {
+			err = checkWorkspaceNamed(refs[i])
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", units[i].Dir, err)
 		}
 	}
@@ -34,7 +40,7 @@ func (inv *invocation) migrateState(ctx context.Context, paths []string, force b
 			return err
 		}
 	}
-	if !backend.Manages(refs[0].Backend) || !backend.Manages(refs[1].Backend) {
+	if !backend.Manages(refs[0].Backend) || !backend.Manages(refs[1].Backend) || !encryptAlike(ctx, s, units[0], units[1]) {
 		if err := s.runner.CopyState(ctx, units[0], units[1]); err != nil {
 			return err
 		}
@@ -45,4 +51,11 @@ func (inv *invocation) migrateState(ctx context.Context, paths []string, force b
 		return err
 	}
 	return exitDeclined
+}
+
+// encryptAlike reports whether one unit with a remote_state can read the bytes of the other's state.
+func encryptAlike(ctx context.Context, s *services, from, to *config.Unit) bool {
+	source, sourceErr := stateConfig(ctx, s, from)
+	target, targetErr := stateConfig(ctx, s, to)
+	return sourceErr == nil && targetErr == nil && maps.EqualFunc(source.RemoteState.Encryption, target.RemoteState.Encryption, cty.Value.RawEquals)
 }

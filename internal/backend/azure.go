@@ -49,6 +49,8 @@ func (c *Client) openAzure(ctx context.Context, ref Ref) (object, error) {
 		return nil, err
 	case config.require("storage_account_name", "container_name", "key") != nil:
 		return nil, useEngine("a partial configuration")
+	case ref.Env["ARM_USE_DNS_ZONE_ENDPOINT"] != "":
+		return nil, useEngine("looking up a storage account's address")
 	case (key == "") == (sas == ""), config.flag("use_azuread_auth"), ref.Env["ARM_USE_AZUREAD"] != "":
 		return nil, useEngine("Azure credentials other than one access key or SAS token")
 	}

@@ -154,6 +154,22 @@ func (s *gcsState) versioned(ctx context.Context) (bool, error) {
 	return err == nil && attrs.VersioningEnabled, err
 }
 
+func (s *gcsState) workspaces(ctx context.Context) ([]string, error) {
+	folder, _ := path.Split(s.state.ObjectName())
+	var names []string
+	for objects := s.bucket.Objects(ctx, &storage.Query{Prefix: folder, Delimiter: "/"}); ; {
+		object, err := objects.Next()
+		if errors.Is(err, iterator.Done) {
+			return names, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if name, isState := strings.CutSuffix(path.Base(object.Name), ".tfstate"); isState {
+			names = append(names, name)
+		}
+	}
+}
+
 func (s *gcsState) locked(ctx context.Context) (bool, error) {
 	_, err := s.lock.Attrs(ctx)
 	if errors.Is(err, storage.ErrObjectNotExist) {

@@ -3,8 +3,11 @@ package backend
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // managed is a state in a backend that furrow can also change.
@@ -15,6 +18,8 @@ type managed interface {
 	locked(ctx context.Context) (bool, error)
 	create(ctx context.Context, state []byte) error // Fails if there is a state.
 	remove(ctx context.Context) error
+	// workspaces lists those of the unit that have a state.
+	workspaces(ctx context.Context) ([]string, error)
 }
 
 // Manages reports whether Bootstrap, Delete and Migrate work on a backend.
@@ -37,6 +42,14 @@ func (c *Client) Delete(ctx context.Context, ref Ref, policy Policy) error {
 	if err != nil {
 		return err
 	}
+	c.warnOfOtherWorkspaces(ctx, place, ref)
+	if _, err := place.read(ctx); errors.Is(err, ErrNoState) {
+		if err := checkUnlocked(ctx, place); err != nil { // A first apply may be about to write it.
+			return err
+		}
+		c.log.Warn(fmt.Sprintf("Nothing to delete: there is no state at %s", place))
+		return nil
+	}
 	if err := checkRemovable(ctx, place, policy); err != nil {
 		return err
 	}
@@ -51,6 +64,16 @@ func (c *Client) Delete(ctx context.Context, ref Ref, policy Policy) error {
 	}
 	c.log.Info(fmt.Sprintf("Deleted the state at %s", place))
 	return nil
+}
+
+func (c *Client) warnOfOtherWorkspaces(ctx context.Context, place managed, ref Ref) {
+	names, err := place.workspaces(ctx)
+	if err != nil {
+		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. Others could not be listed: %v", ref.workspace(), err))
+	} else if names = slices.DeleteFunc(names, func(name string) bool { return name == ref.workspace() }); len(names) > 0 {
+		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. These keep their states where they are: %s. Run this again with TF_WORKSPACE set to each.",
+			ref.workspace(), strings.Join(names, ", ")))
+	}
 }
 
 func checkRemovable(ctx context.Context, place managed, policy Policy) error {
@@ -80,7 +103,7 @@ func checkUnlocked(ctx context.Context, places ...managed) error {
 
 // Migrate moves a state, byte for byte, between s3 and gcs backends, each reached with its own credentials.
 // It gives ErrUseEngine for any other backend. The source goes only once the copy has been read back,
-// and another state at the destination is never replaced, so running it again after a failure is safe.
+// and a state with content at the destination is never replaced, so running it again after a failure is safe.
 func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error {
 	source, err := c.openManaged(ctx, from)
 	if err != nil {
@@ -93,6 +116,7 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 	if source.String() == target.String() {
 		return fmt.Errorf("both units keep their state at %s, so there is nothing to move", source)
 	}
+	c.warnOfOtherWorkspaces(ctx, source, from)
 	if _, err := source.read(ctx); errors.Is(err, ErrNoState) {
 		if _, _, err := c.readWhole(ctx, target); err != nil {
 			return fmt.Errorf("there is no state at %s to move", source)
@@ -106,17 +130,6 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 	if err := policy.ask(ctx, "Move the state at %s to %s?", source, target); err != nil {
 		return err
 	}
-	if err := c.copyState(ctx, source, target); err != nil {
-		return err
-	}
-	if err := source.remove(ctx); err != nil {
-		return fmt.Errorf("the state was copied to %s, but is also still at %s: %w", target, source, err)
-	}
-	c.log.Info(fmt.Sprintf("Moved the state at %s to %s", source, target))
-	return nil
-}
-
-func (c *Client) copyState(ctx context.Context, source, target managed) error {
 	if err := checkUnlocked(ctx, source, target); err != nil {
 		return err
 	}
@@ -124,15 +137,58 @@ func (c *Client) copyState(ctx context.Context, source, target managed) error {
 	if err != nil {
 		return err
 	}
-	switch present, _, err := c.readWhole(ctx, target); {
+	if err := c.copyState(ctx, state, source, target); err != nil {
+		return err
+	}
+	if err := source.remove(ctx); err != nil {
+		return fmt.Errorf("the state was copied to %s, but is also still at %s: %w", target, source, err)
+	}
+	if err := c.keepTarget(context.WithoutCancel(ctx), state, target); err != nil {
+		return err
+	}
+	c.log.Info(fmt.Sprintf("Moved the state at %s to %s", source, target))
+	return nil
+}
+
+// keepTarget puts the state back if removing the source took it. One object can have two names: through an
+// access point, or as a GCS bucket that the s3 backend reaches.
+func (c *Client) keepTarget(ctx context.Context, state []byte, target managed) error {
+	if _, _, err := c.readWhole(ctx, target); err == nil {
+		return nil
+	}
+	if err := target.create(ctx, state); err != nil {
+		return fmt.Errorf("the source was removed, and now the state at %s cannot be read; if it is gone, restore the source's last version: %w", target, err)
+	}
+	return nil
+}
+
+// holdsNothing recognizes the state that init writes to GCS, or to a new workspace.
+func holdsNothing(state []byte) bool {
+	var file struct {
+		stateHead
+		Outputs   map[string]json.RawMessage
+		Resources []json.RawMessage
+	}
+	return json.Unmarshal(state, &file) == nil && file.Version == 4 && file.EncryptionVersion == "" && len(file.Outputs)+len(file.Resources) == 0
+}
+
+func (c *Client) copyState(ctx context.Context, state []byte, source, target managed) error {
+	present, _, err := c.readWhole(ctx, target)
+	switch {
 	case errors.Is(err, ErrNoState):
-		if err := target.create(ctx, state); err != nil {
-			return fmt.Errorf("writing the state to %s: %w", target, err)
-		}
+		err = target.create(ctx, state)
 	case err != nil:
 		return err
-	case !bytes.Equal(present, state):
+	case bytes.Equal(present, state):
+	case holdsNothing(present):
+		if err = target.remove(ctx); err == nil {
+			err = target.create(ctx, state)
+		}
+	default:
 		return fmt.Errorf("there is another state at %s; if it is not needed, remove it with `furrow backend delete`", target)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the state to %s: %w", target, err)
 	}
 	for _, place := range []managed{target, source} {
 		if now, _, err := c.readWhole(ctx, place); err != nil {

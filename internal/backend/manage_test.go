@@ -4,6 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +33,8 @@ func TestS3(t *testing.T) {
 		"updates a bucket":         s3Updates,
 		"uses a lock table":        s3UsesLockTable,
 		"moves and deletes":        s3MovesAndDeletes,
+		"moves to GCS":             s3MovesToGCS,
+		"moves onto itself":        s3MovesOntoItself,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, env) })
 	}
@@ -195,6 +201,59 @@ func s3MovesAndDeletes(t *testing.T, env proc.Env) {
 	_, err := target.table.db.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &target.table.name, Item: itemKey(target.lockID())})
 	must(t, err)
 	wantError(t, quickClient().Delete(t.Context(), to, Policy{}), "is locked")
+}
+
+func put(t *testing.T, ref Ref, workspace, state string) {
+	t.Helper()
+	ref.Workspace = workspace
+	must(t, quickClient().Bootstrap(t.Context(), ref, Policy{}))
+	place, err := quickClient().openManaged(t.Context(), ref)
+	must(t, err)
+	must(t, place.create(t.Context(), []byte(state)))
+}
+
+func s3MovesToGCS(t *testing.T, env proc.Env) {
+	_, google := fakeGCS(t)
+	from, _ := s3Ref(t, env, `bucket = "leaving", skip_bucket_enforced_tls = true`)
+	to := Ref{Backend: "gcs", Env: google, Config: parse(t, `bucket = "arriving", prefix = "app", project = "p", location = "eu"`), Dir: t.TempDir()}
+	put(t, from, "", aState)
+	put(t, from, "blue", aState)
+	put(t, to, "green", aState)
+	file, err := File(to.Backend, to.Config, nil)
+	must(t, err)
+	write(t, to.Dir, "main.tf", string(file))
+	cloudtest.Run(t, to.Dir, google, "tofu", "init") // Writes a state that holds nothing.
+
+	var log strings.Builder
+	client := NewClient(slog.New(slog.NewTextHandler(&log, nil)))
+	must(t, client.Migrate(t.Context(), from, to, Policy{}))
+	if got := cloudtest.Run(t, to.Dir, google, "tofu", "output", "-raw", "id"); string(got) != "one" {
+		t.Errorf("the engine reads %q", got)
+	}
+	must(t, client.Delete(t.Context(), from, Policy{}))
+	must(t, client.Delete(t.Context(), to, Policy{}))
+	for _, want := range []string{"where they are: blue.", "Nothing to delete: there is no state at s3://leaving/k", "where they are: green."} {
+		if !strings.Contains(log.String(), want) {
+			t.Errorf("the log lacks %q:\n%s", want, &log)
+		}
+	}
+}
+
+func s3MovesOntoItself(t *testing.T, env proc.Env) {
+	from, _ := s3Ref(t, env, `bucket = "real", skip_bucket_enforced_tls = true`)
+	put(t, from, "", aState)
+	moto, err := url.Parse(env["AWS_ENDPOINT_URL"])
+	must(t, err)
+	alias := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(moto)
+		r.Out.URL.Path = strings.Replace(r.In.URL.Path, "alias", "real", 1)
+	}})
+	defer alias.Close()
+	to, _ := s3Ref(t, cloudtest.AWS(t, alias.URL), `bucket = "alias"`)
+	must(t, quickClient().Migrate(t.Context(), from, to, Policy{}))
+	if got, err := quickClient().ReadState(t.Context(), to); string(got) != aState {
+		t.Errorf("got %q and %v, want the state", got, err)
+	}
 }
 
 func TestGCSBootstrapsMovesAndDeletes(t *testing.T) {

@@ -121,8 +121,10 @@ func TestAzureAgreesWithEngine(t *testing.T) {
 	token, err := sas.BlobSignatureValues{ContainerName: "states", Permissions: "racwdl", ExpiryTime: time.Now().Add(time.Hour)}.SignWithSharedKey(key)
 	must(t, err)
 
-	// Terraform only: not every OpenTofu takes the storage domain from a private cloud.
+	public := withKey
+	public.Env, public.Workspace = withKey.Env.With(map[string]string{"ARM_METADATA_HOSTNAME": "", "ARM_METADATA_HOST": ""}), "green"
 	agrees(t, "terraform", withKey)
+	agrees(t, "tofu", public) // Not every OpenTofu takes the storage domain from a private cloud.
 	agrees(t, "terraform", Ref{Backend: "azurerm", Env: env, Config: parse(t, fmt.Sprintf("%s, sas_token = %q", common, "?"+token.Encode())), Workspace: "blue"})
 }
 
@@ -170,6 +172,7 @@ func TestWhatIsLeftToTheEngine(t *testing.T) {
 		{"local", `path = "old"`, ""},
 		{"local", `path = ["a"]`, ""},
 		{"s3", `bucket = "b"`, ""},
+		{"s3", `bucket = "b", key = "./k", region = "r"`, ""},
 		{"s3", s3 + `sts_region = "other"`, ""},
 		{"s3", s3 + `profile = "with keys in the environment"`, ""},
 		{"s3", s3 + `encrypt = "yes"`, ""},

@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -160,6 +162,30 @@ func (s *s3State) get(ctx context.Context, key string) ([]byte, error) {
 
 func (s *s3State) versioned(ctx context.Context) (bool, error) {
 	return s.bucketNamed(s.bucket).versioned(ctx)
+}
+
+func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
+	folder := s3Workspaces(s.config)
+	if folder != "" {
+		folder = path.Clean(folder) + "/"
+	}
+	var names []string
+	if _, err := s.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s3Key(s.config, defaultWorkspace))}); err == nil {
+		names = append(names, defaultWorkspace)
+	}
+	for pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			key := aws.ToString(object.Key)
+			if name, _, nested := strings.Cut(strings.TrimPrefix(key, folder), "/"); nested && key == s3Key(s.config, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
 }
 
 func (s *s3State) locked(ctx context.Context) (bool, error) {

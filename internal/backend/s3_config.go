@@ -51,6 +51,8 @@ func exactS3(ref Ref) error {
 		return useEngine("a partial configuration")
 	case cmp.Or(config.text("region"), ref.Env["AWS_REGION"], ref.Env["AWS_DEFAULT_REGION"]) == "":
 		return useEngine("a configuration with no region")
+	case path.Clean(config.text("key")) != config.text("key"): // Engines before 1.6 tidy it, and later ones do not.
+		return useEngine(`a key with "./", "../" or "//"`)
 	case config.has("profile") && ref.Env["AWS_ACCESS_KEY_ID"] != "": // Which wins depends on the engine's version.
 		return useEngine("a profile together with keys in the environment")
 	}
@@ -66,11 +68,15 @@ func s3Key(config settings, workspace string) string {
 	if workspace == defaultWorkspace {
 		return config.text("key")
 	}
-	prefix := "env:"
+	return path.Join(s3Workspaces(config), workspace, config.text("key"))
+}
+
+// s3Workspaces is the folder of the workspaces other than the default.
+func s3Workspaces(config settings) string {
 	if given, ok := config["workspace_key_prefix"]; ok && !given.IsNull() { // "" is a choice here.
-		prefix = config.text("workspace_key_prefix")
+		return config.text("workspace_key_prefix")
 	}
-	return path.Join(prefix, workspace, config.text("key"))
+	return "env:"
 }
 
 // s3Env is the unit's environment with the settings that have a variable laid over it.

@@ -17,6 +17,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -29,6 +30,7 @@ const (
 	AzureKey     = "dGVzdCBrZXk="
 	azureDomain  = "storage.test"
 	azureHost    = AzureAccount + ".blob." + azureDomain
+	publicHost   = AzureAccount + ".blob.core.windows.net"
 )
 
 // Azurite starts Azure's blob emulator, and returns its URL and a handler that passes requests to it.
@@ -47,10 +49,12 @@ func Azurite(t testing.TB) (string, http.Handler) {
 }
 
 // Azure returns an environment in which blobs serves AzureAccount. The backend has no setting for
-// an endpoint, so this poses as a private cloud whose storage is behind a proxy.
+// an endpoint, so this poses as a private cloud whose storage is behind a proxy. The proxy
+// also answers for the account's name in the public cloud.
 func Azure(t testing.TB, blobs http.Handler) proc.Env {
 	routes := http.NewServeMux()
 	routes.Handle(azureHost+"/", blobs)
+	routes.Handle(publicHost+"/", blobs)
 	routes.HandleFunc("/metadata/endpoints", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"name": "test", "resourceManager": "https://%[1]s/", "microsoftGraphResourceId": "https://%[1]s/",
 			"authentication": {"loginEndpoint": "https://%[1]s/", "audiences": ["https://%[1]s/"], "tenant": "common", "identityProvider": "AAD"},
@@ -62,7 +66,7 @@ func Azure(t testing.TB, blobs http.Handler) proc.Env {
 	cloud.StartTLS()
 	t.Cleanup(cloud.Close)
 
-	proxy := httptest.NewServer(tunnel(azureHost+":443", cloud.Listener.Addr().String()))
+	proxy := httptest.NewServer(tunnel(cloud.Listener.Addr().String(), azureHost+":443", publicHost+":443"))
 	t.Cleanup(proxy.Close)
 	return Env(t).With(map[string]string{
 		"HTTPS_PROXY": proxy.URL, "SSL_CERT_FILE": certFile,
@@ -70,10 +74,10 @@ func Azure(t testing.TB, blobs http.Handler) proc.Env {
 	})
 }
 
-// tunnel is a proxy that connects one host to a local address, and refuses every other.
-func tunnel(host, address string) http.HandlerFunc {
+// tunnel is a proxy that connects hosts to a local address, and refuses every other.
+func tunnel(address string, hosts ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodConnect || r.Host != host {
+		if r.Method != http.MethodConnect || !slices.Contains(hosts, r.Host) {
 			http.Error(w, "unknown host", http.StatusForbidden)
 			return
 		}
@@ -101,7 +105,7 @@ func selfSigned(t testing.TB) (certificate tls.Certificate, file string) {
 	}
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour),
-		DNSNames: []string{azureHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames: []string{azureHost, publicHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
