@@ -47,7 +47,7 @@ remote_state {
 func newCluster(t testing.TB, server string) *cluster {
 	c := &cluster{
 		sandbox: newSandbox(t, "tofu"), server: server, queue: rand.Text(),
-		states: &stateServer{states: map[string][]byte{}, locks: map[string]bool{}}, workers: map[string]*process{},
+		states: &stateServer{states: map[string][]byte{}, locks: map[string]string{}}, workers: map[string]*process{},
 	}
 	backend := httptest.NewServer(c.states)
 	t.Cleanup(backend.Close)
@@ -249,7 +249,7 @@ func (l *line) cut(down bool) {
 type stateServer struct {
 	mu     sync.Mutex
 	states map[string][]byte
-	locks  map[string]bool
+	locks  map[string]string // what the holder said of itself
 }
 
 func (s *stateServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -257,10 +257,12 @@ func (s *stateServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch path := r.URL.Path; {
-	case r.Method == "LOCK" && s.locks[path]:
-		http.Error(w, "{}", http.StatusLocked)
-	case r.Method == "LOCK" || r.Method == "UNLOCK":
-		s.locks[path] = r.Method == "LOCK"
+	case r.Method == "LOCK" && s.locks[path] != "":
+		http.Error(w, s.locks[path], http.StatusLocked)
+	case r.Method == "LOCK":
+		s.locks[path] = string(body)
+	case r.Method == "UNLOCK":
+		delete(s.locks, path)
 	case r.Method == http.MethodPost:
 		s.states[path] = body
 	case s.states[path] == nil:
@@ -273,11 +275,13 @@ func (s *stateServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *stateServer) of(unit string) (state string, locked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return string(s.states["/"+unit]), s.locks["/"+unit]
+	return string(s.states["/"+unit]), s.locks["/"+unit] != ""
 }
 
-func (s *stateServer) lock(unit string) {
+// lock takes a state's lock for a Plan or an Apply.
+func (s *stateServer) lock(unit, operation string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.locks["/"+unit] = true
+	s.locks["/"+unit] = fmt.Sprintf(`{"ID": "left-behind", "Operation": "OperationType%s", "Created": %q}`,
+		operation, time.Now().UTC().Format(time.RFC3339Nano))
 }

@@ -31,7 +31,9 @@ func TestTemporal(t *testing.T) {
 	server := cloudtest.Temporal(t, "limit.historyCount.suggestContinueAsNew=20")
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"AgreesWithLocalRun": agreesWithLocalRun, "OneApproval": oneApproval, "FlagsAndStacks": flagsAndStacks,
-		"LostPlan": lostPlanIsRetried, "LostApply": lostApplyIsNot, "StoppedWorker": stoppedWorker,
+		"LostPlan": lostPlanIsRetried, "LostPlanBesideApply": lostPlanBesideApply,
+		"ResumedApproval": resumedApproval, "Reset": resetWorkflow, "CtrlCWithoutWorkers": ctrlCWithoutWorkers,
+		"LostApply": lostApplyIsNot, "StoppedWorker": stoppedWorker,
 		"KilledClient": killedClient, "CtrlC": ctrlC, "FailFast": failFast,
 		"LargePayloads": largePayloads, "Refusals": refusals,
 		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
@@ -247,7 +249,8 @@ func (c *cluster) expectResults(want ...string) {
 	}
 }
 
-func lostPlanIsRetried(t *testing.T, c *cluster) {
+// losePlan kills the worker of a plan, and leaves the state locked for an operation.
+func (c *cluster) losePlan(operation string) outcome {
 	c.unit("only", `terraform {
   before_hook "wait" {
     commands = ["plan"]
@@ -256,16 +259,94 @@ func lostPlanIsRetried(t *testing.T, c *cluster) {
 }`, `resource "terraform_data" "only" {}`)
 	c.push()
 	c.addWorkers(2, 1)
-	run := c.start("repo", c.env, c.remotely("--worker-timeout", "10", "plan")...)
+	run := c.start("repo", c.env, c.remotely("--worker-timeout", "10", "--out-dir", "../plans", "plan")...)
 	run.await("now waiting")
 	lost := c.workers[c.awaitMark("begun")]
 	lost.signal(syscall.SIGKILL)
 	lost.wait()
-	c.states.lock("only") // as the engine of a machine that died would leave it
+	c.states.lock("only", operation)
 	c.write("marks/go", "")
-	c.expect(run.wait(), 0, `(?s)now waiting.*worker was lost.*now waiting.*1 to add`)
-	if workers := c.marks("begun"); len(workers) != 2 || workers[0] == workers[1] {
+	return run.wait()
+}
+
+func lostPlanIsRetried(t *testing.T, c *cluster) {
+	c.expect(c.losePlan("Plan"), 0, `(?s)now waiting.*worker was lost.*now waiting.*1 to add`, "furrow force-unlock left-behind")
+	if workers := c.marks("begun"); len(workers) < 2 || workers[0] == workers[1] {
 		t.Errorf("the plan began on %q", workers)
+	}
+}
+
+func lostPlanBesideApply(t *testing.T, c *cluster) {
+	c.expect(c.losePlan("Apply"), 1, "Error acquiring the state lock", "!1 to add")
+	if saved, _ := filepath.Glob(c.path("plans/only/*")); len(saved) > 0 {
+		t.Errorf("saved %q while an apply held the lock", saved)
+	}
+}
+
+// resumedApproval applies a unit before its dependency, on another worker than planned it, and then the rest.
+func resumedApproval(t *testing.T, c *cluster) {
+	c.unit("base", "", `
+variable "size" { default = "old" }
+resource "terraform_data" "base" { input = var.size }
+output "size" { value = var.size }`)
+	c.unit("top", `
+dependency "base" { config_path = "../base" }
+inputs = { seen = dependency.base.outputs.size }`, `
+variable "size" { default = "old" }
+variable "seen" {}
+resource "terraform_data" "seen" { input = var.seen }`)
+	c.write("repo/new.tfvars", `size = "new"`)
+	c.push()
+	c.addWorkers(1, 1)
+	c.expect(c.startApply().wait(), 0)
+	c.expect(c.try("repo", "furrow", c.remotely("--out-dir", "../plans", "--", "plan", "-var-file="+c.path("repo/new.tfvars"))...), 0)
+	if record := c.read("plans/top/furrow-plan.json"); !strings.Contains(record, c.path("repo/new.tfvars")) {
+		t.Errorf("the saved plan has a worker's path: %s", record)
+	}
+	c.workers["worker1"].signal(syscall.SIGTERM)
+	c.workers["worker1"].wait()
+	c.check(os.RemoveAll(c.path("worker1/cache")))
+	c.addWorkers(1, 1)
+
+	c.expect(c.startApply("--out-dir", "../plans", "--filter", "top").wait(), 0, "Planning again with real values")
+	c.expect(c.startApply("--out-dir", "../plans").wait(), 0, `\[top\].*1 changed`)
+	c.expect(c.startApply("--out-dir", "../plans").wait(), 0, `\[top\].*applied already`)
+}
+
+// resetWorkflow has the server hand out an apply again.
+func resetWorkflow(t *testing.T, c *cluster) {
+	c.fakeEngine("echo $WORKER >> $MARKS/begun")
+	c.unit("only", "", "")
+	c.push()
+	c.addWorkers(1, 1)
+	got := c.startApply().wait()
+	c.expect(got, 0)
+	workflow := []string{"--address", c.server, "--workflow-id", runID(got.stderr)}
+	c.run(".", "temporal", slices.Concat([]string{"workflow", "reset", "--type", "FirstWorkflowTask", "--reason", "test"}, workflow)...)
+	c.run(".", "temporal", slices.Concat([]string{"workflow", "result"}, workflow)...)
+	if events, _ := c.history(); len(c.marks("begun")) != 1 || !strings.Contains(events, "not started again") {
+		t.Errorf("the apply began on %q", c.marks("begun"))
+	}
+}
+
+// ctrlCWithoutWorkers cancels a run whose second unit is in the server's queue, and starts a worker afterwards.
+func ctrlCWithoutWorkers(t *testing.T, c *cluster) {
+	c.fakeEngine(waitForGo)
+	c.unit("one", "", "")
+	c.unit("two", "", "")
+	c.push()
+	c.addWorkers(1, 1)
+	run := c.startApply()
+	worker := c.workers[c.awaitMark("begun")]
+	worker.signal(syscall.SIGTERM)
+	worker.wait()
+	run.signal(syscall.SIGINT)
+	got := run.wait()
+	c.expect(got, 128+int(syscall.SIGINT), "stays open until a worker closes it")
+	c.addWorkers(1, 1)
+	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, runID(got.stderr)), 1, "it was cancelled", `Failed +1\s+Early Exits +1`)
+	if begun := c.marks("begun"); len(begun) != 1 {
+		t.Errorf("applies began on %q", begun)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"furrow/internal/artifact"
 	"furrow/internal/engine"
 	"furrow/internal/stack"
 )
@@ -47,16 +46,34 @@ func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
 	defer leave()
 	halted := false
 	err := s.read(lasting, run, in.reference)
-	if err == nil && run.record.Schedule.Policy.FailFast {
-		if halted, err = load[bool](lasting, run.shelf, haltKey); errors.Is(err, artifact.ErrNotFound) {
-			err = nil
-		}
+	if err == nil {
+		halted, err = run.shelf.has(lasting, haltKey)
 	}
 	if err != nil || halted {
 		return withheld, s.refuse(in.reference, err)
 	}
+	if err := s.claim(lasting, run, in.Unit); err != nil {
+		return "", err
+	}
 	log.shelf = run.shelf
 	return s.settle(lasting, run, log, s.attempt(ctx, run, log), context.Cause(ctx))
+}
+
+// claim notes that a command which must not be repeated begins, and fails if it has begun before. The workflow never
+// asks twice, but a server whose history was reset or restored does.
+func (s *server) claim(ctx context.Context, run *session, unit int) error {
+	if isRepeatable(engine.ParseArgs(run.record.Schedule.Args)) {
+		return nil
+	}
+	begun, err := run.shelf.has(ctx, begunKey(unit))
+	if begun {
+		return sdk.NewApplicationError("a worker has begun this unit before, so it is not started again: "+
+			"the workflow must have been reset. Plan the unit, and start a new run", "repeated")
+	}
+	if err == nil {
+		err = save(ctx, run.shelf, begunKey(unit), s.identity)
+	}
+	return s.refuse(run.shelf.reference(), err)
 }
 
 // every calls work at intervals. The function that it returns ends that, and waits for a call in progress.

@@ -1,14 +1,12 @@
 package temporal
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +16,6 @@ import (
 	"furrow/internal/artifact"
 	"furrow/internal/engine"
 	"furrow/internal/stack"
-	"furrow/internal/stack/approval"
 	"furrow/internal/stack/preview"
 )
 
@@ -52,7 +49,7 @@ func (s *server) execute(ctx context.Context, run *session, log *transcript, end
 	if err := s.prepare(ctx, run); err != nil {
 		return err
 	}
-	task, err := run.task(ctx, job, log.attempt)
+	task, err := run.task(ctx, job)
 	if err != nil {
 		return err
 	}
@@ -62,7 +59,16 @@ func (s *server) execute(ctx context.Context, run *session, log *transcript, end
 		return err
 	}
 	stdout, stderr := log.streams()
-	if end.Outcome, err = run.site.Execute(ctx, task, desk.saving, stdout, stderr); err != nil {
+	runWith := func(args engine.Args) (stack.Outcome, error) {
+		task.Args = args.List()
+		return run.site.Execute(ctx, task, desk.saving, stdout, stderr)
+	}
+	if args := engine.ParseArgs(task.Args); log.attempt.number > 1 && args.Command() == "plan" {
+		end.Outcome, end.Lock, err = planAgain(args, runWith)
+	} else {
+		end.Outcome, err = runWith(args)
+	}
+	if err != nil {
 		end.Failure = stack.FailureOf(err)
 	}
 	if end.Plans, end.JSON, err = desk.collect(task.Name); err != nil || end.Failure != nil {
@@ -78,13 +84,10 @@ func (s *server) execute(ctx context.Context, run *session, log *transcript, end
 }
 
 // task is a job as this machine runs it.
-func (run *session) task(ctx context.Context, job job, a attempt) (stack.Task, error) {
-	task, args := job.Task, engine.ParseArgs(job.Task.Args)
+func (run *session) task(ctx context.Context, job job) (stack.Task, error) {
+	task := job.Task
 	task.Path = filepath.Join(run.copy.Root, filepath.FromSlash(task.Path))
-	if a.number > 1 && args.Command() == "plan" { // the lost attempt may still hold the lock, and a plan writes no state
-		args = args.Without("-lock").With("-lock=false")
-	}
-	task.Args = args.List()
+	task.Args = slices.Clone(task.Args)
 	for i, arg := range task.Args {
 		if strings.HasPrefix(arg, "-var-file=") || i > 0 && task.Args[i-1] == "-var-file" {
 			task.Args[i] = run.record.Settings.Move(arg, run.copy.Root)
@@ -111,60 +114,12 @@ func (run *session) task(ctx context.Context, job job, a attempt) (stack.Task, e
 }
 
 // Move turns a path into the client's checkout, which text is or has after "=", into one into the checkout at root.
-func (s Settings) Move(text, root string) string {
-	before, after, found := strings.Cut(text, s.Root)
+func (s Settings) Move(text, root string) string { return move(text, s.Root, root) }
+
+func move(text, from, to string) string {
+	before, after, found := strings.Cut(text, from)
 	if !found || before != "" && !strings.HasSuffix(before, "=") || after != "" && after[0] != '/' && after[0] != '\\' {
 		return text
 	}
-	return before + root + strings.ReplaceAll(after, `\`, "/")
-}
-
-// desk stands in for the client's folders of plans, for one unit.
-type desk struct {
-	dir      string
-	saving   stack.Saving
-	approved approval.Files
-}
-
-func (s *server) newDesk(ctx context.Context, run *session, job job, unit int) (d desk, err error) {
-	wanted := run.record.Saving
-	if d.saving = wanted; wanted.Plans == "" && wanted.JSON == "" {
-		return d, nil
-	}
-	if d.dir, err = s.vault.Dir(); err != nil {
-		return d, err
-	}
-	if wanted.JSON != "" {
-		d.saving.JSON = filepath.Join(d.dir, "json")
-	}
-	if wanted.Plans == wanted.JSON {
-		d.saving.Plans = d.saving.JSON
-	} else if wanted.Plans != "" {
-		d.saving.Plans = filepath.Join(d.dir, "plans")
-	}
-	if !job.Approved {
-		return d, nil
-	}
-	if d.approved, err = load[approval.Files](ctx, run.shelf, approvedKey(unit)); err != nil {
-		return d, err
-	}
-	return d, approval.Set{Dir: d.saving.Plans}.Import(job.Task.Name, d.approved)
-}
-
-// collect returns the files that the unit wrote.
-func (d desk) collect(name string) (plans, json approval.Files, err error) {
-	if d.saving.Plans != "" {
-		plans, err = approval.Set{Dir: d.saving.Plans}.Export(name)
-		maps.DeleteFunc(plans, func(file string, content []byte) bool { return bytes.Equal(content, d.approved[file]) })
-	}
-	if err == nil && d.saving.JSON != "" && d.saving.JSON != d.saving.Plans {
-		json, err = approval.Set{Dir: d.saving.JSON}.Export(name)
-	}
-	return plans, json, err
-}
-
-func (d desk) clear() {
-	if d.dir != "" {
-		_ = os.RemoveAll(d.dir) // the vault tries again
-	}
+	return before + to + strings.ReplaceAll(after, `\`, "/")
 }

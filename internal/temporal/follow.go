@@ -17,6 +17,8 @@ const (
 	lookInterval = time.Second
 	// stallNotice is how long no unit may run before a client says so.
 	stallNotice = time.Minute
+	// closingGrace is how long a client waits for a cancelled run in which no unit runs. Only a worker can close it.
+	closingGrace = 15 * time.Second
 )
 
 // Result is a run that has ended.
@@ -60,12 +62,15 @@ func (r *Run) Follow(ctx context.Context, out *console.Console, saving stack.Sav
 			if more {
 				err = v.finish(following, <-fetched)
 			} else if err = historyErr; err == nil {
-				return Result{v.conclude(last), last.stopped}, nil
+				return v.conclude(last), nil
 			}
 		case <-looks.C:
-			v.look(following)
+			if v.look(following); v.cancelled && time.Since(v.active) > closingGrace {
+				err = fmt.Errorf("%w: the run is cancelled, and stays open until a worker closes it", context.Cause(ctx))
+			}
 		case <-signalled:
 			signalled, err = nil, r.onSignal(following, context.Cause(ctx), out)
+			v.cancelled, v.active = true, time.Now()
 		}
 		if err != nil {
 			return Result{}, fmt.Errorf("%w\nThe run does not depend on this process. To follow it again: %s", err, r.AttachCommand())
@@ -79,6 +84,12 @@ func (r *Run) onSignal(ctx context.Context, cause error, out *console.Console) e
 	}
 	if err := r.connection.client.CancelWorkflow(ctx, r.ID, ""); err != nil && !isGone(err) {
 		return fmt.Errorf("the run was not cancelled: %w", r.connection.explain(err))
+	}
+	// The server hands out the units in its queue until a worker has acted on the cancellation.
+	halting, cancel := context.WithTimeout(ctx, closingGrace)
+	defer cancel()
+	if err := save(halting, r.shelf, haltKey, true); err != nil {
+		out.Log.Warn("A unit that waits for a worker may still begin: " + err.Error())
 	}
 	out.Log.Warn("Cancelling the run. Nothing more starts, and the engines that are running save their state.")
 	return nil

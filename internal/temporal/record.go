@@ -4,8 +4,9 @@
 //
 //	RUN/run                     what to run: a runRecord
 //	RUN/graph-PAGE              the edges, for the workflow
-//	RUN/halt                    present once --fail-fast has struck
+//	RUN/halt                    present once --fail-fast has struck, or the run is cancelled
 //	RUN/UNIT.approved           the saved plan that the unit is to apply or show
+//	RUN/UNIT.begun              present once a worker has begun a command that must not be repeated
 //	RUN/UNIT.planned            the unit's planned outputs, for its dependents
 //	RUN/UNIT.ATTEMPT.log-CHUNK  what it has printed so far
 //	RUN/UNIT.ATTEMPT.end        how it ended
@@ -73,6 +74,8 @@ type endRecord struct {
 	Started time.Time      `json:"started"`
 	Ended   time.Time      `json:"ended"`
 
+	Lock string `json:"lock,omitempty"` // the ID of a state lock that a repeated plan passed over
+
 	Chunks int     `json:"chunks,omitempty"` // of the log, before Log
 	Log    []piece `json:"log,omitempty"`
 
@@ -95,6 +98,7 @@ const (
 
 func pageKey(page int) string     { return fmt.Sprintf("graph-%d", page) }
 func approvedKey(unit int) string { return fmt.Sprintf("%d.approved", unit) }
+func begunKey(unit int) string    { return fmt.Sprintf("%d.begun", unit) }
 func plannedKey(unit int) string  { return fmt.Sprintf("%d.planned", unit) }
 
 // attempt is one try at a unit, numbered from 1.
@@ -141,6 +145,14 @@ func load[T any](ctx context.Context, s shelf, key string) (content T, err error
 		return content, fmt.Errorf("the artifact %s/%s in %s is damaged", s.run, key, s.store.Address())
 	}
 	return stored.Content, nil
+}
+
+func (s shelf) has(ctx context.Context, key string) (bool, error) {
+	_, err := s.store.Get(ctx, s.run+"/"+key)
+	if errors.Is(err, artifact.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 var errOtherVersion = errors.New("use one release of furrow on the client and on all workers")

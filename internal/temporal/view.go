@@ -33,6 +33,8 @@ type view struct {
 	shown   map[int]*display
 	ended   map[int]bool
 	active  time.Time // when a unit was last seen to run
+
+	cancelled bool // by this client
 }
 
 // display is a unit whose output has begun.
@@ -74,7 +76,7 @@ func (v *view) look(ctx context.Context) {
 			_ = v.showChunks(ctx, d, s.chunks)
 		}
 	}
-	if time.Since(v.active) > stallNotice {
+	if time.Since(v.active) > stallNotice && !v.cancelled {
 		v.active = time.Now()
 		v.console.Log.Warn("No worker has a unit of this run. It waits until one is started, or has room.")
 	}
@@ -138,6 +140,10 @@ func (v *view) finish(ctx context.Context, a arrival) error {
 			return err
 		}
 		replay(a.record.Log, d.out)
+		if a.record.Lock != "" {
+			d.out.Log.Warn("The unit was planned without the state's lock, which another plan holds, most likely the lost one. " +
+				"If that has stopped, run this in the unit before you apply: furrow force-unlock " + a.record.Lock)
+		}
 		end = stack.End{Outcome: a.record.Outcome, Started: a.record.Started, Ended: a.record.Ended}
 		if a.record.Failure != nil {
 			end.Err = a.record.Failure
@@ -183,7 +189,7 @@ func interrupted(args engine.Args, why string) string {
 
 func (v *view) savePlans(name string, record endRecord) (err error) {
 	if v.saving.Plans != "" {
-		err = approval.Set{Dir: v.saving.Plans}.Import(name, record.Plans)
+		err = approval.Set{Dir: v.saving.Plans}.Receive(name, record.Plans)
 	}
 	if err != nil && v.run.Schedule.Args.Command() != "plan" { // only a note of progress, as in a read-only folder
 		v.console.Log.Debug("The progress was not recorded: " + err.Error())
@@ -195,13 +201,19 @@ func (v *view) savePlans(name string, record endRecord) (err error) {
 	return err
 }
 
+// errHalted keeps a run from passing for a success when it was halted by a failure or a Ctrl-C that its history lacks.
+var errHalted = errors.New("workers were told to start no more units")
+
 // conclude enters the units that never ran.
-func (v *view) conclude(last finale) *stack.Ledger {
+func (v *view) conclude(last finale) Result {
 	for i, c := range v.units {
 		if v.run.Schedule.Runs(c) && !v.ended[i] {
 			v.ledger.Skip(c, v.blocked[c])
 		}
 	}
 	v.ledger.SetElapsed(last.elapsed)
-	return v.ledger
+	if last.stopped == nil && v.ledger.Err() == nil && len(v.ledger.With(report.EarlyExit)) > 0 {
+		last.stopped = errHalted
+	}
+	return Result{v.ledger, last.stopped}
 }

@@ -66,7 +66,7 @@ type verdict string
 const (
 	succeeded verdict = "succeeded"
 	failed    verdict = "failed"
-	withheld  verdict = "withheld" // not begun, since another unit has failed under --fail-fast
+	withheld  verdict = "withheld" // not begun, since the run is cancelled or another unit has failed under --fail-fast
 	declined  verdict = "declined" // not begun, since the worker was stopping
 )
 

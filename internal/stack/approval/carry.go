@@ -1,9 +1,13 @@
 package approval
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 )
 
 // Files are what a set holds for one unit, by name. They may hold secrets.
@@ -33,4 +37,44 @@ func (s Set) Import(unit string, files Files) error {
 		}
 	}
 	return nil
+}
+
+// Receive is Import for files that come back from a machine which had only this unit's part of the set, and so could not
+// tell whether the unit was applied before a dependency. Those of its dependencies must have been received first.
+func (s Set) Receive(unit string, files Files) error {
+	return s.Import(unit, files.edit(func(r *record) bool {
+		early := r.Progress == applied && (&application{set: s, name: unit, record: r}).isEarly()
+		if early {
+			r.Progress = begun
+		}
+		return early
+	}))
+}
+
+// WithVarFiles returns the files with other paths for the -var-file flags that repeat the plan.
+func (f Files) WithVarFiles(move func(path string) string) Files {
+	return f.edit(func(r *record) bool {
+		before := slices.Clone(r.Flags)
+		for i, flag := range r.Flags {
+			if path, ok := strings.CutPrefix(flag, "-var-file="); ok {
+				r.Flags[i] = "-var-file=" + move(path)
+			}
+		}
+		return !slices.Equal(before, r.Flags)
+	})
+}
+
+// edit returns the files with a changed record. One that it cannot read is left for readRecord to report.
+func (f Files) edit(change func(*record) (changed bool)) Files {
+	var r record
+	if json.Unmarshal(f[recordFile], &r) != nil || r.Version != formatVersion || !change(&r) {
+		return f
+	}
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return f
+	}
+	f = maps.Clone(f)
+	f[recordFile] = append(data, '\n')
+	return f
 }
