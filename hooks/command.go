@@ -11,7 +11,11 @@ import (
 // the others a new render may fail, or differ from the one that was planned and applied.
 func (p PreRender) forCommand(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
 	if plan := p.savedPlan(); plan != "" {
-		return p.fromSavedPlan(plan, written), nil
+		planned := p.fromSavedPlan(plan, written)
+		if p.Args.Command() == "apply" {
+			p.traceOrigins(ctx, planned.Files, written)
+		}
+		return planned, nil
 	}
 	last := &Rendered{hook: p, frozen: true}
 	command := p.Args.Command()

@@ -3,7 +3,9 @@ package hooks
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
@@ -46,6 +48,26 @@ func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered 
 	}
 	r.Expanded = p.expandedIn(r.Files)
 	return r
+}
+
+// traceOrigins gives a plan's files the origins that errors are explained with, where the templates still render to
+// the same text. It runs no program for that.
+func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, written *ledger.Ledger) {
+	if len(planned) == 0 || p.mayPreprocess() {
+		return
+	}
+	p.Log = slog.New(slog.DiscardHandler)
+	fresh, err := p.draft(ctx, written)
+	if err != nil {
+		return
+	}
+	for i, file := range planned {
+		for _, same := range fresh.Files {
+			if same.Name == file.Name && bytes.Equal(same.Content, file.Content) {
+				planned[i] = same
+			}
+		}
+	}
 }
 
 // expandedIn lists the resources and module calls in rendered files that no template declares under their own names.
