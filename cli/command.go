@@ -245,6 +245,9 @@ func unknownCommand(path commandPath, word string) error {
 	for _, sub := range path.last().subcommands {
 		names = append(names, sub.name)
 	}
+	if len(path) > 1 && slices.Contains(names, "run") && isEngineCommand(word) {
+		return fmt.Errorf("%s has no command %q. Use %[1]s run %[2]s", path, word)
+	}
 	advice := fmt.Sprintf("See %s --help", path)
 	if len(path) == 1 {
 		advice = fmt.Sprintf("To pass it to the engine, use %s run -- %s", programName, word)

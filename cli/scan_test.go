@@ -120,6 +120,7 @@ func TestValuesOfFlags(t *testing.T) {
 func TestMistakesAreExplained(t *testing.T) {
 	for line, want := range map[string]string{
 		"plna -out x":                         `no command "plna". Did you mean plan? To pass it to the engine, use furrow run -- plna`,
+		"stack plan":                          `furrow stack has no command "plan". Use furrow stack run plan`,
 		"hcl nope":                            `furrow hcl has no command "nope". See furrow hcl --help`,
 		"run plan -var=secret=1":              "furrow run has no flag -var. ",
 		"run plan -out x":                     "go after --",

@@ -3,7 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,7 +149,11 @@ func (inv *invocation) workDir(unitDir, address, downloadDir string) (string, er
 
 // unit is the unit of a single run.
 func (inv *invocation) unit(s *services) (*config.Unit, error) {
-	return s.loader.Unit(inv.configPath())
+	u, err := s.loader.Unit(inv.configPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: start in a unit's folder, or use run --all for the units below this one", err)
+	}
+	return u, err
 }
 
 // units is the unit of a single run, or all that are selected if the flags ask for many, dependencies first.
