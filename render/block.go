@@ -29,6 +29,8 @@ type block struct {
 	waits []wait
 	reads []string // what its probes read
 	facts facts    // what it took from resources, which the guard of all blocks cannot depend on
+
+	holdsProtected bool // it calls a module that has prevent_destroy
 }
 
 type blockState int

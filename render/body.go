@@ -229,7 +229,9 @@ func (w *writer) dependsOn(s scope) (written bool) {
 		list, _ = s.addresses(attr.Expr, "depends_on")
 		at = attr.SrcRange
 	}
-	ordered := !w.refusesDependsOn(s)
+	traits := w.traits(s)
+	b.holdsProtected = b.holdsProtected || traits.PreventsDestroy
+	ordered := !traits.ConfiguresProviders
 	if ordered {
 		list = append(list, s.instancesOf(b.reads)...)
 	}

@@ -84,14 +84,14 @@ func (w *writer) moduleSource(s scope, attr *hclsyntax.Attribute) string {
 	return literal.Value(value, literal.OneLine)
 }
 
-// refusesDependsOn reports whether the instance calls a module that configures providers itself.
-func (w *writer) refusesDependsOn(s scope) bool {
-	refuses, known := s.selfConfigured[w.called]
+// traits are those of the module that the instance calls, if it calls one.
+func (w *writer) traits(s scope) tfmodule.Traits {
+	traits, known := s.traits[w.called]
 	if !known && w.called.address != "" {
-		refuses = s.root().ConfiguresProviders(tfmodule.Call{Name: w.instance.name, Source: w.called.address})
-		s.selfConfigured[w.called] = refuses
+		traits = s.root().TraitsOf(tfmodule.Call{Name: w.instance.name, Source: w.called.address})
+		s.traits[w.called] = traits
 	}
-	return refuses
+	return traits
 }
 
 func (s scope) flag(attr *hclsyntax.Attribute) string {

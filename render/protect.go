@@ -34,6 +34,21 @@ func (r *renderer) protectable() []*block {
 	return groups
 }
 
+// warnOfInnerProtection names the expanded calls whose prevent_destroy would leave with an item, unless patches have
+// taken that in hand.
+func (r *renderer) warnOfInnerProtection() {
+	protectable := r.protectable()
+	for _, b := range r.blocks() {
+		if b.holdsProtected && len(b.expands) > 0 && !slices.Contains(protectable, b) {
+			r.diags = append(r.diags, &hcl.Diagnostic{
+				Severity: hcl.DiagWarning, Summary: "Items are not protected", Subject: new(b.syntax.DefRange()),
+				Detail: "The module has prevent_destroy, but an item that leaves the list takes that with it and is destroyed. " +
+					"Set prevent_destroy in a patch of " + b.address() + ", which outlasts the item.",
+			})
+		}
+	}
+}
+
 func (b *block) setsPreventDestroy() bool {
 	return slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
 		return inner.Type == "lifecycle" && argument(inner, "prevent_destroy") != nil

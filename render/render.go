@@ -75,8 +75,8 @@ type renderer struct {
 	probes   map[string]probeSource // by key
 	explicit explicitMoves
 
-	selfConfigured   map[moduleSource]bool // whether a module configures providers itself
-	protectedByPatch map[string]bool       // by the address of a call in this module
+	traits           map[moduleSource]tfmodule.Traits
+	protectedByPatch map[string]bool // by the address of a call in this module
 }
 
 func newRenderer(in Input) *renderer {
@@ -97,7 +97,7 @@ func newRenderer(in Input) *renderer {
 		hoisted:   map[string]string{},
 		probes:    map[string]probeSource{},
 
-		selfConfigured:   map[moduleSource]bool{},
+		traits:           map[moduleSource]tfmodule.Traits{},
 		protectedByPatch: map[string]bool{},
 	}
 }
@@ -147,6 +147,7 @@ func (r *renderer) writeAll() (patches []patch.Patch) {
 }
 
 func (r *renderer) assemble(result *Result) {
+	r.warnOfInnerProtection()
 	r.explicit = r.explicitMoves()
 	for _, t := range r.templates {
 		result.Files = append(result.Files, r.file(t))

@@ -101,6 +101,23 @@ func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 	}
 }
 
+func TestProtectionInsideAnExpandedModuleGetsAWarning(t *testing.T) {
+	const call = `module "db" {
+		expand "d" { for_each = ["a", "b"] }
+		source = "./protected"
+	}
+	`
+	const patched = call + `patch "a" "b" {
+		module = module.db
+		lifecycle { prevent_destroy = true }
+	}`
+	for template, warnings := range map[string]int{call: 1, patched: 0, `module "db" { source = "./protected" }`: 0} {
+		if _, diags := render.Render(input(t, template, "", cty.EmptyObjectVal)); len(diags) != warnings || diags.HasErrors() {
+			t.Errorf("%s\n%v", template, diags)
+		}
+	}
+}
+
 // The guard must hold for another order of the items exactly if the rendered blocks are right for that order too.
 func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
 	const (

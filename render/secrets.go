@@ -112,7 +112,7 @@ func functionTable(in Input) map[string]function.Function {
 	table["nonsensitive"] = function.New(&function.Spec{
 		Params: []function.Parameter{anyArgument()},
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
+		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
 	})
 	table["core::nonsensitive"] = table["nonsensitive"]
 	return table

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/proc"
 )
@@ -14,11 +15,23 @@ import (
 // maxCallDepth ends the search through modules that call each other, which the engine reports.
 const maxCallDepth = 32
 
-// ConfiguresProviders reports whether the module of a call in the root module, or one below it, configures a provider
-// itself. The engine refuses depends_on on such a call. What init has not downloaded yet counts as having none.
-func (r Root) ConfiguresProviders(call Call) bool {
+// Traits say what a called module, or one below it, does that matters to its caller.
+type Traits struct {
+	ConfiguresProviders bool // so the engine refuses depends_on on the call
+	PreventsDestroy     bool
+}
+
+// TraitsOf looks at the module of a call in the root module. What init has not downloaded yet has none.
+func (r Root) TraitsOf(call Call) (traits Traits) {
 	manifest, err := r.Manifest()
-	return err == nil && manifest.configuresProviders(call.Name, ".", call.Source, map[string]bool{})
+	if err != nil { // init reports it
+		return traits
+	}
+	manifest.visit(call.Name, ".", call.Source, map[string]bool{}, func(blocks []*hcl.Block) {
+		traits.ConfiguresProviders = traits.ConfiguresProviders || slices.ContainsFunc(labelled(blocks, "provider"), hasSettings)
+		traits.PreventsDestroy = traits.PreventsDestroy || slices.ContainsFunc(blocks, preventsDestroy)
+	})
+	return traits
 }
 
 // RefusedDependsOn reports whether init failed over a call of a module that configures providers itself.
@@ -27,20 +40,20 @@ func RefusedDependsOn(err error) bool {
 	return ok && strings.Contains(exit.Stderr, "Module is incompatible with count")
 }
 
-func (m *Manifest) configuresProviders(key, caller, source string, seen map[string]bool) bool {
+func (m *Manifest) visit(key, caller, source string, seen map[string]bool, use func([]*hcl.Block)) {
 	dir := m.dirOf(key, caller, source)
 	if seen[dir] || strings.Count(key, ".") > maxCallDepth {
-		return false
+		return
 	}
 	seen[dir] = true
 	module, diags := LoadRendered(m.root.Path(dir), m.root.OpenTofu)
 	if diags.HasErrors() {
-		return false
+		return
 	}
-	return slices.ContainsFunc(labelled(slices.Concat(module.Blocks, module.Overrides), "provider"), hasSettings) ||
-		slices.ContainsFunc(module.Calls(), func(call Call) bool {
-			return m.configuresProviders(key+"."+call.Name, dir, call.Source, seen)
-		})
+	use(slices.Concat(module.Blocks, module.Overrides))
+	for _, call := range module.Calls() {
+		m.visit(key+"."+call.Name, dir, call.Source, seen, use)
+	}
 }
 
 // dirOf needs no record, as Terraform saves none of what it downloaded if it then refuses a call.
@@ -65,4 +78,15 @@ func (m *Manifest) dirOf(key, caller, source string) string {
 func hasSettings(provider *hcl.Block) bool {
 	_, diags := provider.Body.Content(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "alias"}}})
 	return diags.HasErrors()
+}
+
+func preventsDestroy(block *hcl.Block) bool {
+	return block.Type == "resource" && slices.ContainsFunc(nested(block.Body, "lifecycle"), func(lifecycle *hcl.Block) bool {
+		attr := Attribute(lifecycle.Body, "prevent_destroy")
+		if attr == nil {
+			return false
+		}
+		value, _ := attr.Expr.Value(nil) // one that is computed may be true
+		return !value.RawEquals(cty.False)
+	})
 }
