@@ -171,7 +171,7 @@ func (s scope) waitForGroup(c chain) {
 // staticPath appends steps to text. Every key must be known, except for one that each or count gives.
 func (s scope) staticPath(text string, steps []step, what string) (string, bool) {
 	for _, st := range steps {
-		if st.index == nil || slices.ContainsFunc(s.analyze(st.index).objects, isInstanceKey) {
+		if st.attribute() != "" || st.index != nil && slices.ContainsFunc(s.analyze(st.index).objects, isInstanceKey) {
 			text += s.steps([]step{st})
 			continue
 		}

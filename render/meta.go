@@ -275,7 +275,10 @@ func (s scope) origin(c chain) (from, asItem string) {
 	item := func(indexes int) string {
 		keys := make([]string, indexes)
 		for i := range keys {
-			key, _ := s.staticKey(rest[i], "from")
+			key, ok := s.staticKey(rest[i], "from")
+			if !ok {
+				return ""
+			}
 			keys[i] = keyString(key)
 		}
 		text, _ := s.staticPath(instanceName(subject, keys), rest[indexes:], "from")
