@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"furrow/internal/proc"
+	_ "furrow/internal/seeded"
 )
 
 // parsed is how far a command line gets when every action only takes note.

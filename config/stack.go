@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
@@ -223,7 +222,7 @@ func valuesText(f field) ([]byte, error) {
 	}
 	out, entries := hclwrite.NewEmptyFile(), values.Inputs(f.value)
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if !hclsyntax.ValidIdentifier(name) {
+		if !values.IsName(name) {
 			return nil, errorAt(f.at, "Invalid name in values", "%q cannot be the name of an attribute. Rename it, or nest it in a map.", name)
 		}
 		text, err := values.Literal(entries[name])

@@ -1,7 +1,6 @@
 package render_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,19 +15,9 @@ import (
 
 	"furrow/internal/marks"
 	"furrow/internal/render/literal"
+	_ "furrow/internal/seeded"
 	"furrow/render"
 )
-
-// TestMain fixes the seed, which -rapid.seed can still override.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	if err := flag.Set("rapid.checks", "500"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 const (
 	lawVariables = `{

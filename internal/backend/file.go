@@ -34,7 +34,7 @@ func File(name string, config, encryption map[string]cty.Value) ([]byte, error) 
 
 func writeEncryption(body *hclwrite.Body, encryption map[string]cty.Value) error {
 	provider := settings(encryption).text("key_provider")
-	if !hclsyntax.ValidIdentifier(provider) {
+	if !values.IsName(provider) {
 		return errors.New(`key_provider must name one of OpenTofu's key providers, such as "pbkdf2"`)
 	}
 	attributes := maps.Clone(encryption)
@@ -58,7 +58,7 @@ func defaultOf(block, kind string) hcl.Traversal {
 
 func setAttributes(body *hclwrite.Body, attributes map[string]cty.Value) error {
 	for _, key := range slices.Sorted(maps.Keys(attributes)) {
-		if !hclsyntax.ValidIdentifier(key) {
+		if !values.IsName(key) {
 			return fmt.Errorf("%q cannot be the name of a setting", key)
 		}
 		literal, err := values.Literal(attributes[key])
@@ -98,7 +98,7 @@ func oneLine(value cty.Value) string {
 		switch {
 		case !keyed:
 			items = append(items, oneLine(element))
-		case hclsyntax.ValidIdentifier(key.AsString()) && key.AsString() != "for":
+		case values.IsName(key.AsString()) && key.AsString() != "for":
 			items = append(items, key.AsString()+"="+oneLine(element))
 		default:
 			items = append(items, oneLine(key)+"="+oneLine(element))

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"furrow/internal/cloudtest"
+	_ "furrow/internal/seeded"
 )
 
 // recordingEngine shows what Terragrunt hands to an engine.

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "furrow/internal/seeded"
 )
 
 // tape is a stream that a test can read while it is written.

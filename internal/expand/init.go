@@ -99,13 +99,18 @@ func (m Module) runInit(ctx context.Context, init initstamp.Init, rendered *hook
 	m.Hook.Log.Info("Installing the modules and providers that the templates need")
 	lockFile := filepath.Join(init.Dir, initstamp.LockFile)
 	before, _ := os.ReadFile(lockFile) // there may be none
+	// Terragrunt's other units take no lock, so nothing that they may be running is installed over.
+	cache, env := init.Env["TF_PLUGIN_CACHE_DIR"], init.Env
+	if cache != "" && m.Hooked && !plugincache.Holds(cache, lockFile) {
+		cache, env = "", env.With(map[string]string{"TF_PLUGIN_CACHE_DIR": ""})
+	}
 	run := func() error {
 		stderr := rendered.Explain(m.Hook.Stderr)
-		err := proc.Run(ctx, proc.Command{Path: init.Engine, Args: init.Args.List(), Dir: init.Dir, Env: init.Env, Stderr: stderr, Durable: true})
+		err := proc.Run(ctx, proc.Command{Path: init.Engine, Args: init.Args.List(), Dir: init.Dir, Env: env, Stderr: stderr, Durable: true})
 		return errors.Join(err, stderr.Close())
 	}
 	err := init.Forget()
-	if cache := init.Env["TF_PLUGIN_CACHE_DIR"]; err == nil && cache != "" && init.Needs.Providers != "" {
+	if err == nil && cache != "" && init.Needs.Providers != "" {
 		err = new(plugincache.Guard).Do(ctx, plugincache.Request{Cache: cache, LockFile: lockFile, Needs: init.Needs.Providers}, run)
 	} else if err == nil {
 		err = run()

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"furrow/internal/graph"
+	_ "furrow/internal/seeded"
 )
 
 func build(nodes string, edges map[string]string) (*graph.DAG[string], error) {

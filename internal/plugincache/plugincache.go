@@ -50,7 +50,7 @@ func (g *Guard) Do(ctx context.Context, r Request, init func() error) error {
 	key := fmt.Sprintf("%q %q %q", r.Cache, r.Needs, own)
 
 	g.turn.Lock()
-	if chosen := g.chosen[key]; chosen != nil || !r.Upgrade && holdsAll(r.Cache, r.LockFile) {
+	if chosen := g.chosen[key]; chosen != nil || !r.Upgrade && Holds(r.Cache, r.LockFile) {
 		g.turn.Unlock()
 		err := r.locked(ctx, (*flock.Flock).TryRLockContext, func() error { return r.withLockFile(chosen, own, init) })
 		if !mayPassAlone(err, chosen != nil) || ctx.Err() != nil {
@@ -113,8 +113,8 @@ func mayPassAlone(err error, given bool) bool {
 	return ok && (collision.MatchString(exit.Stderr) || given && badChoice.MatchString(exit.Stderr))
 }
 
-// holdsAll reports whether the lock file names providers, and the cache has every one of them.
-func holdsAll(cache, lockFile string) bool {
+// Holds reports whether the lock file names providers, and the cache has every one of them.
+func Holds(cache, lockFile string) bool {
 	file, diags := hclfile.ParseFile(lockFile)
 	if diags.HasErrors() {
 		return false

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "furrow/internal/seeded"
 	"furrow/internal/tfmodule"
 )
 

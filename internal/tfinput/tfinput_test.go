@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
 
+	_ "furrow/internal/seeded"
 	"furrow/internal/tfmodule"
 )
 

@@ -1,22 +1,15 @@
 package typeconv
 
 import (
-	"flag"
 	"fmt"
 	"testing"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"pgregory.net/rapid"
-)
 
-// TestMain fixes the seed, which -rapid.seed can still override.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
+	_ "furrow/internal/seeded"
+)
 
 func drawType(t *rapid.T, depth int) cty.Type {
 	switch kind := rapid.IntRange(0, min(depth*7+2, 6)).Draw(t, "kind"); kind {

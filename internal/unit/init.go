@@ -141,7 +141,6 @@ func (s *Session) runInit(ctx context.Context, env proc.Env, args engine.Args, c
 		}
 		around = s.hooks("init", s.Dir, env)
 	}
-	s.initialized = true
 	err := around.Around(ctx, func() error {
 		if around.AnyBefore() {
 			s.module = nil
@@ -171,13 +170,14 @@ var asksForInit = regexp.MustCompile(`Error: (\x1b\[[0-9;]*m)*(Backend initializ
 	`\S+: (there is no package for|the cached package for))`)
 
 // withInit repeats a call that the engine refused for want of init. That catches what no file shows, such as a provider
-// that only the state needs, or a cache that was deleted.
+// that only the state needs, or a cached provider that was deleted, or that another unit's init was just replacing.
 func (s *Session) withInit(ctx context.Context, call func() error) error {
 	err := call()
 	exit, failed := errors.AsType[*proc.ExitError](err)
-	if !failed || s.initialized || s.runner.settings.Init.Disable || ctx.Err() != nil || !asksForInit.MatchString(exit.Stderr) {
+	if !failed || s.noRetry || s.runner.settings.Init.Disable || ctx.Err() != nil || !asksForInit.MatchString(exit.Stderr) {
 		return err
 	}
+	s.noRetry = true
 	s.Out.Log.Info("The engine asks for init. Running it, and trying again.")
 	if err := s.lock.acquire(ctx); err != nil {
 		return err

@@ -47,8 +47,8 @@ type Session struct {
 	exported map[string]string // the variables of Env that carry inputs
 
 	// module is what the engine would read in Dir; nil when that has to be loaded again.
-	module      *tfmodule.Module
-	initialized bool // init has run in this session
+	module  *tfmodule.Module
+	noRetry bool // a call that the engine refuses for want of init is not repeated
 }
 
 func (r *Runner) newSession(ctx context.Context, job Job, cfg *config.Config, result *Result) (*Session, error) {
@@ -63,7 +63,7 @@ func (r *Runner) newSession(ctx context.Context, job Job, cfg *config.Config, re
 // In returns the session as it would be in another directory, which is never initialized unasked.
 func (s *Session) In(dir string) *Session {
 	other := *s
-	other.Dir, other.module, other.initialized = dir, nil, true
+	other.Dir, other.module, other.noRetry = dir, nil, true
 	return &other
 }
 

@@ -2,6 +2,7 @@ package values
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -25,7 +26,7 @@ func appendLiteral(text []byte, v cty.Value) (_ []byte, err error) {
 		}
 		for key, element := range v.Elements() {
 			// A bare "for" would start a for expression.
-			if name := key.AsString(); hclsyntax.ValidIdentifier(name) && name != "for" {
+			if name := key.AsString(); IsName(name) && name != "for" {
 				text = append(text, name...)
 			} else {
 				text = appendString(text, name)
@@ -58,4 +59,10 @@ func appendLiteral(text []byte, v cty.Value) (_ []byte, err error) {
 
 func appendString(text []byte, s string) []byte {
 	return append(text, hclwrite.TokensForValue(cty.StringVal(s)).Bytes()...)
+}
+
+// IsName reports whether text can stand unquoted as the name of an attribute. HCL's own test overlooks a leading byte
+// order mark.
+func IsName(text string) bool {
+	return hclsyntax.ValidIdentifier(text) && !strings.HasPrefix(text, "\ufeff")
 }

@@ -1,7 +1,7 @@
 package values_test
 
 import (
-	"flag"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
@@ -10,16 +10,9 @@ import (
 	"pgregory.net/rapid"
 
 	"furrow/internal/marks"
+	_ "furrow/internal/seeded"
 	"furrow/internal/values"
 )
-
-// TestMain fixes the seed, which -rapid.seed can still override.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 func text() *rapid.Generator[string] {
 	return rapid.OneOf(rapid.SampledFrom([]string{"a", "b", "for", "null", "${", "$${x}", "$$${", "%{", "%%{", "\\", "\r\n"}),
@@ -85,4 +78,11 @@ func TestLiteralReadsBack(t *testing.T) {
 			t.Fatalf("%s reads back as %#v, not %#v: %v", source, got, want, diags)
 		}
 	})
+}
+
+func TestAKeyThatBeginsWithAByteOrderMarkIsQuoted(t *testing.T) {
+	got, err := values.Literal(cty.ObjectVal(map[string]cty.Value{"\ufeffa": cty.True}))
+	if err != nil || !strings.Contains(string(got), `"\ufeffa" =`) {
+		t.Errorf("got %s, %v", got, err)
+	}
 }

@@ -1,7 +1,6 @@
 package literal_test
 
 import (
-	"flag"
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
@@ -11,18 +10,8 @@ import (
 
 	"furrow/internal/funcs"
 	"furrow/internal/render/literal"
+	_ "furrow/internal/seeded"
 )
-
-// TestMain fixes the seed, which -rapid.seed can still override.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	if err := flag.Set("rapid.checks", "500"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 var text = rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune("$%{}~\"\\\na"))), rapid.SampledFrom([]string{"for", "null", "if"}))
 

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -53,7 +52,7 @@ func HCL(outputs cty.Value) ([]byte, error) {
 	attributes := outputs.AsValueMap()
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		key := []byte(name)
-		if !hclsyntax.ValidIdentifier(name) {
+		if !values.IsName(name) {
 			key = hclwrite.TokensForValue(cty.StringVal(name)).Bytes()
 		}
 		literal, err := values.Literal(attributes[name])

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"furrow/internal/graph"
+	_ "furrow/internal/seeded"
 )
 
 func dag(t interface{ Fatal(...any) }, edges [][]int) *graph.DAG[int] {

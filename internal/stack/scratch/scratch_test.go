@@ -15,6 +15,7 @@ import (
 
 	"furrow/internal/funcs"
 	"furrow/internal/marks"
+	_ "furrow/internal/seeded"
 	"furrow/internal/tfmodule"
 )
 
