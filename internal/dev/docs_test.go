@@ -1,0 +1,69 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+var (
+	fencedCode   = regexp.MustCompile("(?ms)^ *```.*?^ *```")
+	inlineCode   = regexp.MustCompile("`[^`\n]*`")
+	linkTarget   = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading      = regexp.MustCompile(`(?m)^#+ +(.*)$`)
+	notInAnchors = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func TestLinksInDocsResolve(t *testing.T) {
+	repository := os.DirFS("../..")
+	prose := func(page string) string {
+		text, err := fs.ReadFile(repository, page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return fencedCode.ReplaceAllString(string(text), "")
+	}
+	links := 0
+	for _, pattern := range []string{"*.md", "docs/*.md", "fixtures/*.md", "fixtures/*/*.md"} {
+		pages, _ := fs.Glob(repository, pattern)
+		for _, page := range pages {
+			for _, link := range linkTarget.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose(page), ""), -1) {
+				if strings.Contains(link[1], "://") {
+					continue
+				}
+				links++
+				file, anchor, _ := strings.Cut(link[1], "#")
+				target := page
+				if file != "" {
+					target = path.Join(path.Dir(page), file)
+				}
+				if _, err := fs.Stat(repository, target); err != nil {
+					t.Errorf("%s links to %s, which does not exist", page, link[1])
+				} else if anchor != "" && !slices.Contains(anchors(prose(target)), anchor) {
+					t.Errorf("%s links to %s, which has no such heading", page, link[1])
+				}
+			}
+		}
+	}
+	if links == 0 {
+		t.Error("found no link")
+	}
+}
+
+// anchors are those that GitHub gives to the headings of a page.
+func anchors(page string) (names []string) {
+	seen := map[string]int{}
+	for _, match := range heading.FindAllStringSubmatch(page, -1) {
+		name := strings.ReplaceAll(notInAnchors.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
+		if seen[name]++; seen[name] > 1 {
+			name += "-" + strconv.Itoa(seen[name]-1)
+		}
+		names = append(names, name)
+	}
+	return names
+}
