@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -40,22 +39,6 @@ func parseFile(path string, schema *blockSchema) (*file, error) {
 		return nil, hclfile.Err(diags)
 	}
 	return newFile(path, parsed, schema), nil
-}
-
-// parseOutline parses a unit's file without its inputs and mocks. They are most of its
-// text, and parsing is most of what listing units costs.
-func parseOutline(path string) (*file, error) {
-	source, diags := hclfile.Read(path)
-	if diags.HasErrors() {
-		return nil, hclfile.Err(diags)
-	}
-	parsed, diags := hclfile.Parse(path, hclfile.Without(source, func(block, name string) bool {
-		return (block == "" && name == "inputs") || (block == "dependency" && strings.HasPrefix(name, "mock_"))
-	}))
-	if diags.HasErrors() {
-		return parseFile(path, unitSchema()) // for the mistakes as the user sees them
-	}
-	return newFile(path, parsed, unitSchema()), nil
 }
 
 func newFile(path string, parsed *hcl.File, schema *blockSchema) *file {

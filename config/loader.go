@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"furrow/internal/funcs"
 	"furrow/internal/memo"
@@ -26,8 +27,9 @@ type Loader struct {
 	bindings  map[string]binding
 
 	files    memo.Map[fileKey, *file]
-	units    sync.Map // by the path of a configuration file, or by dirKey: *Unit
-	readings sync.Map // by path: the *reading of a file that is the same for every unit
+	openings memo.Map[string, *hclsyntax.Body] // see parseOutline
+	units    sync.Map                          // by the path of a configuration file, or by dirKey: *Unit
+	readings sync.Map                          // by path: the *reading of a file that is the same for every unit
 	existing memo.Map[string, bool]
 	searches memo.Map[searchKey, string]
 

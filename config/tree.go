@@ -16,7 +16,7 @@ import (
 type tree struct {
 	path, dir string
 	schema    *blockSchema
-	outline   bool // its own file is read by [parseOutline]
+	outline   bool // its own file is read by [Loader.parseOutline]
 
 	own         *scope
 	parents     map[*declaration]*scope
@@ -63,7 +63,7 @@ func (p *pass) own(t *tree) (*scope, error) {
 	if t.own == nil {
 		parse := func(path string) (*file, error) { return p.loader.parse(path, t.schema) }
 		if t.outline {
-			parse = parseOutline
+			parse = p.loader.parseOutline
 		}
 		f, err := parse(t.path)
 		if err != nil {

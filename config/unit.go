@@ -44,7 +44,7 @@ func ask[T any](ctx context.Context, u *Unit, prepare func(*pass), answer func(*
 	}
 	first := start()
 	value, err := answer(first)
-	if errors.Is(first.fatal, errOutline) {
+	if errors.Is(first.fatal, errOutline) || err != nil && u.tree.outline {
 		u.tree = newTree(u.Path, nil)
 		first = start()
 		value, err = answer(first)

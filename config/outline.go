@@ -1,0 +1,49 @@
+package config
+
+import (
+	"bytes"
+	"maps"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/hclfile"
+)
+
+// parseOutline parses as little of a unit's file as listing it needs, since parsing is most
+// of what that costs. It leaves out inputs and mocks. It also shares what precedes the first
+// dependency with the files that begin alike, so ranges there may name another file: a pass
+// that fails on an outline is run again on the whole file.
+func (l *Loader) parseOutline(path string) (*file, error) {
+	source, diags := hclfile.Read(path)
+	if diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	source = hclfile.Without(source, func(block, name string) bool {
+		return (block == "" && name == "inputs") || (block == "dependency" && strings.HasPrefix(name, "mock_"))
+	})
+	opening, _, _ := bytes.Cut(source, []byte("\ndependenc"))
+	head, headErr := l.openings.Do(string(opening), func() (*hclsyntax.Body, error) { return parseBody(path, opening) })
+	// Empty lines in place of the opening keep the line numbers of the rest.
+	padding := bytes.Repeat([]byte("\n"), bytes.Count(opening, []byte("\n")))
+	body, err := parseBody(path, append(padding, source[len(opening):]...))
+	if headErr != nil || err != nil || len(body.Attributes) > 0 && len(head.Attributes) > 0 {
+		return parseFile(path, unitSchema()) // the cut was inside something, or an attribute may be set twice
+	}
+	maps.Copy(body.Attributes, head.Attributes)
+	blocks := make(hclsyntax.Blocks, 0, len(head.Blocks)+len(body.Blocks))
+	for _, shared := range head.Blocks {
+		blocks = append(blocks, new(*shared)) // decodeBody labels a bare include
+	}
+	body.Blocks = append(blocks, body.Blocks...)
+	return newFile(path, &hcl.File{Body: body, Bytes: source}, unitSchema()), nil
+}
+
+func parseBody(path string, source []byte) (*hclsyntax.Body, error) {
+	parsed, diags := hclfile.Parse(path, source)
+	if diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	return parsed.Body.(*hclsyntax.Body), nil
+}
