@@ -98,7 +98,11 @@ func Parse(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 		return nil, diags
 	}
 	if isJSON {
-		return json.Parse(src, name)
+		file, diags := json.Parse(src, name)
+		if last := len(diags) - 1; last > 0 && diags[last].Summary == "Root value must be object" {
+			diags = diags[:last] // it follows every syntax error, and points at the wrong line
+		}
+		return file, diags
 	}
 	return hclsyntax.ParseConfig(src, name, hcl.InitialPos)
 }

@@ -48,3 +48,9 @@ func TestBracketsInTextAreNotNesting(t *testing.T) {
 		}
 	}
 }
+
+func TestAJSONSyntaxErrorIsReportedOnlyWhereItIs(t *testing.T) {
+	if err := parse("a.json", "{\n\"a\": 1,\n}"); err == nil || !strings.HasPrefix(err.Error(), "a.json:2:") || strings.Contains(err.Error(), "a.json:1:") {
+		t.Errorf("got %v", err)
+	}
+}
