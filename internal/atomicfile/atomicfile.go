@@ -38,3 +38,11 @@ func Update(path string, data []byte, mode fs.FileMode) (changed bool, err error
 	}
 	return true, Write(path, data, mode)
 }
+
+// Remove deletes the file at path, if there is one.
+func Remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

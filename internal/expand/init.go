@@ -11,7 +11,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/hooks"
-	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
 	"furrow/internal/hclfile"
 	"furrow/internal/initstamp"
@@ -141,10 +140,5 @@ func (m Module) handBack(ctx context.Context, lock []byte) error {
 	if !m.KeepsLockFile(ctx, unitDir) {
 		return nil
 	}
-	target := filepath.Join(unitDir, initstamp.LockFile)
-	if shared, err := filepath.EvalSymlinks(target); err == nil { // units often link to one lock file
-		target = shared
-	}
-	_, err := atomicfile.Update(target, lock, 0o644)
-	return err
+	return initstamp.KeepLockFile(unitDir, lock)
 }

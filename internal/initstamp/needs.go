@@ -13,8 +13,6 @@ import (
 type Needs struct {
 	// Providers describes the required providers and remote modules. It is empty if nothing has to be downloaded.
 	Providers string
-	// RemoteModules says that further providers may be required by modules that are not here yet.
-	RemoteModules bool
 
 	text string
 }
@@ -26,13 +24,13 @@ func Read(root *tfmodule.Module, openTofu bool) Needs {
 		w.backendText(root, file)
 	}
 	w.module(root)
-	return Needs{Providers: w.providers.String(), RemoteModules: w.remote, text: w.text.String() + w.providers.String()}
+	return Needs{Providers: w.providers.String(), text: w.text.String() + w.providers.String()}
 }
 
 type walker struct {
-	openTofu, remote bool
-	seen             map[string]bool
-	text, providers  strings.Builder
+	openTofu        bool
+	seen            map[string]bool
+	text, providers strings.Builder
 }
 
 func (w *walker) module(m *tfmodule.Module) {
@@ -47,7 +45,6 @@ func (w *walker) module(m *tfmodule.Module) {
 			_, _ = w.text.Write(m.Text(call.SourceAttribute.Range))
 		}
 		if !tfmodule.IsLocal(call.Source) {
-			w.remote = true
 			fmt.Fprintf(&w.providers, "module %q %q\n", call.Source, call.Version)
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -26,6 +25,16 @@ const (
 	fileName = ".furrow-init.json"
 	version  = 2
 )
+
+// KeepLockFile puts a lock file into a unit's directory, where it can be committed.
+func KeepLockFile(unitDir string, content []byte) error {
+	target := filepath.Join(unitDir, LockFile)
+	if shared, err := filepath.EvalSymlinks(target); err == nil { // units often link to one lock file
+		target = shared
+	}
+	_, err := atomicfile.Update(target, content, 0o644)
+	return err
+}
 
 // Init is one way of initializing a directory.
 type Init struct {
@@ -87,10 +96,7 @@ func (i Init) Record() error {
 
 // Forget removes the record. It comes before every init, since one that fails may leave the directory half changed.
 func (i Init) Forget() error {
-	if err := os.Remove(i.path()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return atomicfile.Remove(i.path())
 }
 
 // code digests what decides the providers and modules to install, and which providers are there. One is often a

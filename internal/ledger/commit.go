@@ -122,7 +122,7 @@ func union(old, next map[string]entry) map[string]entry {
 func (l *Ledger) put(name string, content []byte, secret bool) error {
 	switch {
 	case content == nil:
-		return removeIfPresent(l.path(name))
+		return atomicfile.Remove(l.path(name))
 	case secret:
 		return atomicfile.Write(l.path(name), content, 0o600)
 	default:

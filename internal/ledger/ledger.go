@@ -106,20 +106,13 @@ func (l *Ledger) readList() error {
 
 func (l *Ledger) writeList(files map[string]entry) error {
 	if len(files) == 0 {
-		return removeIfPresent(l.path(Name))
+		return atomicfile.Remove(l.path(Name))
 	}
 	text, err := json.MarshalIndent(list{Version: formatVersion, Files: files}, "", "  ")
 	if err == nil {
 		_, err = atomicfile.Update(l.path(Name), append(text, '\n'), 0o600)
 	}
 	return err
-}
-
-func removeIfPresent(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
 
 // Empty reports whether furrow has written nothing here.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -144,10 +143,7 @@ func writeValues(path string, values map[string]cty.Value) error {
 	if len(values) > 0 {
 		return WriteFile(path, values)
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return atomicfile.Remove(path)
 }
 
 // WriteFile writes known, unmarked values as a .tfvars.json file that only its owner can read.

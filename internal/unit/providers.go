@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
 	"furrow/internal/initstamp"
 	"furrow/internal/plugincache"
@@ -67,10 +66,5 @@ func (s *Session) copyLockFile() error {
 	if err != nil {
 		return err
 	}
-	target := filepath.Join(s.home(), initstamp.LockFile)
-	if shared, err := filepath.EvalSymlinks(target); err == nil { // units often link to one lock file
-		target = shared
-	}
-	_, err = atomicfile.Update(target, content, 0o644)
-	return err
+	return initstamp.KeepLockFile(s.home(), content)
 }

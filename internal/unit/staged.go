@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
 	"furrow/internal/probe"
 	"furrow/internal/proc"
@@ -191,7 +190,7 @@ func (s *Session) runWithoutDeferred(ctx context.Context, args, all engine.Args,
 	}
 	// No plan is made, so an older one must not be taken for it.
 	for _, file := range all.Values("-out") {
-		if err := os.Remove(tfmodule.Root{Dir: s.Dir}.Path(file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := atomicfile.Remove(tfmodule.Root{Dir: s.Dir}.Path(file)); err != nil {
 			return err
 		}
 	}

@@ -101,9 +101,9 @@ func Collection(v cty.Value, layout Layout, write func(key, element cty.Value) s
 	}
 	// An empty collection can only get its element type from the other branch of a conditional.
 	if ty.IsSetType() {
-		return "toset(true ? [] : " + example(cty.List(ty.ElementType())) + ")"
+		return "toset(true ? [] : " + Example(cty.List(ty.ElementType())) + ")"
 	}
-	return "(true ? " + text + " : " + example(ty) + ")"
+	return "(true ? " + text + " : " + Example(ty) + ")"
 }
 
 // Tuple puts expressions in brackets.
@@ -224,7 +224,7 @@ func null(ty cty.Type) string {
 	case ty.IsPrimitiveType():
 		return converter(ty) + "(null)"
 	}
-	return "(true ? null : " + example(ty) + ")"
+	return "(true ? null : " + Example(ty) + ")"
 }
 
 func converter(ty cty.Type) string {
@@ -239,8 +239,8 @@ func converter(ty cty.Type) string {
 	return "to" + ty.FriendlyName()
 }
 
-// example writes some value of a type.
-func example(ty cty.Type) string {
+// Example writes some value of a type.
+func Example(ty cty.Type) string {
 	switch {
 	case ty == cty.String:
 		return `""`
@@ -249,9 +249,9 @@ func example(ty cty.Type) string {
 	case ty == cty.Bool:
 		return "false"
 	case ty.IsMapType():
-		return "tomap({ key = " + example(ty.ElementType()) + " })"
+		return "tomap({ key = " + Example(ty.ElementType()) + " })"
 	case ty.IsCollectionType():
-		return converter(ty) + "([" + example(ty.ElementType()) + "])"
+		return converter(ty) + "([" + Example(ty.ElementType()) + "])"
 	case ty.IsTupleType():
 		return Tuple(examples(ty.TupleElementTypes()), OneLine)
 	case ty.IsObjectType():
@@ -268,7 +268,7 @@ func example(ty cty.Type) string {
 func examples(types []cty.Type) []string {
 	texts := make([]string, len(types))
 	for i, ty := range types {
-		texts[i] = example(ty)
+		texts[i] = Example(ty)
 	}
 	return texts
 }

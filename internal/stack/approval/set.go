@@ -80,7 +80,7 @@ func (s Set) ClearJSON(unit string) error { return s.remove(unit, jsonFile) }
 
 func (s Set) remove(unit string, files ...string) error {
 	for _, file := range files {
-		if err := os.Remove(s.path(unit, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := atomicfile.Remove(s.path(unit, file)); err != nil {
 			return err
 		}
 	}

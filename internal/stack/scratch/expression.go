@@ -2,12 +2,12 @@ package scratch
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/render/literal"
 )
 
 // unknown is an expression whose value and type no plan can know. Applying it fails.
@@ -27,7 +27,7 @@ func (s *speller) value(v cty.Value) string {
 	case v.IsNull() && ty.HasDynamicTypes():
 		return "null"
 	case v.IsNull():
-		return "(true ? null : " + sample(ty) + ")"
+		return "(true ? null : " + literal.Example(ty) + ")"
 	case ty == cty.String:
 		return s.text(v.AsString())
 	case ty == cty.Number:
@@ -45,7 +45,7 @@ func (s *speller) value(v cty.Value) string {
 		}
 	}
 	if len(items) == 0 && ty.IsCollectionType() && !ty.HasDynamicTypes() {
-		return "(true ? " + enclose(keyed, nil) + " : " + sample(ty) + ")"
+		return "(true ? " + enclose(keyed, nil) + " : " + literal.Example(ty) + ")"
 	}
 	return collect(ty, enclose(keyed, items))
 }
@@ -66,33 +66,7 @@ func unknownOf(ty cty.Type) string {
 	if ty.HasDynamicTypes() {
 		return unknown
 	}
-	return "tolist([" + sample(ty) + "])[tonumber(" + unknown + ")]"
-}
-
-// sample spells some value of a type.
-func sample(ty cty.Type) string {
-	var items []string
-	switch {
-	case ty == cty.String:
-		return `""`
-	case ty == cty.Number:
-		return "0"
-	case ty == cty.Bool:
-		return "false"
-	case ty.IsMapType():
-		items = []string{"k = " + sample(ty.ElementType())}
-	case ty.IsCollectionType():
-		items = []string{sample(ty.ElementType())}
-	case ty.IsTupleType():
-		for _, element := range ty.TupleElementTypes() {
-			items = append(items, sample(element))
-		}
-	default:
-		for _, name := range slices.Sorted(maps.Keys(ty.AttributeTypes())) {
-			items = append(items, quote(name)+" = "+sample(ty.AttributeType(name)))
-		}
-	}
-	return collect(ty, enclose(ty.IsMapType() || ty.IsObjectType(), items))
+	return "tolist([" + literal.Example(ty) + "])[tonumber(" + unknown + ")]"
 }
 
 func enclose(keyed bool, items []string) string {

@@ -58,7 +58,7 @@ func (d Dir) written() []string {
 func (d Dir) record(paths []string) error {
 	name := filepath.Join(d.Path, manifestName)
 	if len(paths) == 0 {
-		return remove(name)
+		return atomicfile.Remove(name)
 	}
 	slices.Sort(paths)
 	data, err := json.Marshal(manifest{Version: manifestVersion, Paths: slices.Compact(paths)})
@@ -83,7 +83,7 @@ func (d Dir) Prune(blocks []config.Generate) error {
 			continue
 		}
 		if old, err := os.ReadFile(target); err == nil && (d.Copy || isSigned(old)) {
-			if err := remove(target); err != nil {
+			if err := atomicfile.Remove(target); err != nil {
 				return err
 			}
 		}
@@ -102,7 +102,7 @@ func (d Dir) Sweep(blocks []config.Generate, copied func(name string) bool) erro
 	for _, entry := range entries {
 		target := d.resolve(entry.Name())
 		if entry.Type().IsRegular() && !d.named(blocks, target) && isSigned(beginning(target)) && !copied(entry.Name()) {
-			err = errors.Join(err, remove(target))
+			err = errors.Join(err, atomicfile.Remove(target))
 		}
 	}
 	return err
@@ -148,7 +148,7 @@ func (d Dir) write(block config.Generate, ours bool) (bool, error) {
 	case block.Disable && block.IfDisabled == "remove_terragrunt" && !isSigned(old):
 		return false, fmt.Errorf("%s was not generated, so it is not removed: delete it, or change if_disabled", target)
 	case block.Disable:
-		return false, remove(target)
+		return false, atomicfile.Remove(target)
 	case !exists:
 	case block.IfExists == "skip":
 		return false, nil
@@ -175,11 +175,4 @@ func content(block config.Generate) []byte {
 func isSigned(content []byte) bool {
 	first, _, _ := bytes.Cut(content, []byte("\n"))
 	return bytes.HasSuffix(bytes.TrimSpace(first), []byte(signature))
-}
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
