@@ -10,7 +10,6 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"furrow/internal/engine"
 	"furrow/internal/stack"
 )
 
@@ -62,7 +61,7 @@ func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
 // claim notes that a command which must not be repeated begins, and fails if it has begun before. The workflow never
 // asks twice, but a server whose history was reset or restored does.
 func (s *server) claim(ctx context.Context, run *session, unit int) error {
-	if isRepeatable(engine.ParseArgs(run.record.Schedule.Args)) {
+	if isRepeatable(run.args()) {
 		return nil
 	}
 	begun, err := run.shelf.has(ctx, begunKey(unit))
@@ -109,7 +108,7 @@ func (s *server) beat(ctx context.Context, token []byte, log *transcript, stop c
 
 // settle stores how an attempt ended, and answers the server. stopped says why the attempt was cut short, if it was.
 func (s *server) settle(ctx context.Context, run *session, log *transcript, end endRecord, stopped error) (verdict, error) {
-	ref, args := run.shelf.reference(), engine.ParseArgs(run.record.Schedule.Args)
+	ref, args := run.shelf.reference(), run.args()
 	v, name := succeeded, run.record.Jobs[log.attempt.unit].Task.Name
 	if end.Failure != nil {
 		v = failed

@@ -23,6 +23,9 @@ type session struct {
 	site   Site
 }
 
+// args are those of the run's engine command.
+func (run *session) args() engine.Args { return engine.ParseArgs(run.record.Schedule.Args) }
+
 // sessions holds one for each run. Its zero value is ready for concurrent use.
 type sessions struct {
 	mu    sync.Mutex
@@ -119,7 +122,13 @@ func (s *server) prepare(ctx context.Context, run *session) error {
 	if err != nil {
 		return err
 	}
-	site, err := s.Open(ctx, taken.Root, engine.ParseArgs(run.record.Schedule.Args), settings)
+	if !isRepeatable(run.args()) {
+		err = taken.Guard()
+	}
+	var site Site
+	if err == nil {
+		site, err = s.Open(ctx, taken.Root, run.args(), settings)
+	}
 	if err != nil {
 		taken.Release()
 		return err

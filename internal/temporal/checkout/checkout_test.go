@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"furrow/internal/proc"
 )
@@ -158,5 +159,56 @@ func TestPool(t *testing.T) {
 	older.Commit = strings.Repeat("1", 40)
 	if _, err := pool.Take(t.Context(), older, ""); err == nil || !strings.Contains(err.Error(), "the remote no longer has it") {
 		t.Errorf("a missing commit gave %v", err)
+	}
+}
+
+func TestPoolAfterADeath(t *testing.T) {
+	t.Parallel()
+	c := newClient(t)
+	older, newer := c.push("older").Origin, c.push("newer").Origin
+	pool := Pool{Dir: t.TempDir(), Env: c.env, Log: slog.New(slog.DiscardHandler)}
+	take := func(origin Origin) *Copy {
+		t.Helper()
+		taken, err := pool.Take(t.Context(), origin, "")
+		must(t, err)
+		return taken
+	}
+	next := func() string {
+		taken := take(newer)
+		defer taken.Release()
+		return taken.Root
+	}
+
+	first := take(older)
+	must(t, first.Guard())
+	if first.Release(); next() != first.Root {
+		t.Fatal("a guard outlasts its release")
+	}
+
+	const working = "live/.terragrunt-cache/x/main.tf"
+	first = take(older)
+	must(t, first.Guard())
+	write(t, first.Root, working, "in use")
+	longAgo := time.Now().Add(-orphanLife - time.Minute)
+	must(t, os.Chtimes(filepath.Join(first.slot, guardFile), longAgo, longAgo)) // a long run
+	must(t, first.lock.Close())                                                 // as death does
+	for range 2 {
+		if next() == first.Root || read(first.Root, working) != "in use" {
+			t.Fatal("the checkout of an engine that may live on was used")
+		}
+	}
+	must(t, os.Chtimes(filepath.Join(first.slot, orphanedFile), longAgo, longAgo))
+	if next() != first.Root {
+		t.Error("the checkout is still set aside after a day")
+	}
+
+	must(t, os.Remove(filepath.Join(first.slot, stampFile))) // a power cut in the middle of an update
+	write(t, first.Root, ".git/index.lock", "")
+	if next() != first.Root || read(first.Root, "live/file") != "newer" {
+		t.Error("the checkout was not made anew")
+	}
+	must(t, os.RemoveAll(first.Root)) // a cleaner of old files
+	if next() != first.Root || read(first.Root, "live/file") != "newer" {
+		t.Error("the checkout was not made anew")
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
-	"furrow/internal/source"
 )
 
 // Origin is a commit, and where to fetch it.
@@ -59,8 +59,8 @@ func Describe(ctx context.Context, dir string, env proc.Env, outputs []string) (
 
 // Relative spells an absolute path from the root, with slashes. It returns false for one outside the checkout.
 func (l Local) Relative(path string) (string, bool) {
-	relative, err := filepath.Rel(l.Root, path)
-	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
+	relative, inside := fspath.Below(l.Root, path)
+	return filepath.ToSlash(relative), inside
 }
 
 func sameFile(a, b string) bool {
@@ -162,26 +162,4 @@ func (r repository) checkPushed(ctx context.Context, remote, commit string) erro
 		return err
 	}
 	return fmt.Errorf("workers cannot fetch commit %.12s, because it has not been pushed to %s: push it", commit, remote)
-}
-
-// repository runs git in a directory.
-type repository struct {
-	dir string
-	env proc.Env
-}
-
-func (r repository) git(ctx context.Context, args ...string) (string, error) {
-	return r.gitReading(ctx, "", args...)
-}
-
-func (r repository) gitReading(ctx context.Context, input string, args ...string) (string, error) {
-	env := r.env.With(nil)
-	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} { // in a git hook, these name another checkout
-		delete(env, name)
-	}
-	out, err := proc.Output(ctx, proc.Command{Path: "git", Args: args, Dir: r.dir, Env: env, Stdin: strings.NewReader(input)})
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && ctx.Err() == nil { // git's exit code must not become furrow's
-		return "", errors.New("git: " + source.Redact(strings.TrimSpace(exit.Stderr)))
-	}
-	return strings.TrimSuffix(string(out), "\n"), err
 }

@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -28,11 +30,52 @@ type Pool struct {
 // Copy is a checkout that no other run uses until it is released.
 type Copy struct {
 	Root string
+	slot string // the folder around Root, for the pool's own files
 	lock *flock.Flock
 }
 
+// The pool's files in a slot.
+const (
+	lockFile     = ".furrow-lock"
+	stampFile    = ".furrow-stamp"    // the commit and purpose of the checkout
+	guardFile    = ".furrow-guard"    // an engine may be changing infrastructure from here
+	orphanedFile = ".furrow-orphaned" // as old as the discovery that a guard had outlived its worker
+)
+
+// orphanLife is how long an interrupted engine may take to finish what it had begun.
+const orphanLife = 24 * time.Hour
+
+// Guard keeps the checkout from other runs even if this process dies. Its lock ends with it, but its engines go on, and
+// may still need their directory to save a state in.
+func (c *Copy) Guard() error { return os.WriteFile(filepath.Join(c.slot, guardFile), nil, 0o600) }
+
 // Release lets another run have the checkout.
-func (c *Copy) Release() { _ = c.lock.Close() }
+func (c *Copy) Release() {
+	_ = os.Remove(filepath.Join(c.slot, guardFile)) // one that stays only sets the checkout aside
+	_ = c.lock.Close()
+}
+
+// setAside is why a checkout that is not locked must be left as it is, and what ends that.
+type setAside string
+
+func (s setAside) Error() string { return string(s) }
+
+// checkNoOrphan fails while an engine may live on in the checkout of a worker that died.
+func (c *Copy) checkNoOrphan() error {
+	guard, orphaned := filepath.Join(c.slot, guardFile), filepath.Join(c.slot, orphanedFile)
+	if fspath.Exists(guard) {
+		if err := atomicfile.Write(orphaned, nil, 0o600); err != nil {
+			return err
+		}
+		if err := os.Remove(guard); err != nil {
+			return err
+		}
+	}
+	if info, err := os.Stat(orphaned); err == nil && time.Since(info.ModTime()) < orphanLife {
+		return setAside("its last worker died, and an engine may still be running there. That ends after a day, or when you delete " + orphaned)
+	}
+	return os.RemoveAll(orphaned)
+}
 
 var commitHash = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
@@ -46,7 +89,7 @@ func (p Pool) Take(ctx context.Context, origin Origin, purpose string) (*Copy, e
 	stamp := fmt.Sprintf("1 %s %x\n", origin.Commit, sha256.Sum256([]byte(purpose)))
 	for n := 1; ; n++ {
 		slot := filepath.Join(family, strconv.Itoa(n))
-		c := &Copy{Root: filepath.Join(slot, origin.Folder), lock: flock.New(filepath.Join(slot, ".furrow-lock"))}
+		c := &Copy{Root: filepath.Join(slot, origin.Folder), slot: slot, lock: flock.New(filepath.Join(slot, lockFile))}
 		if err := os.MkdirAll(c.Root, 0o700); err != nil {
 			return nil, err
 		}
@@ -55,99 +98,17 @@ func (p Pool) Take(ctx context.Context, origin Origin, purpose string) (*Copy, e
 		} else if !free {
 			continue
 		}
-		err := repository{c.Root, p.Env}.update(ctx, origin, filepath.Join(slot, ".furrow-stamp"), stamp)
+		err := c.checkNoOrphan()
+		if err == nil {
+			err = repository{c.Root, p.Env}.update(ctx, origin, filepath.Join(slot, stampFile), stamp)
+		}
 		if err == nil {
 			return c, nil
 		}
-		if c.Release(); !errors.Is(err, errHoldsState) {
+		_ = c.lock.Close()
+		if _, aside := errors.AsType[setAside](err); !aside {
 			return nil, fmt.Errorf("checking out commit %.12s of %s: %w", origin.Commit, origin.Remote, err)
 		}
-		p.Log.Warn(fmt.Sprintf("The checkout %s is set aside, because %v. Push or remove that file.", c.Root, err))
+		p.Log.Warn(fmt.Sprintf("The checkout %s is set aside, because %v", c.Root, err))
 	}
-}
-
-var errHoldsState = errors.New("it holds a state that its backend may lack")
-
-// update makes the checkout that of the commit. The stamp is absent for as long as it is neither that nor the last one.
-func (r repository) update(ctx context.Context, origin Origin, stampFile, stamp string) error {
-	create := []string{"init", "--quiet", "--template="}
-	if len(origin.Commit) == 64 {
-		create = append(create, "--object-format=sha256")
-	}
-	if _, err := r.git(ctx, create...); err != nil {
-		return err
-	}
-	if err := r.checkNoState(ctx); err != nil {
-		return err
-	}
-	last, _ := os.ReadFile(stampFile)
-	if err := os.RemoveAll(stampFile); err != nil {
-		return err
-	}
-	steps := [][]string{{"checkout", "--quiet", "--force", "--detach", origin.Commit}}
-	if string(last) != stamp {
-		if err := r.fetch(ctx, origin); err != nil {
-			return err
-		}
-		steps = append(steps, []string{"clean", "-ffdxq"})
-	}
-	for _, step := range steps {
-		if _, err := r.git(ctx, step...); err != nil {
-			return err
-		}
-	}
-	if err := r.updateSubmodules(ctx, string(last) != stamp); err != nil {
-		return err
-	}
-	return os.WriteFile(stampFile, []byte(stamp), 0o600)
-}
-
-func (r repository) updateSubmodules(ctx context.Context, clean bool) error {
-	if _, err := os.Stat(filepath.Join(r.dir, ".gitmodules")); err != nil {
-		return nil
-	}
-	_, err := r.git(ctx, "submodule", "--quiet", "sync", "--recursive")
-	if err == nil {
-		_, err = r.git(ctx, "submodule", "--quiet", "update", "--init", "--recursive", "--force")
-	}
-	if err == nil && clean {
-		_, err = r.git(ctx, "submodule", "--quiet", "foreach", "--recursive", "git clean -ffdxq")
-	}
-	return err
-}
-
-// checkNoState looks for the file that an engine leaves when it cannot reach its backend at the end of an apply.
-func (r repository) checkNoState(ctx context.Context) error {
-	return filepath.WalkDir(r.dir, func(path string, entry os.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == ".terraform"):
-			return filepath.SkipDir
-		case entry.Name() != "errored.tfstate" && entry.Name() != "terraform.tfstate":
-			return nil
-		}
-		if tracked, _ := r.git(ctx, "--literal-pathspecs", "ls-files", "--", path); strings.TrimSpace(tracked) != "" {
-			return nil
-		}
-		return fmt.Errorf("%w: %s", errHoldsState, path)
-	})
-}
-
-// fetch gets the one commit if the server allows that, and otherwise all branches and tags.
-func (r repository) fetch(ctx context.Context, origin Origin) error {
-	if _, err := r.git(ctx, "config", "remote.origin.url", origin.Remote); err != nil {
-		return err
-	}
-	if _, err := r.git(ctx, "fetch", "--quiet", "--no-tags", "--depth=1", "origin", origin.Commit); err == nil {
-		return nil
-	}
-	const wholeHistory = "--depth=2147483647" // --unshallow, which git refuses for a repository that is not shallow
-	if _, err := r.git(ctx, "fetch", "--quiet", "--tags", "--force", wholeHistory, "origin", "+refs/heads/*:refs/remotes/origin/*"); err != nil {
-		return err
-	}
-	if _, err := r.git(ctx, "cat-file", "-e", origin.Commit); err != nil {
-		return errors.New("the remote no longer has it: push it again")
-	}
-	return nil
 }
