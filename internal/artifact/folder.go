@@ -8,16 +8,15 @@ import (
 	"path/filepath"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 )
 
 // folder keeps artifacts in files that only their owner may read.
 type folder string
 
 func openFolder(path, base string) *Store {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(base, path)
-	}
-	return &Store{address: filepath.Clean(path), objects: folder(path)}
+	path = fspath.From(base, path)
+	return &Store{address: path, objects: folder(path)}
 }
 
 func (f folder) path(key string) string { return filepath.Join(string(f), filepath.FromSlash(key)) }

@@ -3,18 +3,15 @@ package temporal
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
-	sdk "go.temporal.io/sdk/temporal"
 
 	"furrow/internal/artifact"
 	"furrow/internal/backend"
@@ -22,12 +19,7 @@ import (
 	"furrow/internal/proc"
 )
 
-const (
-	dialTimeout  = 15 * time.Second
-	checkTimeout = 30 * time.Second
-	// workerGrace is how long a client waits for a worker that was started together with it.
-	workerGrace = 5 * time.Second
-)
+const dialTimeout = 15 * time.Second
 
 // Server says where runs and workers meet.
 type Server struct {
@@ -79,60 +71,11 @@ func (c *Connection) Store(ctx context.Context, address, base string) (*artifact
 	return artifact.Open(ctx, address, base, c.env, c.clouds)
 }
 
-// CheckWorkers fails unless a worker answers now, has this format version, and reads what the client writes to store.
-func (c *Connection) CheckWorkers(ctx context.Context, store *artifact.Store) error {
-	if err := c.awaitPoller(ctx); err != nil {
-		return err
-	}
-	probe := shelf{store, newID("check")}
-	if err := save(ctx, probe, runKey, runRecord{}); err != nil {
-		return err
-	}
-	options := client.StartWorkflowOptions{ID: probe.run, TaskQueue: c.Queue, WorkflowExecutionTimeout: checkTimeout}
-	check, err := c.client.ExecuteWorkflow(ctx, options, checkWorkflow, probe.reference())
-	if err == nil {
-		err = check.Get(ctx, nil)
-	}
-	refusal, refused := errors.AsType[*sdk.ApplicationError](err)
-	switch {
-	case err == nil || ctx.Err() != nil:
-		return context.Cause(ctx)
-	case refused:
-		return errors.New(refusal.Message())
-	case sdk.IsTimeoutError(err): // the server lists a worker for minutes after its death
-		return c.noWorker()
-	}
-	return c.explain(err)
-}
-
-func (c *Connection) awaitPoller(ctx context.Context) error {
-	for deadline := time.Now().Add(workerGrace); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		described, err := c.client.DescribeTaskQueue(ctx, c.Queue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
-		if err != nil {
-			return cmp.Or(context.Cause(ctx), c.explain(err))
-		}
-		if len(described.GetPollers()) > 0 {
-			return nil
-		}
-	}
-	return c.noWorker()
-}
-
-func (c *Connection) noWorker() error {
-	return fmt.Errorf("no worker serves the task queue %s in the namespace %s: start one with `furrow worker --temporal %s --task-queue %[1]s`",
-		c.Queue, c.namespace, c.Address)
-}
-
 func (c *Connection) explain(err error) error {
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
 		return fmt.Errorf("the Temporal server at %s has no namespace %s: check TEMPORAL_NAMESPACE", c.Address, c.namespace)
 	}
 	return fmt.Errorf("asking the Temporal server at %s: %w", c.Address, err)
-}
-
-// newID names a run. Names sort by time.
-func newID(kind string) string {
-	return fmt.Sprintf("%s-%s-%s", time.Now().UTC().Format("20060102-150405"), kind, strings.ToLower(rand.Text()[:8]))
 }
 
 type envLookup proc.Env

@@ -112,14 +112,3 @@ func (run *session) task(ctx context.Context, job job) (stack.Task, error) {
 	}
 	return task, group.Wait()
 }
-
-// Move turns a path into the client's checkout, which text is or has after "=", into one into the checkout at root.
-func (s Settings) Move(text, root string) string { return move(text, s.Root, root) }
-
-func move(text, from, to string) string {
-	before, after, found := strings.Cut(text, from)
-	if !found || before != "" && !strings.HasSuffix(before, "=") || after != "" && after[0] != '/' && after[0] != '\\' {
-		return text
-	}
-	return before + to + strings.ReplaceAll(after, `\`, "/")
-}

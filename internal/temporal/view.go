@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"furrow/internal/artifact"
 	"furrow/internal/console"
-	"furrow/internal/engine"
 	"furrow/internal/stack"
 	"furrow/internal/stack/approval"
 	"furrow/internal/stack/discovery"
@@ -80,11 +78,6 @@ func (v *view) look(ctx context.Context) {
 		v.active = time.Now()
 		v.console.Log.Warn("No worker has a unit of this run. It waits until one is started, or has room.")
 	}
-}
-
-// printsDocuments reports whether a unit's output must not be mixed with another's.
-func printsDocuments(args engine.Args) bool {
-	return slices.Contains([]string{"output", "show", "state", "graph", "providers", "validate"}, args.Command())
 }
 
 // display moves a unit's output on to an attempt, past what is left of the earlier ones.
@@ -177,14 +170,6 @@ func (v *view) unaccounted(e ending) string {
 	default:
 		return interrupted(args, "the worker "+e.worker+" was lost")
 	}
-}
-
-// interrupted tells the user what to do about a command that may have changed something and did not end.
-func interrupted(args engine.Args, why string) string {
-	return fmt.Sprintf("interrupted: %s during %s, which is not started again by itself.\n"+
-		"Make sure that the engine has stopped on that machine. If the state is still locked, release it with `furrow force-unlock`.\n"+
-		"If the worker's checkout has an errored.tfstate, save it with `furrow state push`.\n"+
-		"Then plan the unit, import what was created but not recorded, and run it again", why, args.Command())
 }
 
 func (v *view) savePlans(name string, record endRecord) (err error) {

@@ -126,17 +126,7 @@ func (s *server) refuse(ref reference, err error) error {
 	return sdk.NewApplicationError(message, "artifacts")
 }
 
-func (s *server) probe(ctx context.Context, ref reference) error {
-	shelf, err := s.shelf(ctx, ref)
-	if err == nil {
-		_, err = load[runRecord](ctx, shelf, runKey)
-	}
-	if err == nil {
-		err = save(ctx, shelf, "answer", s.identity)
-	}
-	return s.refuse(ref, err)
-}
-
+// readPage is the activity that hands the workflow a page of its graph.
 func (s *server) readPage(ctx context.Context, in pageInput) (page []int, err error) {
 	shelf, err := s.shelf(ctx, in.reference)
 	if err == nil {

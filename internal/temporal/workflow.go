@@ -2,13 +2,11 @@ package temporal
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
 	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"furrow/internal/graph"
 	"furrow/internal/stack/queue"
 )
 
@@ -40,6 +38,7 @@ type runInput struct {
 	Parallelism int           `json:"parallelism"`
 	Repeatable  bool          `json:"repeatable,omitempty"`
 	Patience    time.Duration `json:"patience"` // with a silent worker
+	Drain       time.Duration `json:"drain"`    // how long units are first held back for the sake of a new history
 	Left        unitSet       `json:"left"`     // the units that are still to run
 }
 
@@ -81,7 +80,7 @@ func runStack(ctx workflow.Context, in runInput) error {
 	}
 	d := &dispatcher{in: in, queue: queue.New(g, in.Left.has, in.Policy), selector: workflow.NewSelector(ctx)}
 	for {
-		for d.pending < in.Parallelism && ctx.Err() == nil && !d.historyIsFull(ctx) {
+		for d.pending < in.Parallelism && ctx.Err() == nil && !d.holdsBack(ctx) {
 			unit, ok := d.queue.Next()
 			if !ok {
 				break
@@ -112,12 +111,30 @@ type dispatcher struct {
 
 	started, pending int
 	halted           bool
+
+	ceiling int  // of the history's length; 0 until the server finds the history long
+	overdue bool // the units in progress have not ended within Drain
 }
 
-// historyIsFull holds units back so that the workflow can continue as new, which no activity survives. Every execution
-// starts some, however much history the graph itself took.
-func (d *dispatcher) historyIsFull(ctx workflow.Context) bool {
-	return d.started >= d.in.Pages && workflow.GetInfo(ctx).GetContinueAsNewSuggested()
+// A history may grow to stretch times the length that the server finds long, and to mostEvents. By default a server finds
+// 4,096 events long, and terminates a workflow at 51,200: that leaves room for the ends of mostParallelism units.
+const (
+	stretch    = 8
+	mostEvents = 32_768
+)
+
+// holdsBack reports whether units must wait so that the workflow can continue as new, which no activity survives. If a
+// slow unit prevents that, the others go on until none is in progress, or until the history has no more room.
+func (d *dispatcher) holdsBack(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	if !info.GetContinueAsNewSuggested() || d.started < d.in.Pages { // every execution starts some, however long its graph
+		return false
+	}
+	if d.ceiling == 0 {
+		d.ceiling = min(stretch*info.GetCurrentHistoryLength(), mostEvents)
+		d.selector.AddFuture(workflow.NewTimer(ctx, d.in.Drain), func(workflow.Future) { d.overdue = true })
+	}
+	return !d.overdue || d.pending == 0 || info.GetCurrentHistoryLength() >= d.ceiling
 }
 
 func (d *dispatcher) start(ctx workflow.Context, unit int) {
@@ -157,48 +174,4 @@ func withErrandOptions(ctx workflow.Context) workflow.Context {
 		StartToCloseTimeout: 30 * time.Second,
 		RetryPolicy:         &sdk.RetryPolicy{MaximumAttempts: 20, MaximumInterval: 30 * time.Second},
 	})
-}
-
-// pageSize keeps a page of the graph at a fifth of Temporal's 2 MB for a payload.
-const pageSize = 50_000
-
-// encodeGraph lists for each unit how many it waits for, and then those.
-func encodeGraph(after [][]int) (numbers []int) {
-	for _, units := range after {
-		numbers = append(append(numbers, len(units)), units...)
-	}
-	return numbers
-}
-
-func decodeGraph(numbers []int) (*graph.DAG[int], error) {
-	var units []int
-	after := map[int][]int{}
-	for unit := 0; len(numbers) > 0; unit++ {
-		end := 1 + numbers[0]
-		if end < 1 || end > len(numbers) {
-			return nil, fmt.Errorf("the graph is damaged at unit %d", unit)
-		}
-		units, after[unit], numbers = append(units, unit), numbers[1:end], numbers[end:]
-	}
-	return graph.New(units, func(unit int) []int { return after[unit] }, strconv.Itoa)
-}
-
-func loadGraph(ctx workflow.Context, in runInput) (*graph.DAG[int], error) {
-	var numbers []int
-	for page := range in.Pages {
-		var more []int
-		if err := workflow.ExecuteActivity(withErrandOptions(ctx), pageActivity, pageInput{in.reference, page}).Get(ctx, &more); err != nil {
-			return nil, err
-		}
-		numbers = append(numbers, more...)
-	}
-	return decodeGraph(numbers)
-}
-
-// checkWorkers is the workflow by which a client learns that a worker is alive and sees its artifacts.
-func checkWorkers(ctx workflow.Context, probe reference) error {
-	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		StartToCloseTimeout: checkTimeout, RetryPolicy: &sdk.RetryPolicy{MaximumAttempts: 1},
-	})
-	return workflow.ExecuteActivity(ctx, checkActivity, probe).Get(ctx, nil)
 }

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -60,6 +62,7 @@ func drive(t *testing.T, address string, nodes []stack.Node, policy queue.Policy
 	must(t, err)
 	in, err := Order{Schedule: schedule, Parallelism: 4}.upload(t.Context(), s, record)
 	must(t, err)
+	in.Drain = time.Second
 	started, err := c.client.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: s.run, TaskQueue: c.Queue}, runWorkflow, in)
 	must(t, err)
 	must(t, started.Get(t.Context(), nil))
@@ -79,6 +82,10 @@ func TestWorkflow(t *testing.T) {
 			keepsOrder(t, address, rand.New(rand.NewPCG(seed, 0)), queue.Policy{IgnoreErrors: seed == 0})
 		})
 	}
+	t.Run("a slow unit holds up the others only when the history has no more room", func(t *testing.T) {
+		t.Parallel()
+		passesSlowUnit(t, address)
+	})
 	t.Run("a graph larger than a payload", func(t *testing.T) {
 		t.Parallel()
 		nodes, all := make([]stack.Node, 1200), []int{}
@@ -92,6 +99,27 @@ func TestWorkflow(t *testing.T) {
 			t.Errorf("the units that ran: %v", got)
 		}
 	})
+}
+
+// passesSlowUnit has a history that is long after 5 units at most, and has no more room after 35 to 100.
+func passesSlowUnit(t *testing.T, address string) {
+	nodes := slices.Repeat([]stack.Node{{Selected: true}}, 150)
+	var begun, passed atomic.Int64
+	reported := drive(t, address, nodes, queue.Policy{}, func(int) verdict {
+		if begun.Add(1) > 1 {
+			return succeeded
+		}
+		for deadline := time.Now().Add(50 * time.Second); begun.Load() < 30 && time.Now().Before(deadline); {
+			time.Sleep(50 * time.Millisecond)
+		}
+		for passed.Swap(begun.Load()) != begun.Load() { // until the others stand still
+			time.Sleep(2 * time.Second)
+		}
+		return succeeded
+	})
+	if n := passed.Load(); n < 30 || n == int64(len(nodes)) || len(reported) != len(nodes) {
+		t.Errorf("%d units began before the slow one ended, and %d ran in all", n, len(reported))
+	}
 }
 
 func keepsOrder(t *testing.T, address string, random *rand.Rand, policy queue.Policy) {

@@ -3,18 +3,12 @@ package temporal
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 	"golang.org/x/sync/errgroup"
 
-	"furrow/internal/artifact"
-	"furrow/internal/engine"
 	"furrow/internal/stack"
 	"furrow/internal/stack/approval"
 	"furrow/internal/stack/discovery"
@@ -30,6 +24,7 @@ const (
 	mostNumbers = 2_000_000
 
 	defaultPatience = time.Minute
+	defaultDrain    = time.Minute
 	// transfers is how many artifacts are read or written at once.
 	transfers = 16
 )
@@ -45,51 +40,7 @@ type Order struct {
 	Patience    time.Duration // after this long a silent worker counts as lost; 0 for the default
 }
 
-// Run is a run that has been started, by this process or another.
-type Run struct {
-	ID       string
-	Schedule *stack.Schedule // as recorded: its units have no configuration
-	Settings Settings
-	Saving   stack.Saving // with the folders of the client that started it
-
-	connection *Connection
-	shelf      shelf
-	execution  string // the first of the workflow
-}
-
-// Start hands a run to the server. From then on it does not need this process.
-func (c *Connection) Start(ctx context.Context, store *artifact.Store, order Order) (*Run, error) {
-	s := shelf{store, newID(kindOf(order.Schedule.Args))}
-	record, err := order.record()
-	if err != nil {
-		return nil, err
-	}
-	in, err := order.upload(ctx, s, record)
-	if err != nil || ctx.Err() != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
-	}
-	// A Ctrl-C from here on is for Follow, as the server may start the run without the answer arriving.
-	options := client.StartWorkflowOptions{ID: s.run, TaskQueue: c.Queue, WorkflowTaskTimeout: 30 * time.Second}
-	started, err := c.client.ExecuteWorkflow(context.WithoutCancel(ctx), options, runWorkflow, in)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nThe run may have started all the same: `furrow attach %s` tells", c.explain(err), s.run)
-	}
-	return c.newRun(s, record, started.GetRunID())
-}
-
-// kindOf is the word for a command that may show in Temporal.
-func kindOf(args engine.Args) string {
-	if command := args.Command(); isRepeatable(args) || command == "apply" || command == "destroy" {
-		return command
-	}
-	return "run"
-}
-
-// isRepeatable reports whether a command may be started again when nobody knows how far it came.
-func isRepeatable(args engine.Args) bool {
-	return slices.Contains([]string{"plan", "validate", "output", "show", "graph", "providers", "version"}, args.Command())
-}
-
+// record spells the order without this machine's paths of units.
 func (o Order) record() (*runRecord, error) {
 	s := o.Schedule
 	record := &runRecord{Origin: o.Checkout.Origin, Settings: o.Settings, Schedule: s.Record(), Saving: o.Saving, Jobs: map[int]job{}}
@@ -135,7 +86,8 @@ func (o Order) upload(ctx context.Context, s shelf, record *runRecord) (runInput
 	nodes := record.Schedule.Nodes
 	in := runInput{
 		reference: s.reference(), Policy: o.Schedule.Policy, Repeatable: isRepeatable(o.Schedule.Args), Left: newUnitSet(len(nodes)),
-		Parallelism: min(cmp.Or(o.Parallelism, defaultParallelism), mostParallelism), Patience: cmp.Or(o.Patience, defaultPatience),
+		Parallelism: min(cmp.Or(o.Parallelism, defaultParallelism), mostParallelism),
+		Patience:    cmp.Or(o.Patience, defaultPatience), Drain: defaultDrain,
 	}
 	after := make([][]int, len(nodes))
 	for i, node := range nodes {
@@ -166,48 +118,4 @@ func (o Order) upload(ctx context.Context, s shelf, record *runRecord) (runInput
 		})
 	}
 	return in, group.Wait()
-}
-
-// Attach finds a run, whether it has ended or not. store, if not nil, stands for the artifacts that the run names.
-func (c *Connection) Attach(ctx context.Context, id string, store *artifact.Store) (*Run, error) {
-	first, err := c.firstEvent(ctx, id)
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
-		return nil, fmt.Errorf("the namespace %s at %s has no run %s: check the name, which `temporal workflow list` shows", c.namespace, c.Address, id)
-	} else if err != nil {
-		return nil, c.explain(err)
-	}
-	var in runInput
-	started := first.GetWorkflowExecutionStartedEventAttributes()
-	if started.GetWorkflowType().GetName() != runWorkflow || converter.GetDefaultDataConverter().FromPayloads(started.GetInput(), &in) != nil {
-		return nil, fmt.Errorf("the workflow %s is not a run of furrow", id)
-	}
-	if store == nil {
-		if store, err = c.Store(ctx, in.Artifacts, ""); err != nil {
-			return nil, err
-		}
-	}
-	s := shelf{store, in.Run}
-	record, err := load[runRecord](ctx, s, runKey)
-	if errors.Is(err, artifact.ErrNotFound) {
-		return nil, fmt.Errorf("%w\nIf this machine has the artifacts in another place, name it with --artifacts", err)
-	} else if err != nil {
-		return nil, err
-	}
-	return c.newRun(s, &record, started.GetFirstExecutionRunId())
-}
-
-func (c *Connection) newRun(s shelf, record *runRecord, execution string) (*Run, error) {
-	schedule, err := record.Schedule.Schedule()
-	if err != nil {
-		return nil, fmt.Errorf("the record of the run %s is damaged: %w", s.run, err)
-	}
-	return &Run{
-		ID: s.run, Schedule: schedule, Settings: record.Settings, Saving: record.Saving,
-		connection: c, shelf: s, execution: execution,
-	}, nil
-}
-
-// AttachCommand is the command line that follows the run.
-func (r *Run) AttachCommand() string {
-	return fmt.Sprintf("furrow attach --temporal %s %s", r.connection.Address, r.ID)
 }
