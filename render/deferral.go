@@ -14,13 +14,14 @@ import (
 	"furrow/internal/refgraph"
 	"furrow/internal/render/address"
 	"furrow/internal/render/literal"
+	"furrow/internal/render/probing"
 )
 
 const (
 	// ProbeAddress is the resource whose planned input answers a result's Probes.
-	ProbeAddress = "terraform_data.furrow_probe"
+	ProbeAddress = probing.Address
 	// ProbingVariable is set to true in a plan of ProbeAddress, which may have to reach a stub and is never applied.
-	ProbingVariable = "furrow_probing"
+	ProbingVariable = probing.Variable
 
 	// deferredAddress is the stub that stands for all that is deferred. Whatever refers to it is left out of the
 	// targets, and its precondition fails any plan that has none.
@@ -258,7 +259,7 @@ func (r *renderer) targets(g *refgraph.Graph, held map[string]bool) []string {
 func (r *renderer) writeStubs(p *page, result *Result) {
 	message := "furrow: incomplete render: " + result.Deferred[0].Address + " is deferred, because " + result.Deferred[0].Reason +
 		". Planning without it could destroy its instances. Run furrow plan or furrow apply."
-	p.block(`variable "` + ProbingVariable + `" {
+	p.block(`variable "` + probing.Variable + `" {
 type = bool
 default = false
 }
@@ -266,7 +267,7 @@ default = false
 resource "terraform_data" "furrow_deferred" {
 lifecycle {
 precondition {
-condition = var.` + ProbingVariable + `
+condition = var.` + probing.Variable + `
 error_message = ` + literal.String(message) + `
 }
 }

@@ -15,6 +15,7 @@ import (
 	"furrow/internal/marks"
 	"furrow/internal/patch"
 	"furrow/internal/render/literal"
+	"furrow/internal/render/probing"
 	"furrow/internal/tfmodule"
 )
 
@@ -97,7 +98,7 @@ func (s scope) note(expr hclsyntax.Expression, from *provenance, value cty.Value
 // factsFor picks the guard that is to check a value.
 func (s scope) factsFor(from *provenance) *facts {
 	switch {
-	case slices.ContainsFunc(from.answers, func(key string) bool { return s.Probed[key].HasMark(unchecked) }):
+	case slices.ContainsFunc(from.answers, func(key string) bool { return probing.IsUnchecked(s.Probed[key]) }):
 		return nil
 	case from.foreign:
 		return &s.block.facts

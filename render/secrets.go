@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/funcs"
 	"furrow/internal/marks"
+	"furrow/internal/render/probing"
 )
 
 // Folding never sees a marked value: it evaluates with unknown values in their place, so that no function and no
@@ -26,8 +27,6 @@ const (
 	released
 	// probed marks an answer to a probe. It may become a key. JSON lost its types, so its parts stay references.
 	probed
-	// unchecked marks an answer that the guard must not check.
-	unchecked
 )
 
 // views is one value as folding sees it, and as it is.
@@ -144,12 +143,5 @@ func anyArgument() function.Parameter {
 	}
 }
 
-// Unchecked returns answers to probes that the guard does not hold the engine to. A probe tells what a value will be
-// after an apply, which is not what a destroy, a refresh or an import finds in the state.
-func Unchecked(answers map[string]cty.Value) map[string]cty.Value {
-	marked := make(map[string]cty.Value, len(answers))
-	for key, answer := range answers {
-		marked[key] = answer.Mark(unchecked)
-	}
-	return marked
-}
+// Unchecked is probing.Unchecked.
+func Unchecked(answers map[string]cty.Value) map[string]cty.Value { return probing.Unchecked(answers) }

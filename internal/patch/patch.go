@@ -175,3 +175,6 @@ func splice(source []byte, edits []edit) []byte {
 	}
 	return append(out, source[at:]...)
 }
+
+// NotCalled is the error for a patch whose module call does not exist.
+func NotCalled(p Patch) error { return p.NotCalled() }

@@ -182,8 +182,8 @@ func Attribute(body hcl.Body, name string) *hcl.Attribute {
 	return content.Attributes[name]
 }
 
-// nested returns the blocks of one type in a body of either syntax, without those that have the wrong labels.
-func nested(body hcl.Body, blockType string, labels ...string) []*hcl.Block {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: blockType, LabelNames: labels}}})
+// Blocks returns the blocks of one type in a body of either syntax, without those that have the wrong number of labels.
+func Blocks(body hcl.Body, blockType string, labelNames ...string) []*hcl.Block {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: blockType, LabelNames: labelNames}}})
 	return content.Blocks
 }

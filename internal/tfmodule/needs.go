@@ -80,7 +80,7 @@ func (m *Module) Providers() []Provider {
 
 func impliedProvider(block *hcl.Block) string {
 	if block.Type == "check" {
-		for _, data := range nested(block.Body, "data", "type", "name") {
+		for _, data := range Blocks(block.Body, "data", "type", "name") {
 			return impliedProvider(data)
 		}
 	}
@@ -134,10 +134,10 @@ func (m *Module) Backend() *Backend {
 		if settings.Type != "terraform" {
 			continue
 		}
-		for _, block := range nested(settings.Body, "backend", "type") {
+		for _, block := range Blocks(settings.Body, "backend", "type") {
 			last = &Backend{Type: block.Labels[0], Block: block}
 		}
-		for _, block := range nested(settings.Body, "cloud") {
+		for _, block := range Blocks(settings.Body, "cloud") {
 			last = &Backend{Type: "cloud", Block: block}
 		}
 	}
@@ -153,7 +153,7 @@ func (m *Module) EncryptsState() bool {
 func (m *Module) settings(blockType string) (found []*hcl.Block) {
 	for _, block := range slices.Concat(m.Blocks, m.Overrides) {
 		if block.Type == "terraform" {
-			found = append(found, nested(block.Body, blockType)...)
+			found = append(found, Blocks(block.Body, blockType)...)
 		}
 	}
 	return found

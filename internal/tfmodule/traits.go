@@ -81,7 +81,7 @@ func hasSettings(provider *hcl.Block) bool {
 }
 
 func preventsDestroy(block *hcl.Block) bool {
-	return block.Type == "resource" && slices.ContainsFunc(nested(block.Body, "lifecycle"), func(lifecycle *hcl.Block) bool {
+	return block.Type == "resource" && slices.ContainsFunc(Blocks(block.Body, "lifecycle"), func(lifecycle *hcl.Block) bool {
 		attr := Attribute(lifecycle.Body, "prevent_destroy")
 		if attr == nil {
 			return false

@@ -93,10 +93,28 @@ func Collection(v cty.Value, layout Layout, write func(key, element cty.Value) s
 	if keyed {
 		text = Object(keys, elements, layout)
 	}
+	return typed(v, text)
+}
+
+// Computed is Collection on one line, with the keys of a map or an object left to the caller too.
+func Computed(v cty.Value, write func(keyOrElement cty.Value) string) string {
+	if ty := v.Type(); !ty.IsMapType() && !ty.IsObjectType() {
+		return Collection(v, OneLine, func(_, element cty.Value) string { return write(element) })
+	}
+	var pairs []string
+	for key, element := range v.Elements() {
+		pairs = append(pairs, "("+write(key)+") = "+write(element))
+	}
+	return typed(v, "{"+strings.Join(pairs, ", ")+"}")
+}
+
+// typed converts text, which is v's elements in brackets or braces, to v's type.
+func typed(v cty.Value, text string) string {
+	ty := v.Type()
 	if !ty.IsCollectionType() {
 		return text
 	}
-	if len(elements) > 0 || ty.ElementType() == cty.DynamicPseudoType {
+	if v.LengthInt() > 0 || ty.ElementType() == cty.DynamicPseudoType {
 		return converter(ty) + "(" + text + ")"
 	}
 	// An empty collection can only get its element type from the other branch of a conditional.

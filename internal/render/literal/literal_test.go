@@ -85,11 +85,21 @@ func collection(ty cty.Type, elements []cty.Value, named map[string]cty.Value) c
 	return cty.MapVal(named)
 }
 
+func computed(v cty.Value) string {
+	if v.IsNull() || v.Type().IsPrimitiveType() {
+		return literal.Value(v, literal.OneLine)
+	}
+	return literal.Computed(v, computed)
+}
+
 func TestLiteralHasTheSameValueAndType(t *testing.T) {
 	ctx := &hcl.EvalContext{Functions: funcs.Engine(".", true)}
 	rapid.Check(t, func(t *rapid.T) {
 		want := drawValue(t, drawType(t, 3))
 		source := literal.Value(want, literal.Layout(rapid.Bool().Draw(t, "layout")))
+		if rapid.Bool().Draw(t, "computed") {
+			source = computed(want)
+		}
 		expr, diags := hclsyntax.ParseExpression([]byte(source), "", hcl.InitialPos)
 		if diags.HasErrors() {
 			t.Fatalf("%s: %v", source, diags)
