@@ -104,15 +104,24 @@ type Stack struct {
 type StackEntry struct {
 	Name   string
 	Source string // as written; a local one is relative to Stack.Dir
-	Path   string // as written
 	Dir    string // where the entry is generated; absolute
 
 	NoDotTerragruntStack bool
 	NoValidation         bool
 
+	// Files has an item for each file that a block of its kind can add to its source.
+	Files []StackEntryFile
+
 	Values      cty.Value // an object; null when unset
 	ValuesText  []byte    // the content of its [ValuesFile]; nil when there is to be none
 	Autoinclude []byte    // the content of its [AutoincludeFile] or [AutoincludeStackFile]; likewise
+}
+
+// StackEntryFile is a file that carries the values or the autoinclude block of a [StackEntry].
+type StackEntryFile struct {
+	Name    string // within StackEntry.Dir
+	Content []byte // nil if the entry has nothing for it, so that one from an earlier generation is stale
+	Secret  bool   // Content holds a secret, so only the file's owner may read it
 }
 
 // JSONOptions selects the form of [Config.JSON].

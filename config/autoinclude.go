@@ -10,7 +10,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/hclfile"
@@ -18,91 +17,105 @@ import (
 	"furrow/internal/values"
 )
 
-// A folder writes the body of an autoinclude block as a file of its own. Whatever the stack
-// file knows becomes a literal, and what refers to dependencies stays as it was written.
-type folder struct {
+// An autoincludeWriter writes the body of an autoinclude block as a file of its own. Whatever the
+// stack file knows becomes a literal, and what refers to dependencies stays as it was written.
+type autoincludeWriter struct {
 	pass    *pass
 	scope   *scope
 	source  []byte
 	unitDir string          // "" in the autoinclude block of a stack
 	entries map[string]bool // "unit.a" for each block of the stack file
-	out     bytes.Buffer
-	err     error
+
+	out    bytes.Buffer
+	secret bool // out holds one
+	err    error
 }
 
-func (p *pass) autoincludeText(s *scope, entry, auto *declaration, dir string) ([]byte, error) {
+// autoincludeFile gives the file for the autoinclude block of an entry that is generated in dir.
+func (p *pass) autoincludeFile(s *scope, entry *declaration, dir string) (StackEntryFile, error) {
+	name, schema, unitDir := AutoincludeStackFile, stackSchema(), ""
+	if entry.schema.name == "unit" {
+		name, schema, unitDir = AutoincludeFile, unitSchema(), dir
+	}
+	blocks := entry.all("autoinclude")
+	if len(blocks) == 0 {
+		return StackEntryFile{Name: name}, nil
+	}
+	body, err := autoincludeBody(blocks[0], schema)
+	entries, entriesErr := p.entries(s.tree)
+	if err := also(err, entriesErr); err != nil {
+		return StackEntryFile{}, err
+	}
+	w := &autoincludeWriter{pass: p, scope: s, source: blocks[0].source, unitDir: unitDir, entries: map[string]bool{}}
+	for _, other := range entries {
+		w.entries[other.schema.name+"."+other.label] = true
+	}
+	w.body(body, "")
+	return StackEntryFile{Name: name, Content: generatedText(w.out.Bytes()), Secret: w.secret}, w.err
+}
+
+// autoincludeBody checks an autoinclude block against the schema of the file that it is to become.
+func autoincludeBody(auto *declaration, schema *blockSchema) (*hclsyntax.Body, error) {
 	body, ok := auto.body.(*hclsyntax.Body)
 	if !ok {
 		return nil, errorAt(auto.at, "autoinclude in JSON", "Write this stack file in HCL.")
 	}
-	f := &folder{pass: p, scope: s, source: auto.source, entries: map[string]bool{}}
-	schema, forbidden := stackSchema(), []string{"locals", "include"}
-	if entry.schema.name == "unit" {
-		schema, f.unitDir = unitSchema(), dir
-	}
+	var err error
 	declared := (&file{source: auto.source}).declare(schema, body, "", auto.at)
 	for _, nested := range declared.blocks {
-		if f.fail(hclfile.Err(nested.mistakes)); slices.Contains(forbidden, nested.schema.name) {
-			f.fail(errorAt(nested.at, "Unsupported "+nested.schema.name+" block", "An autoinclude block cannot hold one. Move it to the top of the stack file."))
+		err = also(err, hclfile.Err(nested.mistakes))
+		if kind := nested.schema.name; kind == "locals" || kind == "include" {
+			err = also(err, errorAt(nested.at, "Unsupported "+kind+" block", "An autoinclude block cannot hold one. Move it to the top of the stack file."))
 		}
 	}
-	f.fail(hclfile.Err(declared.mistakes))
-	entries, err := p.entries(s.tree)
-	if f.fail(err); f.err != nil {
-		return nil, f.err
-	}
-	for _, other := range entries {
-		f.entries[other.schema.name+"."+other.label] = true
-	}
-	f.body(body, "")
-	return append([]byte(generatedHeader), hclwrite.Format(f.out.Bytes())...), f.err
+	return body, also(err, hclfile.Err(declared.mistakes))
 }
 
-func (f *folder) fail(err error) { f.err = also(f.err, err) }
+func (w *autoincludeWriter) fail(err error) { w.err = also(w.err, err) }
 
-func (f *folder) body(body *hclsyntax.Body, blockType string) {
+func (w *autoincludeWriter) body(body *hclsyntax.Body, blockType string) {
 	for _, block := range body.Blocks {
-		f.out.WriteString(block.Type)
+		w.out.WriteString(block.Type)
 		for _, label := range block.Labels {
-			fmt.Fprintf(&f.out, " %s", f.literal(cty.StringVal(label), block.TypeRange))
+			fmt.Fprintf(&w.out, " %s", w.literal(cty.StringVal(label), block.TypeRange))
 		}
-		f.out.WriteString(" {\n")
-		f.body(block.Body, block.Type)
-		f.out.WriteString("}\n")
+		w.out.WriteString(" {\n")
+		w.body(block.Body, block.Type)
+		w.out.WriteString("}\n")
 	}
 	for _, attr := range slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
 		return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte)
 	}) {
-		fmt.Fprintf(&f.out, "%s = %s\n", attr.Name, f.attribute(attr, blockType))
+		fmt.Fprintf(&w.out, "%s = %s\n", attr.Name, w.attribute(attr, blockType))
 	}
 }
 
-func (f *folder) attribute(attr *hclsyntax.Attribute, blockType string) []byte {
-	if !f.isClosed(attr.Expr, nil) {
-		return f.splice(attr.Expr)
+func (w *autoincludeWriter) attribute(attr *hclsyntax.Attribute, blockType string) []byte {
+	if !w.isClosed(attr.Expr, nil) {
+		return w.splice(attr.Expr)
 	}
-	v, err := f.evaluate(attr.Expr)
-	if f.fail(err); err != nil {
+	v, err := w.evaluate(attr.Expr)
+	if w.fail(err); err != nil {
 		return nil
 	}
-	if blockType == "dependency" && attr.Name == "config_path" && f.unitDir != "" && v.Type() == cty.String && !v.IsNull() {
-		if relative, err := filepath.Rel(f.unitDir, marks.Plain(v).AsString()); err == nil {
+	if blockType == "dependency" && attr.Name == "config_path" && w.unitDir != "" && v.Type() == cty.String && !v.IsNull() {
+		if relative, err := filepath.Rel(w.unitDir, marks.Plain(v).AsString()); err == nil {
 			v = cty.StringVal(filepath.ToSlash(relative))
 		}
 	}
-	return f.literal(v, attr.Expr.Range())
+	return w.literal(v, attr.Expr.Range())
 }
 
 // isClosed reports whether the stack file can evaluate expr, where for expressions have bound some names.
-func (f *folder) isClosed(expr hclsyntax.Expression, bound []map[string]struct{}) bool {
+func (w *autoincludeWriter) isClosed(expr hclsyntax.Expression, bound []map[string]struct{}) bool {
 	for _, reference := range expr.Variables() {
 		root := reference.RootName()
 		if root == "dependency" || slices.ContainsFunc(bound, func(names map[string]struct{}) bool { _, ok := names[root]; return ok }) {
 			return false
 		}
 		// The blocks injected into a nested stack may refer to that stack's own.
-		if (root == "unit" || root == "stack") && f.unitDir == "" && len(reference) > 1 {
-			if name, _ := stepName(reference[1]); !f.entries[root+"."+name] {
+		if (root == "unit" || root == "stack") && w.unitDir == "" && len(reference) > 1 {
+			if name, _ := stepName(reference[1]); !w.entries[root+"."+name] {
 				return false
 			}
 		}
@@ -110,41 +123,42 @@ func (f *folder) isClosed(expr hclsyntax.Expression, bound []map[string]struct{}
 	return true
 }
 
-func (f *folder) evaluate(expr hclsyntax.Expression) (cty.Value, error) {
-	v, err := f.pass.value(f.scope, &expression{name: "autoinclude", syntax: expr, sees: stackSchema().sees | seesEntries})
+func (w *autoincludeWriter) evaluate(expr hclsyntax.Expression) (cty.Value, error) {
+	v, err := w.pass.value(w.scope, &expression{name: "autoinclude", syntax: expr, sees: stackSchema().sees | seesEntries})
 	if err != nil {
 		return cty.NilVal, err
 	}
 	if !v.IsWhollyKnown() {
 		at := expr.Range()
-		if !f.pass.awaiting {
+		if !w.pass.awaiting {
 			return cty.NilVal, idleUnknown("This expression", at)
 		}
-		return cty.NilVal, f.pass.abort(fmt.Errorf("%s:%d: autoinclude %w", at.Filename, at.Start.Line, ErrNeedsOutputs))
+		return cty.NilVal, w.pass.abort(fmt.Errorf("%s:%d: autoinclude %w", at.Filename, at.Start.Line, ErrNeedsOutputs))
 	}
 	return v, nil
 }
 
-func (f *folder) literal(v cty.Value, at hcl.Range) []byte {
+func (w *autoincludeWriter) literal(v cty.Value, at hcl.Range) []byte {
+	w.secret = w.secret || values.IsSecret(v)
 	text, err := values.Literal(v)
 	if err != nil {
-		f.fail(errorAt(at, "Unsuitable value", "%s.", err))
+		w.fail(errorAt(at, "Unsuitable value", "%s.", err))
 	}
 	return text
 }
 
 // splice returns the text of expr with its closed references and calls replaced.
-func (f *folder) splice(expr hclsyntax.Expression) []byte {
-	walker := &splicer{folder: f}
+func (w *autoincludeWriter) splice(expr hclsyntax.Expression) []byte {
+	walker := &splicer{autoincludeWriter: w}
 	_ = hclsyntax.Walk(expr, walker)
 	slices.SortFunc(walker.edits, func(a, b edit) int { return cmp.Compare(a.at.Start.Byte, b.at.Start.Byte) })
 	var text []byte
 	next := expr.Range().Start.Byte
 	for _, edit := range walker.edits {
-		text = append(append(text, f.source[next:edit.at.Start.Byte]...), edit.text...)
+		text = append(append(text, w.source[next:edit.at.Start.Byte]...), edit.text...)
 		next = edit.at.End.Byte
 	}
-	return append(text, f.source[next:expr.Range().End.Byte]...)
+	return append(text, w.source[next:expr.Range().End.Byte]...)
 }
 
 type edit struct {
@@ -154,7 +168,7 @@ type edit struct {
 
 // A splicer walks an expression, and replaces the outermost nodes that it can.
 type splicer struct {
-	*folder
+	*autoincludeWriter
 	path     []hclsyntax.Node
 	replaced int // the length of path at the node that is being replaced, or 0
 	edits    []edit

@@ -118,9 +118,10 @@ func TestEveryBlock(t *testing.T) {
 	}
 	check := func(got *config.Config) {
 		t.Helper()
-		if diff := cmp.Diff(want, got, cmp.Comparer(cty.Value.RawEquals), cmpopts.IgnoreUnexported(config.Config{})); diff != "" {
+		if diff := cmp.Diff(want, got, cmp.Comparer(cty.Value.RawEquals), cmpopts.IgnoreUnexported(config.Config{}, config.Exclude{})); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
+		wantEqual(t, []bool{got.Exclude.IsSet("no_run"), got.Exclude.IsSet("exclude_dependencies")}, []bool{true, false})
 	}
 	resolved := r.resolve("app")
 	check(resolved)

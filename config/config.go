@@ -7,6 +7,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -88,6 +89,9 @@ type Hook struct {
 	If             bool
 }
 
+// Applies reports whether the hook is switched on and lists command. OnErrors is for the caller to match.
+func (h Hook) Applies(command string) bool { return h.If && slices.Contains(h.Commands, command) }
+
 // Generate is a generate block, or the generate attribute of remote_state, which has no contents.
 type Generate struct {
 	Name             string
@@ -120,6 +124,13 @@ type Exclude struct {
 
 	// HasExcludeDependencies and HasNoRun tell false from unset, as `find --exclude` does.
 	HasExcludeDependencies, HasNoRun bool
+
+	block *block
+}
+
+// IsSet reports whether the block sets an attribute, such as "no_run", which tells false from unset.
+func (e *Exclude) IsSet(attribute string) bool {
+	return e != nil && !e.block.get(attribute).IsNull()
 }
 
 // Applies reports whether the block excludes its unit from command. A nil block never does.

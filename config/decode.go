@@ -178,6 +178,7 @@ func (d *decoder) exclude(document *block) *Exclude {
 
 		HasExcludeDependencies: !b.get("exclude_dependencies").IsNull(),
 		HasNoRun:               !b.get("no_run").IsNull(),
+		block:                  b,
 	}
 }
 

@@ -388,3 +388,8 @@ func FuzzResolve(f *testing.F) {
 		_, _ = resolved.HCL()
 	})
 }
+
+func TestHookApplies(t *testing.T) {
+	on, off := config.Hook{If: true, Commands: []string{"plan"}}, config.Hook{Commands: []string{"plan"}}
+	wantEqual(t, []bool{on.Applies("plan"), on.Applies("apply"), off.Applies("plan")}, []bool{true, false, false})
+}

@@ -14,7 +14,11 @@ import (
 	"furrow/internal/values"
 )
 
-const generatedHeader = "# Generated from " + StackFile + ". Edits are lost at the next generation.\n"
+// generatedText formats a file that a stack adds to an entry, and says at its top where it came from.
+func generatedText(body []byte) []byte {
+	const header = "# Generated from " + StackFile + ". Edits are lost at the next generation.\n"
+	return append([]byte(header), hclwrite.Format(body)...)
+}
 
 // Stack evaluates a stack file, or the one in a directory. Stack files and their values are
 // themselves generated, so each call reads them anew.
@@ -197,23 +201,32 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 	p.loader.warnOfStore(b)
 	d := &decoder{pass: p}
 	entry := StackEntry{
-		Name: b.label, Source: d.text(b, "source"), Path: d.text(b, "path"), Values: cty.NullVal(anyKind),
+		Name: b.label, Source: d.text(b, "source"),
 		NoDotTerragruntStack: d.flag(b, "no_dot_terragrunt_stack", false), NoValidation: d.flag(b, "no_validation", false),
 	}
 	if entry.Name == "" || (entry.Source == "" && b.get("source").IsKnown()) {
 		d.fail(errorAt(b.at, "Incomplete "+b.schema.name+" block", "Neither its name nor its source may be empty."))
 	}
-	if v, ok := d.known(b, "values"); ok {
-		entry.Values = v
-		entry.ValuesText, err = valuesText(b.fields["values"])
+	given := d.valuesFile(b)
+	entry.Dir, err = p.entryDir(s, declared)
+	if d.fail(err); d.err != nil {
+		return StackEntry{}, d.err
+	}
+	injected, err := p.autoincludeFile(s, declared, entry.Dir)
+	entry.Files = []StackEntryFile{given, injected}
+	entry.Values, entry.ValuesText, entry.Autoinclude = b.get("values"), given.Content, injected.Content
+	return entry, err
+}
+
+func (d *decoder) valuesFile(entry *block) StackEntryFile {
+	file := StackEntryFile{Name: ValuesFile}
+	if _, ok := d.known(entry, "values"); ok {
+		var err error
+		file.Content, err = valuesText(entry.fields["values"])
+		file.Secret = values.IsSecret(entry.get("values"))
 		d.fail(err)
 	}
-	entry.Dir, err = p.entryDir(s, declared)
-	d.fail(err)
-	if auto := declared.all("autoinclude"); len(auto) > 0 && d.err == nil {
-		entry.Autoinclude, d.err = p.autoincludeText(s, declared, auto[0], entry.Dir)
-	}
-	return entry, d.err
+	return file
 }
 
 func valuesText(f field) ([]byte, error) {
@@ -231,7 +244,7 @@ func valuesText(f field) ([]byte, error) {
 		}
 		out.Body().SetAttributeRaw(name, hclwrite.Tokens{{Bytes: text}})
 	}
-	return append([]byte(generatedHeader), hclwrite.Format(out.Bytes())...), nil
+	return generatedText(out.Bytes()), nil
 }
 
 // stackValue shows a stack file to read_terragrunt_config.

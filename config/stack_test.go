@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,24 +13,20 @@ import (
 	"furrow/config"
 )
 
-// generate writes what generation writes for a stack, with an empty unit file in each unit.
+// generate writes what generation writes for a stack, with one small unit file in each unit.
 func (r *repo) generate(dir string) *config.Stack {
 	r.t.Helper()
 	stack, err := r.loader().Stack(r.t.Context(), dir)
 	r.check(err)
-	write := func(entry config.StackEntry, name string, content []byte) {
-		if content != nil {
-			r.write(filepath.Join(r.relative(entry.Dir), name), string(content))
-		}
-	}
 	for _, unit := range stack.Units {
-		write(unit, config.UnitFile, []byte("inputs = { values = try(values, null), kept = 1, own = 1 }\n"))
-		write(unit, config.ValuesFile, unit.ValuesText)
-		write(unit, config.AutoincludeFile, unit.Autoinclude)
+		r.write(filepath.Join(r.relative(unit.Dir), config.UnitFile), "inputs = { values = try(values, null), kept = 1, own = 1 }\n")
 	}
-	for _, nested := range stack.Stacks {
-		write(nested, config.ValuesFile, nested.ValuesText)
-		write(nested, config.AutoincludeStackFile, nested.Autoinclude)
+	for _, entry := range slices.Concat(stack.Units, stack.Stacks) {
+		for _, file := range entry.Files {
+			if file.Content != nil {
+				r.write(filepath.Join(r.relative(entry.Dir), file.Name), string(file.Content))
+			}
+		}
 	}
 	return stack
 }
@@ -57,13 +54,30 @@ func TestStack(t *testing.T) {
 	db, web := stack.Units[0], stack.Units[1]
 	wantEqual(t, r.relative(fmt.Sprint(db.Name, " ", db.Source, " ", db.Dir, " ", web.Dir, " ", stack.Reads)),
 		"db ../units/db live/.terragrunt-stack/data/prod live/web [live/more.hcl]")
-	wantEqual(t, web.ValuesText, nil)
+	wantEqual(t, web.Files, []config.StackEntryFile{{Name: "terragrunt.values.hcl"}, {Name: "terragrunt.autoinclude.hcl"}})
 	r.wantValue(r.resolve(db.Dir).Inputs["values"], `{ text = "$${a} %%{b} \"é\"\n", map = { "for" = 1, "a b" = null }, web = "live/web" }`)
 	r.wantValue(r.resolve("app").Inputs["stack"].GetAttr("unit").GetAttr("web"),
 		`{ name = "web", source = "../units/web", path = "web", no_dot_terragrunt_stack = true }`)
 
 	r.write("live/terragrunt.values.hcl", `env = "dev"`)
-	wantEqual(t, r.generate("live").Units[0].Path, "data/dev")
+	wantEqual(t, r.generate("live").Units[0].Dir, r.path("live/.terragrunt-stack/data/dev"))
+}
+
+func TestAGeneratedFileSaysWhetherItHoldsASecret(t *testing.T) {
+	for body, want := range map[string][2]bool{
+		"values = { a = 1 }\nautoinclude { inputs = { a = 1 } }":                          {false, false},
+		`values = { a = [local.secret] }`:                                                 {true, false},
+		`values = merge({ a = 1 }, sensitive({ b = 2 }))`:                                 {true, false},
+		`autoinclude { inputs = { a = local.secret } }`:                                   {false, true},
+		`autoinclude { inputs = { a = "${local.secret}${dependency.db.outputs.host}" } }`: {false, true},
+	} {
+		t.Run(body, func(t *testing.T) {
+			r := newRepo(t, "")
+			r.write("live/terragrunt.stack.hcl", "locals { secret = sensitive(\"hunter2\") }\nunit \"a\" {\nsource = \"a\"\npath = \"a\"\n"+body+"\n}")
+			files := r.generate("live").Units[0].Files
+			wantEqual(t, [2]bool{files[0].Secret, files[1].Secret}, want)
+		})
+	}
 }
 
 func TestAutoinclude(t *testing.T) {
@@ -100,8 +114,8 @@ func TestAutoinclude(t *testing.T) {
 		  }
 		}`)
 	web := r.generate("live").Units[1]
-	if !strings.Contains(string(web.Autoinclude), `config_path = "../data/db"`) {
-		t.Errorf("config_path is not relative:\n%s", web.Autoinclude)
+	if !strings.Contains(string(web.Files[1].Content), `config_path = "../data/db"`) {
+		t.Errorf("config_path is not relative:\n%s", web.Files[1].Content)
 	}
 	r.outputs.values["live/.terragrunt-stack/data/db"] = literal(t, `{ host = "h", key = "b" }`)
 	r.wantInputs(web.Dir, `{
@@ -161,7 +175,7 @@ func TestNestedStacksAndDependingOnThem(t *testing.T) {
 	wantEqual(t, short(r.unit("app").Edges(t.Context())), "[live/idle live/t/big-db live/t/extra live/t/web]")
 
 	for _, unit := range team.Units {
-		r.outputs.values[r.relative(unit.Dir)] = cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal(unit.Path)})
+		r.outputs.values[r.relative(unit.Dir)] = cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal(filepath.Base(unit.Dir))})
 	}
 	r.wantInputs("app", `{ idle = { id = "mock" }, team = { db = { id = "big-db" }, web = { id = "web" }, extra = { id = "extra" } } }`)
 }
