@@ -77,20 +77,17 @@ func (m Module) install(ctx context.Context, rendered *hooks.Rendered, _ map[str
 	return m.runInit(ctx, init, rendered)
 }
 
+// loadBoth reads what the engine would in dir, without the files that furrow wrote and with them.
 func loadBoth(dir string, openTofu bool) (handwritten, whole *tfmodule.Module, err error) {
 	written, err := ledger.Open(dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	handwritten, diags := tfmodule.LoadOver(dir, openTofu, written.Pristine())
+	whole, diags := tfmodule.LoadRendered(dir, openTofu)
 	if diags.HasErrors() {
 		return nil, nil, hclfile.Err(diags)
 	}
-	overlay := map[string][]byte{}
-	for _, file := range written.Files() {
-		overlay[file.Name] = file.Content
-	}
-	whole, diags = handwritten.With(overlay)
+	handwritten, diags = whole.With(written.Pristine())
 	return handwritten, whole, hclfile.Err(diags)
 }
 

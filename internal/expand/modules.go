@@ -41,7 +41,14 @@ func (f Folder) newModuleFinder(files []ledger.File) (*moduleFinder, error) {
 	if err != nil {
 		return nil, err
 	}
+	templates, err := tfmodule.TemplateNames(f.Hook.Dir)
+	if err != nil {
+		return nil, err
+	}
 	overlay := written.Pristine()
+	for _, name := range templates { // what they declare is in files too
+		overlay[name] = nil
+	}
 	for _, file := range files {
 		overlay[file.Name] = file.Content
 	}
