@@ -34,7 +34,7 @@ func TestTemporal(t *testing.T) {
 		"ResumedApproval": resumedApproval, "Reset": resetWorkflow, "CtrlCWithoutWorkers": ctrlCWithoutWorkers,
 		"LostApply": lostApplyIsNot, "StoppedWorker": stoppedWorker,
 		"KilledClient": killedClient, "CtrlC": ctrlC, "FailFast": failFast,
-		"LargePayloads": largePayloads, "Refusals": refusals,
+		"LargePayloads": largePayloads, "Refusals": refusals, "TLS": tlsAndAPIKey,
 		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
 	} {
 		t.Run(name, func(t *testing.T) {

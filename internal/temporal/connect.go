@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
+	"google.golang.org/grpc/codes"
 
 	"furrow/internal/artifact"
 	"furrow/internal/backend"
@@ -57,10 +58,30 @@ func Dial(ctx context.Context, server Server, env proc.Env, log *slog.Logger) (*
 	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	if c.client, err = client.DialContext(dialing, options); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("no Temporal server answers at %s: check the address and the TEMPORAL_* "+
-			"variables, or start one with `temporal server start-dev` (%w)", c.Address, err))
+		return nil, cmp.Or(context.Cause(ctx), c.explainDial(err))
 	}
 	return c, nil
+}
+
+func (c *Connection) explainDial(err error) error {
+	switch text := err.Error(); { // gRPC keeps only the text of what went wrong below it
+	case isRefusal(err):
+		return c.explain(err)
+	case strings.Contains(text, "tls: "):
+		return fmt.Errorf("cannot set up TLS with the Temporal server at %s: check TEMPORAL_TLS and the TEMPORAL_TLS_* variables (%w)", c.Address, err)
+	}
+	return fmt.Errorf("no Temporal server answers at %s: check the address and the TEMPORAL_* variables, "+
+		"or start one with `temporal server start-dev` (%w)", c.Address, err)
+}
+
+// isRefusal reports whether the server does not know who asks, or does not allow what is asked.
+func isRefusal(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if code := serviceerror.ToStatus(err).Code(); code == codes.Unauthenticated || code == codes.PermissionDenied {
+			return true
+		}
+	}
+	return false
 }
 
 // Close ends the connection. Runs go on.
@@ -74,6 +95,10 @@ func (c *Connection) Store(ctx context.Context, address, base string) (*artifact
 func (c *Connection) explain(err error) error {
 	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
 		return fmt.Errorf("the Temporal server at %s has no namespace %s: check TEMPORAL_NAMESPACE", c.Address, c.namespace)
+	}
+	if isRefusal(err) {
+		return fmt.Errorf("the Temporal server at %s does not let this client in: check TEMPORAL_API_KEY or the client's certificate, "+
+			"and its rights in the namespace %s (%w)", c.Address, c.namespace, err)
 	}
 	return fmt.Errorf("asking the Temporal server at %s: %w", c.Address, err)
 }
