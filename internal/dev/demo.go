@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -75,7 +76,7 @@ func (c checkout) showRendered() error {
 	shown := 0
 	err := filepath.WalkDir(c.dir, func(file string, _ fs.DirEntry, err error) error {
 		stem, rendered := strings.CutSuffix(file, ".furrow.tf")
-		if err != nil || !rendered || !exists(stem+".furrow.hcl") {
+		if err != nil || !rendered || !fspath.Exists(stem+".furrow.hcl") {
 			return err
 		}
 		text, err := os.ReadFile(file)

@@ -90,12 +90,18 @@ func TestRelease(t *testing.T) {
 	check(t, err)
 	c.dir, c.stdout = t.TempDir(), io.Discard
 	check(t, os.CopyFS(c.dir, fstest.MapFS{
-		"go.mod":     {Data: []byte("module furrow\ngo 1.26\n")},
-		"main.go":    {Data: []byte("package main\nimport \"furrow/cli\"\nfunc main() { cli.Main() }\n")},
-		"cli/cli.go": {Data: []byte("package cli\nvar version string\nfunc Main() { print(version) }\n")},
-		"README.md":  {Data: []byte("read me")},
-		"bin/go":     {Mode: 0o755, Data: []byte("#!/bin/sh\necho $GOOS/$GOARCH >>targets\nGOOS= GOARCH= exec " + shellQuote(realGo) + " \"$@\"\n")},
+		"go.mod":             {Data: []byte("module furrow\ngo 1.26\nrequire lib v1.0.0\nreplace lib => ./lib\n")},
+		"main.go":            {Data: []byte("package main\nimport \"furrow/cli\"\nfunc main() { cli.Main() }\n")},
+		"cli/cli.go":         {Data: []byte("package cli\nimport _ \"lib\"\nvar version string\nfunc Main() { print(version) }\n")},
+		"README.md":          {Data: []byte("read me")},
+		"fixtures/a/main.tf": {},
+		"lib/go.mod":         {Data: []byte("module lib\ngo 1.26\n")},
+		"lib/lib.go":         {Data: []byte("package lib\n")},
+		"lib/LICENSE.md":     {Data: []byte("the terms of lib")},
+		"bin/go":             {Mode: 0o755, Data: []byte("#!/bin/sh\n[ $1 = build ] && echo $GOOS/$GOARCH >>targets\nGOOS= GOARCH= exec " + shellQuote(realGo) + " \"$@\"\n")},
 	}))
+	check(t, c.run(t.Context(), "sh", "-c", "git init --quiet && git add . && touch fixtures/a/terraform.tfstate"))
+	c.env["GOFLAGS"] += " -buildvcs=false"
 	c.env["PATH"] = filepath.Join(c.dir, "bin") + ":" + c.env["PATH"]
 	wantError(t, c.release(t.Context(), "1.2 -X", nil), "is not a version")
 	wantError(t, c.release(t.Context(), "1.2.3", []string{"plan9/386"}), "is not one of")
@@ -122,12 +128,18 @@ func TestRelease(t *testing.T) {
 	zipped := read("dist/furrow_1.2.3_windows_arm64.zip")
 	windows, err := zip.NewReader(bytes.NewReader(zipped), int64(len(zipped)))
 	check(t, err)
-	if names, _ := fs.Glob(windows, "*"); strings.Join(names, " ") != "README.md furrow.exe" {
+	if names, _ := fs.Glob(windows, "*"); strings.Join(names, " ") != "README.md THIRD_PARTY_LICENSES fixtures furrow.exe" {
 		t.Fatalf("the zip file holds %v", names)
+	}
+	if names, _ := fs.Glob(windows, "fixtures/*/*"); strings.Join(names, " ") != "fixtures/a/main.tf" {
+		t.Fatalf("the examples are %v", names)
+	}
+	if terms, _ := fs.ReadFile(windows, "THIRD_PARTY_LICENSES"); !bytes.Contains(terms, []byte("==== lib v1.0.0\n\nthe terms of lib\n")) {
+		t.Fatalf("the licenses are %s", terms)
 	}
 	var version bytes.Buffer
 	c.stderr = &version
-	check(t, c.run(t.Context(), "sh", "-c", "tar xzf dist/furrow_1.2.3_linux_amd64.tar.gz && ./furrow"))
+	check(t, c.run(t.Context(), "sh", "-c", "cd dist && tar xzf furrow_1.2.3_linux_amd64.tar.gz && ./furrow"))
 	if version.String() != "1.2.3" {
 		t.Fatalf("the binary's version is %q", &version)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -67,7 +68,7 @@ func openCheckout(env proc.Env) (checkout, error) {
 	if err != nil {
 		return checkout{}, err
 	}
-	for !exists(filepath.Join(dir, "internal", "dev")) {
+	for !fspath.Exists(filepath.Join(dir, "internal", "dev")) {
 		if dir == filepath.Dir(dir) {
 			return checkout{}, errors.New("run this command inside a checkout of furrow")
 		}
@@ -84,9 +85,10 @@ func (c checkout) run(ctx context.Context, program string, args ...string) error
 	return proc.Run(ctx, proc.Command{Path: program, Args: args, Dir: c.dir, Env: c.env, Stdout: c.stdout, Stderr: c.stderr, Terminal: true})
 }
 
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
+// output returns what a program prints, with the checkout as its folder.
+func (c checkout) output(ctx context.Context, program string, args ...string) (string, error) {
+	out, err := proc.Output(ctx, proc.Command{Path: program, Args: args, Dir: c.dir, Env: c.env})
+	return string(out), err
 }
 
 func executable(name, goos string) string {

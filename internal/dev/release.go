@@ -1,27 +1,16 @@
 package main
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
-	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"testing/fstest"
-	"time"
 
 	"furrow/internal/atomicfile"
-	"furrow/internal/proc"
 )
-
-const versionVariable = "furrow/cli.version"
 
 var releaseVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
@@ -65,52 +54,4 @@ func (c checkout) release(ctx context.Context, version string, targets []string)
 	}
 	_, _ = fmt.Fprintln(c.stdout, sumsFile)
 	return atomicfile.Write(sumsFile, []byte(sums.String()), 0o644)
-}
-
-func (c checkout) buildArchive(ctx context.Context, version, target string) (name string, data []byte, err error) {
-	goos, goarch, _ := strings.Cut(target, "/")
-	scratch, err := os.MkdirTemp("", "furrow-release-")
-	if err != nil {
-		return "", nil, err
-	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	binary := filepath.Join(scratch, executable("furrow", goos))
-	c.env = c.env.With(proc.Env{"GOOS": goos, "GOARCH": goarch})
-	if err := c.run(ctx, "go", "build", "-ldflags=-s -w -X "+versionVariable+"="+version, "-o", binary, "."); err != nil {
-		return "", nil, err
-	}
-	contents, err := c.releaseFiles(binary)
-	if err != nil {
-		return "", nil, err
-	}
-	name = fmt.Sprintf("furrow_%s_%s_%s", version, goos, goarch)
-	var archive bytes.Buffer
-	if goos == "windows" {
-		w := zip.NewWriter(&archive)
-		err = errors.Join(w.AddFS(contents), w.Close())
-		return name + ".zip", archive.Bytes(), err
-	}
-	compressed := gzip.NewWriter(&archive)
-	w := tar.NewWriter(compressed)
-	err = errors.Join(w.AddFS(contents), w.Close(), compressed.Close())
-	return name + ".tar.gz", archive.Bytes(), err
-}
-
-// releaseFiles holds the archive's contents in memory, where they have no owner and a fixed time.
-func (c checkout) releaseFiles(binary string) (fs.FS, error) {
-	modes := map[string]fs.FileMode{binary: 0o755}
-	for _, name := range []string{"README.md", "LICENSE"} {
-		if file := filepath.Join(c.dir, name); exists(file) {
-			modes[file] = 0o644
-		}
-	}
-	contents := fstest.MapFS{}
-	for file, mode := range modes {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
-		contents[filepath.Base(file)] = &fstest.MapFile{Data: data, Mode: mode, ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
-	}
-	return contents, nil
 }

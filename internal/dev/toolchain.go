@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -138,7 +139,7 @@ func (t toolchain) offerPrograms(k kit) error {
 func (t toolchain) offerProviders(k kit) error {
 	hosts := []string{"registry.terraform.io", "registry.opentofu.org"}
 	providers := t.path(k.name, "plugins", hosts[0])
-	if !exists(providers) {
+	if !fspath.Exists(providers) {
 		return nil
 	}
 	return fs.WalkDir(os.DirFS(providers), ".", func(name string, d fs.DirEntry, err error) error {
