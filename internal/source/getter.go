@@ -46,8 +46,8 @@ func (f *Fetcher) get(ctx context.Context, r request, src, dir string, mode gett
 	getters := map[string]getter.Getter{
 		"http": web, "https": web,
 		"git": gitGetter{ctx: ctx, fetcher: f, dir: r.dir, env: r.env},
-		"s3":  s3Getter{new(getter.S3Getter), r.env},
-		"gcs": new(getter.GCSGetter),
+		"s3":  bucketGetter{ctx: ctx, protocol: "s3", env: r.env},
+		"gcs": bucketGetter{ctx: ctx, protocol: "gcs", env: r.env},
 		"hg":  new(getter.HgGetter),
 	}
 	if r.addr.getter() == "file" {
@@ -87,29 +87,3 @@ func (gitGetter) GetFile(_ string, u *url.URL) error {
 
 func (gitGetter) ClientMode(*url.URL) (getter.ClientMode, error) { return getter.ClientModeDir, nil }
 func (gitGetter) SetClient(*getter.Client)                       {}
-
-// s3Getter gives go-getter the unit's credentials, which may be an assumed role's. It would use the process's.
-type s3Getter struct {
-	*getter.S3Getter
-	env proc.Env
-}
-
-func (g s3Getter) Get(dir string, u *url.URL) error      { return g.S3Getter.Get(dir, g.sign(u)) }
-func (g s3Getter) GetFile(file string, u *url.URL) error { return g.S3Getter.GetFile(file, g.sign(u)) }
-
-func (g s3Getter) ClientMode(u *url.URL) (getter.ClientMode, error) {
-	return g.S3Getter.ClientMode(g.sign(u))
-}
-
-func (g s3Getter) sign(u *url.URL) *url.URL {
-	query := u.Query()
-	if g.env["AWS_ACCESS_KEY_ID"] == "" || query.Has("aws_access_key_id") || query.Has("aws_profile") {
-		return u
-	}
-	query.Set("aws_access_key_id", g.env["AWS_ACCESS_KEY_ID"])
-	query.Set("aws_access_key_secret", g.env["AWS_SECRET_ACCESS_KEY"])
-	query.Set("aws_access_token", g.env["AWS_SESSION_TOKEN"])
-	signed := *u
-	signed.RawQuery = query.Encode()
-	return &signed
-}

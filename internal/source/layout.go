@@ -27,7 +27,7 @@ type Spec struct {
 	// last until the source changes. Otherwise each Sync restores the module's files.
 	Hooked bool
 
-	Env      proc.Env // for git, registries and S3
+	Env      proc.Env // for git, registries and buckets
 	OpenTofu bool     // chooses the default registry and the CLI configuration
 }
 

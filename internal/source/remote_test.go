@@ -13,6 +13,7 @@ import (
 
 	"github.com/fsouza/fake-gcs-server/fakestorage"
 
+	"furrow/internal/cloudtest"
 	"furrow/internal/proc"
 )
 
@@ -193,6 +194,8 @@ func TestRegistryTokens(t *testing.T) {
 
 func TestS3UsesTheUnitsCredentials(t *testing.T) {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	t.Setenv("AWS_ACCESS_KEY_ID", "PROCESS")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "process")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !strings.Contains(r.Header.Get("Authorization"), "Credential=UNIT/") || r.Header.Get("X-Amz-Security-Token") != "session":
@@ -207,16 +210,25 @@ func TestS3UsesTheUnitsCredentials(t *testing.T) {
 	}))
 	defer server.Close()
 	s := newSite(t, "s3::"+server.URL+"/bucket/m.zip")
-	s.spec.Env = proc.Env{"AWS_ACCESS_KEY_ID": "UNIT", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SESSION_TOKEN": "session"}
+	s.spec.Env = cloudtest.Env(t).With(proc.Env{"AWS_ACCESS_KEY_ID": "UNIT", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SESSION_TOKEN": "session"})
 	wantFiles(t, s.sync().WorkDir, files{"main.tf": "archive"})
 	s.spec.Source = "s3::" + server.URL + "/bucket/dir"
 	wantFiles(t, s.sync().WorkDir, files{"main.tf": "folder"})
 	s.spec.Env["AWS_ACCESS_KEY_ID"] = "OTHER"
 	_, err := s.try()
 	wantError(t, err, "403")
+
+	s.spec.Env = cloudtest.Env(t).With(proc.Env{"AWS_PROFILE": "team"})
+	write(t, s.spec.Env["HOME"], files{".aws/credentials": "[team]\naws_access_key_id = UNIT\naws_secret_access_key = s\naws_session_token = session\n"})
+	s.sync()
+
+	s.spec.Source += "?aws_access_key_id=OTHER&aws_access_key_secret=hunter2"
+	if _, err = s.try(); err == nil || !strings.Contains(err.Error(), "403") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v, want a refusal of the address's keys that does not quote them", err)
+	}
 }
 
-func TestGCS(t *testing.T) {
+func TestGCSUsesTheUnitsEnvironment(t *testing.T) {
 	object := func(name string, content []byte) fakestorage.Object {
 		return fakestorage.Object{ObjectAttrs: fakestorage.ObjectAttrs{BucketName: "bucket", Name: name}, Content: content}
 	}
@@ -226,10 +238,11 @@ func TestGCS(t *testing.T) {
 	})
 	check(t, err)
 	defer server.Stop()
-	t.Setenv("STORAGE_EMULATOR_HOST", server.URL())
+	t.Setenv("STORAGE_EMULATOR_HOST", "127.0.0.1:1")
 	t.Setenv("GCE_METADATA_HOST", "127.0.0.1:1")
 	for name, want := range map[string]string{"m.zip": "archive", "dir": "folder"} {
 		s := newSite(t, "gcs::https://www.googleapis.com/storage/v1/bucket/"+name)
+		s.spec.Env = cloudtest.Env(t).With(proc.Env{"STORAGE_EMULATOR_HOST": server.URL()})
 		wantFiles(t, s.sync().WorkDir, files{"main.tf": want})
 	}
 }

@@ -1,0 +1,71 @@
+package source
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/hashicorp/go-getter"
+
+	"furrow/internal/isolate"
+	"furrow/internal/proc"
+)
+
+// go-getter's S3 and GCS clients take credentials and settings from the environment of their process, and log to its
+// standard error. So they run in a child, whose environment is the unit's.
+const bucketTask isolate.Task[bucketCall, getter.ClientMode] = "bucket"
+
+func init() { bucketTask.Serve(serveBucket) }
+
+// A bucketCall downloads URL to File or to Dir. With neither, it asks which of the two the URL names.
+type bucketCall struct {
+	Protocol  string // "s3" or "gcs"
+	URL       string
+	File, Dir string
+}
+
+func serveBucket(_ context.Context, call bucketCall) (getter.ClientMode, error) {
+	var client getter.Getter = new(getter.S3Getter)
+	if call.Protocol == "gcs" {
+		client = new(getter.GCSGetter)
+	}
+	u, err := url.Parse(call.URL)
+	switch {
+	case err != nil:
+		return getter.ClientModeInvalid, err
+	case call.File != "":
+		return getter.ClientModeFile, client.GetFile(call.File, u)
+	case call.Dir != "":
+		return getter.ClientModeDir, client.Get(call.Dir, u)
+	}
+	return client.ClientMode(u)
+}
+
+// bucketGetter is a [getter.Getter] that hands each call to bucketTask.
+type bucketGetter struct {
+	ctx      context.Context
+	protocol string
+	env      proc.Env
+}
+
+func (g bucketGetter) Get(dir string, u *url.URL) error {
+	_, err := g.call(bucketCall{URL: u.String(), Dir: dir})
+	return err
+}
+
+func (g bucketGetter) GetFile(file string, u *url.URL) error {
+	_, err := g.call(bucketCall{URL: u.String(), File: file})
+	return err
+}
+
+func (g bucketGetter) ClientMode(u *url.URL) (getter.ClientMode, error) {
+	return g.call(bucketCall{URL: u.String()})
+}
+
+func (bucketGetter) SetClient(*getter.Client) {}
+
+func (g bucketGetter) call(call bucketCall) (getter.ClientMode, error) {
+	call.Protocol = g.protocol
+	// Otherwise the S3 client logs a line for each object without a checksum, and an error would quote them all.
+	quiet := proc.Env{"AWS_RESPONSE_CHECKSUM_VALIDATION": "when_required"}
+	return bucketTask.Call(g.ctx, quiet.With(g.env), call)
+}
