@@ -7,7 +7,6 @@ import (
 
 	"furrow/internal/artifact"
 	"furrow/internal/stack"
-	"furrow/internal/stack/overview"
 	"furrow/internal/temporal"
 )
 
@@ -31,10 +30,8 @@ func (inv *invocation) attach(ctx context.Context, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("name one run, as the client printed it: %s attach --temporal HOST:PORT RUN", programName)
 	}
-	if path := inv.queue.planSummary; path != "" {
-		if err := overview.CheckPath(path); err != nil {
-			return err
-		}
+	if err := inv.queue.checkPlanSummary(); err != nil {
+		return err
 	}
 	connection, err := inv.dial(ctx)
 	if err != nil {
@@ -60,7 +57,7 @@ func (inv *invocation) attach(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return inv.conclude(ctx, &pass{Schedule: run.Schedule}, ledger)
+	return inv.conclude(ctx, run.Schedule, ledger)
 }
 
 // takeOver gives the invocation what the run's exit code and messages depend on, and readies the folders for its plans.

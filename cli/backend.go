@@ -10,6 +10,7 @@ import (
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/creds"
+	"furrow/internal/fspath"
 	"furrow/internal/tfmodule"
 )
 
@@ -117,7 +118,7 @@ func (inv *invocation) backendRef(ctx context.Context, s *services, u *config.Un
 		Backend: state.Backend, Config: state.Config, Dir: u.Dir, Env: env,
 		Workspace: tfmodule.Root{Dir: workDir, Env: env}.Workspace(),
 	}
-	if isDir(workDir) {
+	if fspath.IsDir(workDir) {
 		ref.Dir = workDir
 	}
 	return ref, err

@@ -45,6 +45,14 @@ const (
 	exitChanges exitStatus = 2
 )
 
+// agreed turns the answer to a question into nil for a yes, and otherwise into what ends the command.
+func agreed(yes bool, err error) error {
+	if err == nil && !yes {
+		return exitDeclined
+	}
+	return err
+}
+
 // report shows how a command ended and decides the exit code: that of the program that failed, if there is one.
 func (inv *invocation) report(ctx context.Context, err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {

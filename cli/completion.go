@@ -58,7 +58,7 @@ func completionCommands(inv *invocation, root *command) []*command {
 	return []*command{completion, {
 		name: "__complete", args: "-- WORDS", usage: "List what the last word could become", hidden: true,
 		action: func(_ context.Context, words []string) error {
-			found := inv.complete(root, words)
+			found := complete(root, words)
 			if len(found) == 0 {
 				return exitFailed
 			}
@@ -69,24 +69,24 @@ func completionCommands(inv *invocation, root *command) []*command {
 }
 
 // complete lists the completions of the last word, which may be empty.
-func (inv *invocation) complete(root *command, words []string) []string {
+func complete(root *command, words []string) []string {
 	if len(words) == 0 {
 		words = []string{""}
 	}
 	current, before := words[len(words)-1], words[:len(words)-1]
-	found := slices.DeleteFunc(inv.candidates(root, before, current), func(candidate string) bool {
+	found := slices.DeleteFunc(candidates(root, before, current), func(candidate string) bool {
 		return !strings.HasPrefix(candidate, current)
 	})
 	slices.Sort(found)
 	return slices.Compact(found)
 }
 
-func (inv *invocation) candidates(root *command, before []string, current string) []string {
-	path, others := inv.locate(root, before)
-	line := &commandLine{path: path, options: inv.optionsOf(path.last())}
+func candidates(root *command, before []string, current string) []string {
+	path, others := locate(root, before)
+	line := &commandLine{path: path, options: path.options()}
 	if len(others) > 0 && !slices.Contains(others, "--") {
 		name, _, hasText := splitFlag(others[len(others)-1])
-		if o := line.find(name); o != nil && o.value.arg != "" && !hasText {
+		if o := line.find(name); o != nil && !o.isSwitch() && !hasText {
 			return slices.Clone(o.value.choices)
 		}
 	}

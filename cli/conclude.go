@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/engine"
 	"furrow/internal/proc"
 	"furrow/internal/stack"
 	"furrow/internal/stack/discovery"
@@ -17,15 +18,15 @@ import (
 )
 
 // conclude tells how a run of many units went, and decides its exit code.
-func (inv *invocation) conclude(ctx context.Context, p *pass, ledger *stack.Ledger) error {
-	f, entries := &inv.queue, ledger.Entries()
+func (inv *invocation) conclude(ctx context.Context, schedule *stack.Schedule, ledger *stack.Ledger) error {
+	f, args, entries := &inv.queue, schedule.Args, ledger.Entries()
 	var errs []error
 	deferred := 0
-	if p.Args.Command() == "plan" {
+	if args.Command() == "plan" {
 		plans := ledger.Overview()
-		errs, deferred = append(errs, inv.showPlans(p, plans)), plans.Count(overview.Deferred)
+		errs, deferred = append(errs, inv.showPlans(args, plans)), plans.Count(overview.Deferred)
 	}
-	if len(entries) > 0 && inv.printsSummary(p) {
+	if len(entries) > 0 && inv.printsSummary(args) {
 		fmt.Fprint(inv.console.Stdout, report.Summary(entries, ledger.Elapsed(), report.Style{PerUnit: f.summaryPerUnit, Color: inv.console.Color()}))
 	}
 	errs = append(errs, inv.writeReport(entries...))
@@ -35,18 +36,18 @@ func (inv *invocation) conclude(ctx context.Context, p *pass, ledger *stack.Ledg
 	if ctx.Err() != nil {
 		errs = append(errs, fmt.Errorf("the run was stopped: %w", context.Cause(ctx)))
 	}
-	inv.repeatFailures(ledger)
+	inv.repeatFailures(schedule, ledger)
 	err := errors.Join(errs...)
 	switch failure := ledger.Err(); {
 	case failure != nil && ctx.Err() == nil:
 		if err != nil {
 			inv.log.Error(err.Error())
 		}
-		if code := proc.ExitCode(failure); code != int(exitChanges) || !inv.detailedExitCode(p) {
+		if code := proc.ExitCode(failure); code != int(exitChanges) || !inv.detailedExitCode(args) {
 			return exitStatus(code)
 		}
 		return exitFailed // a hook that fails with 2 must not pass for a plan with changes
-	case err == nil && (ledger.Changes() || deferred > 0 && inv.detailedExitCode(p)):
+	case err == nil && (ledger.Changes() || deferred > 0 && inv.detailedExitCode(args)):
 		return exitChanges
 	}
 	return err
@@ -61,20 +62,21 @@ func (inv *invocation) writeReport(entries ...report.Entry) error {
 	return nil
 }
 
-func (inv *invocation) detailedExitCode(p *pass) bool {
-	return p.Args.Has("-detailed-exitcode") || strings.Contains(inv.env["TF_CLI_ARGS"]+inv.env["TF_CLI_ARGS_plan"], "-detailed-exitcode")
+func (inv *invocation) detailedExitCode(args engine.Args) bool {
+	all, _ := args.WithStanding(inv.env) // the engine reports a TF_CLI_ARGS that cannot be read
+	return all.Has("-detailed-exitcode")
 }
 
 // printsSummary is false where a program is going to read standard output.
-func (inv *invocation) printsSummary(p *pass) bool {
-	return !inv.queue.summaryDisable && p.Args.Command() != "output" && !p.Args.Has("-json")
+func (inv *invocation) printsSummary(args engine.Args) bool {
+	return !inv.queue.summaryDisable && args.Command() != "output" && !args.Has("-json")
 }
 
 // showPlans prints the table of a plan, and writes --plan-summary.
-func (inv *invocation) showPlans(p *pass, plans overview.Overview) error {
+func (inv *invocation) showPlans(args engine.Args, plans overview.Overview) error {
 	switch {
 	case len(plans) == 0:
-	case inv.printsSummary(p):
+	case inv.printsSummary(args):
 		fmt.Fprint(inv.console.Stdout, plans.Text())
 	case inv.queue.review: // the question refers to it
 		fmt.Fprint(inv.console.Stderr, plans.Text())
@@ -89,7 +91,7 @@ func (inv *invocation) showPlans(p *pass, plans overview.Overview) error {
 }
 
 // repeatFailures saves a search through the output of a long run.
-func (inv *invocation) repeatFailures(ledger *stack.Ledger) {
+func (inv *invocation) repeatFailures(schedule *stack.Schedule, ledger *stack.Ledger) {
 	failed, skipped := ledger.With(report.Failed), ledger.With(report.EarlyExit)
 	if len(failed) == 0 {
 		return
@@ -121,7 +123,7 @@ func abridge(names []string) string {
 
 // writeRerun spells the command line as it was typed, with a selection of just these units.
 func (inv *invocation) writeRerun(w io.Writer, title string, units []*discovery.Component) {
-	line, err := inv.scan(rootCommand(inv), inv.argv[1:])
+	line, err := scan(rootCommand(inv), inv.argv[1:])
 	// A path would select a unit of the checkout, not the one in a git filter's worktree.
 	if err != nil || len(units) > mostNamed || slices.ContainsFunc(units, func(c *discovery.Component) bool { return c.Ref != "" }) {
 		return
@@ -133,7 +135,7 @@ func (inv *invocation) writeRerun(w io.Writer, title string, units []*discovery.
 		case slices.Contains(selects, u.option.name):
 		case u.option.name == "iam-assume-role-web-identity-token":
 			words = append(words, u.spelling+"="+report.Redacted)
-		case u.option.value.arg == "" && u.text == "true":
+		case u.option.isSwitch() && u.text == "true":
 			words = append(words, u.spelling)
 		default:
 			words = append(words, u.spelling+"="+u.text)

@@ -12,6 +12,7 @@ import (
 	"furrow/hooks"
 	"furrow/internal/engine"
 	"furrow/internal/expand"
+	"furrow/internal/fspath"
 	"furrow/internal/source"
 	"furrow/internal/tfmodule"
 	"furrow/internal/unit"
@@ -110,7 +111,7 @@ func (inv *invocation) expandArgs(words []string) (string, engine.Args, error) {
 		return "", args, fmt.Errorf("expand takes one folder, but got %d", len(given.Positional()))
 	}
 	dir := inv.path(append(given.Positional(), ".")[0])
-	if !isDir(dir) {
+	if !fspath.IsDir(dir) {
 		return "", args, fmt.Errorf("%s does not exist or is not a directory", dir)
 	}
 	flags := given.Flags("-var", "-var-file")
@@ -118,7 +119,7 @@ func (inv *invocation) expandArgs(words []string) (string, engine.Args, error) {
 		return "", args, fmt.Errorf("%s needs a value", last[0])
 	}
 	for _, flag := range flags {
-		if flag.Name == "-var-file" && exists(inv.path(flag.Value)) { // otherwise it is found from the module, as by the engine
+		if flag.Name == "-var-file" && fspath.Exists(inv.path(flag.Value)) { // otherwise it is found from the module, as by the engine
 			flag.Value = inv.path(flag.Value)
 		}
 		args = args.With(flag.Name + "=" + flag.Value)

@@ -1,10 +1,5 @@
 package cli
 
-import (
-	"fmt"
-	"slices"
-)
-
 // experiment is one of Terragrunt's opt-in features.
 type experiment struct {
 	name    string
@@ -43,18 +38,10 @@ func experimentNames() []string {
 	return names
 }
 
-// experiments lists those that are on.
-func (inv *invocation) experiments() []string {
-	if inv.global.experimentMode {
+// activeExperiments lists those that are on.
+func (f *globalFlags) activeExperiments() []string {
+	if f.experimentMode {
 		return experimentNames()
 	}
-	return inv.global.experiments
-}
-
-func (inv *invocation) explainExperiments() {
-	for _, e := range experiments {
-		if e.inert != "" && slices.Contains(inv.global.experiments, e.name) {
-			inv.log.Warn(fmt.Sprintf("The experiment %s has no effect: %s.", e.name, e.inert))
-		}
-	}
+	return f.experiments
 }

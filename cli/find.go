@@ -41,12 +41,6 @@ func (inv *invocation) listing(ctx context.Context, command string, f listingFla
 	return listing.New(ctx, selection, f.show)
 }
 
-// print writes a command's result.
-func (inv *invocation) print(text []byte) error {
-	_, err := inv.console.Stdout.Write(text)
-	return err
-}
-
 func findCommand(inv *invocation) *command {
 	var f listingFlags
 	return &command{
@@ -61,6 +55,7 @@ func findCommand(inv *invocation) *command {
 		}, f.options()),
 		shared: inv.readOnlyOptions,
 		action: func(ctx context.Context, _ []string) error {
+			inv.needs(f.format == "json", "without --json", "exclude", "include", "reading")
 			found, err := inv.listing(ctx, "find", f)
 			if err != nil {
 				return err

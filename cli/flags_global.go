@@ -1,13 +1,5 @@
 package cli
 
-import (
-	"cmp"
-	"slices"
-
-	"furrow/internal/console"
-	"furrow/internal/proc"
-)
-
 // globalFlags are those that every command takes.
 type globalFlags struct {
 	workingDir     string
@@ -21,8 +13,6 @@ type globalFlags struct {
 	logLevel, logFormat, logCustomFormat string
 	logDisable, logAbsPaths              bool
 }
-
-const globalGroup = "Global"
 
 func (f *globalFlags) options() []option {
 	const noTips = "furrow shows no tips"
@@ -66,33 +56,4 @@ func (f *globalFlags) options() []option {
 		{name: "tf-logs-to-json", old: "tf-logs-to-json", oldEnv: []string{"TERRAGRUNT_TF_JSON_LOG"}, oldOnly: true,
 			hidden: true, controls: oldLog, value: shorthand(&f.logFormat, "json"), usage: "The same as --log-format json"},
 	}...)
-}
-
-// oneOf is a list whose items must be among names.
-func oneOf(into *[]string, names []string) value {
-	var item string
-	one := choice(&item, names...)
-	return value{arg: "NAME", repeats: true, choices: names, set: func(text string) error {
-		err := one.set(text)
-		if err == nil && !slices.Contains(*into, item) {
-			*into = append(*into, item)
-		}
-		return err
-	}}
-}
-
-func (f *globalFlags) consoleOptions(env proc.Env) (options console.Options, err error) {
-	options = console.Options{
-		Disable: f.logDisable, AbsPaths: f.logAbsPaths, NoColor: f.noColor,
-		NonInteractive: f.nonInteractive || isFalse(env["TF_INPUT"]),
-	}
-	if options.Level, err = console.ParseLevel(cmp.Or(f.logLevel, "info")); err != nil {
-		return options, err
-	}
-	if f.logCustomFormat != "" {
-		options.Format, err = console.ParseFormat(f.logCustomFormat)
-	} else {
-		options.Format, err = console.Preset(cmp.Or(f.logFormat, "pretty"))
-	}
-	return options, err
 }

@@ -1,17 +1,11 @@
 package cli
 
 import (
-	"slices"
 	"strings"
-)
 
-// runOptions are the flags of every command that runs units.
-func (inv *invocation) runOptions() []option {
-	return slices.Concat(
-		inv.config.options(), inv.source.options(), inv.run.options(), inv.queue.options(), inv.filters.options(),
-		inv.backend.options(), inv.credentials.options(), inv.providers.options(), inv.temporal.options(),
-	)
-}
+	"furrow/config"
+	"furrow/internal/source"
+)
 
 // configFlags choose a configuration and what it evaluates to.
 type configFlags struct {
@@ -52,6 +46,10 @@ func (f *sourceFlags) options() []option {
 		{name: "no-cas", hidden: true, inert: ownStore},
 		{name: "cas-clone-depth", value: discarded("N"), hidden: true, inert: ownStore},
 	}...)
+}
+
+func (f *sourceFlags) overrides() source.Overrides {
+	return source.Overrides{Source: f.override, Map: f.replace}
 }
 
 // cutSourceMap splits OLD=NEW at the first separator that is not part of OLD's query, as in repo.git?ref=v1=../repo.
@@ -128,8 +126,8 @@ type credentialFlags struct {
 	command         string
 	skipInDiscovery bool
 
-	role, sessionName, webIdentityToken string
-	duration                            int
+	roleARN, sessionName, webIdentityToken string
+	duration                               int
 }
 
 func (f *credentialFlags) options() []option {
@@ -138,7 +136,7 @@ func (f *credentialFlags) options() []option {
 			usage: "A command that prints each unit's credentials as JSON"},
 		{name: "no-discovery-auth-provider-cmd", value: boolean(&f.skipInDiscovery),
 			usage: "Do not run that command just to find units"},
-		{name: "iam-assume-role", old: "iam-role", value: text(&f.role, "ARN"),
+		{name: "iam-assume-role", old: "iam-role", value: text(&f.roleARN, "ARN"),
 			usage: "The AWS role to assume, in place of iam_role"},
 		{name: "iam-assume-role-duration", old: "iam-assume-role-duration", value: positive(&f.duration, "SECONDS"),
 			usage: "How long the role's session lasts"},
@@ -148,6 +146,10 @@ func (f *credentialFlags) options() []option {
 			oldEnv: []string{"TERRAGRUNT_IAM_ASSUME_ROLE_WEB_IDENTITY_TOKEN"}, value: text(&f.webIdentityToken, "TOKEN"),
 			usage: "An OIDC token to assume the role with, or a file that holds one"},
 	}...)
+}
+
+func (f *credentialFlags) role() config.Role {
+	return config.Role{ARN: f.roleARN, SessionName: f.sessionName, WebIdentityToken: f.webIdentityToken, Duration: int64(f.duration)}
 }
 
 // providerFlags say where providers are kept.
@@ -187,38 +189,4 @@ func (f *backendFlags) options() []option {
 		{name: "disable-bucket-update", old: "disable-bucket-update", value: boolean(&f.noUpdate),
 			usage: "Never change the settings of an existing state bucket"},
 	}...)
-}
-
-// readOnlyOptions are the flags of commands that only read configurations.
-func (inv *invocation) readOnlyOptions() []option {
-	return slices.Concat(
-		only(inv.config.options(), "config", "feature"),
-		inv.filters.options(),
-		only(inv.credentials.options(), "auth-provider-cmd", "no-discovery-auth-provider-cmd"),
-		ignored("this command does not touch state", inv.backend.options()...),
-		ignored("this command runs nothing", only(inv.queue.options(), "queue-ignore-errors", "queue-ignore-dag-order")...),
-	)
-}
-
-// unitOptions are the flags of commands that prepare a single unit.
-func (inv *invocation) unitOptions() []option {
-	return slices.Concat(
-		inv.config.options(), inv.source.options(),
-		only(inv.run.options(), "tf-path", "no-auto-init", "inputs-debug", "version-manager-file-name",
-			"no-dependency-fetch-output-from-state"),
-		inv.credentials.options(), inv.providers.options(),
-	)
-}
-
-// inspectOptions are the flags of commands that evaluate one unit or many without running them. Terragrunt takes all
-// flags of run there.
-func (inv *invocation) inspectOptions() []option {
-	return slices.Concat(
-		inv.unitOptions(), only(inv.queue.options(), "all", "graph", "graph-root", "no-stack-generate"), inv.filters.options(),
-		inv.ignoredRunOptions(),
-	)
-}
-
-func (inv *invocation) ignoredRunOptions() []option {
-	return ignored("this command does not run units", inv.runOptions()...)
 }

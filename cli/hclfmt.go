@@ -59,6 +59,7 @@ func formatCommand(inv *invocation) *command {
 			)
 		},
 		action: func(ctx context.Context, _ []string) error {
+			inv.needs(!f.stdin && f.file == "", "with --stdin or --file", "exclude-dir", "filter", "filters-file")
 			switch {
 			case f.stdin && f.file != "":
 				return errors.New("--stdin and --file name different input: give one of them")
@@ -85,14 +86,18 @@ func (inv *invocation) formatStdin(f formatFlags) error {
 		return err
 	}
 	if f.diff {
-		_, err = inv.console.Stdout.Write(diff.Diff("old/stdin", before.Bytes(), "new/stdin", after))
+		err = inv.print(unified("stdin", before.Bytes(), after))
 	} else {
-		_, err = inv.console.Stdout.Write(after)
+		err = inv.print(after)
 	}
 	if f.check && !bytes.Equal(before.Bytes(), after) {
 		return errors.New("the input needs formatting")
 	}
 	return err
+}
+
+func unified(name string, before, after []byte) []byte {
+	return diff.Diff("old/"+name, before, "new/"+name, after)
 }
 
 func (inv *invocation) formatFiles(ctx context.Context, f formatFlags) error {
@@ -110,8 +115,7 @@ func (inv *invocation) formatFiles(ctx context.Context, f formatFlags) error {
 			continue
 		}
 		if f.diff {
-			name := inv.shortPath(change.Path)
-			_, _ = inv.console.Stdout.Write(diff.Diff("old/"+name, change.Before, "new/"+name, change.After))
+			_ = inv.print(unified(inv.shortPath(change.Path), change.Before, change.After)) // Main reports lost output
 		}
 		if f.check {
 			errs[i] = fmt.Errorf("%s needs formatting", change.Path)

@@ -18,7 +18,7 @@ func helpCommand(inv *invocation, root *command) *command {
 	return &command{
 		name: "help", args: "[COMMAND]", usage: "Show the help of a command", hidden: true,
 		action: func(_ context.Context, args []string) error {
-			path, rest := inv.locate(root, args)
+			path, rest := locate(root, args)
 			if len(rest) > 0 {
 				return unknownCommand(path, rest[0])
 			}
@@ -38,7 +38,7 @@ func (inv *invocation) showHelp(path commandPath) error {
 		fmt.Fprintf(&help, "\n%s\n", c.details)
 	}
 	writeCommands(&help, c)
-	writeOptions(&help, inv.optionsOf(c))
+	writeOptions(&help, path.options())
 	help.WriteString("\nA flag's variable is TG_ and its name in capitals, such as TG_WORKING_DIR, unless one is shown.\n")
 	if len(c.subcommands) > 0 {
 		fmt.Fprintf(&help, "For a command's own flags, run %s COMMAND --help.\n", path)

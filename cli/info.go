@@ -92,10 +92,3 @@ func (inv *invocation) listControls(names []string, completed bool) error {
 	}
 	return table.Flush()
 }
-
-func (c control) explanation() string {
-	if c.inert != "" {
-		return "No effect: " + c.inert
-	}
-	return "Refuses " + c.refuses
-}

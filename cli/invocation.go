@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"furrow/internal/console"
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -26,62 +27,73 @@ type invocation struct {
 	streams streams
 
 	// These are final by the time that a command's action runs.
+	sharedFlags
+	line       commandLine
 	console    *console.Console
 	log        *slog.Logger
 	processDir string
 	dir        string // the start directory; absolute
-	given      []use  // the flags that were typed
 	legacy     bool   // behave as Terragrunt 0.67 does
-
-	global      globalFlags
-	config      configFlags
-	source      sourceFlags
-	run         runFlags
-	credentials credentialFlags
-	providers   providerFlags
-	backend     backendFlags
-	filters     filterFlags
-	queue       queueFlags
-	temporal    temporalFlags
-
-	remote *remote // nil unless workers run the units
 
 	cleanups []func()
 }
 
 func newInvocation(argv []string, env proc.Env, streams streams) *invocation {
 	inv := &invocation{argv: argv, env: env, streams: streams}
-	inv.openConsole(console.Options{}) // for mistakes in the flags that describe the real one
+	defaults, _ := inv.consoleOptions() // only a flag can be wrong, and none is set yet
+	inv.openConsole(defaults)           // for mistakes in the flags that describe the real one
 	return inv
 }
 
+// consoleOptions is the console that the flags and the environment ask for.
+func (inv *invocation) consoleOptions() (options console.Options, err error) {
+	f := &inv.global
+	options = console.Options{
+		Dir: inv.dir, Disable: f.logDisable, AbsPaths: f.logAbsPaths, ForwardStdout: inv.run.forwardStdout,
+		NoColor:        inv.noColor(),
+		ForceColor:     !slices.Contains([]string{"", "0", "false"}, inv.env["FORCE_COLOR"]),
+		Dumb:           inv.env["TERM"] == "dumb",
+		NonInteractive: f.nonInteractive || isFalse(inv.env["TF_INPUT"]),
+	}
+	if options.Level, err = console.ParseLevel(cmp.Or(f.logLevel, "info")); err != nil {
+		return options, err
+	}
+	if f.logCustomFormat != "" {
+		options.Format, err = console.ParseFormat(f.logCustomFormat)
+	} else {
+		options.Format, err = console.Preset(cmp.Or(f.logFormat, "pretty"))
+	}
+	return options, err
+}
+
+func (inv *invocation) noColor() bool { return inv.global.noColor || inv.env["NO_COLOR"] != "" }
+
 func (inv *invocation) openConsole(options console.Options) {
-	options.NoColor = options.NoColor || inv.env["NO_COLOR"] != ""
-	options.ForceColor = !slices.Contains([]string{"", "0", "false"}, inv.env["FORCE_COLOR"])
-	options.Dumb = inv.env["TERM"] == "dumb"
 	inv.console = console.New(options, inv.streams.stdin, inv.streams.stdout, inv.streams.stderr)
 	inv.log = inv.console.Log
 }
 
-// begin acts on the global flags.
-func (inv *invocation) begin() (err error) {
+// enter finds the start directory, and opens the console that names paths from there.
+func (inv *invocation) enter() (err error) {
 	if inv.processDir, err = os.Getwd(); err != nil {
 		return fmt.Errorf("cannot tell the current directory: %w", err)
 	}
-	inv.dir = resolve(inv.processDir, cmp.Or(inv.global.workingDir, "."))
-	if inv.global.compat != "" {
-		inv.legacy = isLegacyVersion(inv.global.compat)
-	}
-	options, err := inv.global.consoleOptions(inv.env)
+	inv.dir = fspath.From(inv.processDir, inv.global.workingDir)
+	options, err := inv.consoleOptions()
 	if err != nil {
 		return err
 	}
-	options.Dir, options.ForwardStdout = inv.dir, inv.run.forwardStdout
 	inv.openConsole(options)
-	if !isDir(inv.dir) {
+	if !fspath.IsDir(inv.dir) {
 		return fmt.Errorf("the working directory %s does not exist or is not a directory: check --working-dir", inv.dir)
 	}
 	return nil
+}
+
+// print writes a command's result.
+func (inv *invocation) print(text []byte) error {
+	_, err := inv.console.Stdout.Write(text)
+	return err
 }
 
 // onExit registers work for when the command has ended. The last to be registered runs first.

@@ -15,7 +15,7 @@ const oldPrefix = "terragrunt-"
 // legacyCommands are those that only Terragrunt 0.67 has.
 func legacyCommands(inv *invocation) []*command {
 	commands := slices.Concat(
-		[]*command{runAllCommand(inv), graphCommand(inv)},
+		[]*command{inv.manyUnitsCommand("run-all", "Use run --all", &inv.queue.all), graphCommand(inv)},
 		legacyUnitCommands(inv),
 		[]*command{moduleGroupsCommand(inv)},
 		legacyAllCommands(inv),
@@ -24,6 +24,13 @@ func legacyCommands(inv *invocation) []*command {
 		commandPath{c}.walk(func(path commandPath) {
 			c := path.last()
 			c.legacy, c.controls = true, append(c.controls, "deprecated-commands", "cli-redesign")
+			own := c.shared
+			c.shared = func() []option { // 0.67 takes the flags of run everywhere
+				if own == nil {
+					return inv.ignoredRunOptions()
+				}
+				return append(own(), inv.ignoredRunOptions()...)
+			}
 		})
 	}
 	return commands
@@ -64,10 +71,6 @@ func providerPatchCommand() *command {
 	}
 }
 
-func runAllCommand(inv *invocation) *command {
-	return inv.manyUnitsCommand("run-all", "Use run --all", &inv.queue.all)
-}
-
 func graphCommand(inv *invocation) *command {
 	c := inv.manyUnitsCommand("graph", "Use run --graph", &inv.queue.graph)
 	runGraph := c.action
@@ -97,22 +100,22 @@ func (inv *invocation) manyUnitsCommand(name, usage string, selector *bool) *com
 	return c
 }
 
-// selecting is action with a flag turned on.
-func selecting(selector *bool, action func(context.Context, []string) error) func(context.Context, []string) error {
+// selecting is an action with a flag turned on.
+func selecting(selector *bool, act action) action {
 	return func(ctx context.Context, args []string) error {
 		*selector = true
-		return action(ctx, args)
+		return act(ctx, args)
 	}
 }
 
 // legacyAllCommands are plan-all and its like.
 func legacyAllCommands(inv *invocation) []*command {
 	var commands []*command
-	for _, all := range [][2]string{
+	for _, all := range []struct{ name, engineCommand string }{
 		{"plan-all", "plan"}, {"apply-all", "apply"}, {"destroy-all", "destroy"}, {"output-all", "output"},
 		{"validate-all", "validate"}, {"spin-up", "apply"}, {"tear-down", "destroy"},
 	} {
-		c := inv.forwarder(all[0], "Use run --all "+all[1], all[1])
+		c := inv.forwarder(all.name, "Use run --all "+all.engineCommand, all.engineCommand)
 		c.hidden, c.controls, c.action = true, []string{c.name, "legacy-all"}, selecting(&inv.queue.all, c.action)
 		commands = append(commands, c)
 	}

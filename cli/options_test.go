@@ -17,11 +17,11 @@ func commandTree() (*invocation, *command) {
 }
 
 func TestEveryFlagIsBoundOrSaysThatItHasNoEffect(t *testing.T) {
-	inv, root := commandTree()
+	_, root := commandTree()
 	told := map[string]bool{}
 	commandPath{root}.walk(func(path commandPath) {
 		spellings := map[string]bool{}
-		for _, o := range inv.optionsOf(path.last()) {
+		for _, o := range path.options() {
 			for _, spelling := range o.spellings() {
 				if spellings[spelling] {
 					t.Errorf("%s has two flags called %s", path, spelling)

@@ -2,22 +2,21 @@ package cli
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"runtime"
+
+	"furrow/internal/fspath"
 )
 
 // path makes a flag's path absolute, from the start directory. An empty one stays empty.
 func (inv *invocation) path(path string) string { return resolve(inv.dir, path) }
 
+// resolve is fspath.From, except that an empty path stays empty.
 func resolve(base, path string) string {
-	switch {
-	case path == "":
+	if path == "" {
 		return ""
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
 	}
-	return filepath.Join(base, path)
+	return fspath.From(base, path)
 }
 
 // downloadDir is --download-dir, absolute, or "". Local state lives in there, so each interface keeps its own base.
@@ -30,7 +29,7 @@ func (inv *invocation) downloadDir() string {
 
 // configName is the file name that --config gives to units, or "" for the usual ones.
 func (inv *invocation) configName() string {
-	if path := inv.configPath(); !isDir(path) {
+	if path := inv.configPath(); !fspath.IsDir(path) {
 		return filepath.Base(path)
 	}
 	return ""
@@ -41,7 +40,7 @@ func (inv *invocation) configPath() string {
 	if inv.config.file == "" {
 		return inv.dir
 	}
-	if path := resolve(inv.processDir, inv.config.file); inv.legacy && exists(path) {
+	if path := resolve(inv.processDir, inv.config.file); inv.legacy && fspath.Exists(path) {
 		return path
 	}
 	return inv.path(inv.config.file)
@@ -49,7 +48,7 @@ func (inv *invocation) configPath() string {
 
 // singleConfigFile is the file that --config names for a single run, or "".
 func (inv *invocation) singleConfigFile() string {
-	if path := inv.configPath(); !inv.many() && !isDir(path) {
+	if path := inv.configPath(); !inv.many() && !fspath.IsDir(path) {
 		return path
 	}
 	return ""
@@ -57,7 +56,7 @@ func (inv *invocation) singleConfigFile() string {
 
 // unitDir is the directory of the unit of a single run.
 func (inv *invocation) unitDir() string {
-	if path := inv.configPath(); !isDir(path) {
+	if path := inv.configPath(); !fspath.IsDir(path) {
 		return filepath.Dir(path)
 	}
 	return inv.configPath()
@@ -82,24 +81,14 @@ func (inv *invocation) userCacheDir() string {
 	switch {
 	case runtime.GOOS == "windows" && inv.env["LOCALAPPDATA"] != "":
 		return inv.env["LOCALAPPDATA"]
-	case runtime.GOOS == "darwin" && isDir(home):
+	case runtime.GOOS == "darwin" && fspath.IsDir(home):
 		return filepath.Join(home, "Library", "Caches")
 	case filepath.IsAbs(inv.env["XDG_CACHE_HOME"]):
 		return inv.env["XDG_CACHE_HOME"]
-	case isDir(home):
+	case fspath.IsDir(home):
 		return filepath.Join(home, ".cache")
 	}
 	return filepath.Join(inv.dir, ".terragrunt-cache", ".furrow-cache")
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // shortPath is an absolute path as seen from the start directory, with forward slashes.

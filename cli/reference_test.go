@@ -84,7 +84,7 @@ func reference() string {
 			old = append(old, path)
 		case !c.legacy && !c.hidden:
 			describeCommand(&page, inv, path)
-			for _, o := range inv.optionsOf(c) {
+			for _, o := range path.options() {
 				if o.group != "" && !borrowed(o) && !slices.ContainsFunc(shared, func(s *option) bool { return s.name == o.name }) {
 					shared = append(shared, o)
 				}
@@ -116,7 +116,7 @@ func describeCommand(page *strings.Builder, inv *invocation, path commandPath) {
 		fmt.Fprintf(page, " Also called `%s`.", strings.Join(c.aliases, "`, `"))
 	}
 	page.WriteString("\n")
-	options := slices.DeleteFunc(inv.optionsOf(c), func(o *option) bool { return borrowed(o) || o.group == globalGroup })
+	options := slices.DeleteFunc(path.options(), func(o *option) bool { return borrowed(o) || o.group == globalGroup })
 	var also []string
 	for _, group := range grouped(options, func(o *option) string { return o.group }) {
 		if name := group[0].group; name == "" {

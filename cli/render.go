@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 
 	"furrow/config"
 	"furrow/internal/atomicfile"
@@ -56,12 +55,9 @@ func renderJSONCommand(inv *invocation) *command {
 
 func (inv *invocation) render(ctx context.Context, command string, f renderFlags) error {
 	f.format = cmp.Or(f.format, "hcl")
-	if f.out != "" && !f.write {
-		inv.log.Warn("--out has no effect without --write.")
-	}
-	if f.metadata && f.format != "json" {
-		inv.log.Warn("--with-metadata has no effect without --json.")
-	}
+	inv.needs(f.write, "without --write", "out")
+	inv.needs(f.format == "json", "without --json", "with-metadata")
+	inv.needs(command == "render-json", "here: only render-json lists dependents", "disable-dependent-modules")
 	s := inv.servicesFor(command)
 	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
 		document, err := inv.document(ctx, s, u, f, command == "render-json")
@@ -69,8 +65,7 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 			return err
 		}
 		if !f.write {
-			_, err := inv.console.Stdout.Write(document)
-			return err
+			return inv.print(document)
 		}
 		// The document can hold secrets, as the user asked to see what the unit will be given.
 		return atomicfile.Write(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
@@ -93,20 +88,4 @@ func (inv *invocation) document(ctx context.Context, s *services, u *config.Unit
 	}
 	document, err := resolved.JSON(options)
 	return append(bytes.TrimSuffix(document, []byte("\n")), '\n'), err
-}
-
-// eachUnit visits the unit of a single run, or each selected one in turn. One failure does not hide the others.
-func (inv *invocation) eachUnit(ctx context.Context, s *services, visit func(*config.Unit) error) error {
-	units, err := inv.units(ctx, s)
-	if err != nil {
-		return err
-	}
-	var errs []error
-	for _, u := range units {
-		if ctx.Err() != nil {
-			return errors.Join(append(errs, context.Cause(ctx))...)
-		}
-		errs = append(errs, visit(u))
-	}
-	return errors.Join(errs...)
 }

@@ -15,12 +15,6 @@ import (
 	"furrow/internal/unit"
 )
 
-// The headings of the flags that are about many units.
-const (
-	manyGroup   = "Many units"
-	filterGroup = "Filters"
-)
-
 const engineArgsUsage = "[--] COMMAND [ENGINE ARGUMENTS]"
 
 func runCommand(inv *invocation) *command {
@@ -93,25 +87,19 @@ func (inv *invocation) forwarder(name, usage, engineCommand string) *command {
 	}
 }
 
-// many reports whether the flags ask for more than the unit in the start directory.
-func (inv *invocation) many() bool {
-	return inv.queue.all || inv.queue.graph || len(inv.filters.queries) > 0 || inv.filters.affected
-}
-
 // runEngine runs the engine command that words spell, in one unit or many.
 func (inv *invocation) runEngine(ctx context.Context, words []string) error {
 	args := engine.ParseArgs(words)
 	switch {
 	case args.Command() == "":
 		return fmt.Errorf("name the engine's command, as in %s run -- plan", programName)
-	case inv.queue.all && inv.queue.graph:
-		return errors.New("--all and --graph select different units: give one of them")
 	case args.Has("-help") || args.Has("-h") || args.Command() == "version" && !inv.many():
 		return inv.runBare(ctx, args)
 	}
-	if (inv.global.noColor || inv.env["NO_COLOR"] != "") && !args.Has("-no-color") {
+	if inv.noColor() && !args.Has("-no-color") {
 		args = args.With("-no-color")
 	}
+	inv.needs(inv.queue.reportFile != "", "without --report-file", "report-format")
 	if inv.many() {
 		return inv.runAll(ctx, args)
 	}
@@ -139,6 +127,9 @@ func (inv *invocation) runBare(ctx context.Context, args engine.Args) error {
 // runOne runs an engine command in the unit of the start directory.
 func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
 	inv.explainManyOnly()
+	if inv.temporal.server.Address != "" && !inv.line.has("temporal") && (stack.Request{Args: args}).Changes() {
+		inv.log.Warn("TG_TEMPORAL has no effect on a single unit, so this runs here and not on a worker: add --all or --filter.")
+	}
 	s := inv.services(args)
 	u, err := inv.unit(s)
 	if err != nil {
@@ -159,23 +150,10 @@ func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
 		return fmt.Errorf("%s failed in %s: %w", args.Command(), u.Dir, err)
 	case deferred && inv.queue.failOnDeferred:
 		return errors.New("some work is deferred until apply, and --fail-on-deferred was given")
-	case result.Changes || deferred && args.Has("-detailed-exitcode"):
+	case result.Changes || deferred && inv.detailedExitCode(args):
 		return exitChanges
 	}
 	return nil
-}
-
-// explainManyOnly names the flags that a run of one unit cannot honour. Variables go unmentioned: those are set once,
-// for all the runs of a pipeline.
-func (inv *invocation) explainManyOnly() {
-	forOneToo := []string{"all", "graph", "filter-affected", "fail-on-deferred", "report-file", "report-format", "report-schema-file"}
-	for _, u := range inv.given {
-		o := u.option
-		forMany := o.group == manyGroup || o.group == filterGroup || o.group == machinesGroup || o.name == "no-auto-approve"
-		if forMany && !slices.Contains(forOneToo, o.name) {
-			inv.log.Warn(u.spelling + " has no effect on a single unit: it needs --all, --graph or --filter.")
-		}
-	}
 }
 
 // confirmDestroy asks before a unit that others depend on is destroyed.
@@ -188,32 +166,5 @@ func (inv *invocation) confirmDestroy(ctx context.Context, s *services, u *confi
 		return err
 	}
 	fmt.Fprintf(inv.console.Stderr, "These units depend on %s:\n  %s\n", u.Dir, strings.Join(dependents, "\n  "))
-	yes, err := inv.console.Confirm(ctx, "Destroy it all the same?")
-	if err == nil && !yes {
-		return exitDeclined
-	}
-	return err
-}
-
-func execCommand(inv *invocation) *command {
-	var inWorkDir bool
-	return &command{
-		name: "exec", args: "[--] PROGRAM [ARGUMENTS]", usage: "Run any program with a unit's inputs and credentials",
-		details: "  furrow exec --in-download-dir -- tflint --recursive",
-		options: slices.Concat([]option{{name: "in-download-dir", value: boolean(&inWorkDir),
-			usage: "Run it in the working copy, after render and init, instead of in the unit's directory"}}, inv.unitOptions()),
-		action: func(ctx context.Context, argv []string) error {
-			if len(argv) == 0 {
-				return fmt.Errorf("name the program, as in %s exec -- env", programName)
-			}
-			s := inv.servicesFor("exec")
-			u, err := inv.unit(s)
-			if err != nil {
-				return err
-			}
-			out := inv.console.Unit(u.Dir)
-			defer out.Close()
-			return s.runner.Exec(ctx, unit.Job{Unit: u, Out: out}, argv, inWorkDir)
-		},
-	}
+	return agreed(inv.console.Confirm(ctx, "Destroy it all the same?"))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,16 +12,22 @@ import (
 	"furrow/internal/stack/approval"
 	"furrow/internal/stack/discovery"
 	"furrow/internal/stack/overview"
-	"furrow/internal/stack/preview"
 	"furrow/internal/stack/queue"
 	"furrow/internal/stack/scratch"
 )
 
-// pass is one engine command over the selected units. --review makes two: a plan and an apply.
+// stackRun is one engine command in many units. It makes one pass over them, or with --review two: a plan and an apply.
+type stackRun struct {
+	inv    *invocation
+	saving stack.Saving
+	vault  *scratch.Vault
+	remote *remote // nil unless workers run the units
+}
+
+// pass is a schedule, with the services that its units were loaded through.
 type pass struct {
 	*stack.Schedule
 	services *services
-	saving   stack.Saving
 }
 
 // runAll runs an engine command in many units.
@@ -28,83 +35,70 @@ func (inv *invocation) runAll(ctx context.Context, args engine.Args) error {
 	if err := inv.checkQueueFlags(args); err != nil {
 		return err
 	}
-	ctx, err := inv.connectWorkers(ctx, args)
-	if err != nil {
-		return err
-	}
-	vault := &scratch.Vault{Parent: inv.env["TMPDIR"]}
-	inv.onExit(func() {
-		if err := vault.Close(); err != nil {
-			inv.log.Warn("Temporary plans were left behind: " + err.Error())
-		}
-	})
+	inv.explainQueueFlags(args)
 	f := &inv.queue
-	saving := stack.Saving{Plans: inv.path(f.outDir), JSON: inv.path(f.jsonOutDir), Resources: f.planSummary != ""}
-	if inv.reviews(args) {
-		return inv.review(ctx, args, saving, vault)
+	r := &stackRun{
+		inv: inv, vault: inv.newVault(),
+		saving: stack.Saving{Plans: inv.path(f.outDir), JSON: inv.path(f.jsonOutDir), Resources: f.planSummary != ""},
 	}
-	saving.AsTerragrunt = f.upstream == "state"
-	p, err := inv.newPass(ctx, args, saving)
+	if inv.temporal.server.Address != "" {
+		var err error
+		if ctx, r.remote, err = inv.connectWorkers(ctx, args); err != nil {
+			return err
+		}
+	}
+	if f.reviews(args) {
+		return r.review(ctx, args)
+	}
+	r.saving.AsTerragrunt = f.upstream == "state"
+	p, err := r.newPass(ctx, args)
 	if err != nil {
 		return err
 	}
 	if p.Changes() && len(p.Units()) > 0 {
-		if yes, err := p.Confirm(ctx, inv.console); !yes {
-			return declined(err)
-		}
-	}
-	return inv.finishPass(ctx, p, vault)
-}
-
-// finishPass runs the last pass of a command, and concludes.
-func (inv *invocation) finishPass(ctx context.Context, p *pass, vault *scratch.Vault) error {
-	ledger, err := inv.runPass(ctx, p, vault)
-	if err != nil {
-		return err
-	}
-	return inv.conclude(ctx, p, ledger)
-}
-
-func declined(err error) error {
-	if err != nil {
-		return err
-	}
-	return exitDeclined
-}
-
-func (inv *invocation) reviews(args engine.Args) bool {
-	return inv.queue.review && (args.Command() == "apply" || args.Command() == "destroy")
-}
-
-func (inv *invocation) checkQueueFlags(args engine.Args) error {
-	f, plans := &inv.queue, args.Command() == "plan" || inv.reviews(args)
-	for _, flag := range []struct {
-		name         string
-		given, works bool
-	}{
-		{"review", f.review, inv.reviews(args)},
-		{"plan-summary", f.planSummary != "", plans},
-		{"fail-on-deferred", f.failOnDeferred, plans || stack.AppliesSet(args, f.outDir)},
-	} {
-		if flag.given && !flag.works {
-			inv.log.Warn("--" + flag.name + " has no effect on this " + args.Command())
-		}
-	}
-	switch {
-	case inv.reviews(args) && args.SavedPlan() != "":
-		return errors.New("--review makes the plans that it applies: leave out the name of the saved plan")
-	case f.planSummary != "":
-		if err := overview.CheckPath(f.planSummary); err != nil {
+		if err := agreed(p.Confirm(ctx, inv.console)); err != nil {
 			return err
 		}
 	}
-	return stack.Request{Args: args}.Check()
+	return r.finish(ctx, p)
+}
+
+func (f *queueFlags) reviews(args engine.Args) bool {
+	return f.review && (args.Command() == "apply" || args.Command() == "destroy")
+}
+
+func (inv *invocation) checkQueueFlags(args engine.Args) error {
+	if inv.queue.reviews(args) && args.SavedPlan() != "" {
+		return errors.New("--review makes the plans that it applies: leave out the name of the saved plan")
+	}
+	return cmp.Or(inv.checkSelection(), inv.queue.checkPlanSummary(), stack.Request{Args: args}.Check())
+}
+
+func (f *queueFlags) checkPlanSummary() error {
+	if f.planSummary == "" {
+		return nil
+	}
+	return overview.CheckPath(f.planSummary)
+}
+
+// explainQueueFlags names the flags that this command on many units cannot honour.
+func (inv *invocation) explainQueueFlags(args engine.Args) {
+	f, here := &inv.queue, "on this "+args.Command()
+	plans := args.Command() == "plan" || f.reviews(args)
+	plansOrAppliesSet := plans || stack.AppliesSet(args, f.outDir)
+	inv.needs(f.reviews(args), here, "review")
+	inv.needs(plans, here, "plan-summary", "json-out-dir", "upstream")
+	inv.needs(plansOrAppliesSet, here, "fail-on-deferred")
+	inv.needs(plansOrAppliesSet || args.Command() == "show", here, "out-dir")
+	inv.needs(false, "on many units", "destroy-dependencies-check")
+	inv.needs(inv.temporal.server.Address != "", "without --temporal", "task-queue", "artifacts", "worker-timeout")
 }
 
 // review plans every unit, asks once, and applies what was shown.
-func (inv *invocation) review(ctx context.Context, args engine.Args, saving stack.Saving, vault *scratch.Vault) (err error) {
-	if saving.Plans == "" {
-		if saving.Plans, err = vault.Dir(); err != nil {
+func (r *stackRun) review(ctx context.Context, args engine.Args) (err error) {
+	inv := r.inv
+	if r.saving.Plans == "" {
+		if r.saving.Plans, err = r.vault.Dir(); err != nil {
 			return err
 		}
 	}
@@ -112,35 +106,35 @@ func (inv *invocation) review(ctx context.Context, args engine.Args, saving stac
 	if args.Command() == "destroy" {
 		planArgs = planArgs.With("-destroy")
 	}
-	planning, err := inv.newPass(ctx, planArgs, saving)
+	planning, err := r.newPass(ctx, planArgs)
 	if err != nil {
 		return err
 	}
-	ledger, err := inv.runPass(ctx, planning, vault)
+	ledger, err := r.run(ctx, planning)
 	if err != nil {
 		return err
 	}
 	plans := ledger.Overview()
 	idle := plans.Count(overview.Unchanged)+plans.Count(overview.Excluded) == len(plans)
 	if idle || ctx.Err() != nil || ledger.Err() != nil || inv.queue.failOnDeferred && plans.Count(overview.Deferred) > 0 {
-		return inv.conclude(ctx, planning, ledger)
+		return inv.conclude(ctx, planning.Schedule, ledger)
 	}
-	if err := inv.showPlans(planning, plans); err != nil {
+	if err := inv.showPlans(planArgs, plans); err != nil {
 		return err
 	}
-	applying, err := inv.newPass(ctx, args, saving)
+	applying, err := r.newPass(ctx, args)
 	if err != nil {
 		return err
 	}
-	if yes, err := inv.console.Confirm(ctx, "Apply these plans?"); !yes {
-		return declined(err)
+	if err := agreed(inv.console.Confirm(ctx, "Apply these plans?")); err != nil {
+		return err
 	}
-	return inv.finishPass(ctx, applying, vault)
+	return r.finish(ctx, applying)
 }
 
 // newPass selects and orders the units for a command, and refuses it if that can be told now.
-func (inv *invocation) newPass(ctx context.Context, args engine.Args, saving stack.Saving) (*pass, error) {
-	s, f := inv.services(args), &inv.queue
+func (r *stackRun) newPass(ctx context.Context, args engine.Args) (*pass, error) {
+	inv, s := r.inv, r.inv.services(args)
 	selection, err := inv.selectUnits(ctx, s)
 	if err != nil {
 		return nil, err
@@ -149,58 +143,73 @@ func (inv *invocation) newPass(ctx context.Context, args engine.Args, saving sta
 	if len(selected) == 0 {
 		inv.log.Warn("No unit was found in " + inv.dir + ", or the filters left none")
 	}
-	inWorktree := slices.ContainsFunc(selected, func(c *discovery.Component) bool { return c.Ref != "" })
-	if inWorktree && (args.Destroys() || args.Command() != "plan" && args.Command() != "apply") {
-		return nil, errors.New("a git filter works with plan and apply only, and without -destroy; --filter-allow-destroy destroys removed units")
+	request, err := r.request(args, selected)
+	if err != nil {
+		return nil, err
 	}
-	request := stack.Request{
-		Args: args, Policy: queue.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
-		NoAutoApprove: inv.run.noAutoApprove, AllowDestroy: inv.filters.allowDestroy, FromState: f.upstream == "state",
-	}
-	set, appliesSet := approval.Set{Dir: saving.Plans}, stack.AppliesSet(args, saving.Plans)
-	request.Destroys = appliesSet && !inWorktree && set.Destroys(stack.Names(selected))
-	p := &pass{Schedule: stack.NewSchedule(ctx, selection, s.runner, request), services: s, saving: saving}
+	p := &pass{stack.NewSchedule(ctx, selection, s.runner, request), s}
 	p.Announce(inv.console)
-	if inv.remote != nil {
+	if r.remote != nil {
 		if err := inv.checkSharedState(ctx, p); err != nil {
 			return nil, err
 		}
 	}
 	switch {
 	case args.Command() == "plan":
-		return p, saving.Clear(stack.Names(selected))
-	case appliesSet:
-		var errs []error
-		for _, c := range p.Units() {
-			demand := approval.Demand{Destroy: p.Destroys || c.Removed, Complete: f.failOnDeferred && !f.review}
-			errs = append(errs, set.Check(c.Name, demand))
-		}
-		if err := errors.Join(errs...); err != nil {
-			return nil, fmt.Errorf("nothing was applied:\n%w", err)
-		}
+		return p, r.saving.Clear(stack.Names(selected))
+	case stack.AppliesSet(args, r.saving.Plans):
+		return p, r.checkSavedPlans(p)
 	}
 	return p, nil
 }
 
-func (inv *invocation) runPass(ctx context.Context, p *pass, vault *scratch.Vault) (*stack.Ledger, error) {
-	if inv.remote != nil {
-		return inv.runRemotely(ctx, p)
+func (r *stackRun) request(args engine.Args, selected []*discovery.Component) (stack.Request, error) {
+	byGit := slices.ContainsFunc(selected, selectedByGit)
+	if byGit && (args.Destroys() || args.Command() != "plan" && args.Command() != "apply") {
+		return stack.Request{}, errors.New("a git filter works with plan and apply only, and without -destroy; --filter-allow-destroy destroys removed units")
 	}
-	parallelism := inv.queue.parallelism
+	inv, f, set := r.inv, &r.inv.queue, approval.Set{Dir: r.saving.Plans}
+	return stack.Request{
+		Args: args, Policy: queue.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
+		Destroys:      stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(stack.Names(selected)),
+		NoAutoApprove: inv.run.noAutoApprove, AllowDestroy: inv.filters.allowDestroy, FromState: f.upstream == "state",
+	}, nil
+}
+
+func selectedByGit(c *discovery.Component) bool { return c.Ref != "" }
+
+// checkSavedPlans refuses an apply before it begins, unless every unit has a plan that it may apply.
+func (r *stackRun) checkSavedPlans(p *pass) error {
+	f, set := &r.inv.queue, approval.Set{Dir: r.saving.Plans}
+	var errs []error
+	for _, c := range p.Units() {
+		errs = append(errs, set.Check(c.Name, approval.Demand{Destroy: p.Destroys || c.Removed, Complete: f.failOnDeferred && !f.review}))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("nothing was applied:\n%w", err)
+	}
+	return nil
+}
+
+// finish runs the last pass, and concludes.
+func (r *stackRun) finish(ctx context.Context, p *pass) error {
+	ledger, err := r.run(ctx, p)
+	if err != nil {
+		return err
+	}
+	return r.inv.conclude(ctx, p.Schedule, ledger)
+}
+
+func (r *stackRun) run(ctx context.Context, p *pass) (*stack.Ledger, error) {
+	inv := r.inv
+	if r.remote != nil {
+		return inv.runRemotely(ctx, r.remote, p.Schedule, r.saving)
+	}
+	parallelism := cmp.Or(inv.queue.parallelism, stack.DefaultParallelism())
 	if inv.run.noAutoApprove && p.Changes() {
 		parallelism = 1
-	} else if parallelism == 0 {
-		parallelism = stack.DefaultParallelism()
 	}
 	progress := inv.console.Progress(len(p.Units()))
 	defer progress.Close()
-	return stack.Run(ctx, p.Schedule, inv.localExecutor(p.services, p.saving, vault), parallelism, progress), nil
-}
-
-// localExecutor runs units on this machine, be it a client or a worker.
-func (inv *invocation) localExecutor(s *services, saving stack.Saving, vault *scratch.Vault) *stack.Local {
-	return &stack.Local{
-		Loader: s.loader, Console: inv.console, Saving: saving,
-		Planner: &preview.Planner{Runner: s.runner, Vault: vault, Dir: inv.dir},
-	}
+	return stack.Run(ctx, p.Schedule, inv.localExecutor(p.services, r.saving, r.vault), parallelism, progress), nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/scaffold"
 	"furrow/internal/scaffold/boilerplate"
 )
@@ -85,7 +86,7 @@ func (inv *invocation) scaffold(ctx context.Context, s *services, flags scaffold
 // rootFileAbove returns the name of the file that a unit in dir should include.
 func rootFileAbove(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if exists(filepath.Join(dir, "..", "root.hcl")) {
+		if fspath.Exists(filepath.Join(dir, "..", "root.hcl")) {
 			return "root.hcl"
 		}
 	}

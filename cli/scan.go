@@ -3,12 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/agext/levenshtein"
-
-	"furrow/internal/proc"
 )
 
 // commandLine is what the user typed, sorted out. Terragrunt takes its flags anywhere, also between the engine's,
@@ -28,7 +23,12 @@ type use struct {
 	text     string
 }
 
+func (u use) isOff() bool { return u.option.isSwitch() && isFalse(u.text) }
+
 func (u use) oldFlag() bool { return strings.HasPrefix(strings.TrimLeft(u.spelling, "-"), oldPrefix) }
+
+// uses lists the variables and then the flags, which is the order in which they take effect.
+func (l *commandLine) uses() []use { return slices.Concat(l.variables, l.flags) }
 
 func (l *commandLine) has(name string) bool {
 	return slices.ContainsFunc(l.flags, func(u use) bool { return u.option.name == name })
@@ -40,15 +40,6 @@ func (l *commandLine) legacy() bool {
 		slices.ContainsFunc(l.flags, use.oldFlag)
 }
 
-// canonical is the line with current names only, in the order that urfave/cli expects.
-func (l *commandLine) canonical() []string {
-	args := l.path.names()
-	for _, u := range l.flags {
-		args = append(args, "--"+u.option.name+"="+u.text)
-	}
-	return append(append(args, "--"), l.rest...)
-}
-
 // splitFlag takes "--name=text" apart. name is empty if arg is not a flag.
 func splitFlag(arg string) (name, text string, hasText bool) {
 	if !strings.HasPrefix(arg, "-") {
@@ -58,43 +49,40 @@ func splitFlag(arg string) (name, text string, hasText bool) {
 }
 
 // locate finds the command, and returns the other arguments in their order.
-func (inv *invocation) locate(root *command, args []string) (commandPath, []string) {
+func locate(root *command, args []string) (commandPath, []string) {
 	path := commandPath{root}
 	var others []string
 	for len(args) > 0 && args[0] != "--" && len(path.last().subcommands) > 0 {
-		taken := 1
-		if name, _, hasText := splitFlag(args[0]); name == "" {
-			sub := path.last().subcommand(args[0])
-			if sub == nil {
-				break
-			}
+		name, _, hasText := splitFlag(args[0])
+		switch sub := path.last().subcommand(args[0]); {
+		case sub != nil:
 			path, args = append(path, sub), args[1:]
-			continue
-		} else if !hasText && len(args) > 1 && inv.takesValue(path, name) {
-			taken = 2
+		case name == "":
+			return path, append(others, args...)
+		case !hasText && len(args) > 1 && path.takesValue(name):
+			others, args = append(others, args[:2]...), args[2:]
+		default:
+			others, args = append(others, args[0]), args[1:]
 		}
-		others, args = append(others, args[:taken]...), args[taken:]
 	}
 	return path, append(others, args...)
 }
 
-// takesValue reports whether a flag that precedes its command needs a value.
-func (inv *invocation) takesValue(path commandPath, name string) bool {
-	found, needs := false, false
-	path.walk(func(p commandPath) {
-		if found {
-			return
-		}
-		if o := findOption(inv.optionsOf(p.last()), name); o != nil {
-			found, needs = true, o.value.arg != ""
+// takesValue reports whether a flag that precedes its command needs a value. The first command below p that has it decides.
+func (p commandPath) takesValue(name string) bool {
+	var found *option
+	p.walk(func(below commandPath) {
+		if found == nil {
+			found = findOption(below.options(), name)
 		}
 	})
-	return needs
+	return found != nil && !found.isSwitch()
 }
 
-func (inv *invocation) scan(root *command, args []string) (*commandLine, error) {
-	path, args := inv.locate(root, args)
-	line := &commandLine{path: path, options: inv.optionsOf(path.last())}
+// scan sorts out a line. It sets no option.
+func scan(root *command, args []string) (*commandLine, error) {
+	path, args := locate(root, args)
+	line := &commandLine{path: path, options: path.options()}
 	forwards := path.last().forwards
 	for ; len(args) > 0; args = args[1:] {
 		if args[0] == "--" {
@@ -118,7 +106,7 @@ func (inv *invocation) scan(root *command, args []string) (*commandLine, error) 
 		spelling, _, _ := strings.Cut(args[0], "=")
 		switch {
 		case hasText:
-		case o.value.arg == "":
+		case o.isSwitch():
 			text = "true"
 		case len(args) < 2 || args[1] == "--":
 			return nil, fmt.Errorf("%s needs a value: write %[1]s %s", spelling, o.value.arg)
@@ -145,74 +133,4 @@ func findOption(options []*option, name string) *option {
 		}
 	}
 	return nil
-}
-
-func (l *commandLine) unknownFlag(arg, name string) error {
-	var names []string
-	for _, o := range l.options {
-		names = append(names, o.spellings()...)
-	}
-	advice := fmt.Sprintf("See %s --help", l.path)
-	if strings.Contains(l.path.last().args, "--") && !l.path.last().forwards {
-		advice = fmt.Sprintf("Flags for another program go after --: %s %s", l.path, l.path.last().args)
-	}
-	spelling, _, _ := strings.Cut(arg, "=") // its value may be a secret
-	return fmt.Errorf("%s has no flag %s.%s %s", l.path, spelling, didYouMean("--", name, names), advice)
-}
-
-// didYouMean is a sentence, after a space, that names the candidate nearest to a mistyped word, if one is near.
-func didYouMean(prefix, word string, candidates []string) string {
-	nearest, least := "", min(3, len(word)/2+1)
-	for _, candidate := range candidates {
-		if distance := levenshtein.Distance(word, candidate, nil); distance < least {
-			nearest, least = candidate, distance
-		}
-	}
-	if nearest == "" {
-		return ""
-	}
-	return fmt.Sprintf(" Did you mean %s%s?", prefix, nearest)
-}
-
-// readEnv sets each option that no flag gave from its variable, the current one before older ones.
-func readEnv(env proc.Env, line *commandLine) ([]use, error) {
-	var uses []use
-	for _, o := range line.options {
-		variables := append([]string{o.variable()}, o.oldVariables()...)
-		i := slices.IndexFunc(variables, func(name string) bool { return env[name] != "" })
-		if i < 0 || line.has(o.name) {
-			continue
-		}
-		u := use{o, variables[i], env[variables[i]]}
-		if err := o.setFromEnv(u); err != nil {
-			return nil, fmt.Errorf("invalid value %q for %s: %w", u.text, u.spelling, err)
-		}
-		uses = append(uses, u)
-	}
-	return uses, nil
-}
-
-func (o *option) setFromEnv(u use) error {
-	switch {
-	case strings.HasPrefix(u.spelling, "TERRAGRUNT_AUTO_"): // these say the opposite of their no-auto flags
-		if _, err := strconv.ParseBool(u.text); err == nil {
-			return o.set(strconv.FormatBool(isFalse(u.text)))
-		}
-	case o.value.repeats:
-		for item := range strings.SplitSeq(u.text, ",") {
-			if item = strings.TrimSpace(item); item == "" {
-				continue
-			}
-			if err := o.set(item); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return o.set(u.text)
-}
-
-func isFalse(text string) bool {
-	on, err := strconv.ParseBool(text)
-	return err == nil && !on
 }

@@ -182,10 +182,10 @@ func TestEngineArgumentsSurviveFlagsBetweenThem(t *testing.T) {
 // This is no fuzz target because Go would compile every cloud SDK again to instrument it.
 func TestAnyLineDoesOrSaysSomething(t *testing.T) {
 	words := []string{"", "-", "--", "---", "--=", "=", "a?b=c=d", "%msg(", "é"}
-	inv, root := commandTree()
+	_, root := commandTree()
 	commandPath{root}.walk(func(path commandPath) { words = append(words, path.last().name) })
 	var flags []string
-	for _, o := range inv.optionsOf(root.subcommand("run")) {
+	for _, o := range (commandPath{root, root.subcommand("run")}).options() {
 		for _, name := range o.spellings() {
 			flags = append(flags, "--"+name, "-"+name+"=")
 		}
@@ -196,7 +196,7 @@ func TestAnyLineDoesOrSaysSomething(t *testing.T) {
 		if p := parse(t, nil, args...); p.command == "" && p.stdout == "" && (p.code == 0 || p.stderr == "") {
 			t.Fatalf("%q did nothing, and said nothing", args)
 		}
-		inv.complete(root, args)
+		complete(root, args)
 	})
 }
 
@@ -223,8 +223,8 @@ func TestCompletion(t *testing.T) {
 		"plan --experiment sy": "symlinks",
 		"--log-format k":       "key-value",
 	} {
-		inv, root := commandTree()
-		if got := strings.Join(inv.complete(root, strings.Split(line, " ")), " "); got != want {
+		_, root := commandTree()
+		if got := strings.Join(complete(root, strings.Split(line, " ")), " "); got != want {
 			t.Errorf("%q: got %q, want %q", line, got, want)
 		}
 	}

@@ -2,59 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"furrow/config"
 	"furrow/internal/stack/discovery"
 	"furrow/internal/stack/filter"
 )
-
-// filterFlags choose among the units under the start directory.
-type filterFlags struct {
-	queries                           []string
-	affected, allowDestroy            bool
-	filtersFile, excludesFile         string
-	noFiltersFile                     bool
-	includeDirs, excludeDirs, reading []string
-	includeExternal, excludeExternal  bool
-	strictInclude                     bool
-
-	noStackValidate bool // only the stack commands take it
-}
-
-func (f *filterFlags) options() []option {
-	return under(filterGroup, []option{
-		{name: "filter", value: list(&f.queries, "QUERY"),
-			usage: "Select the units that match. Implies --all"},
-		{name: "filter-affected", value: boolean(&f.affected),
-			usage: "Select the units that differ from the default branch. Implies --all"},
-		{name: "filter-allow-destroy", value: boolean(&f.allowDestroy),
-			usage: "Destroy the units that a git filter finds removed"},
-		{name: "filters-file", value: text(&f.filtersFile, "FILE"),
-			usage: "Read filters from this file, in place of .terragrunt-filters"},
-		{name: "no-filters-file", value: boolean(&f.noFiltersFile),
-			usage: "Do not read .terragrunt-filters"},
-
-		{name: "queue-include-dir", old: "include-dir", value: list(&f.includeDirs, "GLOB"), hidden: true,
-			usage: "The same as --filter '{GLOB}'. The 0.67 interface adds dependencies"},
-		{name: "queue-exclude-dir", old: "exclude-dir", value: list(&f.excludeDirs, "GLOB"), hidden: true,
-			usage: "The same as --filter '!{GLOB}'"},
-		{name: "queue-excludes-file", old: "excludes-file", value: text(&f.excludesFile, "FILE"), hidden: true,
-			usage: "Read paths to leave out from this file, in place of .terragrunt-excludes"},
-		{name: "queue-include-units-reading", old: "queue-include-units-reading", value: list(&f.reading, "FILE"), hidden: true,
-			usage: "The same as --filter reading=FILE"},
-		{name: "units-that-include", old: "modules-that-include", value: list(&f.reading, "FILE"), hidden: true,
-			controls: []string{"units-that-include", "deprecated-flags"}, usage: "The same as --filter reading=FILE"},
-		{name: "queue-include-external", old: "include-external-dependencies", value: boolean(&f.includeExternal), hidden: true,
-			usage: "Also select dependencies outside the start directory"},
-		{name: "queue-exclude-external", old: "ignore-external-dependencies", value: boolean(&f.excludeExternal), hidden: true,
-			controls: []string{"queue-exclude-external", "deprecated-flags"},
-			usage:    "Do not ask about dependencies outside the start directory, as the 0.67 interface otherwise does"},
-		{name: "queue-strict-include", old: "strict-include", value: boolean(&f.strictInclude), hidden: true,
-			controls: []string{"queue-strict-include", "deprecated-flags"},
-			usage:    "Do not add the dependencies of included directories, as the 0.67 interface otherwise does"},
-	}...)
-}
 
 func (inv *invocation) filterAliases() filter.Aliases {
 	f := &inv.filters
@@ -72,7 +26,7 @@ func (inv *invocation) filterSet() (filter.Set, error) {
 }
 
 func (inv *invocation) walker() discovery.Walker {
-	return discovery.Walker{ConfigName: inv.configName(), Symlinks: slices.Contains(inv.experiments(), "symlinks")}
+	return discovery.Walker{ConfigName: inv.configName(), Symlinks: slices.Contains(inv.global.activeExperiments(), "symlinks")}
 }
 
 // query asks for what the flags select under the start directory.
@@ -101,14 +55,11 @@ func (inv *invocation) discover(ctx context.Context, s *services, q discovery.Qu
 
 // selectUnits generates stacks, and then selects the units that --all, --graph and the filters ask to run.
 func (inv *invocation) selectUnits(ctx context.Context, s *services) (*discovery.Selection, error) {
-	if !inv.queue.noStackGenerate {
-		if _, err := inv.generateStacks(ctx, s); err != nil {
-			return nil, err
-		}
-	}
 	q := inv.query(s, discovery.Running)
 	if inv.queue.noStackGenerate {
 		q.Generator = nil
+	} else if _, err := inv.generateStacks(ctx, s); err != nil {
+		return nil, err
 	}
 	if inv.queue.graph {
 		q.DependentsOf, q.Dir = inv.unitDir(), inv.graphRoot(ctx)
@@ -135,8 +86,45 @@ func (inv *invocation) graphRoot(ctx context.Context) string {
 	return discovery.Root(ctx, inv.dir, inv.env)
 }
 
-// selectedUnits lists the units that --all, --graph and the filters select, dependencies first.
-func (inv *invocation) selectedUnits(ctx context.Context, s *services) ([]*config.Unit, error) {
+// checkSelection looks at the flags of a command for many units.
+func (inv *invocation) checkSelection() error {
+	if inv.queue.all && inv.queue.graph {
+		return errors.New("--all and --graph select different units: give one of them")
+	}
+	inv.needs(inv.queue.graph, "without --graph", "graph-root")
+	return nil
+}
+
+// eachUnit visits the unit of a single run, or each selected one in turn, dependencies first. One failure does not
+// hide the others, unless --fail-fast is given.
+func (inv *invocation) eachUnit(ctx context.Context, s *services, visit func(*config.Unit) error) error {
+	units, err := inv.units(ctx, s)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, u := range units {
+		if ctx.Err() != nil {
+			return errors.Join(append(errs, context.Cause(ctx))...)
+		}
+		if err := visit(u); err != nil {
+			if errs = append(errs, err); inv.queue.failFast {
+				break
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (inv *invocation) units(ctx context.Context, s *services) ([]*config.Unit, error) {
+	if !inv.many() {
+		inv.explainManyOnly()
+		u, err := inv.unit(s)
+		return []*config.Unit{u}, err
+	}
+	if err := inv.checkSelection(); err != nil {
+		return nil, err
+	}
 	selection, err := inv.selectUnits(ctx, s)
 	if err != nil {
 		return nil, err

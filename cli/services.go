@@ -19,6 +19,8 @@ import (
 	"furrow/internal/sops"
 	"furrow/internal/source"
 	"furrow/internal/stack"
+	"furrow/internal/stack/preview"
+	"furrow/internal/stack/scratch"
 	"furrow/internal/unit"
 )
 
@@ -42,7 +44,7 @@ func (inv *invocation) services(args engine.Args) *services {
 	s := &services{
 		fetcher: source.NewFetcher(inv.cacheDir(), inv.log),
 		states:  backend.NewClient(inv.log),
-		broker:  creds.NewBroker(inv.credentials.command, creds.Role(inv.role()), inv.console.Stderr),
+		broker:  creds.NewBroker(inv.credentials.command, creds.Role(inv.credentials.role()), inv.console.Stderr),
 	}
 	inv.onExit(func() {
 		if err := s.fetcher.Close(); err != nil {
@@ -83,12 +85,12 @@ func (inv *invocation) configServices(s *services, args engine.Args) config.Serv
 }
 
 func (inv *invocation) unitSettings() unit.Settings {
-	implicitBootstrap := inv.legacy && !slices.Contains(inv.strictControls(), "require-explicit-bootstrap")
+	implicitBootstrap := inv.legacy && !slices.Contains(inv.global.activeControls(), "require-explicit-bootstrap")
 	return unit.Settings{
 		Engine: inv.enginePath(), VersionFiles: inv.run.versionFiles,
 		TerragruntVersion: inv.terragruntVersion(), Legacy: inv.legacy, ProcessDir: inv.processDir,
 		ConfigFile: inv.singleConfigFile(), StartDir: inv.dir,
-		Source: unit.SourceSettings{Overrides: inv.overrides(), DownloadDir: inv.downloadDir(), Update: inv.source.update},
+		Source: unit.SourceSettings{Overrides: inv.source.overrides(), DownloadDir: inv.downloadDir(), Update: inv.source.update},
 		Init: unit.InitSettings{
 			Disable:          inv.run.noAutoInit,
 			Bootstrap:        inv.backend.bootstrap || implicitBootstrap,
@@ -109,8 +111,8 @@ func (inv *invocation) configInvocation(args engine.Args) config.Invocation {
 		Command: args.Command(), Args: args.List(), Env: inv.env, ProcessDir: inv.processDir, StartDir: inv.dir,
 		ConfigName: inv.configName(), ConfigFile: inv.singleConfigFile(),
 		Source: inv.source.override, DownloadDir: inv.downloadDir(),
-		Role: inv.role(), Features: inv.config.features, Experiments: inv.experiments(),
-		StrictControls: inv.strictControls(), Legacy: inv.legacy,
+		Role: inv.credentials.role(), Features: inv.config.features, Experiments: inv.global.activeExperiments(),
+		StrictControls: inv.global.activeControls(), Legacy: inv.legacy,
 	}
 }
 
@@ -123,18 +125,9 @@ func (inv *invocation) commandEcho(args engine.Args) io.Writer {
 	return inv.console.Stderr
 }
 
-func (inv *invocation) role() config.Role {
-	f := &inv.credentials
-	return config.Role{ARN: f.role, SessionName: f.sessionName, WebIdentityToken: f.webIdentityToken, Duration: int64(f.duration)}
-}
-
-func (inv *invocation) overrides() source.Overrides {
-	return source.Overrides{Source: inv.source.override, Map: inv.source.replace}
-}
-
 // workDir is where the engine runs for a unit with the given terraform.source and download directory.
 func (inv *invocation) workDir(unitDir, address, downloadDir string) (string, error) {
-	address, err := inv.overrides().Apply(address, inv.many() || unitDir != inv.unitDir())
+	address, err := inv.source.overrides().Apply(address, inv.many() || unitDir != inv.unitDir())
 	if err != nil {
 		return "", err
 	}
@@ -156,11 +149,21 @@ func (inv *invocation) unit(s *services) (*config.Unit, error) {
 	return u, err
 }
 
-// units is the unit of a single run, or all that are selected if the flags ask for many, dependencies first.
-func (inv *invocation) units(ctx context.Context, s *services) ([]*config.Unit, error) {
-	if inv.many() {
-		return inv.selectedUnits(ctx, s)
+// localExecutor runs units on this machine, be it a client or a worker.
+func (inv *invocation) localExecutor(s *services, saving stack.Saving, vault *scratch.Vault) *stack.Local {
+	return &stack.Local{
+		Loader: s.loader, Console: inv.console, Saving: saving,
+		Planner: &preview.Planner{Runner: s.runner, Vault: vault, Dir: inv.dir},
 	}
-	u, err := inv.unit(s)
-	return []*config.Unit{u}, err
+}
+
+// newVault is a place for temporary plans, which lasts until the invocation ends.
+func (inv *invocation) newVault() *scratch.Vault {
+	vault := &scratch.Vault{Parent: inv.env["TMPDIR"]}
+	inv.onExit(func() {
+		if err := vault.Close(); err != nil {
+			inv.log.Warn("Temporary plans were left behind: " + err.Error())
+		}
+	})
+	return vault
 }

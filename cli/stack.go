@@ -15,12 +15,12 @@ func stackCommand(inv *invocation) *command {
 	noValidate := []option{{name: "no-stack-validate", value: boolean(&inv.filters.noStackValidate), hidden: true,
 		usage: "Do not insist that what is generated is a unit or a stack"}}
 	shared := func() []option {
-		return slices.Concat(noValidate, only(inv.queue.options(), "parallelism"), inv.inspectOptions())
+		return slices.Concat(only(inv.queue.options(), "parallelism"), inv.unitOptions(), inv.filters.options(), inv.ignoredRunOptions())
 	}
 	return &command{
 		name: "stack", usage: "Work with the units that terragrunt.stack.hcl describes",
 		subcommands: []*command{{
-			name: "generate", usage: "Write the units of stack files", shared: shared,
+			name: "generate", usage: "Write the units of stack files", options: noValidate, shared: shared,
 			action: func(ctx context.Context, _ []string) error {
 				count, err := inv.generateStacks(ctx, inv.servicesFor("stack"))
 				if err == nil && count == 0 {
@@ -38,11 +38,11 @@ func stackCommand(inv *invocation) *command {
 		}, {
 			name: "output", args: "[ADDRESS]", usage: "Print the outputs of a stack's units",
 			shared: shared,
-			options: []option{
+			options: append([]option{
 				{name: "format", value: choice(&format, "hcl", "json", "raw"), usage: "The output's format"},
 				{name: "json", env: noEnv, value: shorthand(&format, "json"), usage: "The same as --format json"},
 				{name: "raw", env: noEnv, value: shorthand(&format, "raw"), usage: "The same as --format raw"},
-			},
+			}, ignored("this command generates nothing", slices.Clone(noValidate)...)...),
 			action: func(ctx context.Context, args []string) error { return inv.printStackOutputs(ctx, args, format) },
 		}, {
 			name: "clean", usage: "Delete generated units, but not their state",

@@ -60,60 +60,65 @@ func controlNames() []string {
 	return names
 }
 
-// strictControls lists the controls that are on.
-func (inv *invocation) strictControls() []string {
-	if inv.global.strictMode {
+// activeControls lists the controls that are on.
+func (f *globalFlags) activeControls() []string {
+	if f.strictMode {
 		return controlNames()
 	}
-	return inv.global.controls
+	return f.controls
 }
 
 // refuse returns an error if one of the named controls is on.
-func (inv *invocation) refuse(what, advice string, names ...string) error {
+func (f *globalFlags) refuse(what, advice string, names ...string) error {
 	for _, name := range names {
-		if slices.Contains(inv.strictControls(), name) {
+		if slices.Contains(f.activeControls(), name) {
 			return fmt.Errorf("the strict control %s refuses %s: %s", name, what, advice)
 		}
 	}
 	return nil
 }
 
-func (inv *invocation) enforceControls(path commandPath, uses []use) error {
-	for _, c := range path {
-		if err := inv.refuse("the command "+c.name, lowerFirst(c.usage), c.controls...); err != nil {
+// enforceControls refuses the outdated commands, flags and variables of a line.
+func (f *globalFlags) enforceControls(line *commandLine) error {
+	for _, c := range line.path {
+		if err := f.refuse("the command "+c.name, lowerFirst(c.usage), c.controls...); err != nil {
 			return err
 		}
 	}
-	for _, u := range uses {
-		if err := inv.refuse(u.spelling, "leave it out", u.option.controls...); err != nil {
+	for _, u := range line.uses() {
+		if err := f.refuse(u.spelling, "leave it out", u.option.controls...); err != nil {
 			return err
 		}
-		var advice string
-		var names []string
-		switch {
-		case u.oldFlag():
-			advice, names = "use --"+u.option.name, []string{"terragrunt-prefix-flags", "deprecated-flags"}
-		case strings.HasPrefix(u.spelling, "TERRAGRUNT_"):
-			advice, names = "use "+u.option.variable(), []string{"terragrunt-prefix-env-vars", "deprecated-env-vars"}
-		case slices.Contains(u.option.oldEnv, u.spelling):
-			advice, names = "use "+u.option.variable(), []string{"deprecated-env-vars"}
-		}
+		current, names := u.outdated()
+		advice := "use " + current
 		if u.option.oldOnly {
 			advice = "leave it out"
 		}
-		if err := inv.refuse(u.spelling, advice, names...); err != nil {
+		if err := f.refuse(u.spelling, advice, names...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// outdated returns what has replaced an old spelling, and the controls that refuse it: none for a current one.
+func (u use) outdated() (current string, controls []string) {
+	switch {
+	case u.oldFlag():
+		return "--" + u.option.name, []string{"terragrunt-prefix-flags", "deprecated-flags"}
+	case strings.HasPrefix(u.spelling, "TERRAGRUNT_"):
+		return u.option.variable(), []string{"terragrunt-prefix-env-vars", "deprecated-env-vars"}
+	case slices.Contains(u.option.oldEnv, u.spelling):
+		return u.option.variable(), []string{"deprecated-env-vars"}
+	}
+	return "", nil
+}
+
 func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:] }
 
-func (inv *invocation) explainControls() {
-	for _, c := range controls {
-		if c.inert != "" && slices.Contains(inv.global.controls, c.name) {
-			inv.log.Warn(fmt.Sprintf("The strict control %s has no effect: %s.", c.name, c.inert))
-		}
+func (c control) explanation() string {
+	if c.inert != "" {
+		return "No effect: " + c.inert
 	}
+	return "Refuses " + c.refuses
 }

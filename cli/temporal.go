@@ -25,8 +25,6 @@ type temporalFlags struct {
 	workerTimeout int
 }
 
-const machinesGroup = "Many machines"
-
 func (f *temporalFlags) options() []option {
 	return under(machinesGroup, []option{
 		{name: "temporal", value: text(&f.server.Address, "HOST:PORT"),
@@ -52,19 +50,11 @@ type remote struct {
 	stop       context.CancelCauseFunc // for a run that somebody else stopped
 }
 
-// connectWorkers sets inv.remote if --temporal is given, and refuses what workers could not run as it was meant.
-// The context that it returns also ends when the run is cancelled from elsewhere.
-func (inv *invocation) connectWorkers(ctx context.Context, args engine.Args) (_ context.Context, err error) {
-	if inv.temporal.server.Address == "" {
-		for _, u := range inv.given {
-			if u.option.group == machinesGroup && u.option.name != "temporal" {
-				inv.log.Warn(u.spelling + " has no effect without --temporal.")
-			}
-		}
-		return ctx, nil
-	}
+// connectWorkers refuses what workers could not run as it was meant. The context that it returns also ends when the
+// run is cancelled from elsewhere.
+func (inv *invocation) connectWorkers(ctx context.Context, args engine.Args) (_ context.Context, _ *remote, err error) {
 	if err := inv.checkRemoteFlags(args); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	r, f := &remote{}, &inv.queue
 	var outputs []string
@@ -72,24 +62,23 @@ func (inv *invocation) connectWorkers(ctx context.Context, args engine.Args) (_ 
 		outputs = append(outputs, inv.path(path))
 	}
 	if r.checkout, err = checkout.Describe(ctx, inv.dir, inv.env, outputs); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if r.settings, err = inv.remoteSettings(r.checkout); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if r.connection, err = inv.dial(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if r.store, err = r.connection.Store(ctx, inv.temporal.artifacts, inv.dir); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := r.connection.CheckWorkers(ctx, r.store); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	inv.explainUnsent(r.checkout)
 	ctx, r.stop = context.WithCancelCause(ctx)
-	inv.remote = r
-	return ctx, nil
+	return ctx, r, nil
 }
 
 func (inv *invocation) dial(ctx context.Context) (*temporal.Connection, error) {
@@ -121,7 +110,7 @@ func (inv *invocation) explainUnsent(local checkout.Local) {
 	if len(local.Ignored) > 0 {
 		inv.log.Warn("Workers do not have these files, which git ignores: " + abridge(local.Ignored))
 	}
-	for _, u := range inv.given {
+	for _, u := range inv.line.flags {
 		if describesMachine(u.option) {
 			inv.log.Warn(u.spelling + " holds on this machine only: workers have their own.")
 		}
@@ -136,7 +125,7 @@ func (inv *invocation) explainUnsent(local checkout.Local) {
 
 // checkSharedState refuses a pass in which a unit, or one that it reads, keeps its state on one machine.
 func (inv *invocation) checkSharedState(ctx context.Context, p *pass) error {
-	checker := reach.Checker{Fetcher: p.services.fetcher, Overrides: inv.overrides(), Env: inv.env}
+	checker := reach.Checker{Fetcher: p.services.fetcher, Overrides: inv.source.overrides(), Env: inv.env}
 	var local []string
 	for _, c := range p.Graph.Nodes() {
 		read := slices.ContainsFunc(slices.Concat(p.Graph.Dependents(c), p.Graph.Dependencies(c)), func(other *discovery.Component) bool {
@@ -157,21 +146,20 @@ func localStateError(units string) error {
 		"Move it to a backend that all workers reach, with remote_state and init -migrate-state, or run without --temporal", units)
 }
 
-// runRemotely is runPass on workers.
-func (inv *invocation) runRemotely(ctx context.Context, p *pass) (*stack.Ledger, error) {
-	r := inv.remote
-	if len(p.Units()) == 0 {
-		return stack.NewLedger(p.Schedule), nil
+// runRemotely hands a schedule to the workers, and follows it.
+func (inv *invocation) runRemotely(ctx context.Context, r *remote, schedule *stack.Schedule, saving stack.Saving) (*stack.Ledger, error) {
+	if len(schedule.Units()) == 0 {
+		return stack.NewLedger(schedule), nil
 	}
 	run, err := r.connection.Start(ctx, r.store, temporal.Order{
-		Schedule: p.Schedule, Saving: p.saving, Checkout: r.checkout, Settings: r.settings,
+		Schedule: schedule, Saving: saving, Checkout: r.checkout, Settings: r.settings,
 		Parallelism: inv.queue.parallelism, Patience: time.Duration(inv.temporal.workerTimeout) * time.Second,
 	})
 	if err != nil {
 		return nil, err
 	}
 	inv.log.Info(fmt.Sprintf("Workers have the run %s, at commit %.12s. To follow it from anywhere: %s", run.ID, r.checkout.Commit, run.AttachCommand()))
-	return inv.follow(ctx, run, p.saving, r.stop)
+	return inv.follow(ctx, run, saving, r.stop)
 }
 
 // follow shows a run to its end. If that came early it calls stop, so that the run concludes as after a Ctrl-C.

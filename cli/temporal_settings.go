@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -21,17 +20,6 @@ func describesMachine(o *option) bool {
 // staysHere reports whether an option is kept from workers.
 func staysHere(o *option) bool {
 	return o.inert != "" || o.group == machinesGroup || o.name == "working-dir" || o.name == "no-stack-validate" || describesMachine(o)
-}
-
-// uses lists the variables and then the flags that were given, in the order in which they took effect.
-func (inv *invocation) uses() ([]use, error) {
-	blank := newInvocation(inv.argv, inv.env, streams{stdout: io.Discard, stderr: io.Discard})
-	line, err := blank.scan(rootCommand(blank), inv.argv[1:])
-	if err != nil {
-		return nil, err
-	}
-	variables, err := readEnv(inv.env, line)
-	return slices.Concat(variables, line.flags), err
 }
 
 func (u use) portable() temporal.Flag {
@@ -54,15 +42,14 @@ func (inv *invocation) remoteSettings(local checkout.Local) (temporal.Settings, 
 		}
 		s.Argv = append(s.Argv, word)
 	}
-	uses, err := inv.uses()
-	s.Purpose = fmt.Sprint(s.Legacy, s.Dir, inv.global.compat, inv.experiments())
-	for _, u := range slices.DeleteFunc(uses, func(u use) bool { return staysHere(u.option) }) {
+	s.Purpose = fmt.Sprint(s.Legacy, s.Dir, inv.global.compat, inv.global.activeExperiments())
+	for _, u := range slices.DeleteFunc(inv.line.uses(), func(u use) bool { return staysHere(u.option) }) {
 		s.Flags = append(s.Flags, u.portable())
 		if u.option.group != globalGroup && u.option.group != manyGroup {
 			s.Purpose += fmt.Sprintf(" %s=%q", u.option.name, u.text)
 		}
 	}
-	return s, err
+	return s, nil
 }
 
 // adopt sets options as another invocation's flags and variables did. Of two values for one option the later counts.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/console"
 	"furrow/internal/engine"
 	"furrow/internal/stack"
 	"furrow/internal/stack/scratch"
@@ -29,10 +28,6 @@ func workerCommand(inv *invocation) *command {
 			)
 		},
 		action: func(ctx context.Context, _ []string) error {
-			own, err := inv.workerFlags()
-			if err != nil {
-				return err
-			}
 			connection, err := inv.dial(ctx)
 			if err != nil {
 				return err
@@ -40,7 +35,7 @@ func workerCommand(inv *invocation) *command {
 			return connection.Serve(ctx, temporal.Worker{
 				Slots: cmp.Or(slots, stack.DefaultParallelism()), CacheDir: inv.cacheDir(),
 				Open: func(ctx context.Context, root string, args engine.Args, settings temporal.Settings) (temporal.Site, error) {
-					s := &site{worker: inv, root: root, args: args, settings: settings, flags: slices.Clone(own), vault: &scratch.Vault{Parent: inv.env["TMPDIR"]}}
+					s := &site{worker: inv, root: root, args: args, settings: settings, flags: inv.workerFlags()}
 					return s, s.open(ctx)
 				},
 			})
@@ -49,9 +44,8 @@ func workerCommand(inv *invocation) *command {
 }
 
 // workerFlags are those of a worker that hold for the units that it runs, unless a client says otherwise.
-func (inv *invocation) workerFlags() (flags []temporal.Flag, _ error) {
-	uses, err := inv.uses()
-	for _, u := range uses {
+func (inv *invocation) workerFlags() (flags []temporal.Flag) {
+	for _, u := range inv.line.uses() {
 		switch o := u.option; {
 		case o.group == globalGroup || o.group == machinesGroup || o.name == "parallelism":
 			continue
@@ -62,7 +56,7 @@ func (inv *invocation) workerFlags() (flags []temporal.Flag, _ error) {
 		}
 		flags = append(flags, u.portable())
 	}
-	return flags, err
+	return flags
 }
 
 // site is a worker's checkout during one run.
@@ -90,7 +84,8 @@ func (s *site) open(ctx context.Context) (err error) {
 	if s.run, err = s.invocation(s.worker.console.Stderr, s.worker.console.Stderr); err != nil {
 		return err
 	}
-	if s.shared = s.run.services(s.args); s.run.queue.noStackGenerate {
+	s.shared, s.vault = s.run.services(s.args), s.run.newVault()
+	if s.run.queue.noStackGenerate {
 		return nil
 	}
 	if _, err = s.run.generateStacks(ctx, s.shared); err != nil {
@@ -111,14 +106,12 @@ func (s *site) invocation(stdout, stderr io.Writer) (*invocation, error) {
 	inv.dir = filepath.Join(s.root, filepath.FromSlash(s.settings.Dir))
 	inv.processDir = filepath.Join(s.root, filepath.FromSlash(s.settings.ProcessDir))
 
-	shown, err := inv.global.consoleOptions(nil)
+	shown, err := inv.consoleOptions()
 	if err != nil {
 		return nil, err
 	}
-	shown.Dir, shown.ForwardStdout = inv.dir, inv.run.forwardStdout
 	shown.NoColor, shown.ForceColor, shown.NonInteractive = !s.settings.Color, s.settings.Color, !s.settings.Interactive
-	inv.console = console.New(shown, nil, stdout, stderr)
-	inv.log = inv.console.Log
+	inv.openConsole(shown)
 	return inv, nil
 }
 
@@ -137,16 +130,11 @@ func (s *site) Execute(ctx context.Context, task stack.Task, saving stack.Saving
 		return stack.Outcome{}, fmt.Errorf("the commit does not have this unit, which git may ignore: %w", err)
 	}
 	// The client has looked too, but in its own environment.
-	checker := reach.Checker{Fetcher: own.fetcher, Overrides: inv.overrides(), Env: inv.env, Outputs: own.runner}
+	checker := reach.Checker{Fetcher: own.fetcher, Overrides: inv.source.overrides(), Env: inv.env, Outputs: own.runner}
 	if checker.IsLocal(ctx, u) {
 		return stack.Outcome{}, localStateError(task.Name)
 	}
 	return inv.localExecutor(own, saving, s.vault).Execute(ctx, task)
 }
 
-func (s *site) Close() {
-	if err := s.vault.Close(); err != nil {
-		s.worker.log.Warn("Temporary plans were left behind: " + err.Error())
-	}
-	_ = s.run.close()
-}
+func (s *site) Close() { _ = s.run.close() }
