@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/render/address"
+	"furrow/internal/render/literal"
 )
 
 // allAttributes stands for the keyword all in a list of attribute paths.
@@ -17,6 +18,7 @@ const allAttributes = "*"
 // addresses computes a meta-argument whose value is made of addresses or attribute paths. A reference in it stands
 // for itself rather than for a value, so conditionals, for expressions and list functions are followed by hand.
 // Nested lists are flattened, and null is nothing. It reports false after an error, or if the block has to wait.
+// Throughout this file what is the argument's name, which decides the rules as well as the messages.
 func (s scope) addresses(expr hclsyntax.Expression, what string) ([]string, bool) {
 	switch e := expr.(type) {
 	case *hclsyntax.ParenthesesExpr:
@@ -32,7 +34,7 @@ func (s scope) addresses(expr hclsyntax.Expression, what string) ([]string, bool
 	case *hclsyntax.ForExpr:
 		return s.loopAddresses(e, what)
 	case *hclsyntax.FunctionCallExpr:
-		if len(s.analyze(e).objects) > 0 {
+		if len(s.analyze(e).engineRefs) > 0 {
 			if e.Name == "try" {
 				return s.firstAddresses(e.Args, what)
 			}
@@ -44,7 +46,7 @@ func (s scope) addresses(expr hclsyntax.Expression, what string) ([]string, bool
 	if c, ok := chainOf(expr); ok && s.isAddress(expr, c, what) {
 		return s.chainAddresses(c, what)
 	}
-	value, ok := s.public(expr, what)
+	value, ok := s.resolvePublic(expr, what)
 	if !ok {
 		return nil, false
 	}
@@ -63,10 +65,11 @@ func (s scope) allAddresses(exprs []hclsyntax.Expression, what string) (list []s
 	return list, ok
 }
 
+// firstAddresses is try: it takes the first expression that has no error.
 func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list []string, ok bool) {
 	before := len(s.diags)
 	for _, expr := range exprs {
-		s.use(s.analyze(expr))
+		s.guardInputs(s.analyze(expr))
 		s.diags = s.diags[:before]
 		if list, ok = s.addresses(expr, what); len(s.diags) == before {
 			break
@@ -77,23 +80,25 @@ func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list [
 
 func (s scope) loopAddresses(loop *hclsyntax.ForExpr, what string) (list []string, ok bool) {
 	source := s.collection(loop.CollExpr, "collection in "+what, cty.Value.IsKnown)
-	if ok = source != nil; !ok {
+	if source == nil {
 		return nil, false
 	}
 	for _, m := range source.members {
 		inner := s.declareLoop(loop, m.key, m.value)
-		wanted, more := true, []string(nil)
 		if loop.CondExpr != nil {
-			wanted, ok = inner.holds(loop.CondExpr, what)
+			if wanted, ok := inner.holds(loop.CondExpr, what); !ok {
+				return nil, false
+			} else if !wanted {
+				continue
+			}
 		}
-		if wanted {
-			more, ok = inner.addresses(loop.ValExpr, what)
-		}
-		if list = append(list, more...); !ok {
+		more, ok := inner.addresses(loop.ValExpr, what)
+		if !ok {
 			return nil, false
 		}
+		list = append(list, more...)
 	}
-	return list, ok
+	return list, true
 }
 
 // isAddress reports whether a chain is meant as an address or an attribute path, and not as a value that holds some.
@@ -110,9 +115,10 @@ func (s scope) isAddress(expr hclsyntax.Expression, c chain, what string) bool {
 		return true
 	}
 	// To depend on a local is to depend on what it reads.
-	return what == "depends_on" && s.analyze(expr).foreign && !s.inPatch()
+	return what == "depends_on" && s.analyze(expr).needsProbe && !s.inPatch()
 }
 
+// chainAddresses gives the address that a chain is, or one for each instance if it names a group or a part of one.
 func (s scope) chainAddresses(c chain, what string) ([]string, bool) {
 	start, rest, isGroup := s.addressedGroup(c, what)
 	switch {
@@ -148,6 +154,7 @@ func (s scope) chainAddresses(c chain, what string) ([]string, bool) {
 	return list, ok
 }
 
+// addressedGroup is groupOf for a meta-argument.
 func (s scope) addressedGroup(c chain, what string) (start *node, rest []step, isGroup bool) {
 	switch {
 	case what == "ignore_changes", s.inPatch() && what != "module":
@@ -162,17 +169,11 @@ func (s scope) addressedGroup(c chain, what string) (start *node, rest []step, i
 	return s.groupOf(c)
 }
 
-// waitForGroup has the block wait for whatever the group that a chain names waits for.
-func (s scope) waitForGroup(c chain) {
-	subject, _ := c.subject()
-	s.block.waits = append(s.block.waits, wait{what: subject, at: c.at, inherited: true})
-}
-
 // staticPath appends steps to text. Every key must be known, except for one that each or count gives.
 func (s scope) staticPath(text string, steps []step, what string) (string, bool) {
 	for _, st := range steps {
-		if st.attribute() != "" || st.index != nil && slices.ContainsFunc(s.analyze(st.index).objects, isInstanceKey) {
-			text += s.steps([]step{st})
+		if st.attribute() != "" || st.index != nil && slices.ContainsFunc(s.analyze(st.index).engineRefs, isInstanceKey) {
+			text += s.stepsText([]step{st})
 			continue
 		}
 		key, ok := s.staticKey(st, what)
@@ -193,7 +194,7 @@ func (s scope) staticKey(st step, what string) (key cty.Value, ok bool) {
 	if st.index == nil {
 		key, ok, _ = s.keyOf(st)
 	} else {
-		key, ok = s.public(st.index, what)
+		key, ok = s.resolvePublic(st.index, what)
 		at = st.index.Range()
 	}
 	if ok && !address.IsKey(key) {
@@ -238,4 +239,25 @@ func (s scope) parsePath(value cty.Value, at hcl.Range, what string) (hcl.Traver
 		s.errorf(at, "Invalid path in "+what, "%q is not a path: %s.", value.AsString(), err)
 	}
 	return path, err == nil
+}
+
+func keyString(key cty.Value) string {
+	if key.Type() == cty.Number {
+		return literal.Number(key)
+	}
+	return key.AsString()
+}
+
+// addressList writes addresses in brackets, each once.
+func addressList(list []string) string {
+	seen := make(map[string]bool, len(list))
+	list = slices.DeleteFunc(list, func(address string) bool {
+		repeated := seen[address]
+		seen[address] = true
+		return repeated
+	})
+	if len(list) > 3 {
+		return literal.List(list)
+	}
+	return literal.Tuple(list, literal.OneLine)
 }

@@ -3,7 +3,6 @@ package render
 import (
 	"slices"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/refgraph"
@@ -22,7 +21,7 @@ type explicitMoves struct {
 func (r *renderer) explicitMoves() explicitMoves {
 	moves := explicitMoves{destination: map[string]string{}, targets: map[string]bool{}}
 	kinds := func(kind string) bool { return kind == "moved" || kind == "removed" }
-	for _, block := range slices.Concat(r.Module.Blocks, r.renderedBlocks(kinds)) {
+	for _, block := range slices.Concat(r.module.Blocks, r.renderedBlocks(kinds)) {
 		if from := refgraph.Endpoint(block, "from"); kinds(block.Type) && from != nil {
 			to := address.Format(refgraph.Endpoint(block, "to"))
 			moves.destination[address.Format(from)], moves.targets[to] = to, true
@@ -32,20 +31,20 @@ func (r *renderer) explicitMoves() explicitMoves {
 }
 
 // adopt writes the moved blocks that bring a group's instances over from where they were before.
-func (r *renderer) adopt(p *page, b *block) {
+func (a assembly) adopt(p *page, b *block) {
 	if b.syntax.Type == "moved" {
-		r.adoptFormerItems(p, b)
+		a.adoptFormerItems(p, b)
 	}
-	if len(b.expands) == 0 || !b.isGuarded() {
+	if !b.isStatefulGroup() {
 		return
 	}
-	taken, before := map[string]*instance{}, len(r.diags)
+	taken, before := map[string]*instance{}, len(a.diags)
 	for _, inst := range b.instances {
 		taken[inst.address] = inst
 	}
 	for _, inst := range b.instances {
-		s, history := r.scope(b, inst.names), inst.history
-		for i := 1; i < len(history) && len(r.diags) == before; i++ {
+		s, history := a.scope(b, inst.names), inst.history
+		for i := 1; i < len(history) && len(a.diags) == before; i++ {
 			from, to := history[i-1], history[i]
 			if other := taken[from]; other != nil {
 				s.errorf(b.expands[0].at, "Two items claim one address", "This item is to be moved from %s, which belongs to the item %s. "+
@@ -53,26 +52,26 @@ func (r *renderer) adopt(p *page, b *block) {
 			}
 			taken[from] = inst
 			// The engine refuses a plan with -target if it has to move something outside the targets.
-			if _, explicit := r.explicit.destination[from]; !explicit && !r.explicit.targets[to] && !inst.held {
-				p.moved(from, to, Origin{Range: b.expands[0].at, Address: inst.address, Item: inst.names.item()})
+			if _, explicit := a.explicit.destination[from]; !explicit && !a.explicit.targets[to] && !inst.held {
+				p.moved(from, to, Origin{Range: b.expands[0].at, Item: inst.names.item()})
 			}
 		}
-		if len(r.diags) > before {
+		if len(a.diags) > before {
 			return
 		}
 	}
 }
 
 // adoptFormerItems extends each move from a.n["key"] to a.n_key, in case a.n was a group and had no for_each.
-func (r *renderer) adoptFormerItems(p *page, b *block) {
+func (a assembly) adoptFormerItems(p *page, b *block) {
 	for _, inst := range b.instances {
-		item, ok := r.formerItem(inst)
+		item, ok := a.formerItem(inst)
 		if !ok {
 			continue
 		}
-		native := inst.history[1]
-		if _, explicit := r.explicit.destination[item]; !explicit && !r.explicit.targets[item] && !r.explicit.targets[native] {
-			r.explicit.destination[item] = r.explicit.destination[native]
+		native := inst.from
+		if _, explicit := a.explicit.destination[item]; !explicit && !a.explicit.targets[item] && !a.explicit.targets[native] {
+			a.explicit.destination[item] = a.explicit.destination[native]
 			p.moved(item, native, Origin{Range: b.expands[0].at, Item: inst.names.item()})
 		}
 	}
@@ -80,21 +79,21 @@ func (r *renderer) adoptFormerItems(p *page, b *block) {
 
 // formerItem is the other address that the from of a moved block may mean, unless something has that address now.
 func (r *renderer) formerItem(moved *instance) (string, bool) {
-	if len(moved.history) == 0 || len(moved.text) == 0 {
+	if moved.fromAsItem == "" || len(moved.text) == 0 {
 		return "", false
 	}
-	path, err := address.Parse(moved.history[0])
+	path, err := address.Parse(moved.fromAsItem)
 	if err != nil {
 		return "", false
 	}
 	subject, _ := address.Subject(path)
-	return moved.history[0], r.isUndeclared(subject)
+	return moved.fromAsItem, r.isUndeclared(subject)
 }
 
 // history lists the addresses that an instance may have had, up to its own.
 func (s scope) history(inst *instance) []string {
 	b := s.block
-	if len(b.expands) == 0 || !b.isGuarded() {
+	if !b.isStatefulGroup() {
 		return nil
 	}
 	keys, index := slices.Clone(inst.keys), ""
@@ -129,7 +128,7 @@ func (s scope) evaluateMovedFrom() []cty.Value {
 		if x.movedFrom == nil {
 			continue
 		}
-		switch value, ok := s.public(x.movedFrom, "moved_from"); {
+		switch value, ok := s.resolvePublic(x.movedFrom, "moved_from"); {
 		case !ok || value.IsNull():
 		case address.IsKey(value):
 			values[i] = value
@@ -138,16 +137,4 @@ func (s scope) evaluateMovedFrom() []cty.Value {
 		}
 	}
 	return values
-}
-
-// moved writes a moved block, formatted already as there may be very many.
-func (p *page) moved(from, to string, origin Origin) {
-	origin.FirstLine, origin.LastLine = 1, 4
-	origins := []Origin{origin}
-	if origin.Range == (hcl.Range{}) {
-		origins = nil
-	}
-	p.gap = true
-	p.include([]byte("moved {\n  from = "+from+"\n  to   = "+to+"\n}\n"), origins)
-	p.gap = true
 }

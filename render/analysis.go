@@ -17,30 +17,29 @@ import (
 type analysis struct {
 	needs
 
-	expr    hcl.Expression
-	names   []string        // the names that enclosing blocks and expressions declare
-	locals  []string        // the locals that it names itself
-	paths   []hcl.Traversal // all of its own references
-	objects []hcl.Traversal // the references that it makes itself and only the engine can resolve
-	calls   bool
+	expr       hcl.Expression
+	names      []string        // the names that enclosing blocks and expressions declare
+	locals     []string        // the locals that it names itself
+	paths      []hcl.Traversal // all of its own references
+	engineRefs []hcl.Traversal // the references that it makes itself and only the engine can resolve
+	calls      bool            // it calls a function itself
 
 	contexts [2]*hcl.EvalContext // by view; made on first use
-	used     bool                // the guard covers it
+	guarded  bool                // the guard covers it
 	known    *bool               // whether the variables and locals in paths are wholly known; found on first use
 }
 
 // needs is what a value depends on, through any number of locals.
 type needs struct {
-	variables []hcl.Traversal
-	workspace bool
-	secret    bool // some variable has a marked part
-	outside   bool // it reads files or paths, or calls a function that is never folded
-	// reads are the resources, data sources and modules. With provider functions they are what a probe can evaluate.
-	reads   []string
-	foreign bool
+	variables  []hcl.Traversal
+	workspace  bool
+	secret     bool     // some variable has a marked part
+	impure     bool     // it reads files or paths, or calls a function that is never folded
+	reads      []string // the resources, data sources and modules
+	needsProbe bool     // it has reads, or calls a provider's function
 	// obstacle is the first part that can never be known while rendering.
-	obstacle *hcl.Diagnostic
-	through  []*local
+	obstacle  *hcl.Diagnostic
+	viaLocals []*local // the locals on the way
 }
 
 func (n *needs) add(other *needs) {
@@ -51,16 +50,17 @@ func (n *needs) add(other *needs) {
 		}
 	}
 	n.reads = union(n.reads, other.reads)
-	n.through = union(n.through, other.through)
+	n.viaLocals = union(n.viaLocals, other.viaLocals)
 	n.workspace = n.workspace || other.workspace
 	n.secret = n.secret || other.secret
-	n.outside = n.outside || other.outside
-	n.foreign = n.foreign || other.foreign
+	n.impure = n.impure || other.impure
+	n.needsProbe = n.needsProbe || other.needsProbe
 	if n.obstacle == nil {
 		n.obstacle = other.obstacle
 	}
 }
 
+// union appends to list what it lacks of more.
 func union[T comparable](list, more []T) []T {
 	for _, item := range more {
 		if !slices.Contains(list, item) {
@@ -70,7 +70,7 @@ func union[T comparable](list, more []T) []T {
 	return list
 }
 
-func (n *needs) block(at hcl.Range, detail string) {
+func (n *needs) setObstacle(at hcl.Range, detail string) {
 	if n.obstacle == nil {
 		n.obstacle = &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Value is not known while rendering", Detail: detail, Subject: &at}
 	}
@@ -78,21 +78,21 @@ func (n *needs) block(at hcl.Range, detail string) {
 
 // isConstant reports whether the expression is as good as a literal already.
 func (a *analysis) isConstant() bool {
-	return !a.calls && !a.workspace && !a.outside && len(a.names)+len(a.locals)+len(a.objects)+len(a.variables) == 0
+	return !a.calls && !a.workspace && !a.impure && len(a.names)+len(a.locals)+len(a.engineRefs)+len(a.variables) == 0
 }
 
 func (s scope) analyze(expr hcl.Expression) *analysis {
-	if a := s.analyses[expr]; a != nil {
+	if a := s.cache.analyses[expr]; a != nil {
 		return a
 	}
 	a := &analysis{expr: expr, paths: expr.Variables()}
 	for _, path := range a.paths {
 		s.analyzeReference(a, path)
 	}
-	for _, call := range s.callsIn(expr) {
+	for _, call := range callsIn(expr) {
 		s.analyzeCall(a, call)
 	}
-	s.analyses[expr] = a
+	s.cache.analyses[expr] = a
 	return a
 }
 
@@ -105,32 +105,32 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 	subject, steps := address.Subject(path)
 	name := strings.TrimPrefix(subject, root+".")
 	switch {
-	case root == "var" && s.Module.Variables[name] != nil:
+	case root == "var" && s.module.Variables[name] != nil:
 		s.analyzeVariable(a, path, name)
-	case root == "local" && s.Module.Locals[name] != nil:
+	case root == "local" && s.module.Locals[name] != nil:
 		a.locals = union(a.locals, []string{name})
 		a.add(s.local(name).needsAt(path.SourceRange()))
-	case subject == "terraform.workspace" || subject == "tofu.workspace" && s.OpenTofu:
+	case subject == "terraform.workspace" || subject == "tofu.workspace" && s.module.OpenTofu:
 		a.workspace = true
 	case subject == "path.module" || subject == "path.root" || subject == "path.cwd":
-		a.outside = true
+		a.impure = true
 	case steps > 0 && (root == "var" || root == "local"):
-		a.objects = append(a.objects, path)
-		a.block(path.SourceRange(), "The module does not declare "+subject+".")
+		a.engineRefs = append(a.engineRefs, path)
+		a.setObstacle(path.SourceRange(), "The module does not declare "+subject+".")
 	case steps == 0 || isReserved(root) && root != "module" && root != "data":
-		a.objects = append(a.objects, path)
-		a.block(path.SourceRange(), "Only the engine can evaluate "+address.Format(path[:min(2, len(path))])+".")
+		a.engineRefs = append(a.engineRefs, path)
+		a.setObstacle(path.SourceRange(), "Only the engine can evaluate "+address.Format(path[:min(2, len(path))])+".")
 	default:
-		a.objects = append(a.objects, path)
-		a.reads, a.foreign = union(a.reads, []string{subject}), true
+		a.engineRefs = append(a.engineRefs, path)
+		a.reads, a.needsProbe = union(a.reads, []string{subject}), true
 	}
 }
 
 func (s scope) analyzeVariable(a *analysis, path hcl.Traversal, name string) {
 	a.variables = append(a.variables, path)
 	a.secret = a.secret || s.variables.real.GetAttr(name).ContainsMarked()
-	if _, set := s.Variables[name]; !set {
-		a.block(path.SourceRange(), "The variable var."+name+" has no value. Set it in inputs, with -var or in a variable file.")
+	if _, set := s.input.Variables[name]; !set {
+		a.setObstacle(path.SourceRange(), "The variable var."+name+" has no value. Set it in inputs, with -var or in a variable file.")
 	}
 }
 
@@ -140,19 +140,17 @@ func (s scope) analyzeCall(a *analysis, call *hclsyntax.FunctionCallExpr) {
 	_, evaluable := s.functions[call.Name]
 	switch {
 	case strings.HasPrefix(name, "provider::"):
-		a.foreign = true
+		a.needsProbe, a.impure = true, true
 	case !evaluable:
-		a.block(call.NameRange, "Only the engine can call "+name+", if there is such a function.")
+		a.impure = true
+		a.setObstacle(call.NameRange, "Only the engine can call "+name+", if there is such a function.")
 	case !funcs.Pure(name) || name == "sensitive" || name == "nonsensitive":
-		a.outside = true
-	}
-	if !evaluable {
-		a.outside = true
+		a.impure = true
 	}
 }
 
 // callsIn lists the function calls in an expression of either syntax.
-func (s scope) callsIn(expr hcl.Expression) (calls []*hclsyntax.FunctionCallExpr) {
+func callsIn(expr hcl.Expression) (calls []*hclsyntax.FunctionCallExpr) {
 	if native, ok := expr.(hclsyntax.Expression); ok {
 		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
 			if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
@@ -168,12 +166,12 @@ func (s scope) callsIn(expr hcl.Expression) (calls []*hclsyntax.FunctionCallExpr
 		parts = append(parts, pair.Key, pair.Value)
 	}
 	for _, part := range parts {
-		calls = append(calls, s.callsIn(part)...)
+		calls = append(calls, callsIn(part)...)
 	}
 	// Without a context a JSON string evaluates to the source of its template.
 	if text, diags := expr.Value(nil); len(parts) == 0 && !diags.HasErrors() && isText(text) {
 		if parsed, diags := hclsyntax.ParseTemplate([]byte(text.AsString()), expr.Range().Filename, expr.Range().Start); !diags.HasErrors() {
-			return s.callsIn(parsed)
+			return callsIn(parsed)
 		}
 	}
 	return calls
@@ -191,7 +189,7 @@ func isReserved(name string) bool {
 // foldable reports whether an expression's value may stand in its place, and its failure be taken for the engine's.
 // All that it refers to must be known: an operand can decide the result's type even where it is not used.
 func (s scope) foldable(a *analysis) bool {
-	if a.foreign || a.outside || a.obstacle != nil {
+	if a.needsProbe || a.impure || a.obstacle != nil {
 		return false
 	}
 	isShadowed := func(name string) bool { return s.names.lookup(name).element == nil }
@@ -199,7 +197,7 @@ func (s scope) foldable(a *analysis) bool {
 		return false
 	}
 	if a.known == nil {
-		ctx := s.context(a.expr, a, maskedView)
+		ctx := s.context(a, maskedView)
 		a.known = new(!slices.ContainsFunc(a.paths, func(path hcl.Traversal) bool {
 			return s.names.lookup(path.RootName()) == nil && hasUnknown(ctx.Variables[path.RootName()], path[1:])
 		}))
@@ -215,28 +213,13 @@ func hasUnknown(value cty.Value, path hcl.Traversal) bool {
 	return !diags.HasErrors() && !part.IsWhollyKnown()
 }
 
-func (b *binding) isPartial() bool {
-	return b.element.partial || b.iterator && b.key.partial
-}
-
-// use has the guard check the variables and locals that a value came from.
-func (s scope) use(a *analysis) {
-	if a.used {
-		return
-	}
-	a.used = true
-	for _, name := range a.inputs() {
-		s.guarded[name] = true
-	}
-}
-
 // inputs lists, in order, what a value comes from that can change without a new render.
 func (n *needs) inputs() (names []string) {
 	for _, path := range n.variables {
 		name, _ := address.Subject(path)
 		names = append(names, name)
 	}
-	for _, l := range n.through {
+	for _, l := range n.viaLocals {
 		if !tfmodule.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
 			names = append(names, "local."+l.attr.Name)
 		}

@@ -1,17 +1,10 @@
 package render
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-
-	"furrow/internal/refgraph"
-	"furrow/internal/tfmodule"
 )
 
 // block is a top-level block of a template.
@@ -52,16 +45,21 @@ type instance struct {
 	protected bool
 	// held is set if it depends on a deferred block or is one, so that it cannot be planned.
 	held bool
-	// history lists the addresses that it may have had, up to its own. For a moved block they lead up to its from.
+	// history lists the addresses that it may have had, up to its own.
 	history []string
+	// For a moved block, from is its argument as written. If that may name an item of a former group as well as an
+	// instance of a former for_each, fromAsItem is the item's address.
+	from, fromAsItem string
 }
 
 func (b *block) address() string { return b.prefix + b.name }
 
 func (b *block) isPatch() bool { return b != nil && b.syntax.Type == "patch" }
 
-// isGuarded reports whether the block makes something that is kept in state.
-func (b *block) isGuarded() bool { return b.syntax.Type == "resource" || b.syntax.Type == "module" }
+// isStateful reports whether the block makes something that is kept in state.
+func (b *block) isStateful() bool { return b.syntax.Type == "resource" || b.syntax.Type == "module" }
+
+func (b *block) isStatefulGroup() bool { return len(b.expands) > 0 && b.isStateful() }
 
 // repeatsNatively reports whether the engine decides how often the block's body is evaluated, which may be never.
 func (b *block) repeatsNatively() bool {
@@ -81,144 +79,6 @@ func (b *block) newInstance(names *binding) *instance {
 	return inst
 }
 
-// labelCount is the number of labels of the block types that take expand, and -1 for the others.
-func labelCount(blockType string) int {
-	switch blockType {
-	case "resource", "data", "ephemeral", "patch":
-		return 2
-	case "module", "provider", "output":
-		return 1
-	case "import", "moved", "removed":
-		return 0
-	}
-	return -1
-}
-
-// declare reads the structure of the templates.
-func (r *renderer) declare() {
-	for _, name := range []string{renderedName, guardName} {
-		if attr := r.Module.Locals[name]; attr != nil {
-			r.errorf(attr.NameRange, "Reserved name", "Only a render defines local.%s. Give this local another name.", name)
-		}
-	}
-	for _, file := range r.Module.Templates {
-		t := newTemplate(file)
-		r.templates = append(r.templates, t)
-		if t.renderedName() == guardFile {
-			r.errorf(t.body.Range(), "Reserved name", "furrow writes %s itself. Give this template another name.", guardFile)
-		}
-		for _, name := range slices.Sorted(maps.Keys(t.body.Attributes)) {
-			r.errorf(t.body.Attributes[name].NameRange, "Argument outside a block", "A template holds blocks only. Put %s in a locals block.", name)
-		}
-		for _, syntax := range t.body.Blocks {
-			if syntax.Type == "preprocess" {
-				r.guardAllVariables() // its program reads them all
-			} else {
-				t.blocks = append(t.blocks, r.declareBlock(t, syntax))
-			}
-		}
-	}
-}
-
-func (r *renderer) declareBlock(t *template, syntax *hclsyntax.Block) *block {
-	b := &block{template: t, syntax: syntax}
-	labels := labelCount(syntax.Type)
-	if labels >= 0 && len(syntax.Labels) != labels {
-		r.errorf(syntax.DefRange(), "Wrong number of labels", "A %s block takes %d.", syntax.Type, labels)
-		return b
-	}
-	if labels > 0 && slices.ContainsFunc(syntax.Labels, func(label string) bool { return !hclsyntax.ValidIdentifier(label) }) {
-		r.errorf(syntax.DefRange(), "Invalid name", "It must begin with a letter or _, and hold only letters, digits, _ and -.")
-		return b
-	}
-	if syntax.Type == "expand" {
-		r.refuseExpand(syntax)
-	}
-	for _, inner := range syntax.Body.Blocks {
-		if labels >= 0 && isExpand(inner) {
-			r.declareExpand(b, inner)
-		} else {
-			r.refuseExpand(inner)
-		}
-	}
-	switch {
-	case syntax.Type == "provider":
-		r.declareProvider(b)
-	case labels > 0 && !b.isPatch():
-		b.name = syntax.Labels[labels-1]
-		b.prefix = strings.TrimSuffix(refgraph.Address(syntax.AsHCLBlock()), b.name)
-		if len(b.expands) > 0 && syntax.Type != "output" {
-			r.groups[b.address()] = b
-		}
-	}
-	return b
-}
-
-func (r *renderer) declareProvider(b *block) {
-	alias := b.syntax.Body.Attributes["alias"]
-	if alias != nil {
-		s := r.scope(b, nil)
-		s.early = "a provider's alias"
-		value, ok := s.publicAs(alias.Expr, "alias", cty.String)
-		if !ok {
-			return
-		}
-		if !value.IsNull() {
-			b.prefix, b.name = "provider."+b.syntax.Labels[0]+".", value.AsString()
-		}
-	}
-	switch {
-	case b.name != "" && !hclsyntax.ValidIdentifier(b.name):
-		r.errorf(alias.Expr.Range(), "Invalid alias", "An alias must be an identifier, and %q is not.", b.name)
-	case len(b.expands) > 0 && b.name == "":
-		r.errorf(b.syntax.DefRange(), "Provider needs an alias", `Each item's alias is this block's with the key appended. Add alias = "by_%s".`, b.expands[0].name)
-	case len(b.expands) > 0:
-		r.providers[b.syntax.Labels[0]+"."+b.name] = b
-	}
-}
-
-// isExpand tells furrow's block from one that a provider happens to call expand.
-func isExpand(syntax *hclsyntax.Block) bool {
-	return syntax.Type == "expand" && (len(syntax.Labels) > 0 || syntax.Body.Attributes["for_each"] != nil)
-}
-
-func (r *renderer) refuseExpand(syntax *hclsyntax.Block) {
-	if isExpand(syntax) {
-		r.errorf(syntax.DefRange(), "Misplaced expand block", "It belongs directly inside a resource, data, ephemeral, module, "+
-			"provider, output, import, moved, removed or patch block. To nest lists, put several side by side. To repeat a nested block, use dynamic.")
-		return
-	}
-	for _, inner := range syntax.Body.Blocks {
-		r.refuseExpand(inner)
-	}
-}
-
-func (r *renderer) declareExpand(b *block, syntax *hclsyntax.Block) {
-	at := syntax.DefRange()
-	if len(syntax.Labels) != 1 || !hclsyntax.ValidIdentifier(syntax.Labels[0]) {
-		r.errorf(at, "Invalid expand block", `It takes one label, an identifier that names the item: expand "item" { for_each = ... }`)
-		return
-	}
-	x := &expansion{name: syntax.Labels[0], at: at}
-	content, diags := syntax.Body.Content(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{
-		{Name: "for_each", Required: true}, {Name: "key"}, {Name: "moved_from"},
-	}})
-	switch r.diags = append(r.diags, diags...); {
-	case diags.HasErrors():
-	case isReserved(x.name) || slices.Contains([]string{"for", "null", "true", "false"}, x.name):
-		r.errorf(at, "Reserved name", "%q has a meaning of its own in Terraform. Give the item another name.", x.name)
-	case slices.ContainsFunc(b.expands, func(other *expansion) bool { return other.name == x.name }):
-		r.errorf(at, "Duplicate expand block", "This block already has an expand %q. Give one of them another name.", x.name)
-	case content.Attributes["moved_from"] != nil && !b.isGuarded():
-		r.errorf(content.Attributes["moved_from"].NameRange, "Unsupported argument", "Only resources and modules can be moved.")
-	case len(b.expands) == maxExpands:
-		r.errorf(at, "Too many expand blocks", "One block can have at most %d.", maxExpands)
-	default:
-		x.forEach, x.key, x.movedFrom = argument(syntax, "for_each"), argument(syntax, "key"), argument(syntax, "moved_from")
-		b.expands = append(b.expands, x)
-	}
-}
-
 // argument returns the expression of a block's argument, or nil.
 func argument(syntax *hclsyntax.Block, name string) hclsyntax.Expression {
 	if attr := syntax.Body.Attributes[name]; attr != nil {
@@ -227,59 +87,35 @@ func argument(syntax *hclsyntax.Block, name string) hclsyntax.Expression {
 	return nil
 }
 
-// claim is a block or an item that has an address.
-type claim struct {
-	at    hcl.Range
-	names *binding
-}
-
-func (c claim) String() string {
-	if item := c.names.item(); item != "" {
-		return fmt.Sprintf("the item %s at %s", item, place(c.at))
+func (b *block) labels(inst *instance) []string {
+	labels := b.syntax.Labels
+	if len(b.expands) == 0 || len(labels) == 0 || b.syntax.Type == "provider" {
+		return labels
 	}
-	return "the block at " + place(c.at)
+	return append(slices.Clone(labels[:len(labels)-1]), inst.name)
 }
 
-// checkNames refuses two blocks with one address. A group keeps its own, so that a reference to it means one thing.
-func (r *renderer) checkNames() {
-	claims := map[string]claim{}
-	for _, written := range r.Module.Blocks {
-		claims[refgraph.Address(written)] = claim{at: written.DefRange}
-	}
-	add := func(address string, c claim) bool {
-		first, taken := claims[address]
-		if taken && address != "" {
-			r.errorf(c.at, "Two blocks have one name", "Both %s and %s are named %s. Change a key, or rename a block.", first, c, address)
-			return false
-		}
-		claims[address] = c
-		return true
-	}
-	for _, b := range r.blocks() {
-		if len(b.expands) > 0 && b.syntax.Type != "output" && !add(b.address(), claim{at: b.syntax.DefRange()}) {
-			continue
-		}
-		for _, inst := range b.instances {
-			if !add(inst.address, claim{at: b.syntax.DefRange(), names: inst.names}) {
-				break
-			}
-		}
-	}
+// maySkipBody reports whether the engine may make no instance of the block.
+func (b *block) maySkipBody() bool {
+	return b.repeatsNatively() || b.setsLifecycle("enabled")
 }
 
-// template is a template file.
-type template struct {
-	*tfmodule.File
-	body     *hclsyntax.Body
-	blocks   []*block
-	comments []comment
-	outlines map[*hclsyntax.Body][]entry
+// hasSchema reports whether a provider gives the block's arguments their types.
+func (b *block) hasSchema() bool {
+	kind := b.syntax.Type
+	return kind == "provider" || isResourceLike(kind) && !strings.HasPrefix(b.syntax.Labels[0], "terraform_")
 }
 
-func newTemplate(file *tfmodule.File) *template {
-	return &template{File: file, body: file.Body.(*hclsyntax.Body), comments: commentsOf(file), outlines: map[*hclsyntax.Body][]entry{}}
+func isResourceLike(kind string) bool {
+	return kind == "resource" || kind == "data" || kind == "ephemeral"
 }
 
-func (t *template) renderedName() string {
-	return strings.TrimSuffix(t.Name, tfmodule.TemplateSuffix) + tfmodule.RenderedSuffix
+func (b *block) hasIterator(name string) bool {
+	return slices.ContainsFunc(b.expands, func(x *expansion) bool { return x.name == name })
+}
+
+func (b *block) setsLifecycle(name string) bool {
+	return slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
+		return inner.Type == "lifecycle" && argument(inner, name) != nil
+	})
 }

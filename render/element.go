@@ -14,7 +14,7 @@ import (
 // element is one element of a collection that was resolved, or its key.
 type element struct {
 	views
-	veiled  bool // the views differ
+	marked  bool // the views differ
 	partial bool // the masked one has unknown parts
 	from    *provenance
 	// reference gives an expression with which the engine finds the element, for the parts that are not written out.
@@ -24,11 +24,11 @@ type element struct {
 }
 
 func newElement(value cty.Value, from *provenance, reference func() string) *element {
-	e := &element{views: views{value, value}, veiled: value.ContainsMarked(), from: from, reference: reference}
-	if e.veiled {
+	e := &element{views: views{value, value}, marked: value.ContainsMarked(), from: from, reference: reference}
+	if e.marked {
 		e.masked = mask(value)
 	}
-	e.partial = e.veiled || !value.IsWhollyKnown()
+	e.partial = e.marked || !value.IsWhollyKnown()
 	return e
 }
 
@@ -117,7 +117,7 @@ func byNameText(sequence string) string {
 // write gives a short expression for the collection that can be indexed.
 func (c *collectionSource) write() string {
 	c.referenced = true
-	text := c.scope.text(c.expr)
+	text := c.scope.standaloneText(c.expr)
 	switch ty := c.value.Type(); {
 	case c.byName:
 		return c.scope.hoist(byNameText(text))
@@ -126,15 +126,7 @@ func (c *collectionSource) write() string {
 	case isSequence(ty) && c.value.HasMark(probed): // it may be a set
 		return c.scope.hoist("[for item in " + text + " : item]")
 	}
-	return c.scope.short(text)
-}
-
-// short gives a path that has the value of an expression.
-func (r *renderer) short(text string) string {
-	if isPath(text) {
-		return text
-	}
-	return r.hoist(text)
+	return c.scope.asPath(text)
 }
 
 func (c *collectionSource) member(index int, key, value cty.Value, from *provenance, group *node) member {
@@ -163,11 +155,4 @@ func (c *collectionSource) member(index int, key, value cty.Value, from *provena
 		m.value.reference = func() string { return part.text(literal.OneLine) }
 	}
 	return m
-}
-
-// hoist gives an expression a local of its own, so that the engine evaluates it once and not for each item.
-func (r *renderer) hoist(text string) string {
-	name := "furrow_" + digest(text)
-	r.hoisted[name] = text
-	return "local." + name
 }

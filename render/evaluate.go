@@ -3,7 +3,6 @@ package render
 import (
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -16,7 +15,7 @@ import (
 // evaluate gives an expression's value. What only the engine knows is unknown in it.
 func (s scope) evaluate(expr hcl.Expression, which view) (value cty.Value, diags hcl.Diagnostics) {
 	a := s.analyze(expr)
-	ctx := s.context(expr, a, which)
+	ctx := s.context(a, which)
 	if len(a.names) > 0 {
 		ctx = ctx.NewChild()
 		ctx.Variables = make(map[string]cty.Value, len(a.names))
@@ -33,18 +32,8 @@ func (s scope) evaluate(expr hcl.Expression, which view) (value cty.Value, diags
 	return expr.Value(ctx)
 }
 
-func (b *binding) value(which view) cty.Value {
-	switch {
-	case b.element == nil:
-		return cty.DynamicVal
-	case b.iterator:
-		return b.object.in(which)
-	}
-	return b.element.in(which)
-}
-
 // context holds all that an expression names, except for what changes from item to item.
-func (s scope) context(expr hcl.Expression, a *analysis, which view) *hcl.EvalContext {
+func (s scope) context(a *analysis, which view) *hcl.EvalContext {
 	if ctx := a.contexts[which]; ctx != nil {
 		return ctx
 	}
@@ -52,8 +41,8 @@ func (s scope) context(expr hcl.Expression, a *analysis, which view) *hcl.EvalCo
 	for _, name := range a.locals {
 		locals[name] = s.localValue(name, which)
 	}
-	dir, _ := filepath.Abs(s.Module.Dir)
-	workspace := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(s.Workspace)})
+	dir, _ := filepath.Abs(s.module.Dir)
+	workspace := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(s.input.Workspace)})
 	roots := map[string]cty.Value{
 		"var":       s.variables.in(which),
 		"local":     cty.ObjectVal(locals),
@@ -63,11 +52,11 @@ func (s scope) context(expr hcl.Expression, a *analysis, which view) *hcl.EvalCo
 			"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.StringVal(filepath.ToSlash(dir)),
 		}),
 	}
-	for _, path := range a.objects {
+	for _, path := range a.engineRefs {
 		s.addObject(roots, path)
 	}
 	standIns := &hcl.EvalContext{Functions: map[string]function.Function{}}
-	for _, call := range s.callsIn(expr) {
+	for _, call := range callsIn(a.expr) {
 		standIns.Functions[call.Name] = engineOnly()
 	}
 	ctx := standIns.NewChild()
@@ -103,75 +92,6 @@ func withAttribute(object cty.Value, path hcl.Traversal, value cty.Value) cty.Va
 	return cty.ObjectVal(attrs)
 }
 
-// local is a local value of the module, analyzed and evaluated on first use.
-type local struct {
-	attr     *hcl.Attribute
-	analysis *analysis // nil while it is being analyzed
-	values   [2]*cty.Value
-	failure  hcl.Diagnostics // of the real view
-}
-
-func (r *renderer) local(name string) *local {
-	l := r.locals[name]
-	if l == nil {
-		l = &local{attr: r.Module.Locals[name]}
-		r.locals[name] = l
-		l.analysis = r.scope(nil, nil).analyze(l.attr.Expr)
-	}
-	return l
-}
-
-func (l *local) needsAt(reference hcl.Range) *needs {
-	n := &needs{through: []*local{l}}
-	if l.analysis == nil {
-		n.block(reference, "The value of local."+l.attr.Name+" depends on itself.")
-	} else {
-		n.add(&l.analysis.needs)
-	}
-	return n
-}
-
-// localValue is unknown for a local that fails. That is an error of the render only where its value must be known.
-func (r *renderer) localValue(name string, which view) cty.Value {
-	l := r.local(name)
-	if l.values[which] == nil {
-		l.values[which] = new(cty.DynamicVal)
-		s := r.scope(nil, nil)
-		if which == maskedView && !s.foldable(l.analysis) {
-			return cty.DynamicVal
-		}
-		if value, diags := s.evaluate(l.attr.Expr, which); !diags.HasErrors() {
-			l.values[which] = &value
-		} else if which == realView {
-			l.failure = s.discreetly(l.attr.Expr, diags)
-		}
-	}
-	return *l.values[which]
-}
-
-// discreetly returns the errors of a real evaluation in a form that cannot quote a secret.
-func (s scope) discreetly(expr hcl.Expression, diags hcl.Diagnostics) hcl.Diagnostics {
-	if !s.isVeiled(s.analyze(expr)) {
-		return diags
-	}
-	if _, safe := s.evaluate(expr, maskedView); safe.HasErrors() {
-		return safe
-	}
-	hidden := make(hcl.Diagnostics, len(diags))
-	for i, diag := range diags {
-		hidden[i] = &hcl.Diagnostic{
-			Severity: diag.Severity, Summary: diag.Summary, Subject: diag.Subject,
-			Detail: "The details are hidden, because the expression uses a value that may be sensitive.",
-		}
-	}
-	return hidden
-}
-
-// isVeiled reports whether the two views of an expression can differ.
-func (s scope) isVeiled(a *analysis) bool {
-	return a.secret || slices.ContainsFunc(s.elements(a), func(e *element) bool { return e.veiled })
-}
-
 // elements lists the elements that an expression names.
 func (s scope) elements(a *analysis) (found []*element) {
 	for _, name := range a.names {
@@ -180,8 +100,4 @@ func (s scope) elements(a *analysis) (found []*element) {
 		}
 	}
 	return found
-}
-
-func isText(v cty.Value) bool {
-	return v.Type() == cty.String && v.IsKnown() && !v.IsNull()
 }

@@ -2,15 +2,9 @@ package render
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
-
-	"furrow/internal/marks"
-	"furrow/internal/render/literal"
 )
 
 // expansion is an expand block.
@@ -21,13 +15,13 @@ type expansion struct {
 
 	// members is kept if forEach names no iterator, and so is the same for all outer items.
 	members  []member
-	resolved bool
-	usable   bool
+	resolved bool // forEach is of that kind, and has been tried
 
 	sources     []*collectionSource // the values that forEach had
 	guardsItems bool                // the guard checks the items, and not the variables that they came from
 }
 
+// itemsOf resolves for_each. It reports false after an error, or if the block has to wait.
 func (s scope) itemsOf(x *expansion) ([]member, bool) {
 	source := s.collection(x.forEach, "for_each", x.hasKeys)
 	if source == nil {
@@ -47,11 +41,11 @@ func (r *renderer) expand(b *block) {
 
 	s := r.scope(b, nil)
 	if b.syntax.Type == "provider" {
-		s.early = "the list of a provider's configurations"
+		s.beforePlan = "the list of a provider's configurations"
 	}
 	before := len(r.diags)
 	root := &node{}
-	if s.withinLimit() {
+	if s.resolveIndependent() {
 		s.grow(root, 0)
 	}
 	if len(r.diags) == before && len(b.waits) == 0 {
@@ -59,20 +53,21 @@ func (r *renderer) expand(b *block) {
 	}
 }
 
-// withinLimit resolves the lists that do not depend on another, so that one probe reads them all, and so that
-// their product is refused before anything is made of it.
-func (s scope) withinLimit() bool {
+// resolveIndependent resolves the lists that do not depend on another, so that one probe reads them all, and so that
+// their product is refused before anything is made of it. It reports false after an error.
+func (s scope) resolveIndependent() bool {
 	before, product, nested := len(s.diags), 1, false
 	outer := s
 	for _, x := range s.block.expands {
+		known := false
 		if len(outer.analyze(x.forEach).names) > 0 {
 			nested = true
 		} else {
 			s.guardItems(x)
-			x.members, x.usable = s.itemsOf(x)
+			x.members, known = s.itemsOf(x)
 			x.resolved = true
 		}
-		if !nested && x.usable {
+		if known && !nested {
 			if product *= len(x.members); s.items+product > maxItems {
 				s.tooMany(x)
 			}
@@ -129,140 +124,4 @@ func (s scope) grow(parent *node, level int) bool {
 	}
 	slices.Sort(parent.keys)
 	return len(s.diags) == before
-}
-
-// hasKeys reports whether a value of for_each is known well enough to name its items.
-func (x *expansion) hasKeys(marked cty.Value) bool {
-	collection, _ := marked.Unmark()
-	if !collection.IsKnown() {
-		return false
-	}
-	if x.key != nil || collection.IsNull() || !isSequence(collection.Type()) {
-		return true
-	}
-	for it := collection.ElementIterator(); it.Next(); {
-		_, item := it.Element()
-		if key, _ := ownKey(item); !key.IsKnown() {
-			return false
-		}
-	}
-	return true
-}
-
-// ownKey is the item itself, or its name if it has one. The step leads from the item to the key.
-func ownKey(item cty.Value) (key cty.Value, step string) {
-	plain, _ := item.Unmark()
-	if isMapping(plain.Type()) && plain.IsKnown() && !plain.IsNull() {
-		if name, diags := hcl.GetAttr(item, "name", nil); !diags.HasErrors() {
-			return name, ".name"
-		}
-	}
-	return item, ""
-}
-
-// bind declares the iterator for one item, and finds its key.
-func (s scope) bind(x *expansion, index int, m member) (inner scope, key string, ok bool) {
-	inner = s
-	own := m.key
-	if !m.keyed {
-		value, step := ownKey(m.value.real)
-		if own = m.value; step != "" {
-			own = newElement(value, m.value.from, func() string { return m.value.reference() + step })
-		}
-	}
-	if m.keyed && x.releasesKeys() {
-		own = newElement(release(own.real), own.from, own.reference)
-	}
-	inner.names = newIterator(x.name, s.names, index, asKey(own), m.value)
-
-	if x.key != nil {
-		key, ok = inner.givenKey(x)
-	} else if key, ok = inner.keyText(x, own.real); ok && own.veiled {
-		s.factsFor(own.from).add(own.reference(), marks.Plain(own.real))
-	}
-	if !ok {
-		return s, "", false
-	}
-	value := m.value
-	if x.key == nil && own == value && value.veiled {
-		value = knownElement(marks.Plain(value.real), value.from) // it is in the address for all to see
-	}
-	inner.names = newIterator(x.name, s.names, index, knownElement(cty.StringVal(key), value.from), value)
-	return inner, key, true
-}
-
-// releasesKeys reports whether for_each is { for ... : nonsensitive(KEY) => ... }. Over a sensitive collection that is
-// sensitive as a whole, although its author has said that the keys are not.
-func (x *expansion) releasesKeys() bool {
-	loop, ok := x.forEach.(*hclsyntax.ForExpr)
-	if !ok {
-		return false
-	}
-	call, ok := loop.KeyExpr.(*hclsyntax.FunctionCallExpr)
-	return ok && strings.TrimPrefix(call.Name, "core::") == "nonsensitive"
-}
-
-// asKey gives the key that the key argument sees: the one that the item would have without it, or null.
-func asKey(own *element) *element {
-	if own.real.Type() == cty.String {
-		return own
-	}
-	text, err := convert.Convert(own.real, cty.String)
-	if err != nil || own.real.IsNull() {
-		return knownElement(cty.NullVal(cty.String), own.from)
-	}
-	return newElement(text, own.from, func() string { return "tostring(" + own.reference() + ")" })
-}
-
-func newIterator(name string, outer *binding, index int, key, value *element) *binding {
-	object := func(which view) cty.Value {
-		return cty.ObjectVal(map[string]cty.Value{"key": key.in(which), "value": value.in(which), "index": cty.NumberIntVal(int64(index))})
-	}
-	b := &binding{name: name, outer: outer, element: value, iterator: true, key: key, index: index}
-	b.object.real = object(realView)
-	if b.object.masked = b.object.real; key.veiled || value.veiled {
-		b.object.masked = object(maskedView)
-	}
-	return b
-}
-
-func (s scope) givenKey(x *expansion) (string, bool) {
-	value, _, ok := s.resolve(x.key, inFull("key"))
-	if !ok {
-		return "", false
-	}
-	return s.keyText(x, value)
-}
-
-func (s scope) keyText(x *expansion, marked cty.Value) (string, bool) {
-	at, value := x.forEach.Range(), marks.Plain(marked)
-	if x.key != nil {
-		at = x.key.Range()
-	}
-	switch {
-	case value.IsNull():
-		s.errorf(at, "Null key", "A key must be a string or a number.")
-	case !value.Type().IsPrimitiveType() && x.key == nil:
-		s.errorf(at, "Item has no key", "An item that is not a string or a number needs a name attribute that is one. "+
-			"Or add what identifies it to the expand block, such as key = %s.value.id.", x.name)
-	case !value.Type().IsPrimitiveType():
-		s.errorf(at, "Invalid key", "A key must be a string or a number, and this is a %s.", value.Type().FriendlyName())
-	case isSecret(marked):
-		s.errorf(at, "Secret key", "A key becomes part of an address, so it cannot be sensitive or ephemeral. "+
-			"If a sensitive one is safe to show, write key = nonsensitive(%s.key).", x.name)
-	case !literal.Writable(value):
-		s.errorf(at, "Invalid key", "A key must be valid UTF-8, or a finite number.")
-	default:
-		text, _ := convert.Convert(value, cty.String)
-		return text.AsString(), true
-	}
-	return "", false
-}
-
-// instanceName is the rule for names. They are addresses in users' states, so it can never change.
-func instanceName(base string, keys []string) string {
-	if len(keys) == 0 {
-		return base
-	}
-	return base + "_" + literal.Name(strings.Join(keys, "_"))
 }

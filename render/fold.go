@@ -31,10 +31,10 @@ func (s scope) fold(expr hclsyntax.Expression) string {
 		return s.rewrite(expr, a)
 	}
 	key := foldKey{expr, s.mode, s.inPatch()}
-	text, done := s.folded[key]
+	text, done := s.cache.folded[key]
 	if !done {
 		text = s.rewrite(expr, a)
-		s.folded[key] = text
+		s.cache.folded[key] = text
 	}
 	return text
 }
@@ -51,7 +51,7 @@ func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 		s.report(diags)
 		return "null"
 	case diags.HasErrors() && s.inPatch():
-		s.use(a)
+		s.guardInputs(a)
 		return `{}["invalid for these variables"]`
 	case diags.HasErrors():
 		// With literals in it, it would fail in validation too, which evaluates what a plan skips.
@@ -67,7 +67,7 @@ func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 	if len(text) > maxSharedLiteral && len(a.names) == 0 && !s.inPatch() && (s.names != nil || value.Type() != cty.String) {
 		return s.in(symbolic).splice(expr)
 	}
-	s.use(a)
+	s.guardInputs(a)
 	return text
 }
 
@@ -88,7 +88,7 @@ type edit struct {
 
 // apply returns the source of a range with edits made to it. They are in order.
 func (s scope) apply(at hcl.Range, edits []edit) string {
-	source := s.Module.File(at.Filename).Source
+	source := s.module.File(at.Filename).Source
 	var b strings.Builder
 	next := at.Start.Byte
 	for _, e := range edits {
@@ -100,8 +100,8 @@ func (s scope) apply(at hcl.Range, edits []edit) string {
 	return b.String()
 }
 
-// folds rewrites each of some subexpressions, which may be nil.
-func (s scope) folds(edits []edit, exprs ...hclsyntax.Expression) []edit {
+// foldEach rewrites each of some subexpressions, which may be nil.
+func (s scope) foldEach(edits []edit, exprs ...hclsyntax.Expression) []edit {
 	for _, expr := range exprs {
 		if expr != nil {
 			edits = append(edits, edit{expr.Range(), s.fold(expr)})
@@ -120,46 +120,46 @@ func (s scope) splice(expr hclsyntax.Expression) string {
 	var edits []edit
 	switch e := expr.(type) {
 	case *hclsyntax.ParenthesesExpr:
-		edits = s.folds(nil, e.Expression)
+		edits = s.foldEach(nil, e.Expression)
 	case *hclsyntax.UnaryOpExpr:
-		edits = s.folds(nil, e.Val)
+		edits = s.foldEach(nil, e.Val)
 	case *hclsyntax.BinaryOpExpr:
 		if e.Op == hclsyntax.OpLogicalAnd || e.Op == hclsyntax.OpLogicalOr {
 			s = s.lazily() // newer engines let either side decide alone
 		}
-		edits = s.folds(nil, e.LHS, e.RHS)
+		edits = s.foldEach(nil, e.LHS, e.RHS)
 	case *hclsyntax.ConditionalExpr:
 		if text, done := s.prune(e); done {
 			return text
 		}
 		// Both branches stay even if the condition is known: together they decide the type.
-		edits = s.lazily().folds(s.folds(nil, e.Condition), e.TrueResult, e.FalseResult)
+		edits = s.lazily().foldEach(s.foldEach(nil, e.Condition), e.TrueResult, e.FalseResult)
 	case *hclsyntax.TupleConsExpr:
-		edits = s.folds(nil, e.Exprs...)
+		edits = s.foldEach(nil, e.Exprs...)
 	case *hclsyntax.ObjectConsExpr:
 		for _, item := range e.Items {
-			edits = s.folds(s.objectKey(edits, item.KeyExpr), item.ValueExpr)
+			edits = s.foldEach(s.objectKey(edits, item.KeyExpr), item.ValueExpr)
 		}
 	case *hclsyntax.ForExpr:
 		if text, done := s.unroll(e); done {
 			return text
 		}
-		edits = s.shadow(e.KeyVar, e.ValVar).lazily().folds(s.folds(nil, e.CollExpr), e.KeyExpr, e.ValExpr, e.CondExpr)
+		edits = s.shadow(e.KeyVar, e.ValVar).lazily().foldEach(s.foldEach(nil, e.CollExpr), e.KeyExpr, e.ValExpr, e.CondExpr)
 	case *hclsyntax.FunctionCallExpr:
-		return s.call(e)
+		return s.spliceCall(e)
 	case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
 		edits = s.templateEdits(expr)
 	default:
-		edits = s.postfix(expr)
+		edits = s.splicePostfix(expr)
 	}
 	return s.apply(expr.Range(), edits)
 }
 
-// postfix rewrites the parts of an index, an attribute or a splat.
-func (s scope) postfix(expr hclsyntax.Expression) []edit {
+// splicePostfix rewrites the parts of an index, an attribute or a splat.
+func (s scope) splicePostfix(expr hclsyntax.Expression) []edit {
 	source := func(e hclsyntax.Expression) []edit {
 		if followsSplat(e) {
-			return s.postfix(e)
+			return s.splicePostfix(e)
 		}
 		return []edit{{e.Range(), operand(s.fold(e))}}
 	}
@@ -167,9 +167,9 @@ func (s scope) postfix(expr hclsyntax.Expression) []edit {
 	case *hclsyntax.RelativeTraversalExpr:
 		return source(e.Source)
 	case *hclsyntax.IndexExpr:
-		return s.folds(source(e.Collection), e.Key)
+		return s.foldEach(source(e.Collection), e.Key)
 	case *hclsyntax.SplatExpr:
-		return append(source(e.Source), s.lazily().postfix(e.Each)...)
+		return append(source(e.Source), s.lazily().splicePostfix(e.Each)...)
 	}
 	return nil
 }
@@ -209,31 +209,31 @@ func (s scope) objectKey(edits []edit, expr hclsyntax.Expression) []edit {
 	return append(edits, edit{key.Range(), text})
 }
 
-func (s scope) call(e *hclsyntax.FunctionCallExpr) string {
+func (s scope) spliceCall(e *hclsyntax.FunctionCallExpr) string {
 	var edits []edit
 	switch strings.TrimPrefix(e.Name, "core::") {
 	case "try":
-		return s.try(e)
+		return s.spliceTry(e)
 	case "can":
-		edits = s.lazily().folds(nil, e.Args...)
+		edits = s.lazily().foldEach(nil, e.Args...)
 	case "sensitive": // the author says that the argument is a secret
-		edits = s.in(symbolic).folds(nil, e.Args...)
+		edits = s.in(symbolic).foldEach(nil, e.Args...)
 	case "templatestring": // Terraform takes nothing but a reference for the template
 		first := min(1, len(e.Args))
-		edits = s.folds(s.in(symbolic).folds(nil, e.Args[:first]...), e.Args[first:]...)
+		edits = s.foldEach(s.in(symbolic).foldEach(nil, e.Args[:first]...), e.Args[first:]...)
 	default:
-		edits = s.folds(nil, e.Args...)
+		edits = s.foldEach(nil, e.Args...)
 	}
 	return s.apply(e.Range(), edits)
 }
 
-// try leaves out the arguments that are known to fail, and all others if the first of the rest is known.
-func (s scope) try(e *hclsyntax.FunctionCallExpr) string {
+// spliceTry leaves out the arguments that are known to fail, and all others if the first of the rest is known.
+func (s scope) spliceTry(e *hclsyntax.FunctionCallExpr) string {
 	var kept []string
 	for i, arg := range e.Args {
 		if a := s.analyze(arg); s.mode == folding && s.foldable(a) && !e.ExpandFinal {
 			value, diags := s.evaluate(arg, maskedView)
-			if s.use(a); diags.HasErrors() && (len(kept) > 0 || i < len(e.Args)-1) {
+			if s.guardInputs(a); diags.HasErrors() && (len(kept) > 0 || i < len(e.Args)-1) {
 				continue
 			}
 			if len(kept) == 0 && !diags.HasErrors() && literal.Writable(value) {

@@ -70,7 +70,7 @@ func (n *node) child(key cty.Value) *node {
 	return n.children[text.AsString()]
 }
 
-// group returns the expanded block that has this address, or nil. A patch is in another module, which has no groups.
+// group returns the expanded block that has this address, or nil. It expands the block if that is still to do.
 func (s scope) group(address string, at hcl.Range) *block {
 	b := s.groups[address]
 	if b == nil {
@@ -146,14 +146,14 @@ func (s scope) groupReference(c chain, start *node, steps []step) string {
 		return "null"
 	case n == nil:
 		// This fails as the whole group would, and depends on no instance, which could be the one being written.
-		return "{}" + s.steps(rest[:1])
+		return "{}" + s.stepsText(rest[:1])
 	case n.instance == nil && s.names != nil && (n.hoisted != "" || len(n.leaves(nil)) > maxInlineGroup):
 		if n.hoisted == "" {
 			n.hoisted = s.hoist(n.text(literal.Lines))
 		}
-		return n.hoisted + s.steps(rest)
+		return n.hoisted + s.stepsText(rest)
 	}
-	return n.text(s.layout) + s.steps(rest)
+	return n.text(s.layout) + s.stepsText(rest)
 }
 
 func (s scope) noSuchItem(c chain, missing step) {
@@ -164,5 +164,5 @@ func (s scope) noSuchItem(c chain, missing step) {
 		}
 	}
 	s.errorf(c.at, "No such item", "%s selects %s, and the group has no item with that key.",
-		s.source(c.at), s.lazily().steps([]step{missing}))
+		s.source(c.at), s.lazily().stepsText([]step{missing}))
 }

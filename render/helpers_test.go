@@ -59,11 +59,11 @@ func input(t tester, template, plain string, variables cty.Value) render.Input {
 			plain += "\n" + declaration + " {}"
 		}
 	}
-	module, diags := (&tfmodule.Module{Dir: "testdata"}).With(map[string][]byte{"t.furrow.hcl": []byte(template), "main.tf": []byte(plain + "\n")})
+	module, diags := (&tfmodule.Module{Dir: "testdata", OpenTofu: true}).With(map[string][]byte{"t.furrow.hcl": []byte(template), "main.tf": []byte(plain + "\n")})
 	if diags.HasErrors() {
 		t.Fatalf("%s\n%v", template, diags)
 	}
-	return render.Input{Module: module, Variables: variables.AsValueMap(), OpenTofu: true}
+	return render.Input{Module: tfmodule.Seal(module), Variables: variables.AsValueMap()}
 }
 
 func mustRender(t tester, in render.Input) render.Result {

@@ -19,7 +19,7 @@ import (
 // guardItems has the guard check the items of a for_each that names no iterator, if it can.
 func (s scope) guardItems(x *expansion) {
 	if a := s.analyze(x.forEach); s.foldable(a) {
-		x.guardsItems, a.used = true, true
+		x.guardsItems, a.guarded = true, true
 	}
 }
 
@@ -44,13 +44,13 @@ func (r *renderer) itemFacts() map[string]*facts {
 		u := usages[text]
 		first := u.sources[0]
 		a := first.scope.analyze(first.expr)
-		if !slices.ContainsFunc(a.inputs(), func(name string) bool { return !r.guarded[name] }) {
+		if !slices.ContainsFunc(a.inputs(), func(name string) bool { return !r.guard.inputs[name] }) {
 			continue
 		}
 		value, ok := r.canonicalValue(u)
 		if !ok {
-			a.used = false
-			first.scope.use(a)
+			a.guarded = false
+			first.scope.guardInputs(a)
 			continue
 		}
 		names := strings.Join(a.inputs(), " or ")
@@ -78,7 +78,7 @@ func (s scope) addUsage(usages map[string]*usage) {
 	for _, x := range s.block.expands {
 		var u *usage
 		if path, whole := namesIn(x.forEach); x.guardsItems && len(x.sources) > 0 {
-			text := s.text(x.forEach)
+			text := s.standaloneText(x.forEach)
 			if !isPath(text) {
 				text = "(" + endHeredoc(text) + ")"
 			}

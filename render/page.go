@@ -6,8 +6,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
-
-	"furrow/internal/tfmodule"
 )
 
 // page collects lines, and where they came from. Formatting moves no text to another line.
@@ -75,24 +73,22 @@ func (p *page) formatted() []byte {
 	return hclwrite.Format(p.text)
 }
 
-// file puts a template's rendered blocks and its comments together.
-func (r *renderer) file(t *template) File {
-	var p page
-	p.line(tfmodule.RenderedPrefix+" from "+strings.Join(strings.Fields(t.Name), " ")+". Edit that file, not this one.", hcl.Range{})
+// block adds text that has no template, after an empty line.
+func (p *page) block(text string) {
+	var unformatted page
+	unformatted.line(text, hcl.Range{})
 	p.gap = true
-	blocks := t.blocks
-	for _, e := range t.outline(t.body, hcl.Range{End: hcl.Pos{Byte: len(t.Source)}}) {
-		p.gap = p.gap || e.spaced
-		if e.comment != "" {
-			p.line(e.comment, hcl.Range{})
-		} else if len(blocks) > 0 && blocks[0].syntax == e.block {
-			for _, inst := range blocks[0].instances {
-				p.include(inst.text, inst.origins)
-				p.gap = true
-			}
-			r.adopt(&p, blocks[0])
-			blocks = blocks[1:]
-		}
+	p.include(unformatted.formatted(), nil)
+}
+
+// moved writes a moved block, formatted already as there may be very many.
+func (p *page) moved(from, to string, origin Origin) {
+	origin.FirstLine, origin.LastLine = 1, 4
+	origins := []Origin{origin}
+	if origin.Range == (hcl.Range{}) {
+		origins = nil
 	}
-	return File{Name: t.renderedName(), Content: p.text, Origins: p.origins}
+	p.gap = true
+	p.include([]byte("moved {\n  from = "+from+"\n  to   = "+to+"\n}\n"), origins)
+	p.gap = true
 }

@@ -13,14 +13,14 @@ import (
 
 // patch evaluates one item of a patch block. A patch of a whole group is one for each of its module calls.
 func (r *renderer) patch(b *block, inst *instance) (patches []patch.Patch) {
-	w := &writer{instance: inst, waited: len(b.waits)}
+	w := &writer{instance: inst, earlierWaits: len(b.waits)}
 	s := r.scope(b, inst.names)
 	calls := [][]string{nil}
 	if expr := argument(b.syntax, "module"); expr != nil {
 		calls = s.moduleCalls(expr)
 	}
 	w.body(s, b.syntax, "patch")
-	if len(b.waits) > w.waited {
+	if len(b.waits) > w.earlierWaits {
 		return nil
 	}
 	body := w.formatted()
@@ -69,7 +69,7 @@ func callNames(path hcl.Traversal) (names []string) {
 
 // patchValue writes a variable, a local or an item that could not be folded. The patched module cannot refer to it.
 func (s scope) patchValue(expr hclsyntax.Expression) string {
-	value, ok := s.public(expr, "patch")
+	value, ok := s.resolvePublic(expr, "patch")
 	if !ok {
 		return "null"
 	}

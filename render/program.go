@@ -14,10 +14,21 @@ import (
 
 const defaultTimeout = 5 * time.Minute
 
-// Programs evaluates the preprocess blocks of a module's templates, in the order of their source.
+// Program is an evaluated preprocess block.
+type Program struct {
+	Name      string        // the block's label
+	Execute   []string      // the program and its arguments; never empty
+	Output    string        // the file that its standard output becomes; a name without a directory
+	Timeout   time.Duration // positive
+	Sensitive bool          // it is given the sensitive variables too, so its output is a secret
+	Range     hcl.Range     // of the block's header
+}
+
+// Programs evaluates the preprocess blocks of a module's templates, in the order of their source. Running them is up
+// to the caller, whose [Render] then needs a module with their outputs in it. If there are errors, there are no programs.
 func Programs(in Input) ([]Program, hcl.Diagnostics) {
 	var blocks []*hclsyntax.Block
-	for _, file := range in.Module.Templates {
+	for _, file := range in.templates() {
 		for _, syntax := range file.Body.(*hclsyntax.Body).Blocks {
 			if syntax.Type == "preprocess" {
 				blocks = append(blocks, syntax)
@@ -57,7 +68,7 @@ func (r *renderer) program(syntax *hclsyntax.Block) (Program, bool) {
 		return Program{}, false
 	}
 	s := r.scope(&block{syntax: syntax}, nil)
-	s.early = "what a preprocess block writes"
+	s.beforePlan = "what a preprocess block writes"
 	sensitive, ok := s.setting("sensitive", cty.Bool)
 	program := Program{
 		Name: syntax.Labels[0], Range: syntax.DefRange(),
@@ -75,7 +86,7 @@ func (s scope) setting(name string, ty cty.Type) (cty.Value, bool) {
 	if expr == nil {
 		return cty.NilVal, false
 	}
-	value, ok := s.publicAs(expr, name, ty)
+	value, ok := s.resolveAs(expr, name, ty)
 	if ok && value.IsNull() && (name == "execute" || name == "output") {
 		s.invalidSetting(name, "It cannot be null.")
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"furrow/internal/render/literal"
 )
@@ -23,12 +22,12 @@ const (
 func (r *renderer) protectable() []*block {
 	all := r.blocks()
 	patched := slices.ContainsFunc(all, func(b *block) bool {
-		return b.isPatch() && argument(b.syntax, "module") != nil && b.setsPreventDestroy()
+		return b.isPatch() && argument(b.syntax, "module") != nil && b.setsLifecycle("prevent_destroy")
 	})
 	groups := slices.DeleteFunc(all, func(b *block) bool {
-		return len(b.expands) == 0 || !b.isGuarded() || b.syntax.Type == "module" && !patched
+		return !b.isStatefulGroup() || b.syntax.Type == "module" && !patched
 	})
-	if !slices.ContainsFunc(groups, func(b *block) bool { return b.syntax.Type == "module" || b.setsPreventDestroy() }) {
+	if !slices.ContainsFunc(groups, func(b *block) bool { return b.syntax.Type == "module" || b.setsLifecycle("prevent_destroy") }) {
 		return nil
 	}
 	return groups
@@ -49,27 +48,19 @@ func (r *renderer) warnOfInnerProtection() {
 	}
 }
 
-func (b *block) setsPreventDestroy() bool {
-	return slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
-		return inner.Type == "lifecycle" && argument(inner, "prevent_destroy") != nil
-	})
-}
-
 // protect writes the two resources and the moves between them. While something is deferred the keys are incomplete
 // and neither resource is among the targets, so nothing may be moved.
-func (r *renderer) protect(p *page, groups []*block, deferring bool) {
-	protected, successors := map[string]bool{}, maps.Clone(r.explicit.destination)
-	var keys, unprotected []string
+func (a assembly) protect(p *page, groups []*block, deferring bool) {
+	var instances []*instance
 	for _, b := range groups {
-		for _, inst := range b.instances {
-			if protected[inst.address] = inst.protected || r.protectedByPatch[inst.address]; protected[inst.address] {
-				keys = append(keys, literal.String(inst.address))
-			} else {
-				unprotected = append(unprotected, inst.address)
-			}
-			for _, former := range inst.history {
-				successors[former] = inst.address
-			}
+		instances = append(instances, b.instances...)
+	}
+	var keys []string
+	protected := map[string]bool{} // for each instance
+	for _, inst := range instances {
+		protected[inst.address] = inst.protected || a.protectedByPatch[inst.address]
+		if protected[inst.address] {
+			keys = append(keys, literal.String(inst.address))
 		}
 	}
 	slices.Sort(keys)
@@ -87,12 +78,25 @@ depends_on = [local.` + guardName + `]
 resource "terraform_data" "furrow_released" {
 for_each = toset([])
 }`)
-	if deferring {
-		return
+	if !deferring {
+		a.moveKeys(p, instances, protected)
 	}
-	key := func(resource, address string) string { return resource + "[" + literal.String(address) + "]" }
-	for _, address := range unprotected {
-		p.moved(key(protectedAddress, address), key(releasedAddress, address), Origin{})
+}
+
+// moveKeys releases the keys of unprotected instances. The key of a former address goes to the instance that took
+// over from it, or is released if that is not protected.
+func (a assembly) moveKeys(p *page, instances []*instance, protected map[string]bool) {
+	move := func(from, toResource, to string) {
+		p.moved(protectedAddress+"["+literal.String(from)+"]", toResource+"["+literal.String(to)+"]", Origin{})
+	}
+	successors := maps.Clone(a.explicit.destination)
+	for _, inst := range instances {
+		if !protected[inst.address] {
+			move(inst.address, releasedAddress, inst.address)
+		}
+		for _, former := range inst.history {
+			successors[former] = inst.address
+		}
 	}
 	inherited := map[string]bool{}
 	for _, old := range slices.Sorted(maps.Keys(successors)) {
@@ -102,17 +106,9 @@ for_each = toset([])
 			// It is dealt with above, or was never a key.
 		case protected[successor] && !inherited[successor]:
 			inherited[successor] = true
-			p.moved(key(protectedAddress, old), key(protectedAddress, successor), Origin{})
+			move(old, protectedAddress, successor)
 		default:
-			p.moved(key(protectedAddress, old), key(releasedAddress, old), Origin{})
+			move(old, releasedAddress, old)
 		}
 	}
-}
-
-// block adds text that has no template, after an empty line.
-func (p *page) block(text string) {
-	var unformatted page
-	unformatted.line(text, hcl.Range{})
-	p.gap = true
-	p.include(unformatted.formatted(), nil)
 }

@@ -15,7 +15,7 @@ import (
 // mentionsGroup reports whether an expression names a group itself.
 func (s scope) mentionsGroup(expr hclsyntax.Expression) bool {
 	a := s.analyze(expr)
-	return !s.inPatch() && slices.ContainsFunc(a.reads, func(name string) bool { return s.groups[name] != nil }) && len(a.objects) > 0
+	return !s.inPatch() && slices.ContainsFunc(a.reads, func(name string) bool { return s.groups[name] != nil }) && len(a.engineRefs) > 0
 }
 
 // knownValue gives the value of an expression that would fold.

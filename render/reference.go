@@ -8,122 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/address"
 	"furrow/internal/render/literal"
 )
-
-// chain is a name followed by attributes and indexes, which HCL's parser spreads over three kinds of node.
-type chain struct {
-	root  string
-	steps []step
-	at    hcl.Range
-}
-
-// nullProvider is the one common provider whose name HCL takes for a value.
-const nullProvider = "null"
-
-// step is a static step, or else an index that is computed.
-type step struct {
-	static hcl.Traverser
-	index  hclsyntax.Expression
-}
-
-func chainOf(expr hclsyntax.Expression) (c chain, ok bool) {
-	switch e := expr.(type) {
-	case *hclsyntax.ScopeTraversalExpr:
-		return staticChain(e.Traversal, e.Range()), true
-	case *hclsyntax.RelativeTraversalExpr:
-		if c, ok = chainOf(e.Source); hcl.ExprAsKeyword(e.Source) == nullProvider {
-			c, ok = chain{root: nullProvider}, true
-		}
-		c.steps = append(c.steps, staticSteps(e.Traversal)...)
-	case *hclsyntax.IndexExpr:
-		c, ok = chainOf(e.Collection)
-		c.steps = append(c.steps, step{index: e.Key})
-	}
-	c.at = expr.Range()
-	return c, ok
-}
-
-func staticChain(path hcl.Traversal, at hcl.Range) chain {
-	return chain{root: path.RootName(), steps: staticSteps(path[1:]), at: at}
-}
-
-func staticSteps(path hcl.Traversal) []step {
-	steps := make([]step, len(path))
-	for i, traverser := range path {
-		steps[i].static = traverser
-	}
-	return steps
-}
-
-// attribute is the name that a step selects with a dot, if it does.
-func (st step) attribute() string {
-	attr, _ := st.static.(hcl.TraverseAttr)
-	return attr.Name
-}
-
-// subject returns the object that the chain names, if any, and the steps after that.
-func (c chain) subject() (string, []step) {
-	path := hcl.Traversal{hcl.TraverseRoot{Name: c.root}}
-	for _, st := range c.steps[:min(2, len(c.steps))] {
-		path = append(path, st.static)
-	}
-	name, steps := address.Subject(path)
-	return name, c.steps[max(steps, 1)-1:]
-}
-
-// keyOf gives the key of a step, if it is known without looking at a secret, and whether computing it failed.
-func (s scope) keyOf(st step) (key cty.Value, known, failed bool) {
-	switch static := st.static.(type) {
-	case hcl.TraverseAttr:
-		return cty.StringVal(static.Name), true, false
-	case hcl.TraverseIndex:
-		return static.Key, true, false
-	}
-	a := s.analyze(st.index)
-	if !s.foldable(a) {
-		return cty.NilVal, false, false
-	}
-	key, diags := s.evaluate(st.index, maskedView)
-	if known = !diags.HasErrors() && literal.Writable(key); known || diags.HasErrors() {
-		s.use(a)
-	}
-	return key, known, diags.HasErrors()
-}
-
-func (s scope) steps(steps []step) string {
-	var b strings.Builder
-	for _, st := range steps {
-		if st.index != nil {
-			b.WriteString("[" + endHeredoc(s.fold(st.index)) + "]")
-		} else {
-			b.WriteString(address.Step(st.static))
-		}
-	}
-	return b.String()
-}
-
-// elementOf returns the element that steps from a name lead into, if any, and the steps within it.
-func (b *binding) elementOf(steps []step) (*element, []step) {
-	if !b.iterator {
-		return b.element, steps
-	}
-	if len(steps) == 0 {
-		return nil, nil
-	}
-	name := steps[0].attribute()
-	if index, ok := steps[0].static.(hcl.TraverseIndex); ok && isText(index.Key) {
-		name = index.Key.AsString()
-	}
-	switch name {
-	case "key":
-		return b.key, steps[1:]
-	case "value":
-		return b.element, steps[1:]
-	}
-	return nil, steps
-}
 
 // reference writes a chain that could not be folded. It reports false if the caller had better take the chain apart,
 // as a part of it may fold.
@@ -135,10 +21,10 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 	subject, rest := c.subject()
 	switch {
 	case s.inPatch() && bound == nil && subject == "path.module":
-		return "path.root" + s.steps(rest), true
+		return "path.root" + s.stepsText(rest), true
 	case bound == nil && (subject == "" || c.root != "var" && c.root != "local"), bound != nil && bound.element == nil:
-		return c.root + s.steps(c.steps), true
-	case slices.ContainsFunc(c.steps, s.isOpen):
+		return c.root + s.stepsText(c.steps), true
+	case slices.ContainsFunc(c.steps, s.hasUnknownKey):
 		return "", false
 	case s.inPatch():
 		return s.patchValue(expr), true
@@ -146,17 +32,11 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 		return s.boundReference(bound, c), true
 	}
 	value := s.withUndeclaredSecrets(expr, c.root, strings.TrimPrefix(subject, c.root+"."))
-	text := s.part(value, func() string { return subject }, rest, c.root == "var" && s.mode == folding, c)
+	text := s.selection(value, func() string { return subject }, rest, c.root == "var" && s.mode == folding, c)
 	if len(text) > maxSharedLiteral {
 		return s.hoist(text), true
 	}
 	return text, true
-}
-
-// isOpen reports whether only the engine knows a step's key.
-func (s scope) isOpen(st step) bool {
-	_, known, failed := s.keyOf(st)
-	return !known && !failed
 }
 
 // withUndeclaredSecrets gives the value of a variable or local if the engine has to be told that parts of it are
@@ -164,19 +44,21 @@ func (s scope) isOpen(st step) bool {
 func (s scope) withUndeclaredSecrets(expr hcl.Expression, root, name string) cty.Value {
 	a := s.analyze(expr)
 	switch {
-	case !a.secret || s.mode == bare:
-	case root == "var" && s.Module.Variables[name] != nil:
-		s.use(a)
+	case !a.secret || s.mode == standalone:
+	case root == "var" && s.module.Variables[name] != nil:
+		s.guardInputs(a)
 		return s.variables.real.GetAttr(name)
-	case root == "local" && s.Module.Locals[name] != nil:
-		s.use(a)
+	case root == "local" && s.module.Locals[name] != nil:
+		s.guardInputs(a)
 		return s.localValue(name, realView)
 	}
 	return cty.DynamicVal
 }
 
 func (s scope) boundReference(bound *binding, c chain) string {
-	write := func(e *element, steps []step) string { return s.part(e.real, e.reference, steps, s.mode == folding, c) }
+	write := func(e *element, steps []step) string {
+		return s.selection(e.real, e.reference, steps, s.mode == folding, c)
+	}
 	e, rest := bound.elementOf(c.steps)
 	if e != nil {
 		return write(e, rest)
@@ -186,11 +68,11 @@ func (s scope) boundReference(bound *binding, c chain) string {
 		return index
 	}
 	parts := []string{index, write(bound.key, nil), write(bound.element, nil)}
-	return literal.Object([]string{"index", "key", "value"}, parts, literal.OneLine) + s.steps(rest)
+	return literal.Object([]string{"index", "key", "value"}, parts, literal.OneLine) + s.stepsText(rest)
 }
 
-// part writes what some steps select from a value. The reference is how the engine finds the value.
-func (s scope) part(value cty.Value, reference func() string, steps []step, literals bool, c chain) string {
+// selection writes what some steps select from a value. The reference is how the engine finds the value.
+func (s scope) selection(value cty.Value, reference func() string, steps []step, literals bool, c chain) string {
 	for _, st := range steps {
 		key, known, _ := s.keyOf(st)
 		selected, diags := cty.DynamicVal, hcl.Diagnostics(nil)
@@ -212,16 +94,16 @@ func (s scope) part(value cty.Value, reference func() string, steps []step, lite
 		if len(steps) > 0 {
 			text = operand(text)
 		}
-		return text + s.steps(steps)
+		return text + s.stepsText(steps)
 	}
-	if s.mode == bare || !value.HasMarkDeep(undeclared) && (!literals || s.names.lookup(c.root) == nil) {
+	if s.mode == standalone || !value.HasMarkDeep(undeclared) && (!literals || s.names.lookup(c.root) == nil) {
 		return path()
 	}
-	return s.mixed(value, path, literals)
+	return s.partlyLiteral(value, path, literals)
 }
 
-// mixed writes a value with references in place of the parts that cannot be written out, or of all parts.
-func (s scope) mixed(value cty.Value, path func() string, literals bool) string {
+// partlyLiteral writes a value with references in place of the parts that cannot be written out, or of all parts.
+func (s scope) partlyLiteral(value cty.Value, path func() string, literals bool) string {
 	if literals && literal.Writable(value) {
 		return literal.Value(value, s.layout)
 	}
@@ -234,7 +116,7 @@ func (s scope) mixed(value cty.Value, path func() string, literals bool) string 
 		return path()
 	}
 	return literal.Collection(value, s.layout, func(key, element cty.Value) string {
-		return s.mixed(element, func() string { return path() + stepTo(ty, key) }, literals)
+		return s.partlyLiteral(element, func() string { return path() + stepTo(ty, key) }, literals)
 	})
 }
 
@@ -244,10 +126,4 @@ func stepTo(ty cty.Type, key cty.Value) string {
 		return literal.Attribute(key.AsString())
 	}
 	return "[" + literal.Value(key, literal.OneLine) + "]"
-}
-
-// isPath reports whether text is a name with static steps.
-func isPath(text string) bool {
-	_, err := address.Parse(text)
-	return err == nil
 }

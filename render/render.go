@@ -6,12 +6,10 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/hclfile"
@@ -27,9 +25,10 @@ const (
 	maxBytes   = 256 << 20 // of all rendered files
 )
 
-// Render expands the templates of a module. Equal inputs give equal bytes. If there are errors, there is no result.
+// Render expands the templates of a module. Equal inputs give equal bytes. If there are errors, the result is empty,
+// as it is for a module without templates. No diagnostic quotes a secret.
 func Render(in Input) (Result, hcl.Diagnostics) {
-	if len(in.Module.Templates) == 0 {
+	if len(in.templates()) == 0 {
 		return Result{}, nil
 	}
 	r := newRenderer(in)
@@ -52,66 +51,58 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 
 // renderer is the state of one render.
 type renderer struct {
-	Input
-	diags hcl.Diagnostics
+	input  Input
+	module *tfmodule.Module
+	diags  hcl.Diagnostics
 
-	templates []*template
-	groups    map[string]*block // the blocks with expand that expressions can name, by address
-	providers map[string]*block // the provider blocks with expand, by NAME.ALIAS
-	declared  map[string]bool   // the addresses in plain files; found on first use
-	items     int
-	bytes     int
+	catalog
+	items int // made so far, for maxItems
 
 	variables views
 	functions map[string]function.Function
+	cache     cache
+
+	// What the instances leave for the guard file.
+	guard            guard
+	hoisted          map[string]string // the expressions of the locals that rendered blocks share, by name
+	probes           map[string]Probe  // by key
+	protectedByPatch map[string]bool   // by the address of a call in this module
+}
+
+// cache holds what is the same for all items, and is worked out on first use.
+type cache struct {
 	locals    map[string]*local
 	analyses  map[hcl.Expression]*analysis
 	folded    map[foldKey]string
+	traits    map[moduleSource]tfmodule.Traits
 	formatter formatter
-
-	guarded  map[string]bool        // the variables and locals whose values were used
-	facts    facts                  // what else was used, unless it comes from a resource
-	hoisted  map[string]string      // the locals that rendered blocks share
-	probes   map[string]probeSource // by key
-	explicit explicitMoves
-
-	traits           map[moduleSource]tfmodule.Traits
-	protectedByPatch map[string]bool // by the address of a call in this module
 }
 
 func newRenderer(in Input) *renderer {
-	if in.Workspace == "" {
-		in.Workspace = "default"
-	}
+	in.Workspace = cmp.Or(in.Workspace, "default")
+	module := tfmodule.Unseal(in.Module)
 	return &renderer{
-		Input:     in,
-		groups:    map[string]*block{},
-		providers: map[string]*block{},
-		variables: variableViews(in),
-		functions: functionTable(in),
-		locals:    map[string]*local{},
-		analyses:  map[hcl.Expression]*analysis{},
-		folded:    map[foldKey]string{},
-		formatter: formatter{},
-		guarded:   map[string]bool{},
-		hoisted:   map[string]string{},
-		probes:    map[string]probeSource{},
-
-		traits:           map[moduleSource]tfmodule.Traits{},
+		input:     in,
+		module:    module,
+		catalog:   newCatalog(module),
+		variables: variableViews(module, in.Variables),
+		functions: functionTable(module),
+		cache: cache{
+			locals:    map[string]*local{},
+			analyses:  map[hcl.Expression]*analysis{},
+			folded:    map[foldKey]string{},
+			traits:    map[moduleSource]tfmodule.Traits{},
+			formatter: formatter{},
+		},
+		guard:            guard{inputs: map[string]bool{}},
+		hoisted:          map[string]string{},
+		probes:           map[string]Probe{},
 		protectedByPatch: map[string]bool{},
 	}
 }
 
 func (r *renderer) root() tfmodule.Root {
-	return tfmodule.Root{Dir: r.Module.Dir, Env: proc.Env{"TF_DATA_DIR": r.DataDir}, OpenTofu: r.OpenTofu}
-}
-
-// blocks lists the top-level blocks of all templates, in the order of their source.
-func (r *renderer) blocks() (all []*block) {
-	for _, t := range r.templates {
-		all = append(all, t.blocks...)
-	}
-	return all
+	return tfmodule.Root{Dir: r.module.Dir, Env: proc.Env{"TF_DATA_DIR": r.input.DataDir}, OpenTofu: r.module.OpenTofu}
 }
 
 func (r *renderer) errorf(at hcl.Range, summary, detail string, args ...any) {
@@ -124,16 +115,18 @@ func (r *renderer) expandAll() {
 	}
 }
 
+// writeAll gives each instance its text, and returns those of patch blocks.
 func (r *renderer) writeAll() (patches []patch.Patch) {
+	size := 0
 	for _, b := range r.blocks() {
 		for _, inst := range b.instances {
 			before := len(r.diags)
-			if b.syntax.Type == "patch" {
+			if b.isPatch() {
 				patches = append(patches, r.patch(b, inst)...)
 			} else {
 				r.write(b, inst)
 			}
-			if r.bytes > maxBytes {
+			if size += len(inst.text); size > maxBytes {
 				r.errorf(b.syntax.DefRange(), "Rendered files are too large",
 					"With this block they pass the limit of %d MiB. Does each item refer to all items of another group?", maxBytes>>20)
 				return nil
@@ -146,34 +139,7 @@ func (r *renderer) writeAll() (patches []patch.Patch) {
 	return patches
 }
 
-func (r *renderer) assemble(result *Result) {
-	r.warnOfInnerProtection()
-	r.explicit = r.explicitMoves()
-	for _, t := range r.templates {
-		result.Files = append(result.Files, r.file(t))
-	}
-	result.Files = append(result.Files, r.bookkeeping(result))
-	slices.SortFunc(result.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
-
-	for _, b := range r.blocks() {
-		if len(b.expands) > 0 && b.isGuarded() && b.root != nil {
-			result.Expanded = append(result.Expanded, b.root.addresses()...)
-		}
-	}
-	slices.Sort(result.Expanded)
-}
-
 // place names a range for a message about another one.
 func place(at hcl.Range) string {
 	return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line)
-}
-
-// isSequence reports whether values of a type have elements without keys.
-func isSequence(ty cty.Type) bool {
-	return ty.IsListType() || ty.IsTupleType() || ty.IsSetType()
-}
-
-// isMapping reports whether values of a type have elements with string keys.
-func isMapping(ty cty.Type) bool {
-	return ty.IsMapType() || ty.IsObjectType()
 }

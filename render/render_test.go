@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/render/probing"
 	"furrow/render"
 )
 
@@ -36,10 +37,10 @@ resource "q" "n" {
 	for i, line := range strings.Split(string(file.Content), "\n") {
 		if strings.Contains(line, "mistake") || strings.Contains(line, "[2]") || strings.Contains(line, "from =") {
 			origin := file.Origins[slices.IndexFunc(file.Origins, func(o render.Origin) bool { return o.FirstLine <= i+1 && i+1 <= o.LastLine })]
-			got = append(got, fmt.Sprintf("%d %s %s", origin.Range.Start.Line, origin.Address, origin.Item))
+			got = append(got, fmt.Sprintf("%d %s", origin.Range.Start.Line, origin.Item))
 		}
 	}
-	want := []string{`5 q.n_a x "a"`, `7 q.n_a x "a"`, `5 q.n_b x "b"`, `7 q.n_b x "b"`, `3 q.n_a x "a"`, `3 q.n_b x "b"`}
+	want := []string{`5 x "a"`, `7 x "a"`, `5 x "b"`, `7 x "b"`, `3 x "a"`, `3 x "b"`}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -71,7 +72,7 @@ func TestUncheckedAnswersStayOutOfTheGuard(t *testing.T) {
 		expand "ip" { for_each = broker.b.ips }
 	}`, `resource "broker" "b" {}`, cty.EmptyObjectVal)
 	answers := withAnswer(nil, mustRender(t, in).Probes[0], value(t, `["x"]`))
-	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: render.Unchecked(answers)} {
+	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: probing.Unchecked(answers)} {
 		in.Probed = probed
 		if text := allContent(mustRender(t, in)); strings.Contains(text, "stale render") != checked || !strings.Contains(text, `"n_x"`) {
 			t.Errorf("checked should be %t:\n%s", checked, text)

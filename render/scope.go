@@ -2,8 +2,6 @@ package render
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -13,8 +11,8 @@ import (
 // scope is where an expression stands. It is passed by value, and its methods return narrower ones.
 type scope struct {
 	*renderer
-	block *block
-	names *binding
+	block *block   // nil in a local
+	names *binding // the innermost first
 	mode  mode
 
 	layout literal.Layout
@@ -22,56 +20,18 @@ type scope struct {
 	lazy bool
 	// untyped is set where a provider's schema converts the value.
 	untyped bool
-	// early names what is being evaluated, if the engine needs that before it can plan, which rules out a probe.
-	early string
+	// beforePlan names what is being evaluated, if the engine needs that before it can plan, which rules out a probe.
+	beforePlan string
 }
 
 // mode says how much of an expression is rewritten. Every mode replaces iterators and group references.
 type mode int
 
 const (
-	folding  mode = iota // what is known becomes a literal
-	symbolic             // nothing does
-	bare                 // nor is anything wrapped in sensitive(), as the result is shown to nobody
+	folding    mode = iota // what is known becomes a literal
+	symbolic               // nothing does
+	standalone             // nor is anything wrapped in sensitive(), as the text is for the guard file and is shown to nobody
 )
-
-// binding is a name that an expand block, a for expression or a dynamic block declares.
-type binding struct {
-	name  string
-	outer *binding
-	// element is nil if only the engine knows the value.
-	element *element
-	// An iterator is an object with a key, a value and an index. Any other name is the element itself.
-	iterator bool
-	key      *element
-	index    int
-	object   views
-	// strict is set for a dynamic block's iterator if the engine is sure to evaluate that block's for_each.
-	strict bool
-}
-
-func (b *binding) lookup(name string) *binding {
-	for b != nil && b.name != name {
-		b = b.outer
-	}
-	return b
-}
-
-// item names the items that the iterators stand for, outermost first.
-func (b *binding) item() string {
-	var parts []string
-	for ; b != nil; b = b.outer {
-		switch {
-		case !b.iterator:
-		case !isText(b.key.masked):
-			parts = append(parts, fmt.Sprintf("%s at index %d", b.name, b.index))
-		default:
-			parts = append(parts, fmt.Sprintf("%s %q", b.name, b.key.masked.AsString()))
-		}
-	}
-	slices.Reverse(parts)
-	return strings.Join(parts, ", ")
-}
 
 func (r *renderer) scope(b *block, names *binding) scope {
 	return scope{renderer: r, block: b, names: names}
@@ -99,13 +59,13 @@ func (s scope) in(m mode) scope {
 }
 
 // inPatch reports whether the text is for another module, where the variables and locals of this one do not exist.
-// Bare text is for the guard, which is in this one.
+// Standalone text is for the guard file, which is in this one.
 func (s scope) inPatch() bool {
-	return s.mode != bare && s.block.isPatch()
+	return s.mode != standalone && s.block.isPatch()
 }
 
 func (s scope) source(at hcl.Range) string {
-	return string(s.Module.Text(at))
+	return string(s.module.Text(at))
 }
 
 // errorf reports a mistake, and names the item that it concerns.

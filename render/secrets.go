@@ -1,26 +1,25 @@
 package render
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/funcs"
 	"furrow/internal/marks"
 	"furrow/internal/render/probing"
+	"furrow/internal/tfmodule"
 )
 
 // Folding never sees a marked value: it evaluates with unknown values in their place, so that no function and no
 // error message can pass one on. Only what must be known (keys and meta-arguments) is evaluated with real values.
 
-// veil is a mark that a render adds to marks.Sensitive, or uses instead of it.
-type veil int
+// ownMark is a mark that a render adds to marks.Sensitive, or uses instead of it.
+type ownMark int
 
 const (
 	// undeclared goes with marks.Sensitive where the engine does not know that the value is a secret.
-	undeclared veil = iota
+	undeclared ownMark = iota
 	// ephemeral goes with marks.Sensitive, and no function removes it.
 	ephemeral
 	// released is what nonsensitive leaves: the value may become a key, but its parts stay references.
@@ -61,21 +60,16 @@ func mask(v cty.Value) cty.Value {
 	return masked
 }
 
-// hasMarkDeep reports whether any part of v has one of the marks.
-func hasMarkDeep(v cty.Value, wanted ...any) bool {
-	return slices.ContainsFunc(wanted, v.HasMarkDeep)
-}
-
 // isSecret reports whether any part of v must stay out of names and meta-arguments.
 func isSecret(v cty.Value) bool {
-	return hasMarkDeep(v, marks.Sensitive, ephemeral)
+	return v.HasMarkDeep(marks.Sensitive) || v.HasMarkDeep(ephemeral)
 }
 
 // variableViews is the object that var names. Unset variables are unknown in it.
-func variableViews(in Input) views {
+func variableViews(module *tfmodule.Module, values map[string]cty.Value) views {
 	masked, real := map[string]cty.Value{}, map[string]cty.Value{}
-	for name, declared := range in.Module.Variables {
-		value, set := in.Variables[name]
+	for name, declared := range module.Variables {
+		value, set := values[name]
 		switch {
 		case !set:
 			value = cty.DynamicVal
@@ -106,42 +100,39 @@ func keepSecrets(v cty.Value) cty.Value {
 	return kept
 }
 
-func functionTable(in Input) map[string]function.Function {
-	table := funcs.Engine(in.Module.Dir, in.OpenTofu)
-	table["nonsensitive"] = function.New(&function.Spec{
-		Params: []function.Parameter{anyArgument()},
-		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
-		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
-	})
-	table["core::nonsensitive"] = table["nonsensitive"]
-	return table
-}
-
 // release is what nonsensitive does.
 func release(v cty.Value) cty.Value {
 	plain, found := v.Unmark()
 	if _, secret := found[marks.Sensitive]; !secret {
 		return v
 	}
-	maps.DeleteFunc(found, func(mark any, _ struct{}) bool { return mark == marks.Sensitive || mark == undeclared })
+	delete(found, marks.Sensitive)
+	delete(found, undeclared)
 	return plain.WithMarks(found).Mark(released)
-}
-
-// engineOnly stands in for a function that only the engine can call.
-func engineOnly() function.Function {
-	return function.New(&function.Spec{
-		VarParam: new(anyArgument()),
-		Type:     function.StaticReturnType(cty.DynamicPseudoType),
-		Impl:     func([]cty.Value, cty.Type) (cty.Value, error) { return cty.DynamicVal, nil },
-	})
-}
-
-func anyArgument() function.Parameter {
-	return function.Parameter{
-		Name: "value", Type: cty.DynamicPseudoType,
-		AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true,
-	}
 }
 
 // Unchecked is probing.Unchecked.
 func Unchecked(answers map[string]cty.Value) map[string]cty.Value { return probing.Unchecked(answers) }
+
+// withoutSecrets returns the errors of a real evaluation in a form that cannot quote a secret.
+func (s scope) withoutSecrets(expr hcl.Expression, diags hcl.Diagnostics) hcl.Diagnostics {
+	if !s.usesMarked(s.analyze(expr)) {
+		return diags
+	}
+	if _, safe := s.evaluate(expr, maskedView); safe.HasErrors() {
+		return safe
+	}
+	hidden := make(hcl.Diagnostics, len(diags))
+	for i, diag := range diags {
+		hidden[i] = &hcl.Diagnostic{
+			Severity: diag.Severity, Summary: diag.Summary, Subject: diag.Subject,
+			Detail: "The details are hidden, because the expression uses a value that may be sensitive.",
+		}
+	}
+	return hidden
+}
+
+// usesMarked reports whether the two views of an expression can differ.
+func (s scope) usesMarked(a *analysis) bool {
+	return a.secret || slices.ContainsFunc(s.elements(a), func(e *element) bool { return e.marked })
+}

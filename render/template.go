@@ -1,88 +1,98 @@
 package render
 
 import (
-	"bytes"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/tfmodule"
 )
 
-// quoting is the string or heredoc that interpolations stand in.
-type quoting struct {
-	marker string // of a heredoc
-	// strips is set if there may be a ~, whose effect depends on the text next to it.
-	strips bool
+// template is a template file.
+type template struct {
+	*tfmodule.File
+	body     *hclsyntax.Body
+	blocks   []*block
+	comments []comment
+	outlines map[*hclsyntax.Body][]entry
 }
 
-// templateEdits rewrites the interpolations and directives of a string or a heredoc.
-func (s scope) templateEdits(expr hclsyntax.Expression) []edit {
-	s.layout = literal.OneLine
-	if wrap, ok := expr.(*hclsyntax.TemplateWrapExpr); ok {
-		return s.folds(nil, wrap.Wrapped)
-	}
-	source := s.source(expr.Range())
-	q := quoting{strips: strings.Contains(source, "~")}
-	if strings.HasPrefix(source, "<<") {
-		q.marker, _, _ = strings.Cut(source, "\n")
-	}
-	return s.templateParts(nil, expr, q)
+func newTemplate(file *tfmodule.File) *template {
+	return &template{File: file, body: file.Body.(*hclsyntax.Body), comments: commentsOf(file), outlines: map[*hclsyntax.Body][]entry{}}
 }
 
-// templateParts takes a whole template, or the body of a directive.
-func (s scope) templateParts(edits []edit, template hclsyntax.Expression, q quoting) []edit {
-	for _, part := range template.(*hclsyntax.TemplateExpr).Parts {
-		switch e := part.(type) {
-		case *hclsyntax.LiteralValueExpr:
-		case *hclsyntax.TemplateJoinExpr:
-			loop := e.Tuple.(*hclsyntax.ForExpr)
-			edits = s.shadow(loop.KeyVar, loop.ValVar).lazily().templateParts(s.folds(edits, loop.CollExpr), loop.ValExpr, q)
-		case *hclsyntax.ConditionalExpr:
-			if !bytes.HasPrefix(s.Module.Text(e.Range()), []byte("%{")) {
-				edits = append(edits, s.interpolation(e, q))
-				break
-			}
-			edits = s.lazily().templateParts(s.folds(edits, e.Condition), e.TrueResult, q)
-			edits = s.lazily().templateParts(edits, e.FalseResult, q)
-		default:
-			edits = append(edits, s.interpolation(e, q))
+func (t *template) renderedName() string {
+	return strings.TrimSuffix(t.Name, tfmodule.TemplateSuffix) + tfmodule.RenderedSuffix
+}
+
+type comment struct {
+	text string // without the end of the line
+	at   hcl.Range
+}
+
+func commentsOf(file *tfmodule.File) (comments []comment) {
+	tokens, _ := hclsyntax.LexConfig(file.Source, file.Name, hcl.InitialPos) // it was parsed without errors
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenComment {
+			c := comment{text: strings.TrimRight(string(token.Bytes), " \t\n"), at: token.Range}
+			c.at.End.Line = c.at.Start.Line + strings.Count(c.text, "\n")
+			comments = append(comments, c)
 		}
 	}
-	return edits
+	return comments
 }
 
-// interpolation rewrites the expression in ${ }. If that gives plain text, the text takes the place of it all.
-func (s scope) interpolation(expr hclsyntax.Expression, q quoting) edit {
-	at, text := expr.Range(), s.fold(expr)
-	source := s.Module.File(at.Filename).Source
-	inner, plain := q.plain(text)
-	if !plain || !bytes.HasSuffix(source[:at.Start.Byte], []byte("${")) || source[at.End.Byte] != '}' {
-		return edit{at, text}
-	}
-	// A $ or % that ends the text before would join what follows the replacement.
-	if before := source[at.Start.Byte-len("${")-1]; before == '$' || before == '%' {
-		return edit{at, text}
-	}
-	whole := hcl.Range{Start: hcl.Pos{Byte: at.Start.Byte - len("${")}, End: hcl.Pos{Byte: at.End.Byte + len("}")}}
-	return edit{whole, inner}
+// entry is an argument, a block or a comment of a body.
+type entry struct {
+	attr    *hclsyntax.Attribute
+	block   *hclsyntax.Block
+	comment string
+	at      hcl.Range
+
+	inner    []string // the comments within an argument or a block
+	trailing bool     // it is a comment that starts on the line where the entry before ends
+	spaced   bool     // an empty line comes before it
 }
 
-// plain returns the text of a literal string or whole number, if it means the same when it stands in the template.
-func (q quoting) plain(expr string) (string, bool) {
-	text, quoted := strings.CutPrefix(expr, `"`)
-	if quoted {
-		text, quoted = strings.CutSuffix(text, `"`)
+// outline lists what lies in a body, in order. Comments count from the start of within, so a header's are included.
+func (t *template) outline(body *hclsyntax.Body, within hcl.Range) []entry {
+	if entries, done := t.outlines[body]; done {
+		return entries
 	}
-	isNumber := strings.Trim(expr, "0123456789") == "" && (expr[0] != '0' || len(expr) == 1)
-	// Empty text is out, as a template of one interpolation alone does not make a string of it.
-	if q.strips || text == "" || !quoted && !isNumber || strings.ContainsAny(text, "$%{\\\"\n") {
-		return "", false
+	var entries []entry
+	for _, attr := range body.Attributes {
+		entries = append(entries, entry{attr: attr, at: attr.SrcRange})
 	}
-	if q.marker != "" && (strings.TrimSpace(text) != text || text[0] >= utf8.RuneSelf || strings.Contains(q.marker, text)) {
-		return "", false // it could change the indentation, combine with a space of it, or end the heredoc
+	for _, block := range body.Blocks {
+		entries = append(entries, entry{block: block, at: block.Range()})
 	}
-	return text, true
+	first, _ := slices.BinarySearchFunc(t.comments, within.Start.Byte, func(c comment, start int) int { return c.at.Start.Byte - start })
+	for _, c := range t.comments[first:] {
+		if c.at.Start.Byte >= within.End.Byte {
+			break
+		}
+		entries = append(entries, entry{comment: c.text, at: c.at})
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return a.at.Start.Byte - b.at.Start.Byte })
+	t.outlines[body] = nest(entries)
+	return t.outlines[body]
+}
+
+// nest moves comments into the entries that they lie in, and notes how the rest are laid out.
+func nest(sorted []entry) (entries []entry) {
+	for _, e := range sorted {
+		if len(entries) > 0 {
+			last := &entries[len(entries)-1]
+			if e.at.Start.Byte < last.at.End.Byte {
+				last.inner = append(last.inner, e.comment)
+				continue
+			}
+			e.trailing = e.comment != "" && e.at.Start.Line == last.at.End.Line
+			e.spaced = e.at.Start.Line > last.at.End.Line+1
+		}
+		entries = append(entries, e)
+	}
+	return entries
 }

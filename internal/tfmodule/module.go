@@ -15,6 +15,7 @@ import (
 // Module is one directory of Terraform files and templates. Callers share it and must not change it.
 type Module struct {
 	Dir              string
+	OpenTofu         bool    // it was read by the rules of OpenTofu, not of Terraform
 	Files, Templates []*File // sorted by name
 
 	// Variables and Locals include the templates' own, with override files applied.
@@ -24,8 +25,7 @@ type Module struct {
 	// Blocks are the top-level blocks of Files, except for those of override files, which are in Overrides.
 	Blocks, Overrides []*hcl.Block
 
-	openTofu bool
-	byName   map[string]*File
+	byName map[string]*File
 }
 
 // Load reads what the user wrote in dir: Terraform files and templates, but not the files that furrow rendered.
@@ -61,17 +61,17 @@ func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(stri
 		return nil, diags
 	}
 	maps.Copy(sources, overlay)
-	return (&Module{Dir: dir, openTofu: openTofu}).With(sources)
+	return (&Module{Dir: dir, OpenTofu: openTofu}).With(sources)
 }
 
 // With returns the module as it would be with these files in its directory. A nil content stands for no file.
 // Only the given files are parsed.
 func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
-	next := &Module{Dir: m.Dir, openTofu: m.openTofu, byName: map[string]*File{}}
+	next := &Module{Dir: m.Dir, OpenTofu: m.OpenTofu, byName: map[string]*File{}}
 	maps.Copy(next.byName, m.byName)
 	var diags hcl.Diagnostics
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		if sources[name] == nil || !IsConfig(name, m.openTofu) && !IsTemplate(name) {
+		if sources[name] == nil || !IsConfig(name, m.OpenTofu) && !IsTemplate(name) {
 			delete(next.byName, name)
 			continue
 		}

@@ -1,0 +1,75 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/render/literal"
+	"furrow/internal/tfmodule"
+)
+
+// guardFileName is the name of the one rendered file that has no template.
+const guardFileName = "furrow_guard" + tfmodule.RenderedSuffix
+
+// assembly is the last step of a render, when all instances are written.
+type assembly struct {
+	*renderer
+	explicit explicitMoves
+}
+
+// assemble adds the files to a result, and the addresses that expand made.
+func (r *renderer) assemble(result *Result) {
+	r.warnOfInnerProtection()
+	a := assembly{r, r.explicitMoves()}
+	for _, t := range r.templates {
+		result.Files = append(result.Files, a.file(t))
+	}
+	result.Files = append(result.Files, a.guardFile(result))
+	slices.SortFunc(result.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
+
+	for _, b := range r.blocks() {
+		if b.isStatefulGroup() && b.root != nil {
+			result.Expanded = append(result.Expanded, b.root.addresses()...)
+		}
+	}
+	slices.Sort(result.Expanded)
+}
+
+// file puts a template's rendered blocks and its comments together.
+func (a assembly) file(t *template) File {
+	var p page
+	p.line(tfmodule.RenderedPrefix+" from "+strings.Join(strings.Fields(t.Name), " ")+". Edit that file, not this one.", hcl.Range{})
+	p.gap = true
+	blocks := t.blocks
+	for _, e := range t.outline(t.body, hcl.Range{End: hcl.Pos{Byte: len(t.Source)}}) {
+		p.gap = p.gap || e.spaced
+		if e.comment != "" {
+			p.line(e.comment, hcl.Range{})
+		} else if len(blocks) > 0 && blocks[0].syntax == e.block {
+			for _, inst := range blocks[0].instances {
+				p.include(inst.text, inst.origins)
+				p.gap = true
+			}
+			a.adopt(&p, blocks[0])
+			blocks = blocks[1:]
+		}
+	}
+	return File{Name: t.renderedName(), Content: p.text, Origins: p.origins}
+}
+
+// guardFile writes what belongs to no template: the guard, shared locals, protection and stubs.
+func (a assembly) guardFile(result *Result) File {
+	var p page
+	p.line(tfmodule.RenderedPrefix+" for all templates of this module. Do not edit.", hcl.Range{})
+	locals := append([]string{renderedName + " = true", guardName + " = " + literal.List(a.guardChecks(result.Patches))}, a.sharedLocals()...)
+	p.block("locals {\n" + strings.Join(locals, "\n\n") + "\n}")
+	if groups := a.protectable(); len(groups) > 0 {
+		a.protect(&p, groups, len(result.Deferred) > 0)
+	}
+	if len(result.Deferred) > 0 {
+		writeStubs(&p, result)
+	}
+	return File{Name: guardFileName, Content: p.text, Origins: p.origins}
+}

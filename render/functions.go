@@ -1,0 +1,37 @@
+package render
+
+import (
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"furrow/internal/funcs"
+	"furrow/internal/tfmodule"
+)
+
+// functionTable is the engine's functions, with a nonsensitive that leaves the mark released.
+func functionTable(module *tfmodule.Module) map[string]function.Function {
+	table := funcs.Engine(module.Dir, module.OpenTofu)
+	table["nonsensitive"] = function.New(&function.Spec{
+		Params: []function.Parameter{anyArgument()},
+		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
+		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
+	})
+	table["core::nonsensitive"] = table["nonsensitive"]
+	return table
+}
+
+// engineOnly stands in for a function that only the engine can call.
+func engineOnly() function.Function {
+	return function.New(&function.Spec{
+		VarParam: new(anyArgument()),
+		Type:     function.StaticReturnType(cty.DynamicPseudoType),
+		Impl:     func([]cty.Value, cty.Type) (cty.Value, error) { return cty.DynamicVal, nil },
+	})
+}
+
+func anyArgument() function.Parameter {
+	return function.Parameter{
+		Name: "value", Type: cty.DynamicPseudoType,
+		AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true,
+	}
+}

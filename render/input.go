@@ -1,0 +1,43 @@
+package render
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/tfmodule"
+)
+
+// Module is a root module's Terraform files and templates, parsed. It never changes, so renders may share it.
+type Module = tfmodule.Sealed
+
+// Load reads the module in dir, without the files that an earlier render left there. It follows the rules of OpenTofu
+// or else of Terraform, and so does each render of the module.
+func Load(dir string, openTofu bool) (Module, hcl.Diagnostics) {
+	module, diags := tfmodule.Load(dir, openTofu)
+	return tfmodule.Seal(module), diags
+}
+
+// Input is all that a render depends on, besides the files that its templates read and the modules that they call.
+type Input struct {
+	Module Module // the zero Module has no templates
+
+	// Variables holds the values that the engine will give the root variables: defaults included, and converted to
+	// their types. One that is absent is unset, which is an error only where its value must be known.
+	// A part that is unknown defers the blocks that need it. A part with the mark "sensitive" is a secret, like the
+	// value of a variable that is declared sensitive or ephemeral, and is written as a reference.
+	Variables map[string]cty.Value
+
+	Workspace string // the value of terraform.workspace; "default" if empty
+	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty
+	OpenTofu  bool   // unused
+
+	// Probed answers the Probes of earlier results, by [Probe.Key]. An answer may be partly or wholly unknown.
+	Probed map[string]cty.Value
+}
+
+func (in Input) templates() []*tfmodule.File {
+	if module := tfmodule.Unseal(in.Module); module != nil {
+		return module.Templates
+	}
+	return nil
+}

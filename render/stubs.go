@@ -1,0 +1,48 @@
+package render
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/render/literal"
+	"furrow/internal/render/probing"
+)
+
+// deferredAddress is the stub that stands for all that is deferred. Whatever refers to it is left out of the targets,
+// and its precondition fails any plan that has none.
+const deferredAddress = "terraform_data.furrow_deferred"
+
+// The names in package probing.
+const (
+	ProbeAddress    = probing.Address
+	ProbingVariable = probing.Variable
+)
+
+// writeStubs writes the resource at deferredAddress, and the one at probing.Address if there is something to probe.
+func writeStubs(p *page, result *Result) {
+	message := "furrow: incomplete render: " + result.Deferred[0].Address + " is deferred, because " + result.Deferred[0].Reason +
+		". Planning without it could destroy its instances. Run furrow plan or furrow apply."
+	p.block(`variable "` + probing.Variable + `" {
+type = bool
+default = false
+}
+
+resource "terraform_data" "furrow_deferred" {
+lifecycle {
+precondition {
+condition = var.` + probing.Variable + `
+error_message = ` + literal.String(message) + `
+}
+}
+}`)
+	if len(result.Probes) == 0 {
+		return
+	}
+	var probes page
+	probes.line(`resource "terraform_data" "furrow_probe" {`+"\ninput = {", hcl.Range{})
+	for _, probe := range result.Probes {
+		probes.line(probe.Key+" = "+probe.Expression, probe.Range)
+	}
+	probes.line("}\n}", hcl.Range{})
+	p.gap = true
+	p.include(probes.formatted(), probes.origins)
+}

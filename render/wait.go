@@ -1,0 +1,111 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/marks"
+)
+
+// wait is a value that a block needs and cannot have yet.
+type wait struct {
+	what    string
+	at      hcl.Range
+	awaited []marks.Awaited
+	probe   string   // the key of a probe that has no answer
+	answers []string // or the keys of those whose answers are not known well enough
+	// inherited is set if what is a deferred group.
+	inherited bool
+	// omits is set if an instance is left out, as it is not valid without the value.
+	omits bool
+}
+
+// isUpstream reports whether the value waits for an unknown input, rather than for something in this unit.
+func (w wait) isUpstream() bool {
+	return len(w.awaited) > 0 || !w.inherited && w.probe == "" && len(w.answers) == 0
+}
+
+func (w wait) reason() string {
+	switch {
+	case w.inherited:
+		return "it refers to " + w.what + ", which is deferred"
+	case w.probe != "" && len(w.awaited) == 0:
+		return fmt.Sprintf("its %s at %s depends on other objects of the unit", w.what, place(w.at))
+	}
+	return fmt.Sprintf("its %s at %s is known only after apply", w.what, place(w.at))
+}
+
+// probeOrWait deals with a value that is not known well enough: a probe may have the answer, or the block has to wait.
+func (s scope) probeOrWait(expr hclsyntax.Expression, d demand, from *provenance) (cty.Value, bool) {
+	for _, l := range from.viaLocals {
+		if l.failure.HasErrors() {
+			s.report(l.failure)
+			return cty.NilVal, false
+		}
+	}
+	w := wait{what: d.what, awaited: s.awaited(&from.needs), at: expr.Range(), answers: from.answers}
+	switch {
+	case len(w.awaited) > 0 && (s.beforePlan != "" || !from.unprobed):
+		// Only another unit can help.
+	case from.obstacle != nil && (!from.unprobed || len(from.reads) == 0):
+		s.errorf(*from.obstacle.Subject, from.obstacle.Summary, "%s It is needed for %s at %s.", from.obstacle.Detail, d.what, place(w.at))
+		return cty.NilVal, false
+	case from.needsProbe && s.beforePlan != "":
+		s.errorf(w.at, "Value is not known while rendering",
+			"The engine needs %s before it can plan, so it cannot depend on a resource, a data source or a module. "+
+				"Compute it from variables, locals and files, or in another unit.", s.beforePlan)
+		return cty.NilVal, false
+	case from.unprobed:
+		if i := slices.IndexFunc(from.reads, s.isUndeclared); i >= 0 {
+			s.errorf(w.at, "Reference to undeclared object", "The module does not declare %s, which is needed for %s.", from.reads[i], d.what)
+			return cty.NilVal, false
+		}
+		key := s.probeKey(expr)
+		answer, found := s.input.Probed[key]
+		if found && d.enough(answer) {
+			from.answers, from.unprobed = union(slices.Clone(from.answers), []string{key}), false
+			return answer.Mark(probed), true
+		}
+		if w.probe = key; found {
+			w.probe, w.answers = "", []string{key}
+		}
+	}
+	s.block.waits = append(s.block.waits, w)
+	return cty.NilVal, false
+}
+
+func (s scope) probeKey(expr hclsyntax.Expression) string {
+	// The probe stands in this module even if the block is a patch, and its answer must show what is secret.
+	outside := s.scope(nil, s.names).lazily().in(symbolic)
+	text := enclose(outside.fold(expr))
+	key := "p" + digest(text)
+	s.probes[key] = Probe{Key: key, Expression: text, Range: expr.Range()}
+	return key
+}
+
+// awaited lists the outputs of other units whose unknown parts a value depends on.
+func (s scope) awaited(n *needs) (awaited []marks.Awaited) {
+	for _, path := range n.variables {
+		value, set := s.input.Variables[path[1].(hcl.TraverseAttr).Name]
+		if !set {
+			continue
+		}
+		if part, diags := path[2:].TraverseRel(value); !diags.HasErrors() {
+			value = part
+		}
+		if !marks.Plain(value).IsWhollyKnown() {
+			awaited = union(awaited, marks.AwaitedBy(value))
+		}
+	}
+	return awaited
+}
+
+// waitForGroup has the block wait for whatever the group that a chain names waits for.
+func (s scope) waitForGroup(c chain) {
+	subject, _ := c.subject()
+	s.block.waits = append(s.block.waits, wait{what: subject, at: c.at, inherited: true})
+}
