@@ -4,21 +4,14 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
-	"github.com/hashicorp/go-getter"
-	urlhelper "github.com/hashicorp/go-getter/helper/url"
-)
-
-var (
-	forcedGetter = regexp.MustCompile(`^((?:[A-Za-z0-9]+::)+)(.+)$`)
-	hasScheme    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
-	webScheme    = regexp.MustCompile(`(?i)^https?://`)
+	"furrow/internal/fspath"
 )
 
 // An address is a source string after go-getter's detection, split at its first "//".
@@ -41,106 +34,6 @@ func parseAddress(source, baseDir string) (address, error) {
 	return addr, nil
 }
 
-func detect(source, baseDir string) (address, error) {
-	hosts := hostDetectors()
-	// The web address of a known host stands for its shorthand. That of an S3 object stays a public link.
-	if bare := webScheme.ReplaceAllString(source, ""); detects(hosts, bare) {
-		source = bare
-	}
-	hosts = append(hosts, new(getter.S3Detector))
-	if !forcedGetter.MatchString(source) && !hasScheme.MatchString(source) && (isPath(source) || !detects(hosts, source)) {
-		return localAddress(source, baseDir), nil
-	}
-	if !strings.Contains(source, "://") { // git::../modules is a path, but a malformed URL is not
-		hosts = append(hosts, new(getter.FileDetector))
-	}
-	detected, err := getter.Detect(source, baseDir, hosts)
-	if err != nil {
-		return address{}, err
-	}
-	var addr address
-	if parts := forcedGetter.FindStringSubmatch(detected); parts != nil {
-		addr.forced, detected = parts[1], parts[2]
-	}
-	parsed, err := urlhelper.Parse(detected)
-	if err != nil {
-		return address{}, err
-	}
-	addr.root = *parsed
-	addr.root.Path, addr.subdir, _ = strings.Cut(parsed.Path, "//")
-	if addr.getter() == "file" {
-		addr.root.Path = path.Clean(addr.root.Path)
-	}
-	return addr, nil
-}
-
-func hostDetectors() []getter.Detector {
-	return []getter.Detector{
-		new(getter.GitHubDetector), new(getter.GitLabDetector), new(getter.GitDetector),
-		bitbucketDetector{}, new(getter.GCSDetector),
-	}
-}
-
-// detects reports whether one of the detectors takes the source for its own, well-formed or not.
-func detects(detectors []getter.Detector, source string) bool {
-	for _, detector := range detectors {
-		if _, ok, err := detector.Detect(source, ""); ok || err != nil {
-			return true
-		}
-	}
-	return false
-}
-
-func isPath(source string) bool {
-	return strings.HasPrefix(source, ".") || filepath.IsAbs(source)
-}
-
-// localAddress names a folder as go-getter does, but never takes a "%" or "#" in baseDir for URL syntax.
-func localAddress(source, baseDir string) address {
-	source, _, _ = strings.Cut(source, "?")
-	dir, subdir, _ := strings.Cut(source, "//")
-	if info, err := os.Lstat(baseDir); err == nil && info.Mode()&os.ModeSymlink != 0 {
-		if target, err := filepath.EvalSymlinks(baseDir); err == nil {
-			baseDir = target
-		}
-	}
-	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !exists(absolute(baseDir, dir)) {
-		dir = decoded
-	}
-	return address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
-}
-
-// follow makes dir absolute. Terragrunt reads ".." as text. Where that leads nowhere, as it does above a folder that
-// was reached through a symbolic link, it is read as the system does.
-func follow(baseDir, dir string) string {
-	spelled := absolute(baseDir, dir)
-	if exists(spelled) {
-		return spelled
-	}
-	if !filepath.IsAbs(dir) {
-		dir = baseDir + string(filepath.Separator) + dir
-	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		return resolved
-	}
-	return spelled
-}
-
-// bitbucketDetector replaces go-getter's, which asks Bitbucket's API whether a repository uses Git. All do.
-type bitbucketDetector struct{}
-
-func (bitbucketDetector) Detect(source, _ string) (string, bool, error) {
-	if !strings.HasPrefix(source, "bitbucket.org/") {
-		return "", false, nil
-	}
-	u, err := url.Parse("https://" + source)
-	if err != nil {
-		return "", true, err
-	}
-	u.Path = strings.TrimSuffix(u.Path, ".git") + ".git"
-	return "git::" + u.String(), true, nil
-}
-
 // getter returns the name of the protocol that fetches the address.
 func (a address) getter() string {
 	if a.forced == "" {
@@ -160,6 +53,14 @@ func (a address) localDir() (dir string, ok bool) {
 	return dir, err != nil || info.IsDir()
 }
 
+// isImmutable reports whether the address names content that cannot change: by its checksum, or as a version of an
+// S3 object. A checksum that is kept in a file can change with it.
+func (a address) isImmutable() bool {
+	query := a.root.Query()
+	sum := query.Get("checksum")
+	return sum != "" && !strings.HasPrefix(sum, "file:") || a.getter() == "s3" && query.Get("version") != ""
+}
+
 // url returns the root as go-getter takes it. It may hold credentials.
 func (a address) url() string { return a.forced + a.root.String() }
 
@@ -177,19 +78,32 @@ func (a address) folderName() string {
 	return hashName(a.url())
 }
 
+// hashName is the hash by which Terragrunt names folders and versions.
 func hashName(text string) string {
 	sum := sha1.Sum([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:])
 }
 
-func absolute(baseDir, name string) string {
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
+// checkSubdir fails if dir, which holds the address's root, lacks the module. An empty working directory would
+// plan to destroy everything.
+func (a address) checkSubdir(dir string) error {
+	switch {
+	case !fspath.Exists(dir):
+		return fmt.Errorf("the source %s does not exist; a relative source starts at the unit's folder: %w", a, fs.ErrNotExist)
+	case !fspath.Exists(filepath.Join(dir, a.subdir)):
+		return fmt.Errorf("the source %s has no folder %q; check the part after //", a, a.subdir)
 	}
-	return filepath.Join(baseDir, name)
+	return nil
 }
 
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
+// LocalDir returns the module's own folder for a local source, and "" for any other.
+func LocalDir(source, baseDir string) string {
+	addr, err := parseAddress(source, baseDir)
+	if err != nil {
+		return ""
+	}
+	if dir, local := addr.localDir(); local {
+		return filepath.Join(dir, addr.subdir)
+	}
+	return ""
 }

@@ -26,8 +26,11 @@ func statesLeftBehind(spec Spec, layout Layout) []string {
 			found = append(found, states...)
 		}
 	}
-	return slices.DeleteFunc(found, func(name string) bool {
-		content, _ := os.ReadFile(name)
-		return filepath.Ext(name) != ".tfstate" || !bytes.Contains(content, []byte(`"instances"`)) && !bytes.Contains(content, []byte(`"encrypted_data"`))
-	})
+	return slices.DeleteFunc(found, func(file string) bool { return filepath.Ext(file) != ".tfstate" || !mayHaveResources(file) })
+}
+
+// mayHaveResources reports whether a state file lists an instance, or is encrypted.
+func mayHaveResources(file string) bool {
+	content, _ := os.ReadFile(file)
+	return bytes.Contains(content, []byte(`"instances"`)) || bytes.Contains(content, []byte(`"encrypted_data"`))
 }

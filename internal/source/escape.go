@@ -26,17 +26,16 @@ type escapes struct {
 // findEscapes also follows the calls of modules inside unitDir.
 func findEscapes(unitDir string) (found escapes) {
 	for dirs, next := []string{"."}, 0; next < len(dirs); next++ {
-		for _, match := range relativePaths(filepath.Join(unitDir, dirs[next])) {
-			isSource, name := len(match[1]) > 0, string(match[2])
-			target := filepath.Join(dirs[next], name)
+		for _, named := range relativePaths(filepath.Join(unitDir, dirs[next])) {
+			target := filepath.Join(dirs[next], named.path)
 			info, err := os.Stat(filepath.Join(unitDir, target))
 			switch {
 			case err != nil:
 			case !info.IsDir():
 				found.file = found.file || !filepath.IsLocal(target)
-			case isSource && !filepath.IsLocal(target):
-				found.module = name
-			case isSource && !slices.Contains(dirs, target):
+			case named.isSource && !filepath.IsLocal(target):
+				found.module = named.path
+			case named.isSource && !slices.Contains(dirs, target):
 				dirs = append(dirs, target)
 			}
 		}
@@ -44,8 +43,14 @@ func findEscapes(unitDir string) (found escapes) {
 	return found
 }
 
+// A namedPath is a match of relativePath.
+type namedPath struct {
+	path     string
+	isSource bool
+}
+
 // relativePaths returns the matches of relativePath in a module. It leaves unreadable files for the engine to report.
-func relativePaths(dir string) (matches [][][]byte) {
+func relativePaths(dir string) (found []namedPath) {
 	files, _ := os.ReadDir(dir)
 	for _, file := range files {
 		if !isCode(file.Name()) {
@@ -54,10 +59,13 @@ func relativePaths(dir string) (matches [][][]byte) {
 		code, _ := os.ReadFile(filepath.Join(dir, file.Name()))
 		for line := range bytes.Lines(code) {
 			line = bytes.TrimSpace(line)
-			if bytes.Contains(line, []byte("./")) && line[0] != '#' && line[0] != '/' {
-				matches = append(matches, relativePath.FindAllSubmatch(line, -1)...)
+			if !bytes.Contains(line, []byte("./")) || line[0] == '#' || line[0] == '/' { // no path, or a comment
+				continue
+			}
+			for _, match := range relativePath.FindAllSubmatch(line, -1) {
+				found = append(found, namedPath{path: string(match[2]), isSource: len(match[1]) > 0})
 			}
 		}
 	}
-	return matches
+	return found
 }

@@ -6,12 +6,10 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-getter"
 
-	"furrow/internal/memo"
 	"furrow/internal/proc"
 )
 
@@ -104,14 +102,10 @@ func (f *Fetcher) route(ctx context.Context, r request) (snapshot, error) {
 		return f.fromRegistry(ctx, r)
 	}
 	fill := func(dir string) error { return f.get(ctx, r, r.addr.url(), dir, getter.ClientModeAny) }
-	if query := r.addr.root.Query(); isFixedChecksum(query.Get("checksum")) || r.addr.getter() == "s3" && query.Get("version") != "" {
+	if r.addr.isImmutable() {
 		return f.obtain(ctx, r, r.addr.url(), fill)
 	}
 	return f.obtain(ctx, r, "", fill)
-}
-
-func isFixedChecksum(checksum string) bool {
-	return checksum != "" && !strings.HasPrefix(checksum, "file:")
 }
 
 // obtain returns what fill writes. A key names content that can never change, which is kept for later runs.
@@ -124,35 +118,4 @@ func (f *Fetcher) obtain(ctx context.Context, r request, key string, fill func(d
 		return f.store.temporary(logged)
 	}
 	return f.store.permanent(ctx, key, r.update, logged)
-}
-
-// shared computes each value once for all units. A failure is shared only between units with one environment,
-// because another may have the credentials that were missing, and only while they wait for it, so that a retry is one.
-type shared[V any] struct {
-	attempts memo.Map[[2]string, attempt[V]]
-}
-
-type attempt[V any] struct {
-	value V
-	env   string
-	err   error
-}
-
-func (s *shared[V]) do(key string, env proc.Env, compute func() (V, error)) (V, error) {
-	own := checksum([]byte(strings.Join(env.List(), "\x00")))
-	try := func(key [2]string) attempt[V] {
-		result, _ := s.attempts.Do(key, func() (attempt[V], error) {
-			value, err := compute()
-			if err != nil {
-				s.attempts.Forget(key)
-			}
-			return attempt[V]{value, own, err}, nil
-		})
-		return result
-	}
-	result := try([2]string{key})
-	if result.err != nil && result.env != own {
-		result = try([2]string{key, own})
-	}
-	return result.value, result.err
 }

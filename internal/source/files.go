@@ -1,16 +1,34 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"furrow/internal/atomicfile"
 )
+
+// editFolder makes dir, and runs change on it while it holds the lock file of that name in it.
+func editFolder(ctx context.Context, dir, lockName string, change func(*os.Root) error) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	unlock, err := lock(ctx, filepath.Join(dir, lockName))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	return change(root)
+}
 
 // isPresent reports whether the copy has something of the entry's name.
 func isPresent(root *os.Root, e entry) bool {
@@ -40,12 +58,26 @@ func isCurrent(root *os.Root, e entry) bool {
 	return err == nil && found.sum == e.sum
 }
 
-// place puts an entry into the copy, in place of whatever has its name.
+// placeAll puts the entries that are not current into the copy. Remove stale files first: where names ignore case,
+// a wanted file may go with them.
+func placeAll(root *os.Root, files tree) error {
+	for _, e := range files {
+		if isCurrent(root, e) {
+			continue
+		}
+		if err := place(root, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// place puts an entry into the copy, in place of whatever has its name, unless that is state.
 func place(root *os.Root, e entry) error {
 	if holdsState(root, e.name) {
 		return conflict(e.from, filepath.Join(root.Name(), e.name))
 	}
-	if err := root.Remove(e.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := removeIfExists(root, e.name); err != nil {
 		return err
 	}
 	if e.mode.IsDir() {
@@ -79,6 +111,13 @@ func createFile(root *os.Root, name string, mode fs.FileMode) (*os.File, error) 
 	return file, err
 }
 
+func removeIfExists(root *os.Root, name string) error {
+	if err := root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // removeFiles deletes the named files, unless they hold state, and the folders that this leaves empty.
 func removeFiles(root *os.Root, names []string) error {
 	for _, name := range names {
@@ -94,32 +133,6 @@ func removeFiles(root *os.Root, names []string) error {
 		}
 	}
 	return nil
-}
-
-// wipe deletes everything in the copy but state and locks.
-func wipe(root *os.Root) error {
-	var names []string
-	err := fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil || name == ".":
-			return err
-		case d.Name() == dataDir:
-			// Its terraform.tfstate records the backend's settings, and is not state.
-			if err := root.Remove(path.Join(name, "terraform.tfstate")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		case d.Name() == workspacesDir && d.IsDir():
-			return fs.SkipDir // an empty folder in it is a workspace
-		case strings.HasPrefix(d.Name(), ".furrow") && strings.HasSuffix(d.Name(), "lock"):
-			return nil
-		}
-		names = append(names, name)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return removeFiles(root, names)
 }
 
 // updateFile writes a bookkeeping file whole, if it differs.

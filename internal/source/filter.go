@@ -16,7 +16,9 @@ const lockFile = ".terraform.lock.hcl"
 // A filter chooses what is copied from a user's folder. Names are slash-separated paths from that folder.
 type filter struct {
 	include, exclude []string
-	downloadDir      string // never copied into itself
+	hiddenToo        bool     // hidden files count without being included
+	omitted          []string // base names that are left out at any depth
+	destination      string   // the folder of the copy, which is never copied into itself
 }
 
 func newFilter(spec Spec, alsoInclude ...string) (filter, error) {
@@ -25,7 +27,7 @@ func newFilter(spec Spec, alsoInclude ...string) (filter, error) {
 		return filter{}, err
 	}
 	exclude, err := cleanGlobs("exclude_from_copy", spec.Exclude)
-	return filter{include: include, exclude: exclude, downloadDir: spec.downloadDir()}, err
+	return filter{include: include, exclude: exclude, destination: spec.downloadDir()}, err
 }
 
 func cleanGlobs(attribute string, globs []string) ([]string, error) {
@@ -54,7 +56,8 @@ func (f filter) children(dir, name string) ([]string, error) {
 		case excluded != "" && strings.HasPrefix(child, excluded):
 		case matchesAny(f.exclude, path.Join(name, child)):
 			excluded = child
-		case child == defaultDownloadDir || isBookkeeping(child) || filepath.Join(dir, child) == f.downloadDir:
+		case child == defaultDownloadDir || isBookkeeping(child) || slices.Contains(f.omitted, child):
+		case filepath.Join(dir, child) == f.destination:
 		default:
 			kept = append(kept, child)
 		}

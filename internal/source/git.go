@@ -9,15 +9,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
-)
-
-var (
-	fullCommit  = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
-	shortCommit = regexp.MustCompile(`^[0-9a-fA-F]{7,}$`)
 )
 
 // A remote is a git repository and the means to reach it. go-getter's own git support is not used: it runs git
@@ -38,72 +33,6 @@ func newRemote(u url.URL, env proc.Env) remote {
 	u.RawQuery = query.Encode()
 	r.url = u.String()
 	return r
-}
-
-// A revision is what to check out.
-type revision struct {
-	name   string // a full ref name or commit hash that the server can send by itself; otherwise empty
-	commit string // a hash, or an expression that needs the whole history
-}
-
-// gitRefs maps full ref names to commits.
-type gitRefs map[string]string
-
-func (f *Fetcher) fromGit(ctx context.Context, r request) (snapshot, error) {
-	repo := newRemote(r.addr.root, r.env)
-	rev, err := f.resolve(ctx, repo)
-	if err != nil {
-		return snapshot{}, err
-	}
-	key := ""
-	if shortCommit.MatchString(rev.commit) {
-		key = repo.key(rev.commit)
-	}
-	return f.obtain(ctx, r, key, func(dir string) error { return repo.checkout(ctx, rev, dir) })
-}
-
-func (r remote) key(rev string) string { return "git " + r.url + " " + rev }
-
-// resolve asks the repository what a branch or tag means today. A commit needs no asking.
-func (f *Fetcher) resolve(ctx context.Context, repo remote) (revision, error) {
-	switch {
-	case fullCommit.MatchString(repo.ref):
-		return revision{name: repo.ref, commit: strings.ToLower(repo.ref)}, nil
-	case shortCommit.MatchString(repo.ref) && f.store.has(repo.key(repo.ref)):
-		return revision{commit: repo.ref}, nil
-	}
-	refs, err := f.listRefs(ctx, repo)
-	if err != nil {
-		// Tags are meant not to move, so a machine that is offline may go on with one. A branch has no such claim.
-		if commit := f.store.recall(repo.key(repo.ref)); ctx.Err() == nil && fullCommit.MatchString(commit) && f.store.has(repo.key(commit)) {
-			f.log.Warn(Redact(fmt.Sprintf("Cannot reach %s; taking the tag %s for commit %.12s, as in the last run: %v", repo.url, repo.ref, commit, err)))
-			return revision{name: commit, commit: commit}, nil
-		}
-		return revision{}, err
-	}
-	ref := cmp.Or(repo.ref, "HEAD")
-	for _, name := range []string{ref, "refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref, "refs/heads/" + strings.TrimPrefix(ref, "origin/")} {
-		if commit, ok := refs[name]; ok {
-			if strings.HasPrefix(name, "refs/tags/") {
-				f.store.remember(repo.key(repo.ref), commit)
-			}
-			return revision{name: name, commit: commit}, nil
-		}
-	}
-	return revision{commit: ref}, nil
-}
-
-func (f *Fetcher) listRefs(ctx context.Context, repo remote) (gitRefs, error) {
-	return f.refs.do(repo.url+" "+repo.sshKey, repo.env, func() (gitRefs, error) {
-		// Outside any repository, so that the settings of the user's checkout do not apply.
-		listing, err := repo.git(ctx, os.TempDir(), "ls-remote", "--", repo.url)
-		refs := gitRefs{}
-		for line := range strings.Lines(listing) {
-			commit, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
-			refs[strings.TrimSuffix(name, "^{}")] = commit // an annotated tag's commit follows the tag
-		}
-		return refs, err
-	})
 }
 
 // checkout fills dir with the files of a revision, submodules included, and no history.
@@ -128,7 +57,7 @@ func (r remote) checkout(ctx context.Context, rev revision, dir string) error {
 	if _, err := r.git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {
 		return err
 	}
-	if exists(filepath.Join(dir, ".gitmodules")) {
+	if fspath.Exists(filepath.Join(dir, ".gitmodules")) {
 		if _, err := r.git(ctx, dir, "submodule", "update", "--quiet", "--init", "--recursive"); err != nil {
 			return err
 		}
@@ -185,6 +114,7 @@ func (r remote) git(ctx context.Context, dir string, args ...string) (string, er
 	}), args...)
 }
 
+// git runs git in dir and returns what it prints.
 func git(ctx context.Context, dir string, env proc.Env, args ...string) (string, error) {
 	out, err := proc.Output(ctx, proc.Command{Path: "git", Args: args, Dir: dir, Env: env})
 	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
@@ -201,4 +131,9 @@ func gitEnv(env proc.Env) proc.Env {
 		delete(env, name)
 	}
 	return env
+}
+
+// splitAtNUL returns the items of a listing that git made with -z or --null.
+func splitAtNUL(listing string) []string {
+	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 })
 }

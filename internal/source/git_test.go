@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"furrow/internal/fspath"
 )
 
 func TestGitRefs(t *testing.T) {
@@ -190,7 +192,7 @@ func TestInterruptedDownloadLeavesNothing(t *testing.T) {
 	if _, err := s.fetcher().Sync(ctx, s.spec, nil); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
-	if left := read(t, s.cache); len(left) != 1 || exists(s.spec.downloadDir()) {
+	if left := read(t, s.cache); len(left) != 1 || fspath.Exists(s.spec.downloadDir()) {
 		t.Fatalf("more than the lock was left: %v", left)
 	}
 	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})

@@ -38,5 +38,5 @@ func withFolderSettings(ctx context.Context, dir string, env proc.Env) proc.Env 
 // globalSettings lists the user's settings as git sees them in dir, each as its key, a line end and its value.
 func globalSettings(ctx context.Context, dir string, env proc.Env) []string {
 	listing, _ := git(ctx, dir, gitEnv(env), "config", "--global", "--includes", "--list", "--null") // it fails without a file
-	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 })
+	return splitAtNUL(listing)
 }

@@ -1,19 +1,20 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
-)
 
-const dataDir = ".terraform"
+	"furrow/internal/fspath"
+)
 
 // runsInPlace decides between the two homes of a unit without a source: its own folder, where Terragrunt 0.67
 // runs it, and the copy, where 1.0 does. State outranks every other reason. After that a unit stays where it was
 // initialized, with its workspace and saved plans, because one pipeline may mix both versions' command lines.
 func runsInPlace(unitDir, copyDir string, legacy bool) (bool, error) {
-	ranInPlace, ranInCopy := exists(filepath.Join(unitDir, dataDir)), exists(filepath.Join(copyDir, dataDir))
+	ranInPlace, ranInCopy := fspath.Exists(filepath.Join(unitDir, dataDir)), fspath.Exists(filepath.Join(copyDir, dataDir))
 	var unitHasState, copyIsAhead bool
 	if ranInPlace || !stateIsElsewhere(copyDir) {
 		var err error
@@ -45,4 +46,23 @@ func workspaceChosenAt(workDir string) time.Time {
 		return time.Time{}
 	}
 	return info.ModTime()
+}
+
+// compareFolders reports whether unitDir holds any state, and whether copyDir holds any that is newer.
+func compareFolders(unitDir, copyDir string) (unitHasState, copyIsAhead bool, err error) {
+	for _, name := range append(liveStates(unitDir), liveStates(copyDir)...) {
+		inUnit, inCopy := filepath.Join(unitDir, name), filepath.Join(copyDir, name)
+		own, ownErr := readIfExists(inUnit)
+		copied, copiedErr := readIfExists(inCopy)
+		if err := errors.Join(ownErr, copiedErr); err != nil {
+			return false, false, err
+		}
+		relation := compareStates(copied, own)
+		if relation == unrelated {
+			return false, false, conflict(inUnit, inCopy)
+		}
+		unitHasState = unitHasState || len(own) > 0
+		copyIsAhead = copyIsAhead || relation == newer
+	}
+	return unitHasState, copyIsAhead, nil
 }

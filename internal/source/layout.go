@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"path/filepath"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -64,5 +65,5 @@ func locate(spec Spec) (Layout, address, error) {
 }
 
 func (s Spec) downloadDir() string {
-	return absolute(s.UnitDir, cmp.Or(s.DownloadDir, defaultDownloadDir))
+	return fspath.From(s.UnitDir, cmp.Or(s.DownloadDir, defaultDownloadDir))
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"furrow/internal/fspath"
 )
 
 // Terragrunt's bookkeeping. furrow keeps it true, so that each tool removes the files that the other copied.
@@ -49,8 +51,8 @@ func readManifest(root *os.Root, dir, manifest string) []string {
 		if decoder.Decode(&record) != nil {
 			return names
 		}
-		below, err := filepath.Rel(filepath.Join(root.Name(), dir), record.Path)
-		if err != nil || below == "." || !filepath.IsLocal(below) {
+		below, ok := fspath.Below(filepath.Join(root.Name(), dir), record.Path)
+		if !ok || below == "." {
 			continue
 		}
 		name := path.Join(dir, filepath.ToSlash(below))
@@ -62,6 +64,7 @@ func readManifest(root *os.Root, dir, manifest string) []string {
 }
 
 // Copied reports whether the last Sync brought a file of the working directory, from the source or the unit's folder.
+// If the copy cannot be opened, it says yes.
 func (l Layout) Copied(name string) bool {
 	root, err := os.OpenRoot(l.Root)
 	if err != nil {
@@ -72,6 +75,18 @@ func (l Layout) Copied(name string) bool {
 	subdir = filepath.ToSlash(subdir)
 	listed := slices.Concat(readManifest(root, ".", sourceManifest), readManifest(root, subdir, unitManifest))
 	return slices.Contains(listed, path.Join(subdir, name))
+}
+
+// replaceListed removes the stale files, lists those that are to be in the copy in the manifest in dir, and places
+// the wanted ones. In that order no copied file is left unlisted, wherever it stops.
+func replaceListed(root *os.Root, dir, manifest string, stale []string, listed, wanted tree) error {
+	if err := removeFiles(root, stale); err != nil {
+		return err
+	}
+	if err := writeManifest(root, dir, manifest, listed); err != nil {
+		return err
+	}
+	return placeAll(root, wanted)
 }
 
 // writeManifest lists all files of a tree in one manifest, which Terragrunt reads as well as its own nested ones.

@@ -1,19 +1,17 @@
 package source
 
 import (
+	"cmp"
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"furrow/internal/fspath"
 )
 
 // CopyRoot returns the root of the working copy that dir lies in, whichever tool made it, or "" if it is in none.
 func CopyRoot(dir string) string {
-	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
-		if exists(filepath.Join(dir, versionFile)) {
-			return dir
-		}
-	}
-	return ""
+	return findAbove(dir, func(dir string) bool { return fspath.Exists(filepath.Join(dir, versionFile)) })
 }
 
 // Owner returns the folder of the unit whose working copy has this root, or "". A hook is told no more than where it
@@ -21,24 +19,35 @@ func CopyRoot(dir string) string {
 func Owner(root, near string) string {
 	hash := filepath.Base(filepath.Dir(root))
 	owns := func(dir string) bool { return hashName(filepath.ToSlash(dir)) == hash }
-	for _, dir := range []string{root, near} {
-		for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
-			if owns(dir) {
-				return dir
-			}
+	if owner := cmp.Or(findAbove(root, owns), findAbove(near, owns)); owner != "" {
+		return owner
+	}
+	return findBelow(near, owns)
+}
+
+// findAbove returns the nearest folder at or above dir that matches, or "".
+func findAbove(dir string, match func(dir string) bool) string {
+	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
+		if match(dir) {
+			return dir
 		}
 	}
-	owner := ""
-	_ = filepath.WalkDir(near+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		switch {
+	return ""
+}
+
+// findBelow returns the first folder under top that matches, or "". Of hidden folders it enters only those of stacks.
+func findBelow(top string, match func(dir string) bool) (found string) {
+	// With the separator, a top that is a symbolic link is followed.
+	_ = filepath.WalkDir(top+string(filepath.Separator), func(dir string, entry fs.DirEntry, err error) error {
+		switch dir = filepath.Clean(dir); {
 		case err != nil || !entry.IsDir():
-		case owns(filepath.Clean(path)):
-			owner = filepath.Clean(path)
+		case match(dir):
+			found = dir
 			return filepath.SkipAll
-		case strings.HasPrefix(entry.Name(), ".") && entry.Name() != ".terragrunt-stack" && filepath.Clean(path) != near:
+		case strings.HasPrefix(entry.Name(), ".") && entry.Name() != stackDir && dir != top:
 			return filepath.SkipDir
 		}
 		return nil
 	})
-	return owner
+	return found
 }

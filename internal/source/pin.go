@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -64,25 +63,4 @@ func (f *Fetcher) newestRelease(ctx context.Context, r request) (string, error) 
 		}
 	}
 	return newest(tags, version.MustConstraints(version.NewConstraint(anyStable))), err
-}
-
-// Rebase rewrites a source that starts at the folder from, so that it starts at the folder to. A local path comes
-// out relative, which keeps it true in another checkout.
-func Rebase(source, from, to string) string {
-	addr, err := parseAddress(source, from)
-	if err != nil {
-		return source
-	}
-	root, local := addr.localDir()
-	relative, err := filepath.Rel(to, root)
-	if !local || err != nil {
-		return source
-	}
-	if relative = filepath.ToSlash(relative); !strings.HasPrefix(relative, ".") {
-		relative = "./" + relative
-	}
-	if addr.subdir == "." {
-		return relative
-	}
-	return JoinSubdir(relative, addr.subdir)
 }

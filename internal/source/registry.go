@@ -141,20 +141,29 @@ func (m *registryModule) location(ctx context.Context, release string) (string, 
 // ask requests a path below the module's endpoint.
 func (m *registryModule) ask(ctx context.Context, path string, answer any) (*http.Response, error) {
 	if m.base == nil {
-		var services struct {
-			Modules string `json:"modules.v1"`
-		}
-		response, err := m.request(ctx, "https://"+m.host+"/.well-known/terraform.json", &services)
+		service, err := m.discover(ctx)
 		if err != nil {
 			return nil, err
-		}
-		service, err := response.Request.URL.Parse(services.Modules)
-		if err != nil || services.Modules == "" {
-			return nil, fmt.Errorf("%s is not a module registry", m.host)
 		}
 		m.base = service.JoinPath(m.path)
 	}
 	return m.request(ctx, m.base.JoinPath(path).String(), answer)
+}
+
+// discover asks the host where its module service is.
+func (m *registryModule) discover(ctx context.Context) (*url.URL, error) {
+	var services struct {
+		Modules string `json:"modules.v1"`
+	}
+	response, err := m.request(ctx, "https://"+m.host+"/.well-known/terraform.json", &services)
+	if err != nil {
+		return nil, err
+	}
+	service, err := response.Request.URL.Parse(services.Modules)
+	if err != nil || services.Modules == "" {
+		return nil, fmt.Errorf("%s is not a module registry", m.host)
+	}
+	return service, nil
 }
 
 // request decodes the JSON of a successful response into answer, and closes its body.

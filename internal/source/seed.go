@@ -2,8 +2,6 @@ package source
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"os"
 	"path/filepath"
@@ -56,9 +54,4 @@ func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
 			". Move it away before you run Terragrunt, which would copy it over the newer one.")
 	}
 	return false, nil
-}
-
-func checksum(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
 }

@@ -5,23 +5,23 @@ import (
 	"os"
 )
 
-const stampFormat = 1
+const stampVersion = 1
 
 // A stamp records the last complete copy of the source.
 type stamp struct {
-	Format int    `json:"format"`
-	Digest string `json:"digest"` // of the files copied; empty while a copy is under way
+	Version int    `json:"version"`
+	Digest  string `json:"digest"` // of the files copied; empty while a copy is under way
 	// Terragrunt is the content of Terragrunt's version file. Another one shows that Terragrunt has fetched since.
 	Terragrunt string            `json:"terragrunt"`
 	Seeds      map[string]string `json:"seeds"` // the checksum of each state file when it was copied in
 }
 
-// readStamp returns an empty stamp for one that is missing, damaged or of another format.
+// readStamp returns an empty stamp for one that is missing, damaged or of another version.
 func readStamp(root *os.Root) stamp {
 	var s stamp
 	data, err := root.ReadFile(stampFile)
-	if err != nil || json.Unmarshal(data, &s) != nil || s.Format != stampFormat || s.Seeds == nil {
-		return stamp{Format: stampFormat, Seeds: map[string]string{}}
+	if err != nil || json.Unmarshal(data, &s) != nil || s.Version != stampVersion || s.Seeds == nil {
+		return stamp{Version: stampVersion, Seeds: map[string]string{}}
 	}
 	return s
 }

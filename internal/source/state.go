@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -105,70 +103,10 @@ func sameResources(a, b []byte) bool {
 	return bytes.Equal(essence(a), essence(b))
 }
 
+// conflict is the error for two files of which furrow cannot choose one without risking resources.
 func conflict(first, second string) error {
 	return fmt.Errorf("found two states for one unit, and neither continues the other (their lineages differ, "+
 		"both were changed, or one is damaged):\n  %s\n  %s\nMove the one that is out of use to another folder", first, second)
-}
-
-// compareFolders reports whether unitDir holds any state, and whether copyDir holds any that is newer.
-func compareFolders(unitDir, copyDir string) (unitHasState, copyIsAhead bool, err error) {
-	for _, name := range append(liveStates(unitDir), liveStates(copyDir)...) {
-		inUnit, inCopy := filepath.Join(unitDir, name), filepath.Join(copyDir, name)
-		own, ownErr := readIfExists(inUnit)
-		copied, copiedErr := readIfExists(inCopy)
-		if err := errors.Join(ownErr, copiedErr); err != nil {
-			return false, false, err
-		}
-		relation := compareStates(copied, own)
-		if relation == unrelated {
-			return false, false, conflict(inUnit, inCopy)
-		}
-		unitHasState = unitHasState || len(own) > 0
-		copyIsAhead = copyIsAhead || relation == newer
-	}
-	return unitHasState, copyIsAhead, nil
-}
-
-// liveStates returns the paths, from dir, at which a run in dir keeps local state.
-func liveStates(dir string) []string {
-	// A malformed pattern finds nothing.
-	names, _ := fs.Glob(os.DirFS(dir), "*.tfstate")
-	used := recordedBackend(dir)
-	inWorkspaces, _ := fs.Glob(os.DirFS(dir), path.Join(cmp.Or(used.Config.WorkspaceDir, workspacesDir), "*/*.tfstate"))
-	if used.Type == "local" && used.Config.Path != "" && !filepath.IsAbs(used.Config.Path) {
-		names = append(names, path.Clean(used.Config.Path))
-	}
-	return append(names, inWorkspaces...)
-}
-
-// A backendRecord is the backend that a folder was last initialized with. Type is empty if there was none.
-type backendRecord struct {
-	Type   string `json:"type"`
-	Config struct {
-		Path         string `json:"path"`
-		WorkspaceDir string `json:"workspace_dir"`
-	} `json:"config"`
-}
-
-func recordedBackend(workDir string) backendRecord {
-	var record struct {
-		Backend backendRecord `json:"backend"`
-	}
-	data, err := os.ReadFile(filepath.Join(workDir, dataDir, "terraform.tfstate"))
-	if err != nil || json.Unmarshal(data, &record) != nil {
-		return backendRecord{}
-	}
-	return record.Backend
-}
-
-// stateIsElsewhere reports whether workDir's backend keeps state outside it, so that state files in it are leftovers.
-func stateIsElsewhere(workDir string) bool {
-	used := recordedBackend(workDir)
-	if used.Type == "local" {
-		// The path moves only the default workspace.
-		return filepath.IsAbs(used.Config.Path) && !exists(filepath.Join(workDir, cmp.Or(used.Config.WorkspaceDir, workspacesDir)))
-	}
-	return used.Type != ""
 }
 
 func readIfExists(name string) ([]byte, error) {

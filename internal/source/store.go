@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 )
 
 const (
@@ -107,7 +108,7 @@ func (s *store) permanent(ctx context.Context, key string, update bool, fill fun
 	if intact && !update {
 		return held, nil
 	}
-	if !intact && exists(entry) {
+	if !intact && fspath.Exists(entry) {
 		s.log.Warn("The download in " + entry + " is damaged; fetching it again")
 	}
 	fresh, err := s.temporary(fill)
@@ -123,7 +124,7 @@ func (s *store) permanent(ctx context.Context, key string, update bool, fill fun
 // has reports whether the key has an entry, intact or not.
 func (s *store) has(key string) bool {
 	entry, err := s.path(key)
-	return err == nil && exists(entry)
+	return err == nil && fspath.Exists(entry)
 }
 
 // remember keeps a short text for recall. Losing it does no harm.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 )
 
 // Sync makes the unit's working directory hold its source, with the unit's own files on top. Files that left
@@ -40,13 +38,9 @@ type syncer struct {
 }
 
 func (s *syncer) run(ctx context.Context, around func(download func() error) error) error {
-	clean := false
-	if s.spec.Update {
-		_, again := s.fetcher.updated.LoadOrStore(s.layout.Root, true)
-		clean = !again
-	}
+	clean := s.isFirstUpdate()
 	// A first download is left to happen inside the hooks, which may create the source or log in to its host.
-	if !clean && exists(filepath.Join(s.layout.Root, stampFile)) {
+	if !clean && s.isStamped() {
 		if done, err := s.refresh(ctx); done || err != nil {
 			return err
 		}
@@ -70,6 +64,15 @@ func (s *syncer) run(ctx context.Context, around func(download func() error) err
 	return s.withPlan(ctx, s.copyUnit)
 }
 
+// isFirstUpdate reports, once in a run, that --source-update is to clean the copy.
+func (s *syncer) isFirstUpdate() bool {
+	if !s.spec.Update {
+		return false
+	}
+	_, again := s.fetcher.updated.LoadOrStore(s.layout.Root, true)
+	return !again
+}
+
 // refresh finishes the job if the copy needs nothing from the source.
 func (s *syncer) refresh(ctx context.Context) (done bool, err error) {
 	if s.spec.Hooked && s.readPlan(ctx) != nil {
@@ -85,7 +88,7 @@ func (s *syncer) refresh(ctx context.Context) (done bool, err error) {
 }
 
 func (s *syncer) markIncomplete(ctx context.Context) error {
-	if !exists(filepath.Join(s.layout.Root, stampFile)) {
+	if !s.isStamped() {
 		return nil
 	}
 	return s.edit(context.WithoutCancel(ctx), func() error {
@@ -129,7 +132,7 @@ func (s *syncer) readPlan(ctx context.Context) error {
 	if s.isOwnSource() {
 		// Its files count as the module's, so that editing one calls the hooks. Init's lock file does not.
 		inModule := module.names()
-		unit, _ = unit.split(func(e entry) bool { return !inModule[e.name] || e.name == lockFile })
+		unit = unit.without(func(e entry) bool { return inModule[e.name] && e.name != lockFile })
 	}
 	s.plan = new(newPlan(module, unit, s.addr.subdir))
 	return nil
@@ -143,7 +146,9 @@ func (s *syncer) isOwnSource() bool {
 func (s *syncer) readModule(ctx context.Context) (tree, error) {
 	dir, local := s.addr.localDir()
 	if !local {
-		got, err := s.fetcher.download(ctx, request{addr: s.addr, dir: s.spec.UnitDir, env: s.spec.Env, openTofu: s.spec.OpenTofu, update: s.spec.Update})
+		got, err := s.fetcher.download(ctx, request{
+			addr: s.addr, dir: s.spec.UnitDir, env: s.spec.Env, openTofu: s.spec.OpenTofu, update: s.spec.Update,
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -161,16 +166,4 @@ func (s *syncer) readModule(ctx context.Context) (tree, error) {
 		return nil, fmt.Errorf("cannot copy the source: %w", err)
 	}
 	return files, nil
-}
-
-// checkSubdir fails if dir, which holds the address's root, lacks the module. An empty working directory would
-// plan to destroy everything.
-func (a address) checkSubdir(dir string) error {
-	switch {
-	case !exists(dir):
-		return fmt.Errorf("the source %s does not exist; a relative source starts at the unit's folder: %w", a, fs.ErrNotExist)
-	case !exists(filepath.Join(dir, a.subdir)):
-		return fmt.Errorf("the source %s has no folder %q; check the part after //", a, a.subdir)
-	}
-	return nil
 }

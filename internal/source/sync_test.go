@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "furrow/internal/seeded"
+	"furrow/internal/fspath"
 	"furrow/internal/tfmodule"
 )
 
@@ -104,7 +104,7 @@ func TestEditsInTheCopy(t *testing.T) {
 		work := s.sync().WorkDir
 		write(t, work, files{"a.tf": "edited", "generated.tf": ""})
 		s.sync()
-		if got := read(t, work)["a.tf"]; got != want || exists(filepath.Join(work, InitRequiredFile)) != hooked {
+		if got := read(t, work)["a.tf"]; got != want || fspath.Exists(filepath.Join(work, InitRequiredFile)) != hooked {
 			t.Errorf("hooked %t: a.tf is %q, want %q", hooked, got, want)
 		}
 		check(t, os.Remove(filepath.Join(work, "a.tf")))
@@ -154,7 +154,7 @@ func TestBadSources(t *testing.T) {
 		write(t, s.dir, files{"module/a.tf": ""})
 		_, err := s.try()
 		wantError(t, err, want)
-		if exists(s.spec.downloadDir()) {
+		if fspath.Exists(s.spec.downloadDir()) {
 			t.Errorf("%s left a working directory", source)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	hcl1 "github.com/hashicorp/hcl"
 	svchost "github.com/hashicorp/terraform-svchost"
 
+	"furrow/internal/fspath"
 	"furrow/internal/hclfile"
 	"furrow/internal/proc"
 )
@@ -72,7 +73,7 @@ func cliConfigFiles(env proc.Env, openTofu bool) []string {
 
 // tokenInFile reads a CLI configuration, which the engines still parse as HCL 1.
 func tokenInFile(file, host string) (string, error) {
-	if !exists(file) {
+	if !fspath.Exists(file) {
 		return "", nil
 	}
 	text, diags := hclfile.Read(file)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/go-getter"
@@ -48,4 +49,25 @@ func JoinSubdir(source, subdir string) string {
 		joined += "?" + query
 	}
 	return joined
+}
+
+// Rebase rewrites a source that starts at the folder from, so that it starts at the folder to. A local path comes
+// out relative, which keeps it true in another checkout.
+func Rebase(source, from, to string) string {
+	addr, err := parseAddress(source, from)
+	if err != nil {
+		return source
+	}
+	root, local := addr.localDir()
+	relative, err := filepath.Rel(to, root)
+	if !local || err != nil {
+		return source
+	}
+	if relative = filepath.ToSlash(relative); !strings.HasPrefix(relative, ".") {
+		relative = "./" + relative
+	}
+	if addr.subdir == "." {
+		return relative
+	}
+	return JoinSubdir(relative, addr.subdir)
 }
