@@ -28,7 +28,7 @@ func (c *workCopy) seed(e entry) error {
 		if replace, err := c.supersedes(e, offered, held); err != nil || !replace {
 			return err
 		}
-		if err := atomicfile.Write(target+".furrow-"+checksum(held)[:12], held, 0o600); err != nil {
+		if err := atomicfile.Write(keptName(target, held), held, 0o600); err != nil {
 			return err
 		}
 	}
@@ -42,8 +42,7 @@ func (c *workCopy) seed(e entry) error {
 // supersedes reports whether the offered state continues the one that the copy holds.
 func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
 	target := filepath.Join(c.layout.Root, e.name)
-	live := !stateIsElsewhere(c.layout.WorkDir) &&
-		slices.Contains(liveStates(c.layout.WorkDir), strings.TrimPrefix(e.name, c.addr.subdir+"/"))
+	live := c.isLive(e.name)
 	switch relation := compareStates(offered, held); {
 	case relation == newer:
 		return true, nil
@@ -55,3 +54,32 @@ func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
 	}
 	return false, nil
 }
+
+// setAsideSeeds makes way for files that held state when they were last copied, and hold something else now. It moves
+// only a copy that is untouched and that the engine does not use: any other is left for place to refuse.
+func (c *workCopy) setAsideSeeds(files tree) error {
+	for _, e := range files {
+		seeded, ok := c.stamp.Seeds[e.name]
+		if !ok {
+			continue
+		}
+		held, err := c.root.ReadFile(e.name)
+		if err != nil || checksum(held) != seeded || c.isLive(e.name) {
+			continue
+		}
+		if err := c.root.Rename(e.name, keptName(e.name, held)); err != nil {
+			return err
+		}
+		delete(c.stamp.Seeds, e.name)
+	}
+	return nil
+}
+
+// isLive reports whether the engine keeps state in a file of the copy.
+func (c *workCopy) isLive(name string) bool {
+	return !stateIsElsewhere(c.layout.WorkDir) &&
+		slices.Contains(liveStates(c.layout.WorkDir), strings.TrimPrefix(name, c.addr.subdir+"/"))
+}
+
+// keptName is the name under which a state is kept when another file takes its place.
+func keptName(name string, state []byte) string { return name + ".furrow-" + checksum(state)[:12] }

@@ -120,3 +120,35 @@ func TestUpdateKeepsOnlyState(t *testing.T) {
 	maps.Copy(kept, files{"main.tf": "module", "s3.tfstate.tf": "", "generated.tf": ""})
 	wantFiles(t, work, kept)
 }
+
+func TestAFileThatNoLongerHoldsState(t *testing.T) {
+	first := state("a", 1)
+	for name, c := range map[string]struct {
+		from    string
+		copied  files
+		refused bool
+	}{
+		"in the unit":   {from: "unit"},
+		"in the source": {from: "modules/app"},
+		"written since": {from: "unit", copied: files{"saved": state("a", 2)}, refused: true},
+		"the backend's": {from: "unit", refused: true, copied: files{
+			".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "saved"}}}`,
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "../modules//app")
+			write(t, s.dir, files{"modules/app/main.tf": "", c.from + "/saved": first})
+			work := s.sync().WorkDir
+			write(t, work, c.copied)
+			write(t, s.dir, files{c.from + "/saved": "notes"})
+			want := read(t, work)
+			if _, err := s.try(); c.refused {
+				wantError(t, err, "found two states")
+			} else {
+				check(t, err)
+				want["saved"], want["saved.furrow-"+checksum([]byte(first))[:12]] = "notes", first
+			}
+			wantFiles(t, work, want)
+		})
+	}
+}

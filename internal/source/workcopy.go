@@ -64,7 +64,7 @@ func (c *workCopy) copyModule(ctx context.Context, p plan) error {
 			return err
 		}
 	}
-	if err := replaceListed(c.root, ".", sourceManifest, stale, p.module, p.module); err != nil {
+	if err := c.replace(".", sourceManifest, stale, p.module); err != nil {
 		return err
 	}
 	if c.spec.Hooked && changed { // hooks of init may have edited what was just replaced
@@ -106,7 +106,15 @@ func (c *workCopy) copyUnit(p plan) error {
 		}
 	}
 	stale := p.stale(readManifest(c.root, c.addr.subdir, unitManifest))
-	return replaceListed(c.root, c.addr.subdir, unitManifest, stale, p.unit, p.unit)
+	return c.replace(c.addr.subdir, unitManifest, stale, p.unit)
+}
+
+// replace puts files in place of the stale ones, and lists them in the manifest in dir.
+func (c *workCopy) replace(dir, manifest string, stale []string, files tree) error {
+	if err := c.setAsideSeeds(files); err != nil {
+		return err
+	}
+	return replaceListed(c.root, dir, manifest, stale, files, files)
 }
 
 // clonedFiles lists the files of a clone that Terragrunt made here. No manifest names them.
