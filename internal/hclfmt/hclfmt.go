@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,19 +33,25 @@ func Source(name string, src []byte) ([]byte, error) {
 	return restoreEncoding(formatted, src), nil
 }
 
-// restoreEncoding relies on the formatter's never adding or removing a line break.
+var (
+	lineEnd     = regexp.MustCompile(`\r?\n`)
+	lineEndOrCR = regexp.MustCompile(`\r?\n|\r`)
+)
+
+// restoreEncoding gives formatted the byte order mark and the line endings of original. It relies on the formatter's
+// never adding or removing a line break.
 func restoreEncoding(formatted, original []byte) []byte {
 	var restored []byte
-	if bom := []byte("\xef\xbb\xbf"); bytes.HasPrefix(original, bom) {
+	if bom := []byte("\ufeff"); bytes.HasPrefix(original, bom) {
 		restored = bom
 	}
-	for line := range bytes.Lines(formatted) {
-		var before []byte
-		before, original, _ = bytes.Cut(original, []byte("\n"))
-		if text, ended := bytes.CutSuffix(line, []byte("\n")); ended && bytes.HasSuffix(before, []byte("\r")) {
-			restored = append(append(restored, text...), "\r\n"...)
-		} else {
-			restored = append(restored, line...)
+	endings := lineEnd.FindAll(original, -1)
+	if len(endings) < bytes.Count(formatted, []byte("\n")) { // CR alone ends the lines of original
+		endings = lineEndOrCR.FindAll(original, -1)
+	}
+	for i, line := range bytes.Split(formatted, []byte("\n")) {
+		if restored = append(restored, line...); i < len(endings) {
+			restored = append(restored, endings[i]...)
 		}
 	}
 	return restored

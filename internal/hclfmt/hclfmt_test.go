@@ -13,6 +13,7 @@ func TestSourceKeepsTheEncoding(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"plain":            {"a=1\nlong=\"é\"\n", "a    = 1\nlong = \"é\"\n"},
 		"CRLF":             {"a=1\r\nb=2\r\n", "a = 1\r\nb = 2\r\n"},
+		"CR":               {"a=1\rb=2\r", "a = 1\rb = 2\r"},
 		"BOM":              {"\ufeffa=1\n", "\ufeffa = 1\n"},
 		"mixed endings":    {"a=<<E\r\nx\ny\r\nE\n", "a = <<E\r\nx\ny\r\nE\n"},
 		"no final newline": {"a=1\r\nb=2", "a = 1\r\nb = 2"},
