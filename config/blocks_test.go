@@ -93,7 +93,7 @@ func TestEveryBlock(t *testing.T) {
 		Terraform: config.Terraform{
 			Source: "../modules//app", IncludeInCopy: []string{".keep"},
 			ExtraArguments: []config.ExtraArguments{{
-				Name: "vars", Commands: []string{"plan"}, Arguments: []string{"-parallelism", "2"},
+				Commands: []string{"plan"}, Arguments: []string{"-parallelism", "2"},
 				OptionalVarFiles: []string{"a.tfvars"}, EnvVars: map[string]string{"N": "1"},
 			}},
 			BeforeHooks: []config.Hook{{Name: "lint", Commands: []string{"plan"}, Execute: []string{"lint"}}},
@@ -114,7 +114,6 @@ func TestEveryBlock(t *testing.T) {
 			Retry:  []config.Retry{{Name: "flaky", Patterns: []string{"timeout", "!fatal"}, MaxAttempts: 4}},
 			Ignore: []config.Ignore{{Name: "known", Patterns: []string{"benign"}, Signals: map[string]cty.Value{"safe": cty.True}}},
 		},
-		Catalog: &config.Catalog{URLs: []string{"../modules"}},
 	}
 	check := func(got *config.Config) {
 		t.Helper()
@@ -122,6 +121,9 @@ func TestEveryBlock(t *testing.T) {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 		wantEqual(t, []bool{got.Exclude.IsSet("no_run"), got.Exclude.IsSet("exclude_dependencies")}, []bool{true, false})
+		catalog, err := r.unit("app").Catalog(t.Context())
+		r.check(err)
+		wantEqual(t, catalog, &config.Catalog{URLs: []string{"../modules"}})
 	}
 	resolved := r.resolve("app")
 	check(resolved)
@@ -302,5 +304,13 @@ func TestAMergeKeepsTheLastOfTwoNamesakes(t *testing.T) {
 		}
 -- root.hcl --
 		terraform {}`)
-	wantEqual(t, r.resolve("app").Terraform.ExtraArguments, []config.ExtraArguments{{Name: "a", Commands: []string{"last"}}})
+	wantEqual(t, r.resolve("app").Terraform.ExtraArguments, []config.ExtraArguments{{Commands: []string{"last"}}})
+}
+
+func TestAConfigThatWasNotEvaluatedCannotBePrinted(t *testing.T) {
+	_, jsonErr := new(config.Config).JSON(config.JSONOptions{})
+	_, hclErr := new(config.Config).HCL()
+	if jsonErr == nil || hclErr == nil {
+		t.Errorf("got %v and %v, want two errors", jsonErr, hclErr)
+	}
 }

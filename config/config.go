@@ -4,6 +4,8 @@
 // each configuration file. A unit's methods evaluate only the attributes that their answer
 // needs, and remember them. [Unit.Resolve] evaluates everything, asking an [Outputs] for
 // the outputs of dependencies.
+//
+// Structs may gain fields in later releases, so write their literals with field names.
 package config
 
 import (
@@ -15,22 +17,23 @@ import (
 
 // Config is a unit's evaluated configuration, with its includes merged and defaults filled in.
 // Outside Inputs, every value is known and carries no mark. Callers must not change it.
+//
+// Unless a comment says otherwise, a field of this type or of the types in it holds the attribute or blocks of the same
+// name, and a path is as written.
 type Config struct {
 	Path string // of the configuration file; absolute
-	Dir  string
+	Dir  string // of Path
 	Settings
 
-	// Inputs keeps sensitive marks and unknown parts. Each unknown part is marked with the
-	// outputs that it waits for.
+	// Inputs keeps unknown parts, each marked with the [Awaited] outputs, and the mark "sensitive" of secrets.
 	Inputs      map[string]cty.Value
 	Terraform   Terraform
-	Generate    []Generate // sorted by name
-	RemoteState *RemoteState
-	Exclude     *Exclude
+	Generate    []Generate   // sorted by name
+	RemoteState *RemoteState // nil without the block
+	Exclude     *Exclude     // likewise
 	Errors      Errors
-	Catalog     *Catalog
 
-	// Mocked lists the directories of the dependencies for which mock_outputs stood in.
+	// Mocked lists, sorted, the directories of the dependencies for which mock_outputs stood in.
 	Mocked []string
 
 	document *block
@@ -41,7 +44,7 @@ type Settings struct {
 	TerraformBinary             string
 	TerraformVersionConstraint  string
 	TerragruntVersionConstraint string
-	DownloadDir                 string // as written
+	DownloadDir                 string
 	Role                        Role
 	PreventDestroy              bool
 	Skip                        bool
@@ -49,18 +52,18 @@ type Settings struct {
 
 // Role is the AWS role that a unit assumes. Its ARN is empty when there is none.
 type Role struct {
-	ARN              string
-	SessionName      string
-	WebIdentityToken string
-	Duration         int64 // seconds
+	ARN              string // iam_role
+	SessionName      string // iam_assume_role_session_name
+	WebIdentityToken string // iam_web_identity_token
+	Duration         int64  // iam_assume_role_duration, in seconds
 }
 
-// Terraform is the terraform block.
+// Terraform is the terraform block. Its nested blocks are in the order in which they apply.
 type Terraform struct {
 	Source          string // as written; empty when unset
 	IncludeInCopy   []string
 	ExcludeFromCopy []string
-	CopyLockFile    bool
+	CopyLockFile    bool // copy_terraform_lock_file; true when unset
 	ExtraArguments  []ExtraArguments
 	BeforeHooks     []Hook
 	AfterHooks      []Hook
@@ -69,7 +72,6 @@ type Terraform struct {
 
 // ExtraArguments is an extra_arguments block.
 type ExtraArguments struct {
-	Name             string
 	Commands         []string
 	Arguments        []string
 	RequiredVarFiles []string
@@ -79,14 +81,14 @@ type ExtraArguments struct {
 
 // Hook is a before_hook, after_hook or error_hook block.
 type Hook struct {
-	Name           string
+	Name           string // its label
 	Commands       []string
 	Execute        []string // never empty
-	OnErrors       []string
+	OnErrors       []string // only in an error_hook
 	WorkingDir     string
 	RunOnError     bool
 	SuppressStdout bool
-	If             bool
+	If             bool // true when unset
 }
 
 // Applies reports whether the hook is switched on and lists command. OnErrors is for the caller to match.
@@ -94,12 +96,12 @@ func (h Hook) Applies(command string) bool { return h.If && slices.Contains(h.Co
 
 // Generate is a generate block, or the generate attribute of remote_state, which has no contents.
 type Generate struct {
-	Name             string
+	Name             string // its label, or "remote_state"
 	Path             string
 	Contents         string
 	IfExists         string // overwrite, overwrite_terragrunt, skip or error
 	IfDisabled       string // skip, remove or remove_terragrunt
-	CommentPrefix    string
+	CommentPrefix    string // "# " when unset
 	Disable          bool
 	DisableSignature bool
 	Format           bool // pass the file through the HCL formatter: hcl_fmt, else by extension
@@ -110,7 +112,7 @@ type RemoteState struct {
 	Backend                       string
 	Config                        map[string]cty.Value
 	Encryption                    map[string]cty.Value
-	Generate                      *Generate
+	Generate                      *Generate // nil when unset
 	DisableInit                   bool
 	DisableDependencyOptimization bool
 }
@@ -158,24 +160,26 @@ type Errors struct {
 
 // Retry is a retry block.
 type Retry struct {
-	Name         string
-	Patterns     []string
-	MaxAttempts  int // counts the first try
-	SleepSeconds int
-	Raw          bool // from Terragrunt 0.67's attributes, which match text that is not normalised
+	Name         string   // its label, or "default"
+	Patterns     []string // retryable_errors
+	MaxAttempts  int      // counts the first try
+	SleepSeconds int      // sleep_interval_sec
+	// Raw says that Patterns are for the engine's output exactly as it was printed, as with Terragrunt 0.67's
+	// top-level attributes. Those of a block are for that output after it is normalised.
+	Raw bool
 }
 
 // Ignore is an ignore block.
 type Ignore struct {
-	Name     string
+	Name     string // its label
 	Message  string
-	Patterns []string
+	Patterns []string // ignorable_errors
 	Signals  map[string]cty.Value
 }
 
 // Catalog is the catalog block.
 type Catalog struct {
-	URLs            []string // as written
+	URLs            []string
 	DefaultTemplate string
 	NoShell         bool
 	NoHooks         bool

@@ -30,7 +30,7 @@ func (d *decoder) config(document *block) *Config {
 	if !inputs.IsKnown() {
 		d.unknown(document, "inputs")
 	}
-	return &Config{
+	config := &Config{
 		Settings:    d.settings(document),
 		Inputs:      values.Inputs(inputs),
 		Terraform:   d.terraform(document),
@@ -38,9 +38,10 @@ func (d *decoder) config(document *block) *Config {
 		RemoteState: d.remoteState(document),
 		Exclude:     d.exclude(document),
 		Errors:      d.errors(document),
-		Catalog:     d.catalog(document),
 		document:    document,
 	}
+	d.catalog(document) // no run needs it, but its mistakes count
+	return config
 }
 
 func (d *decoder) settings(document *block) Settings {
@@ -79,7 +80,6 @@ func (d *decoder) terraform(document *block) Terraform {
 	}
 	for _, extra := range b.all("extra_arguments") {
 		terraform.ExtraArguments = append(terraform.ExtraArguments, ExtraArguments{
-			Name:             extra.label,
 			Commands:         d.texts(extra, "commands"),
 			Arguments:        d.texts(extra, "arguments"),
 			RequiredVarFiles: d.texts(extra, "required_var_files"),

@@ -23,16 +23,22 @@ type decoder struct {
 	err    error
 }
 
+// decodePart evaluates a selection in each file of a tree, and decodes the merged result.
 func decodePart[T any](p *pass, t *tree, want selection, decode func(*decoder, *block) T) (T, error) {
-	var zero T
 	document, err := p.merged(t, want)
 	if err != nil {
+		var zero T
 		return zero, err
 	}
+	return decodeDocument(p, document, decode)
+}
+
+func decodeDocument[T any](p *pass, document *block, decode func(*decoder, *block) T) (T, error) {
 	d := &decoder{pass: p}
 	if decoded := decode(d, document); d.err == nil {
 		return decoded, nil
 	}
+	var zero T
 	return zero, d.err
 }
 
@@ -45,12 +51,10 @@ func (d *decoder) known(b *block, name string) (cty.Value, bool) {
 		d.unknown(b, name)
 		return cty.NilVal, false
 	}
-	if v.ContainsMarked() {
-		v = marks.Plain(v)
-	}
-	return v, !v.IsNull()
+	return marks.Plain(v), !v.IsNull()
 }
 
+// unknown fails for an attribute that is not known, with the error that says why.
 func (d *decoder) unknown(b *block, name string) {
 	p := d.pass
 	if p == nil || (p.validating && !d.strict) {
@@ -154,3 +158,11 @@ func (d *decoder) textMap(b *block, name string) map[string]string {
 	}
 	return texts
 }
+
+// flagIfKnown reads a bool, and takes an unknown one for unset.
+func (b *block) flagIfKnown(name string, otherwise bool) bool {
+	return new(decoder).flag(b, name, otherwise)
+}
+
+// textsIfKnown reads a list of strings, and takes one with an unknown part for unset.
+func (b *block) textsIfKnown(name string) []string { return new(decoder).texts(b, name) }

@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -108,7 +106,7 @@ func (p *pass) dependency(s *scope, label string) result {
 		if outputs.Type() != cty.NilType {
 			object["outputs"] = outputs
 		}
-		if (&decoder{}).flag(b, "enabled", true) {
+		if b.flagIfKnown("enabled", true) {
 			object["inputs"] = cty.NullVal(anyKind) // as in Terragrunt 1.0, for whatever takes the object whole
 		}
 		return cty.ObjectVal(object), err
@@ -125,12 +123,11 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 	if p.validating {
 		return p.await(""), nil
 	}
-	if open := openSetting(dependency); open != "" {
+	if setting := unknownSetting(dependency); setting != "" {
 		if !p.awaiting {
-			return cty.NilVal, idleUnknown(open, dependency.fields[open].at)
+			return cty.NilVal, idleUnknown(setting, dependency.fields[setting].at)
 		}
-		_, awaited := dependency.get(open).UnmarkDeep()
-		return cty.DynamicVal.WithMarks(awaited), nil
+		return values.UnknownFrom(dependency.get(setting)), nil
 	}
 	found, err := p.target(t, dependency)
 	switch {
@@ -140,10 +137,14 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 		return dependency.fields["mock_outputs"].value, nil
 	case skipsOutputs(dependency):
 		return p.skippedOutputs(dependency, found), nil
-	}
-	if p.outputs == nil {
+	case p.outputs == nil:
 		return p.await(found.dir), nil
 	}
+	return p.fetchedOutputs(dependency, found)
+}
+
+// fetchedOutputs reads a dependency's outputs, and applies the pass's mock policy to them.
+func (p *pass) fetchedOutputs(dependency *block, found *target) (cty.Value, error) {
 	p.reach |= onPass
 	actual, err := p.targetOutputs(dependency, found)
 	if err != nil {
@@ -156,14 +157,19 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 	if p.policy == NoMocks {
 		return actual, nil
 	}
-	if values.IsMap(actual) && marks.Plain(actual).LengthInt() == 0 {
+	if isEmpty(actual) {
 		return p.withoutOutputs(dependency, found)
 	}
 	return p.withMocks(dependency, found, actual)
 }
 
-// openSetting names an attribute of a dependency block, other than its mocks, that is not known.
-func openSetting(dependency *block) string {
+// isEmpty reports whether a unit is known to have no outputs.
+func isEmpty(outputs cty.Value) bool {
+	return values.IsMap(outputs) && marks.Plain(outputs).LengthInt() == 0
+}
+
+// unknownSetting names an attribute of a dependency block, other than its mocks, that is not known.
+func unknownSetting(dependency *block) string {
 	for _, attr := range dependency.schema.attrs {
 		if attr.name != "mock_outputs" && !dependency.get(attr.name).IsWhollyKnown() {
 			return attr.name
@@ -173,77 +179,5 @@ func openSetting(dependency *block) string {
 }
 
 func skipsOutputs(dependency *block) bool {
-	return (&decoder{}).flag(dependency, "skip_outputs", false)
-}
-
-// mocksAllowed counts mock_outputs = null as mocks, as Terragrunt does.
-func mocksAllowed(dependency *block, command string) bool {
-	_, written := dependency.fields["mock_outputs"]
-	allowed := (&decoder{}).texts(dependency, "mock_outputs_allowed_terraform_commands")
-	return written && (len(allowed) == 0 || slices.Contains(allowed, command) || isRender(command))
-}
-
-// skippedOutputs counts mocks as a stand-in only if an apply would not get them too.
-func (p *pass) skippedOutputs(dependency *block, found *target) cty.Value {
-	if !mocksAllowed(dependency, p.loader.invocation.Command) {
-		return cty.NilVal
-	}
-	if !mocksAllowed(dependency, "apply") {
-		if p.reach |= onPass; p.policy == NoMocks {
-			return cty.NullVal(anyKind)
-		}
-		p.mocked = append(p.mocked, found.dir)
-	}
-	return dependency.get("mock_outputs")
-}
-
-func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, error) {
-	command := p.loader.invocation.Command
-	switch {
-	case mocksAllowed(dependency, command), p.policy == MocksForUnknown && mocksAllowed(dependency, "plan"):
-		p.loader.warnOnce(fmt.Sprintf("%s has no outputs, so %s uses the mock_outputs of dependency %q", found.dir, p.root.path, dependency.label))
-		p.mocked = append(p.mocked, found.dir)
-		return dependency.get("mock_outputs"), nil
-	case p.rendering:
-		return cty.NilVal, nil
-	case p.policy == UnknownWhenEmpty:
-		return p.await(found.dir), nil
-	}
-	return cty.NilVal, &NoOutputsError{Name: dependency.label, Dir: found.dir, Command: command, Range: dependency.at}
-}
-
-// withMocks completes a dependency's real outputs with its mocks, as far as it asks for that.
-func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (cty.Value, error) {
-	mocks, outputs := dependency.get("mock_outputs"), actual
-	if mocks.IsNull() {
-		return actual, nil
-	}
-	if p.policy == MocksForUnknown && mocksAllowed(dependency, "plan") {
-		outputs = values.Fill(outputs, mocks)
-	}
-	if mocksAllowed(dependency, p.loader.invocation.Command) {
-		d := &decoder{}
-		how := d.choice(dependency, "mock_outputs_merge_strategy_with_state", "no_merge", "shallow", "deep_map_only")
-		if dependency.get("mock_outputs_merge_strategy_with_state").IsNull() && d.flag(dependency, "mock_outputs_merge_with_state", false) {
-			how = "shallow"
-		}
-		if how == "no_merge" && found.isStack {
-			how = "shallow" // each unit of a stack that has no outputs yet gets its own mocks
-		}
-		if how != "no_merge" {
-			d.fail(checkMap("mock_outputs", dependency.fields["mock_outputs"]))
-		}
-		switch {
-		case d.err != nil:
-			return cty.NilVal, d.err
-		case how == "shallow": // Terragrunt merges through JSON, which turns sets into lists
-			outputs = values.Loose(values.Shallow(mocks, outputs))
-		case how == "deep_map_only":
-			outputs = values.Loose(values.DeepMaps(mocks, outputs))
-		}
-	}
-	if !values.Loose(marks.Plain(outputs)).RawEquals(values.Loose(marks.Plain(actual))) {
-		p.mocked = append(p.mocked, found.dir)
-	}
-	return outputs, nil
+	return dependency.flagIfKnown("skip_outputs", false)
 }

@@ -1,12 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
+	"furrow/internal/hclfile"
 	"furrow/internal/marks"
 )
 
@@ -14,13 +18,19 @@ import (
 // outputs of a dependency. [Unit.Resolve] can give that answer.
 var ErrNeedsOutputs = errors.New("depends on the outputs of a dependency, which are not read at this stage")
 
+// Awaited is the cty mark of an unknown value that a unit's apply will make known. Its field Unit names
+// that unit, and Output the output, or is empty if all are meant. Marks that the package adds itself name a
+// unit by its directory.
+type Awaited = marks.Awaited
+
 // UnknownError says that a value which is known only after apply reached something other than inputs.
 type UnknownError struct {
-	What    string // such as `generate "provider": contents`
-	Range   hcl.Range
-	Awaited []marks.Awaited
+	What    string    // for people, such as `generate "provider": contents`
+	Range   hcl.Range // of the expression
+	Awaited []Awaited // may be empty, if the value has lost its marks
 }
 
+// Error names the place, and the outputs for which it waits.
 func (e *UnknownError) Error() string {
 	text := fmt.Sprintf("%s:%d: %s is not known yet", e.Range.Filename, e.Range.Start.Line, e.What)
 	if len(e.Awaited) == 0 {
@@ -38,13 +48,51 @@ func (e *UnknownError) Error() string {
 
 // NoOutputsError says that a dependency has no outputs, and that no mocks may stand in for them.
 type NoOutputsError struct {
-	Name    string // the label of the dependency block
-	Dir     string // of the dependency
-	Command string
-	Range   hcl.Range
+	label, dir string // of the dependency block, and of the unit that it names
+	command    string
+	at         hcl.Range
 }
 
+// Error names the dependency block, and the remedies.
 func (e *NoOutputsError) Error() string {
 	return fmt.Sprintf("%s:%d: dependency %q (%s) has no outputs: apply it first, give it mock_outputs that are allowed for %q, "+
-		"or set skip_outputs = true if only the order matters", e.Range.Filename, e.Range.Start.Line, e.Name, e.Dir, e.Command)
+		"or set skip_outputs = true if only the order matters", e.at.Filename, e.at.Start.Line, e.label, e.dir, e.command)
 }
+
+// errUnavailable is the error of a function whose service is nil.
+var errUnavailable = errors.New("it is not available in this program")
+
+func errorAt(at hcl.Range, summary, detail string, args ...any) error {
+	return hclfile.Err(hclfile.Errorf(at, summary, detail, args...))
+}
+
+const maxMistakes = 100
+
+// also adds an error to an earlier one. Mistakes in files add up, and any other error comes first.
+func also(earlier, next error) error {
+	if earlier == nil || next == nil {
+		return cmp.Or(earlier, next)
+	}
+	first, ok := earlier.(*hclfile.Error) //nolint:errorlint // a wrapped one would lose its context
+	if !ok {
+		return earlier
+	}
+	second, ok := next.(*hclfile.Error) //nolint:errorlint // likewise
+	if !ok {
+		return next
+	}
+	diags := slices.Clip(first.Diags)
+	for _, diag := range second.Diags {
+		if len(diags) < maxMistakes && !slices.Contains(diags, diag) {
+			diags = append(diags, diag)
+		}
+	}
+	return hclfile.Err(diags)
+}
+
+// A notFoundError is an fs.ErrNotExist in words of its own.
+type notFoundError struct{ message string }
+
+func (e *notFoundError) Error() string { return e.message }
+
+func (e *notFoundError) Unwrap() error { return fs.ErrNotExist }

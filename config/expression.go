@@ -36,29 +36,6 @@ type expression struct {
 	shared atomic.Pointer[result]
 }
 
-// reach says on what a value depends besides the text of its file, and so who may reuse it.
-type reach uint8
-
-const (
-	onFiles  reach = 1 << iota // files that an engine or a hook may yet change
-	onUnit                     // which file includes this one
-	onCaller                   // which unit is being evaluated, even through read_terragrunt_config
-	onPass                     // dependency outputs, or something else that differs between passes
-)
-
-type result struct {
-	value   cty.Value
-	reach   reach
-	err     error
-	pending bool
-}
-
-// A site is an expression as one unit sees it.
-type site struct {
-	scope      *scope
-	expression *expression
-}
-
 func (f *file) newExpression(attr *hcl.Attribute, schema *attrSchema, sees variableSet) *expression {
 	e := &expression{name: attr.Name, syntax: attr.Expr, schema: schema, sees: sees}
 	if _, native := attr.Expr.(hclsyntax.Expression); !native {
@@ -69,6 +46,7 @@ func (f *file) newExpression(attr *hcl.Attribute, schema *attrSchema, sees varia
 
 func (e *expression) at() hcl.Range { return e.syntax.Range() }
 
+// inspect finds, once, what the expression refers to and which of bindings it calls.
 func (e *expression) inspect(bindings map[string]binding) {
 	e.inspected.Do(func() {
 		e.references = e.syntax.Variables()
@@ -100,76 +78,6 @@ func (e *expression) visitCalls(visit func(*hclsyntax.FunctionCallExpr)) {
 			return nil
 		})
 	}
-}
-
-// value evaluates an expression, or reuses an earlier result where its reach allows.
-func (p *pass) value(s *scope, e *expression) (cty.Value, error) {
-	here := site{s, e}
-	r, ok := p.recall(here)
-	if r.pending {
-		return cty.NilVal, p.cycle(here)
-	}
-	if !ok {
-		p.results[here] = result{pending: true}
-		p.active = append(p.active, here)
-		r = p.measure(func() (cty.Value, error) { return p.evaluate(s, e) })
-		p.active = p.active[:len(p.active)-1]
-		p.remember(here, r)
-	}
-	p.reach |= r.reach
-	return r.value, r.err
-}
-
-// measure finds the reach of one computation, without adding it to the pass's.
-func (p *pass) measure(compute func() (cty.Value, error)) result {
-	outer := p.reach
-	p.reach = 0
-	v, err := compute()
-	r := result{value: v, reach: p.reach, err: err}
-	p.reach = outer
-	return r
-}
-
-func (p *pass) recall(here site) (result, bool) {
-	if r, ok := p.results[here]; ok {
-		return r, true
-	}
-	if r, ok := here.scope.results[here.expression]; ok && p.mayReuse(r.reach) {
-		return r, true
-	}
-	if r := here.expression.shared.Load(); r != nil && here.scope.shares && p.mayReuse(r.reach) {
-		return *r, true
-	}
-	return result{}, false
-}
-
-// mayReuse has files read again by the pass that precedes a run, since a dependency may have written them.
-func (p *pass) mayReuse(r reach) bool { return r&onFiles == 0 || p.early }
-
-func (p *pass) remember(here site, r result) {
-	p.results[here] = r
-	switch {
-	case r.err != nil || r.reach&onPass != 0:
-	case here.scope.shares && r.reach&^onFiles == 0:
-		here.expression.shared.Store(&r)
-	default:
-		if here.scope.results == nil {
-			here.scope.results = map[*expression]result{}
-		}
-		here.scope.results[here.expression] = r
-	}
-}
-
-func (p *pass) cycle(here site) error {
-	var names []string
-	for _, step := range append(slices.Clone(p.active[max(slices.Index(p.active, here), 0):]), here) {
-		if step.expression.isLocal {
-			names = append(names, "local."+step.expression.name)
-		} else {
-			names = append(names, step.expression.name)
-		}
-	}
-	return errorAt(here.expression.at(), "A value depends on itself", "%s. Remove one of these references.", strings.Join(names, " -> "))
 }
 
 func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
@@ -277,8 +185,8 @@ func (e *expression) conform(v cty.Value) (cty.Value, error) {
 	return e.schema.conform(v, e.at())
 }
 
-func (a *attrSchema) conform(v cty.Value, at hcl.Range) (cty.Value, error) {
-	given := v
+// conform converts v to the type of the attribute, and refuses a null where it makes no sense.
+func (a *attrSchema) conform(given cty.Value, at hcl.Range) (cty.Value, error) {
 	v, err := convert.Convert(given, a.kind)
 	if err != nil && values.IsSecret(given) { // the reason could quote a key
 		return cty.NilVal, errorAt(at, "Unsuitable value", "%s must be of type %s.", a.name, a.kind.FriendlyNameForConstraint())

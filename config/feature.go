@@ -15,11 +15,22 @@ import (
 type featureMode int
 
 const (
-	featuresAsText          featureMode = iota // as in a run
+	featuresOfCommand       featureMode = iota // whichever of the others [featureModeOf] gives
+	featuresAsText                             // as in a run
 	featuresWithCollections                    // the same, but lists and maps stay what they are
 	featuresAsDeclared                         // the file's own defaults, and the unit's for other names
 	featuresOfFile                             // only the file's own, as under render
 )
+
+func featureModeOf(command string) featureMode {
+	switch {
+	case isRender(command):
+		return featuresOfFile
+	case onlyLists(command), command == "", command == "hcl", command == "stack":
+		return featuresAsDeclared
+	}
+	return featuresAsText
+}
 
 // featureVariable builds the variable feature for one file.
 func (p *pass) featureVariable(s *scope) (cty.Value, error) {

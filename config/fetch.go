@@ -8,12 +8,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
 	"furrow/internal/values"
 )
 
 // fetchKey marks the context of a read of outputs. A unit evaluated under it is evaluated for `output`.
 type fetchKey struct{}
+
+func servesFetch(ctx context.Context) bool { return ctx.Value(fetchKey{}) != nil }
 
 // fetchDependencies reads the outputs of all of a tree's dependencies, used or not, side by side.
 func (p *pass) fetchDependencies(t *tree) error {
@@ -23,12 +24,12 @@ func (p *pass) fetchDependencies(t *tree) error {
 	}
 	var units []*Unit
 	for _, dependency := range document.blocks {
-		if open := openSetting(dependency); open != "" {
+		if setting := unknownSetting(dependency); setting != "" {
 			if t != p.root {
 				continue // what the reader takes from it is unknown
 			}
 			d := &decoder{pass: p}
-			d.unknown(dependency, open)
+			d.unknown(dependency, setting)
 			return d.err
 		}
 		found, err := p.target(t, dependency)
@@ -86,7 +87,7 @@ func (p *pass) fetch(units ...*Unit) {
 // readOutputs asks for a unit's outputs. If the pass itself serves such a read, others may
 // be waiting for it, so it must not come to wait for them.
 func (p *pass) readOutputs(target *Unit) (cty.Value, error) {
-	if p.ctx.Value(fetchKey{}) == nil {
+	if !servesFetch(p.ctx) {
 		return p.outputs.Outputs(context.WithValue(p.ctx, fetchKey{}, true), target)
 	}
 	done, err := p.loader.waits.begin(p.unit, target)
@@ -116,7 +117,7 @@ func (p *pass) targetOutputs(dependency *block, found *target) (cty.Value, error
 		if err != nil {
 			return cty.NilVal, err
 		}
-		if !values.IsMap(outputs) || marks.Plain(outputs).LengthInt() > 0 {
+		if !isEmpty(outputs) {
 			for _, name := range slices.Backward(member.names) {
 				outputs = cty.ObjectVal(map[string]cty.Value{name: outputs})
 			}

@@ -167,7 +167,3 @@ func title(schema *blockSchema, label string) string {
 	}
 	return fmt.Sprintf("%s %q", schema.name, label)
 }
-
-func errorAt(at hcl.Range, summary, detail string, args ...any) error {
-	return hclfile.Err(hclfile.Errorf(at, summary, detail, args...))
-}

@@ -18,7 +18,7 @@ type call struct {
 	pass       *pass
 	scope      *scope
 	expression *expression
-	gaveSecret bool
+	gaveSecret bool // a function has decrypted a file, or read one that holds a secret
 }
 
 // A binding is a function that depends on its setting, or whose result cannot be shared freely.
@@ -42,49 +42,46 @@ const unlimited = -1
 
 func newBindings() map[string]binding {
 	bindings := map[string]binding{
-		"get_terragrunt_dir":          text(onUnit, 0, 0, func(c *call, _ []string) (string, error) { return slashed(c.scope.tree.dir, nil) }),
-		"get_original_terragrunt_dir": text(onCaller, 0, 0, func(c *call, _ []string) (string, error) { return slashed(c.pass.root.dir, nil) }),
-		"get_parent_terragrunt_dir":   text(onUnit, 0, unlimited, (*call).parentDir),
-		"path_relative_to_include":    text(onUnit, 0, unlimited, (*call).pathToInclude),
-		"path_relative_from_include":  text(onUnit, 0, unlimited, (*call).pathFromInclude),
-		"find_in_parent_folders":      text(onUnit, 0, 2, (*call).findInParents),
-		"get_working_dir":             text(onUnit, 0, 0, (*call).workDir),
-		"get_repo_root":               text(onUnit, 0, 0, (*call).repoRoot),
-		"get_path_from_repo_root":     text(onUnit, 0, 0, (*call).pathFromRepoRoot),
-		"get_path_to_repo_root":       text(onUnit, 0, 0, (*call).pathToRepoRoot),
-		"abspath":                     text(0, 1, 1, func(c *call, args []string) (string, error) { return slashed(c.pass.loader.absolute(args[0])) }),
+		"get_terragrunt_dir":          givesText(onUnit, 0, 0, func(c *call, _ []string) (string, error) { return slashed(c.scope.tree.dir, nil) }),
+		"get_original_terragrunt_dir": givesText(onCaller, 0, 0, func(c *call, _ []string) (string, error) { return slashed(c.pass.root.dir, nil) }),
+		"get_parent_terragrunt_dir":   givesText(onUnit, 0, unlimited, (*call).parentDir),
+		"path_relative_to_include":    givesText(onUnit, 0, unlimited, (*call).pathToInclude),
+		"path_relative_from_include":  givesText(onUnit, 0, unlimited, (*call).pathFromInclude),
+		"find_in_parent_folders":      givesText(onUnit, 0, 2, (*call).findInParents),
+		"get_working_dir":             givesText(onUnit, 0, 0, (*call).workDir),
+		"get_repo_root":               givesText(onUnit, 0, 0, (*call).repoRoot),
+		"get_path_from_repo_root":     givesText(onUnit, 0, 0, (*call).pathFromRepoRoot),
+		"get_path_to_repo_root":       givesText(onUnit, 0, 0, (*call).pathToRepoRoot),
+		"abspath":                     givesText(0, 1, 1, func(c *call, args []string) (string, error) { return slashed(c.pass.loader.absolute(args[0])) }),
 
-		"get_env":                        text(0, 1, 2, (*call).env),
-		"get_platform":                   text(0, 0, 0, func(*call, []string) (string, error) { return runtime.GOOS, nil }),
-		"get_terraform_command":          text(onPass, 0, 0, func(c *call, _ []string) (string, error) { return c.pass.command, nil }),
-		"get_terraform_cli_args":         list(onPass, 0, 0, func(c *call, _ []string) ([]string, error) { return c.pass.args, nil }),
-		"get_terragrunt_source_cli_flag": text(0, 0, 0, func(c *call, _ []string) (string, error) { return c.pass.loader.invocation.Source, nil }),
+		"get_env":                        givesText(0, 1, 2, (*call).env),
+		"get_platform":                   givesText(0, 0, 0, func(*call, []string) (string, error) { return runtime.GOOS, nil }),
+		"get_terraform_command":          givesText(onPass, 0, 0, func(c *call, _ []string) (string, error) { return c.pass.command, nil }),
+		"get_terraform_cli_args":         givesList(onPass, 0, 0, func(c *call, _ []string) ([]string, error) { return c.pass.args, nil }),
+		"get_terragrunt_source_cli_flag": givesText(0, 0, 0, func(c *call, _ []string) (string, error) { return c.pass.loader.invocation.Source, nil }),
 
 		"get_aws_account_id":              identity("account"),
 		"get_aws_account_alias":           identity("alias"),
 		"get_aws_caller_identity_arn":     identity("arn"),
 		"get_aws_caller_identity_user_id": identity("user_id"),
 
-		"run_cmd":                text(onUnit, 1, unlimited, (*call).runCommand),
+		"run_cmd":                givesText(onUnit, 1, unlimited, (*call).runCommand),
 		"read_terragrunt_config": {onUnit, readConfigFunction},
-		"read_tfvars_file":       text(onUnit|onFiles, 1, 1, (*call).readVariables),
+		"read_tfvars_file":       givesText(onUnit|onFiles, 1, 1, (*call).readVariables),
 		"sops_decrypt_file":      ofStrings(onUnit, 1, 1, cty.String, (*call).decrypt),
-		"mark_as_read":           text(onUnit, 1, 1, (*call).markRead),
-		"mark_glob_as_read":      list(onUnit|onFiles, 1, 2, (*call).markGlobRead),
+		"mark_as_read":           givesText(onUnit, 1, 1, (*call).markRead),
+		"mark_glob_as_read":      givesList(onUnit|onFiles, 1, 2, (*call).markGlobRead),
 		"deep_merge":             {0, deepMergeFunction},
 	}
 	for _, name := range []string{"uuid", "timestamp", "bcrypt"} {
 		bindings[name] = binding{onCaller, func(*call) function.Function { return funcs.Terragrunt()[name] }}
 	}
-	for _, name := range funcs.TerragruntFileNames() {
+	for name, forDir := range funcs.TerragruntFiles() {
 		reach := onFiles
 		if name == "templatefile" {
 			reach |= onCaller // the template may call uuid
 		}
-		bindings[name] = binding{reach, func(c *call) function.Function {
-			fn, _ := funcs.TerragruntFile(name, c.scope.file.dir)
-			return fn
-		}}
+		bindings[name] = binding{reach, func(c *call) function.Function { return forDir(c.scope.file.dir) }}
 	}
 	return bindings
 }
@@ -110,14 +107,16 @@ func ofStrings(reach reach, least, most int, returns cty.Type, impl func(*call, 
 	}}
 }
 
-func text(reach reach, least, most int, impl func(*call, []string) (string, error)) binding {
+// givesText is ofStrings for a function that returns a string.
+func givesText(reach reach, least, most int, impl func(*call, []string) (string, error)) binding {
 	return ofStrings(reach, least, most, cty.String, func(c *call, args []string) (cty.Value, error) {
 		result, err := impl(c, args)
 		return cty.StringVal(result), err
 	})
 }
 
-func list(reach reach, least, most int, impl func(*call, []string) ([]string, error)) binding {
+// givesList is ofStrings for a function that returns a list of strings.
+func givesList(reach reach, least, most int, impl func(*call, []string) ([]string, error)) binding {
 	return ofStrings(reach, least, most, textListKind, func(c *call, args []string) (cty.Value, error) {
 		items, err := impl(c, args)
 		return funcs.Strings(items), err

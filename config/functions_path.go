@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -82,7 +83,7 @@ type searchKey struct {
 }
 
 // findAbove returns the nearest file or directory of that name above dir, or "". No name
-// means a unit's file. Neighbours search the same directories, so early passes share the answers.
+// means a unit's file. Neighbours search the same directories, so they share the answers as [pass.exists] does.
 func (p *pass) findAbove(dir, name string, levels int) string {
 	above := filepath.Dir(dir)
 	if above == dir || levels == 0 {
@@ -94,17 +95,17 @@ func (p *pass) findAbove(dir, name string, levels int) string {
 			names = []string{UnitFileJSON, UnitFile}
 		}
 		for _, name := range names {
-			if path := filepath.Join(above, name); onDisk(path) {
+			if path := filepath.Join(above, name); fspath.Exists(path) {
 				return path, nil
 			}
 		}
 		return p.findAbove(above, name, levels-1), nil
 	}
 	var path string
-	if p.early {
-		path, _ = p.loader.searches.Do(searchKey{above, name, levels}, search)
-	} else {
+	if p.fresh {
 		path, _ = search()
+	} else {
+		path, _ = p.loader.searches.Do(searchKey{above, name, levels}, search)
 	}
 	return path
 }
@@ -120,13 +121,14 @@ func (c *call) workDir([]string) (string, error) {
 	}
 	want := sourceSelection()
 	want.names = append(want.names, "download_dir")
-	place, err := decodePart(p, t, want, func(d *decoder, document *block) [2]string {
-		return [2]string{d.source(document), d.text(document, "download_dir")}
+	type place struct{ source, downloadDir string }
+	written, err := decodePart(p, t, want, func(d *decoder, document *block) place {
+		return place{d.source(document), d.text(document, "download_dir")}
 	})
 	if err != nil {
 		return "", err
 	}
-	return slashed(locate(t.dir, place[0], cmp.Or(p.loader.invocation.DownloadDir, place[1])))
+	return slashed(locate(t.dir, written.source, cmp.Or(p.loader.invocation.DownloadDir, written.downloadDir)))
 }
 
 // startDir is the directory that Terragrunt works in while it evaluates the file. That is

@@ -75,7 +75,7 @@ func TestFunctions(t *testing.T) {
 	} {
 		t.Run(expression, func(t *testing.T) {
 			r := newRepo(t, "inputs = { got = "+expression+" }")
-			r.invocation.Env = r.invocation.Env.With(map[string]string{"SET": "yes", "BLANK": ""})
+			r.invocation.Env["SET"], r.invocation.Env["BLANK"] = "yes", ""
 			r.invocation.Source, r.invocation.Experiments = "../src", []string{"deep-merge"}
 			r.wantValue(r.resolve("app").Inputs["got"], want)
 		})

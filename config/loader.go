@@ -13,11 +13,13 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"furrow/internal/fspath"
 	"furrow/internal/funcs"
 	"furrow/internal/memo"
 )
 
-// Loader reads configurations for one invocation. It is safe for concurrent use.
+// Loader reads configurations for one invocation, and remembers what it has read, so a new
+// invocation needs a new one. It is safe for concurrent use.
 type Loader struct {
 	invocation Invocation
 	services   Services
@@ -26,19 +28,23 @@ type Loader struct {
 	functions *hcl.EvalContext // those that need no binding
 	bindings  map[string]binding
 
+	// What is known of files.
+	units    memo.Map[string, *Unit]     // by the path of the configuration file
+	lookups  memo.Map[lookupKey, string] // see findUnit
 	files    memo.Map[fileKey, *file]
 	openings memo.Map[string, *hclsyntax.Body] // see parseOutline
-	units    sync.Map                          // by the path of a configuration file, or by dirKey: *Unit
-	readings sync.Map                          // by path: the *reading of a file that is the same for every unit
+	readings sync.Map                          // see sharedReading
 	existing memo.Map[string, bool]
 	searches memo.Map[searchKey, string]
 
+	// What programs and services have answered.
 	commands   memo.Map[string, string]
 	plainTexts memo.Map[string, string]
 	identities memo.Map[identityKey, string]
 	repoRoots  memo.Map[string, string]
-	warnings   sync.Map
-	waits      waitGraph
+
+	warnings sync.Map // a set of the messages that were logged
+	waits    waitGraph
 }
 
 type fileKey struct {
@@ -46,7 +52,7 @@ type fileKey struct {
 	schema *blockSchema
 }
 
-type dirKey struct{ dir, firstName string }
+type lookupKey struct{ path, firstName string }
 
 // NewLoader returns a loader. It reads nothing yet.
 func NewLoader(invocation Invocation, services Services) *Loader {
@@ -78,25 +84,15 @@ func (l *Loader) Unit(path string) (*Unit, error) {
 
 // findUnit takes path as a file, or else takes the first of names in that directory.
 func (l *Loader) findUnit(path string, names ...string) (*Unit, error) {
-	if known, ok := l.units.Load(path); ok {
-		return known.(*Unit), nil
-	}
-	key := dirKey{path, names[0]}
-	if known, ok := l.units.Load(key); ok {
-		return known.(*Unit), nil
-	}
-	found, err := findConfig(path, names...)
+	found, err := l.lookups.Try(lookupKey{path, names[0]}, func() (string, error) { return findConfig(path, names...) })
 	if err != nil {
 		return nil, err
 	}
-	unit := &Unit{Path: found, Dir: filepath.Dir(found), loader: l}
-	unit.tree = newTree(found, nil)
-	unit.tree.outline = onlyLists(l.invocation.Command) && filepath.Ext(found) != ".json"
-	known, _ := l.units.LoadOrStore(found, unit)
-	if found != path {
-		l.units.Store(key, known)
-	}
-	return known.(*Unit), nil
+	return l.units.Do(found, func() (*Unit, error) {
+		t := newTree(found, unitSchema())
+		t.outline = onlyLists(l.invocation.Command) && filepath.Ext(found) != ".json"
+		return &Unit{Path: found, Dir: t.dir, loader: l, tree: t}, nil
+	})
 }
 
 func findConfig(path string, names ...string) (string, error) {
@@ -116,36 +112,23 @@ func findConfig(path string, names ...string) (string, error) {
 		}
 	}
 	if names[0] == UnitFileJSON {
-		names = names[1:]
+		names = names[1:] // the message names the usual file
 	}
 	return "", &notFoundError{fmt.Sprintf("there is no %s in %s", names[0], path)}
 }
-
-type notFoundError struct{ message string }
-
-func (e *notFoundError) Error() string { return e.message }
-func (e *notFoundError) Unwrap() error { return fs.ErrNotExist }
 
 func (l *Loader) absolute(path string) (string, error) {
 	if l.invocation.ProcessDir == "" {
 		return filepath.Abs(path)
 	}
-	return resolve(l.invocation.ProcessDir, path), nil
-}
-
-// resolve returns path, cleaned, as seen from dir.
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
+	return fspath.From(l.invocation.ProcessDir, path), nil
 }
 
 // parse reads a file once, however many units include it.
 func (l *Loader) parse(path string, schema *blockSchema) (*file, error) {
 	key := fileKey{path, schema}
 	f, err := l.files.Do(key, func() (*file, error) { return parseFile(path, schema) })
-	if err != nil && !onDisk(path) {
+	if err != nil && !fspath.Exists(path) {
 		l.files.Forget(key) // something may yet generate it
 	}
 	return f, err
@@ -156,11 +139,6 @@ func (l *Loader) forget(path string, schema *blockSchema) {
 	l.files.Forget(fileKey{path, schema})
 	l.readings.Delete(path)
 	l.existing.Forget(path)
-}
-
-func onDisk(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func (l *Loader) warnOnce(message string) {

@@ -163,6 +163,28 @@ func TestSecretsStayMarkedAndBreakNothing(t *testing.T) {
 	wantEqual(t, resolved.Generate[0].Contents, "hunter2")
 }
 
+func TestIsSecretFindsTheStringsOfBlocks(t *testing.T) {
+	resolved := withSecrets(t, `
+		terraform {
+		  extra_arguments "a" {
+		    commands  = []
+		    arguments = ["open", "argument=${up.token}"]
+		    env_vars  = { A = "variable=${up.token}" }
+		  }
+		}
+		generate     = { g = { path = "g", if_exists = "skip", contents = "file=${up.token}" } }
+		remote_state = { backend = "http", config = { password = "backend=${up.token}" } }
+		inputs       = { a = "input=${up.token}" }`).resolve("app")
+	for text, want := range map[string]bool{
+		"argument=hunter2": true, "variable=hunter2": true, "file=hunter2": true, "backend=hunter2": true,
+		"open": false, "http": false, "input=hunter2": false,
+	} {
+		if resolved.IsSecret(text) != want {
+			t.Errorf("IsSecret(%q) is %t", text, !want)
+		}
+	}
+}
+
 func TestErrorsQuoteNoSecret(t *testing.T) {
 	for _, expression := range []string{
 		`base64decode(up.token)`,

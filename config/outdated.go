@@ -40,7 +40,7 @@ func (l *Loader) refuseOutdated(f *file) error {
 // warnOfStore says that a block asks in vain for Terragrunt's content-addressed store.
 func (l *Loader) warnOfStore(b *block) {
 	const name = "update_source_with_cas"
-	if (&decoder{}).flag(b, name, false) {
+	if b.flagIfKnown(name, false) {
 		at := b.fields[name].at
 		l.warnOnce(fmt.Sprintf("%s:%d: %s has no effect: the source is used as it is written", at.Filename, at.Start.Line, name))
 	}

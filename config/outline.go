@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"strings"
 
@@ -10,6 +11,9 @@ import (
 
 	"furrow/internal/hclfile"
 )
+
+// errOutline ends a pass that finds that it needs what the outline of its unit leaves out.
+var errOutline = errors.New("the outline of the file is not enough")
 
 // parseOutline parses as little of a unit's file as listing it needs, since parsing is most
 // of what that costs. It leaves out inputs and mocks. It also shares what precedes the first

@@ -1,67 +1,77 @@
 package config
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/hclfile"
+	"furrow/internal/fspath"
 	"furrow/internal/marks"
 	"furrow/internal/proc"
 	"furrow/internal/values"
 )
 
+// A question says how a pass is to evaluate. The zero question is one that discovery asks: it
+// fetches no outputs, and takes whatever earlier passes have learnt from files.
+type question struct {
+	outputs  Outputs // nil: outputs are unknown
+	policy   MockPolicy
+	features featureMode
+
+	wholeFile  bool // an outline of the unit will not do
+	fresh      bool // files are read again, since a dependency may have written them
+	validating bool // an unknown value outside inputs reads as unset
+
+	// inputs holds those of dependencies. The passes that evaluate them share it.
+	inputs map[*Unit]result
+}
+
 // A pass answers one question about one unit or stack. It holds whatever another pass must
 // not reuse: dependency outputs, the values that derive from them, and errors.
 type pass struct {
+	question
 	ctx    context.Context
 	loader *Loader
 	unit   *Unit // whose lock the pass holds; nil for a stack
 	root   *tree
 
-	command string
-	args    []string
-	outputs Outputs // nil: outputs are unknown
-	policy  MockPolicy
+	// The command that the unit is evaluated for, which is output while its own are being read.
+	command   string
+	args      []string
+	rendering bool
 
-	thorough    bool // an outline of the unit will not do
-	early       bool // no run follows, so what was learnt from files may be reused
-	rendering   bool
-	validating  bool
-	findingRole bool // the unit's IAM role is not known yet
-	features    featureMode
+	// What is being evaluated at the moment.
+	reach       reach
+	active      []site
+	reading     []string // the files that read_terragrunt_config is in
+	findingRole bool     // the unit's IAM role is not known yet
 
-	reach   reach // of the computation in progress
-	active  []site
-	reading []string // the files that read_terragrunt_config is in
-	// fatal is an error that try() and can() must not swallow.
-	fatal error
-
+	// What has been evaluated or fetched.
 	results      map[site]result
 	readings     map[string]*reading
 	dependencies map[dependencyKey]result
 	fetched      map[*Unit]result
-	inputs       map[*Unit]result // of dependencies
 	env          proc.Env
 
-	mocked         []string
-	awaiting       bool // some outputs were unknown
-	encodedFeature bool // a feature's list or map was turned into text
+	// What has happened on the way.
+	fatal          error    // one that try() and can() must not swallow
+	mocked         []string // see Config.Mocked
+	awaiting       bool     // some outputs were unknown
+	encodedFeature bool     // a feature's list or map was turned into text
 }
 
-func (l *Loader) newPass(ctx context.Context, root *tree) *pass {
-	p := &pass{ctx: ctx, loader: l, root: root, command: l.invocation.Command, args: l.invocation.Args, results: map[site]result{}}
-	if ctx.Value(fetchKey{}) != nil {
+// newPass starts a pass over root, which belongs to unit unless it is a stack's.
+func (l *Loader) newPass(ctx context.Context, unit *Unit, root *tree, q question) *pass {
+	p := &pass{
+		question: q, ctx: ctx, loader: l, unit: unit, root: root,
+		command: l.invocation.Command, args: l.invocation.Args, results: map[site]result{},
+	}
+	if servesFetch(ctx) {
 		p.command, p.args = "output", []string{"output", "-json"}
 	}
 	p.rendering = isRender(p.command)
-	switch p.command {
-	case "render", "render-json":
-		p.features = featuresOfFile
-	case "", "find", "list", "dag", "hcl", "stack":
-		p.features = featuresAsDeclared
+	if p.features == featuresOfCommand {
+		p.features = featureModeOf(p.command)
 	}
 	return p
 }
@@ -81,6 +91,7 @@ func (p *pass) unlocked(work func()) {
 	work()
 }
 
+// abort returns err, and makes the whole pass fail even if try() or can() catches it.
 func (p *pass) abort(err error) error {
 	if p.fatal == nil {
 		p.fatal = err
@@ -105,12 +116,12 @@ func (p *pass) blankIdle(v cty.Value) cty.Value {
 }
 
 // exists reports whether there is a file or directory at path. Many units ask about the
-// same places during discovery, so early passes share the answers.
+// same places during discovery, so passes that need not be fresh share the answers.
 func (p *pass) exists(path string) bool {
-	if !p.early {
-		return onDisk(path)
+	if p.fresh {
+		return fspath.Exists(path)
 	}
-	found, _ := p.loader.existing.Do(path, func() (bool, error) { return onDisk(path), nil })
+	found, _ := p.loader.existing.Do(path, func() (bool, error) { return fspath.Exists(path), nil })
 	return found
 }
 
@@ -131,26 +142,10 @@ func (p *pass) environment() (proc.Env, error) {
 	return p.env, nil
 }
 
-// also adds an error to an earlier one. Mistakes in files add up, and any other error comes first.
-func also(earlier, next error) error {
-	if earlier == nil || next == nil {
-		return cmp.Or(earlier, next)
+// unlessCancelled keeps try() from taking an interrupted call for one that failed.
+func (p *pass) unlessCancelled(err error) error {
+	if err != nil && p.ctx.Err() != nil {
+		return p.abort(err)
 	}
-	first, ok := earlier.(*hclfile.Error) //nolint:errorlint // a wrapped one would lose its context
-	if !ok {
-		return earlier
-	}
-	second, ok := next.(*hclfile.Error) //nolint:errorlint // likewise
-	if !ok {
-		return next
-	}
-	diags := slices.Clip(first.Diags)
-	for _, diag := range second.Diags {
-		if len(diags) < maxMistakes && !slices.Contains(diags, diag) {
-			diags = append(diags, diag)
-		}
-	}
-	return hclfile.Err(diags)
+	return err
 }
-
-const maxMistakes = 100

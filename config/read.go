@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"furrow/internal/fspath"
 	"furrow/internal/hclfile"
 	"furrow/internal/values"
 )
@@ -37,14 +38,14 @@ func readConfigFunction(c *call) function.Function {
 			if len(args) > 2 {
 				return cty.NilVal, errors.New("it takes a path and at most one default")
 			}
-			return c.readConfig(resolve(c.scope.tree.dir, args[0].AsString()), args[1:])
+			return c.readConfig(fspath.From(c.scope.tree.dir, args[0].AsString()), args[1:])
 		},
 	})
 }
 
 func (c *call) readConfig(path string, fallback []cty.Value) (cty.Value, error) {
 	p := c.pass
-	if _, known := p.loader.readings.Load(path); !known {
+	if p.loader.sharedReading(path) == nil {
 		found, err := findConfig(path, UnitFileJSON, UnitFile, StackFile)
 		if errors.Is(err, fs.ErrNotExist) && len(fallback) > 0 {
 			p.reach |= onFiles
@@ -66,15 +67,20 @@ func (c *call) readConfig(path string, fallback []cty.Value) (cty.Value, error) 
 
 // read evaluates a file in full, once for all units unless it depends on the one that asks.
 func (p *pass) read(path string) *reading {
-	r, ok := p.readings[path]
-	if !ok {
-		if shared, ok := p.loader.readings.Load(path); ok && p.mayReuse(shared.(*reading).reach) {
-			r = shared.(*reading)
-		} else {
+	r := p.readings[path]
+	if r == nil {
+		if r = p.loader.sharedReading(path); r == nil || !p.mayReuse(r.reach) {
 			r = p.readAnew(path)
 		}
 	}
 	p.reach |= r.reach
+	return r
+}
+
+// sharedReading returns the reading of a file that is the same for every unit, or nil.
+func (l *Loader) sharedReading(path string) *reading {
+	stored, _ := l.readings.Load(path)
+	r, _ := stored.(*reading)
 	return r
 }
 
@@ -118,7 +124,7 @@ func (p *pass) treeOf(path string) *tree {
 	if t, ok := p.root.loaded[path]; ok {
 		return t
 	}
-	var schema *blockSchema
+	schema := unitSchema()
 	switch filepath.Base(path) {
 	case StackFile:
 		schema = stackSchema()
@@ -163,4 +169,36 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 		}
 	}
 	return p.shown(document, outputs), nil
+}
+
+// stackValue shows a stack file to read_terragrunt_config.
+func (p *pass) stackValue(t *tree) (cty.Value, error) {
+	entries, err := p.entries(t)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	object := map[string]cty.Value{}
+	locals, err := p.locals(t.own, everyName())
+	if err != nil {
+		return cty.NilVal, err
+	}
+	if !locals.IsNull() {
+		object["local"] = values.Loose(locals)
+	}
+	byKind := map[string][]*block{}
+	for _, declared := range entries {
+		b, err := p.block(t.own, declared, nil)
+		if err != nil {
+			return cty.NilVal, err
+		}
+		byKind[b.schema.name] = append(byKind[b.schema.name], b)
+	}
+	for kind, blocks := range byKind {
+		object[kind] = byLabel(blocks, func(b *block) cty.Value {
+			set := named(b, nil)
+			maps.DeleteFunc(set, func(_ string, v cty.Value) bool { return v.IsNull() })
+			return cty.ObjectVal(set)
+		})
+	}
+	return cty.ObjectVal(object), nil
 }

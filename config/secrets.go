@@ -9,23 +9,25 @@ import (
 	"furrow/internal/values"
 )
 
-// IsSecret reports whether text, which is one of the Arguments or EnvVars of an extra_arguments
-// block or the Contents of a generate block, was made from a secret.
+// IsSecret reports whether text is a string of one of the configuration's blocks that was made from a secret, such as
+// an argument in extra_arguments or the contents of a generate block. Inputs are left out: they carry marks.
 func (c *Config) IsSecret(text string) bool {
-	if c.document == nil {
-		return false
-	}
-	var candidates []cty.Value
-	for _, extra := range c.document.one("terraform").all("extra_arguments") {
-		candidates = append(candidates, extra.get("arguments"), extra.get("env_vars"))
-	}
-	for _, file := range c.document.all("generate") {
-		candidates = append(candidates, file.get("contents"))
-	}
-	return slices.ContainsFunc(candidates, func(v cty.Value) bool { return holdsSecret(v, text) })
+	return c.document != nil && c.document.nestsSecret(text)
 }
 
-// holdsSecret takes a string, or a collection of strings.
+// nestsSecret searches the blocks in b, at any depth.
+func (b *block) nestsSecret(text string) bool {
+	return slices.ContainsFunc(b.blocks, func(nested *block) bool {
+		for _, f := range nested.fields {
+			if holdsSecret(f.value, text) {
+				return true
+			}
+		}
+		return nested.nestsSecret(text)
+	})
+}
+
+// holdsSecret reports whether v is text and secret, or has such an element.
 func holdsSecret(v cty.Value, text string) bool {
 	if !values.IsSecret(v) || v.IsNull() || !v.IsWhollyKnown() {
 		return false

@@ -2,7 +2,6 @@ package config
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -10,14 +9,40 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/hclfile"
 	"furrow/internal/values"
 )
 
-// generatedText formats a file that a stack adds to an entry, and says at its top where it came from.
-func generatedText(body []byte) []byte {
-	const header = "# Generated from " + StackFile + ". Edits are lost at the next generation.\n"
-	return append([]byte(header), hclwrite.Format(body)...)
+// Stack is an evaluated stack file.
+type Stack struct {
+	Path   string       // absolute
+	Dir    string       // of Path
+	Units  []StackEntry // its unit blocks, and those of the files that it includes
+	Stacks []StackEntry // likewise, its stack blocks
+	Reads  []string     // as [Unit.Reads], with the files that it includes
+}
+
+// StackEntry is a unit or stack block.
+type StackEntry struct {
+	Name   string // its label
+	Source string // as written; a local one is relative to Stack.Dir
+	Dir    string // where the entry is generated; absolute
+
+	NoDotTerragruntStack bool // Dir is not within StackDir
+	NoValidation         bool // the source need not hold a unit or stack file
+
+	// Files has an item for each file that a block of its kind can add to its source.
+	Files []StackEntryFile
+
+	Values      cty.Value // an object; null when unset
+	ValuesText  []byte    // the content of its [ValuesFile]; nil when there is to be none
+	Autoinclude []byte    // the content of its [AutoincludeFile] or [AutoincludeStackFile]; likewise
+}
+
+// StackEntryFile is a file that carries the values or the autoinclude block of a [StackEntry].
+type StackEntryFile struct {
+	Name    string // within StackEntry.Dir
+	Content []byte // nil if the entry has nothing for it, so that one from an earlier generation is stale
+	Secret  bool   // Content holds a secret, so only the file's owner may read it
 }
 
 // Stack evaluates a stack file, or the one in a directory. Stack files and their values are
@@ -34,11 +59,11 @@ func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) {
 	l.forget(path, stackSchema())
 	l.forget(filepath.Join(t.dir, AutoincludeStackFile), stackSchema())
 	l.forget(filepath.Join(t.dir, ValuesFile), valuesSchema())
-	p := l.newPass(ctx, t)
-	if p.validating = p.command == "hcl"; !p.validating {
-		p.outputs = l.services.Outputs
+	q := question{fresh: true, validating: l.invocation.Command == "hcl"}
+	if !q.validating {
+		q.outputs = l.services.Outputs
 	}
-	return p.stack(t)
+	return l.newPass(ctx, nil, t, q).stack(t)
 }
 
 func (p *pass) stack(t *tree) (*Stack, error) {
@@ -72,125 +97,6 @@ func (p *pass) stack(t *tree) (*Stack, error) {
 	}
 	stack.Reads = slices.Sorted(maps.Keys(t.reads))
 	return stack, nil
-}
-
-// entries lists the unit and stack blocks of a stack file, of the files that it includes,
-// and of its autoinclude file, whose blocks replace their namesakes. All are evaluated in
-// the scope of the stack file.
-func (p *pass) entries(t *tree) ([]*declaration, error) {
-	own, err := p.own(t)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := entriesOf(own.file, nil)
-	for _, include := range own.file.root.all("include") {
-		if err == nil {
-			entries, err = p.includeEntries(own, include, entries)
-		}
-	}
-	path := filepath.Join(t.dir, AutoincludeStackFile)
-	if err != nil || !p.exists(path) {
-		return entries, err
-	}
-	injected, err := p.stackPart(path, nil)
-	for _, entry := range injected {
-		if i := slices.IndexFunc(entries, entry.isNamesake); i >= 0 {
-			entries[i] = entry
-		} else {
-			entries = append(entries, entry)
-		}
-	}
-	return entries, err
-}
-
-func (d *declaration) isNamesake(other *declaration) bool {
-	return d.schema == other.schema && d.label == other.label
-}
-
-// entriesOf appends the unit and stack blocks of a file to entries.
-func entriesOf(f *file, entries []*declaration) ([]*declaration, error) {
-	if err := hclfile.Err(f.root.mistakes); err != nil {
-		return nil, err
-	}
-	seen := map[string]*declaration{}
-	entries = slices.Concat(entries, f.root.all("unit"), f.root.all("stack"))
-	for _, entry := range entries {
-		name := title(entry.schema, entry.label)
-		if earlier, ok := seen[name]; ok {
-			return nil, errorAt(entry.at, "Two blocks have the same name", "%s is also declared at %s:%d. Rename one of them.",
-				name, earlier.at.Filename, earlier.at.Start.Line)
-		}
-		seen[name] = entry
-	}
-	return entries, nil
-}
-
-func (p *pass) includeEntries(own *scope, include *declaration, entries []*declaration) ([]*declaration, error) {
-	b, err := p.block(own, include, nil)
-	if err != nil {
-		return nil, err
-	}
-	d := &decoder{pass: p, strict: true}
-	path := resolve(own.tree.dir, d.text(b, "path"))
-	if d.err != nil {
-		return nil, d.err
-	}
-	if err := checkIncluded(include, path, own.tree.dir); err != nil {
-		return nil, err
-	}
-	own.tree.markRead(path)
-	return p.stackPart(path, entries)
-}
-
-// stackPart appends the blocks of a file that only adds to a stack.
-func (p *pass) stackPart(path string, entries []*declaration) ([]*declaration, error) {
-	f, err := p.loader.parse(path, stackSchema())
-	if err != nil {
-		return nil, err
-	}
-	if other := slices.Concat(f.root.all("locals"), f.root.all("include")); len(other) > 0 {
-		return nil, errorAt(other[0].at, "Unsupported "+other[0].schema.name+" block", "A file that a stack includes may hold only unit and stack blocks.")
-	}
-	return entriesOf(f, entries)
-}
-
-// entryDir evaluates where an entry is generated.
-func (p *pass) entryDir(s *scope, declared *declaration) (string, error) {
-	b, err := p.block(s, declared, []string{"path", "no_dot_terragrunt_stack"})
-	if err != nil {
-		return "", err
-	}
-	d := &decoder{pass: p, strict: true}
-	path, base := d.text(b, "path"), filepath.Join(s.tree.dir, StackDir)
-	if d.flag(b, "no_dot_terragrunt_stack", false) {
-		base = s.tree.dir
-	}
-	if d.err == nil && !filepath.IsLocal(path) {
-		d.fail(errorAt(b.fields["path"].at, "Invalid path", "The path of %s must be a relative path that stays within %s.", title(b.schema, b.label), base))
-	}
-	return filepath.Join(base, path), d.err
-}
-
-// entryPaths builds the used part of the variable unit or stack.
-func (p *pass) entryPaths(s *scope, kind string, used *usage) (cty.Value, error) {
-	entries, err := p.entries(s.tree)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	object := map[string]cty.Value{}
-	for _, declared := range entries {
-		if declared.schema.name != kind || used.of(declared.label) == nil {
-			continue
-		}
-		dir, err := p.entryDir(s, declared)
-		if err != nil {
-			return cty.NilVal, err
-		}
-		object[declared.label] = cty.ObjectVal(map[string]cty.Value{
-			"name": cty.StringVal(declared.label), "path": cty.StringVal(filepath.ToSlash(dir)),
-		})
-	}
-	return cty.ObjectVal(object), nil
 }
 
 func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
@@ -238,73 +144,15 @@ func valuesText(f field) ([]byte, error) {
 		if !values.IsName(name) {
 			return nil, errorAt(f.at, "Invalid name in values", "%q cannot be the name of an attribute. Rename it, or nest it in a map.", name)
 		}
-		text, err := values.Literal(entries[name])
-		if err != nil {
-			return nil, errorAt(f.at, "Unsuitable value", "%s: %s.", name, err)
+		if err := values.SetAttribute(out.Body(), name, entries[name]); err != nil {
+			return nil, errorAt(f.at, "Unsuitable value", "%s.", err)
 		}
-		out.Body().SetAttributeRaw(name, hclwrite.Tokens{{Bytes: text}})
 	}
 	return generatedText(out.Bytes()), nil
 }
 
-// stackValue shows a stack file to read_terragrunt_config.
-func (p *pass) stackValue(t *tree) (cty.Value, error) {
-	entries, err := p.entries(t)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	object := map[string]cty.Value{}
-	locals, err := p.locals(t.own, everyName())
-	if err != nil {
-		return cty.NilVal, err
-	}
-	if !locals.IsNull() {
-		object["local"] = values.Loose(locals)
-	}
-	byKind := map[string][]*block{}
-	for _, declared := range entries {
-		b, err := p.block(t.own, declared, nil)
-		if err != nil {
-			return cty.NilVal, err
-		}
-		byKind[b.schema.name] = append(byKind[b.schema.name], b)
-	}
-	for kind, blocks := range byKind {
-		object[kind] = byLabel(blocks, func(b *block) cty.Value {
-			set := named(b, nil)
-			maps.DeleteFunc(set, func(_ string, v cty.Value) bool { return v.IsNull() })
-			return cty.ObjectVal(set)
-		})
-	}
-	return cty.ObjectVal(object), nil
-}
-
-// members lists the units of a stack file, and of those of its stacks that are generated.
-func (p *pass) members(path string, names []string) ([]member, error) {
-	if len(names) > maxReadDepth {
-		return nil, fmt.Errorf("%s: stacks nest more than %d levels deep", path, maxReadDepth)
-	}
-	t := p.treeOf(path)
-	entries, err := p.entries(t)
-	if err != nil {
-		return nil, err
-	}
-	var members []member
-	for _, declared := range entries {
-		dir, err := p.entryDir(t.own, declared)
-		if err != nil {
-			return nil, err
-		}
-		address := append(slices.Clone(names), declared.label)
-		if declared.schema.name == "unit" {
-			members = append(members, member{names: address, dir: dir})
-		} else if nested := filepath.Join(dir, StackFile); onDisk(nested) {
-			more, err := p.members(nested, address)
-			if err != nil {
-				return nil, err
-			}
-			members = append(members, more...)
-		}
-	}
-	return members, nil
+// generatedText formats a file that a stack adds to an entry, and says at its top where it came from.
+func generatedText(body []byte) []byte {
+	const header = "# Generated from " + StackFile + ". Edits are lost at the next generation.\n"
+	return append([]byte(header), hclwrite.Format(body)...)
 }

@@ -9,103 +9,62 @@ import (
 	"sync/atomic"
 )
 
-// Unit is one configuration file, with the files that it includes. Its methods are safe for
-// concurrent use. Except for Resolve they fetch no outputs: where the answer would need
-// some, the error wraps [ErrNeedsOutputs].
+// Unit is one configuration file, with the files that it includes. It comes from [Loader.Unit], and
+// callers must not change its fields. Its methods are safe for concurrent use. Except for Resolve they
+// fetch no outputs: where the answer would need some, the error wraps [ErrNeedsOutputs].
 type Unit struct {
 	Path string // absolute, with symbolic links left as they are
-	Dir  string
+	Dir  string // of Path
 
 	loader  *Loader
-	acyclic atomic.Bool
+	acyclic atomic.Bool // see checkAcyclic
 
 	mu   sync.Mutex
 	tree *tree
 }
 
-// errOutline ends a pass that finds that it needs what the outline of its unit leaves out.
-var errOutline = errors.New("the outline of the file is not enough")
-
-// ask runs a pass over the unit. prepare, if not nil, adjusts the pass first.
-func ask[T any](ctx context.Context, u *Unit, prepare func(*pass), answer func(*pass) (T, error)) (T, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	start := func() *pass {
-		p := u.loader.newPass(ctx, u.tree)
-		p.unit, p.early = u, true
-		if prepare != nil {
-			prepare(p)
-		}
-		if p.thorough && u.tree.outline {
-			u.tree = newTree(u.Path, nil)
-			p.root = u.tree
-		}
-		return p
-	}
-	first := start()
-	value, err := answer(first)
-	if errors.Is(first.fatal, errOutline) || err != nil && u.tree.outline {
-		u.tree = newTree(u.Path, nil)
-		first = start()
-		value, err = answer(first)
-	}
-	if err == nil || !first.encodedFeature || first.fatal != nil {
-		return value, err
-	}
-	// Terragrunt hands a feature's list or map to a run as JSON text. A unit that cannot be
-	// evaluated that way does not work there, so it may as well get the value itself.
-	second := start()
-	second.features = featuresWithCollections
-	return answer(second)
-}
-
-// part evaluates and merges a selection of the unit, and decodes that.
-func part[T any](ctx context.Context, u *Unit, prepare func(*pass), want selection, decode func(*decoder, *block) T) (T, error) {
-	return ask(ctx, u, prepare, func(p *pass) (T, error) { return decodePart(p, p.root, want, decode) })
-}
-
-// Edges lists the directories of the units that this one must run after, without repeats.
-// They need not exist.
+// Edges lists the absolute directories of the units that this one must run after, sorted and
+// without repeats. They need not exist.
 func (u *Unit) Edges(ctx context.Context) ([]string, error) {
-	return ask(ctx, u, nil, (*pass).edges)
+	return ask(ctx, u, question{}, (*pass).edges)
 }
 
-// Source returns terraform.source as written, or "".
+// Source returns terraform.source as written, or "". It evaluates nothing else of that block.
 func (u *Unit) Source(ctx context.Context) (string, error) {
-	return part(ctx, u, nil, sourceSelection(), (*decoder).source)
+	return askPart(ctx, u, question{}, sourceSelection(), (*decoder).source)
 }
 
 // Terraform returns the terraform block, with its defaults.
 func (u *Unit) Terraform(ctx context.Context) (Terraform, error) {
-	return part(ctx, u, nil, selecting("terraform"), (*decoder).terraform)
+	return askPart(ctx, u, question{}, selecting("terraform"), (*decoder).terraform)
 }
 
 // RemoteState returns the remote_state block, or nil.
 func (u *Unit) RemoteState(ctx context.Context) (*RemoteState, error) {
-	return part(ctx, u, nil, selecting("remote_state"), (*decoder).remoteState)
+	return askPart(ctx, u, question{}, selecting("remote_state"), (*decoder).remoteState)
 }
 
 // Exclude returns the exclude block, or nil.
 func (u *Unit) Exclude(ctx context.Context) (*Exclude, error) {
-	asInDiscovery := func(p *pass) { p.features = featuresAsDeclared }
-	return part(ctx, u, asInDiscovery, selecting("exclude"), (*decoder).exclude)
+	asInDiscovery := question{features: featuresAsDeclared}
+	return askPart(ctx, u, asInDiscovery, selecting("exclude"), (*decoder).exclude)
 }
 
 // Catalog returns the catalog block, or nil.
 func (u *Unit) Catalog(ctx context.Context) (*Catalog, error) {
-	return part(ctx, u, nil, selecting("catalog"), (*decoder).catalog)
+	return askPart(ctx, u, question{}, selecting("catalog"), (*decoder).catalog)
 }
 
 // Settings returns the top-level attributes that apply before a run.
 func (u *Unit) Settings(ctx context.Context) (Settings, error) {
 	want := selecting(append(roleAttributes(), "terraform_binary", "terraform_version_constraint",
 		"terragrunt_version_constraint", "download_dir", "prevent_destroy", "skip")...)
-	return part(ctx, u, nil, want, (*decoder).settings)
+	return askPart(ctx, u, question{}, want, (*decoder).settings)
 }
 
 // Includes returns the absolute path of each included file by its label.
 func (u *Unit) Includes(ctx context.Context) (map[string]string, error) {
-	return ask(ctx, u, nil, func(p *pass) (map[string]string, error) {
+	return ask(ctx, u, question{}, func(p *pass) (map[string]string, error) {
 		parents, err := p.parents(p.root)
 		paths := make(map[string]string, len(parents))
 		for _, parent := range parents {
@@ -119,7 +78,7 @@ func (u *Unit) Includes(ctx context.Context) (map[string]string, error) {
 // in locals and in the blocks that discovery uses. Included files are not among them.
 // After an error it still returns those that it found.
 func (u *Unit) Reads(ctx context.Context) ([]string, error) {
-	return ask(ctx, u, func(p *pass) { p.thorough = true }, func(p *pass) ([]string, error) {
+	return ask(ctx, u, question{wholeFile: true}, func(p *pass) ([]string, error) {
 		err := p.allLocals(p.root)
 		if err == nil {
 			_, err = p.merged(p.root, selecting("feature", "dependency", "dependencies", "remote_state", "exclude", "errors"))
@@ -133,14 +92,15 @@ func (u *Unit) Reads(ctx context.Context) ([]string, error) {
 
 // Resolve evaluates the whole unit. Calling it again, with other outputs, evaluates again
 // only what depends on them or on files. An unknown value outside inputs is an [*UnknownError].
+// If outputs is nil, all outputs are unknown, and that error wraps [ErrNeedsOutputs] instead.
 func (u *Unit) Resolve(ctx context.Context, outputs Outputs, policy MockPolicy) (*Config, error) {
-	return ask(ctx, u, func(p *pass) { p.thorough, p.early, p.outputs, p.policy = true, false, outputs, policy }, (*pass).config)
+	return ask(ctx, u, question{outputs: outputs, policy: policy, wholeFile: true, fresh: true}, (*pass).config)
 }
 
 // Validate evaluates the whole unit with unknown outputs, and fetches none. Outside Inputs,
 // whatever is unknown is left at its zero value, so the result must not be run.
 func (u *Unit) Validate(ctx context.Context) (*Config, error) {
-	return ask(ctx, u, func(p *pass) { p.thorough, p.validating = true, true }, (*pass).config)
+	return ask(ctx, u, question{wholeFile: true, validating: true}, (*pass).config)
 }
 
 func (p *pass) config() (*Config, error) {
@@ -148,10 +108,9 @@ func (p *pass) config() (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{pass: p}
-	config := d.config(document)
-	if d.err != nil {
-		return nil, d.err
+	config, err := decodeDocument(p, document, (*decoder).config)
+	if err != nil {
+		return nil, err
 	}
 	p.loader.warnOfStore(document.one("terraform"))
 	config.Path, config.Dir = p.root.path, p.root.dir
@@ -161,4 +120,39 @@ func (p *pass) config() (*Config, error) {
 
 func sortedSet(items []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+// askPart evaluates and merges a selection of the unit, and decodes that.
+func askPart[T any](ctx context.Context, u *Unit, q question, want selection, decode func(*decoder, *block) T) (T, error) {
+	return ask(ctx, u, q, func(p *pass) (T, error) { return decodePart(p, p.root, want, decode) })
+}
+
+// ask runs a pass over the unit, under its lock.
+func ask[T any](ctx context.Context, u *Unit, q question, answer func(*pass) (T, error)) (T, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if q.wholeFile {
+		u.dropOutline()
+	}
+	p := u.loader.newPass(ctx, u, u.tree, q)
+	value, err := answer(p)
+	if p.root.outline && (err != nil || errors.Is(p.fatal, errOutline)) {
+		u.dropOutline()
+		p = u.loader.newPass(ctx, u, u.tree, q)
+		value, err = answer(p)
+	}
+	if err == nil || !p.encodedFeature || p.fatal != nil {
+		return value, err
+	}
+	// Terragrunt hands a feature's list or map to a run as JSON text. A unit that cannot be
+	// evaluated that way does not work there, so it may as well get the value itself.
+	q.features = featuresWithCollections
+	return answer(u.loader.newPass(ctx, u, u.tree, q))
+}
+
+// dropOutline makes later passes read the whole file.
+func (u *Unit) dropOutline() {
+	if u.tree.outline {
+		u.tree = newTree(u.Path, unitSchema())
+	}
 }

@@ -14,16 +14,21 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// Base returns a new table of Terraform 0.15.3's functions, with startswith, endswith,
-// strcontains and timecmp. File functions resolve paths against dir. templatefile looks
-// functions up in the returned table, so it sees what the caller adds or removes.
-func Base(dir string) map[string]function.Function {
-	table := maps.Clone(terraformTable())
+// base returns a new table of Terraform 0.15.3's functions, with those of laterTable. File functions resolve paths
+// against dir. templatefile looks functions up in the returned table, so it sees what the caller adds or removes.
+func base(dir string) map[string]function.Function {
+	table := withFiles(terraformTable(), dir)
 	maps.Copy(table, laterTable())
+	table["templatefile"] = tffuncs.MakeTemplateFileFunc(dir, func() map[string]function.Function { return table })
+	return table
+}
+
+// withFiles returns a copy of table that also has the functions of fileTable, for dir.
+func withFiles(table map[string]function.Function, dir string) map[string]function.Function {
+	table = maps.Clone(table)
 	for name, bind := range fileTable() {
 		table[name] = bind(dir)
 	}
-	table["templatefile"] = tffuncs.MakeTemplateFileFunc(dir, func() map[string]function.Function { return table })
 	return table
 }
 

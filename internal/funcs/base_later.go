@@ -8,6 +8,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+
+	"furrow/internal/values"
 )
 
 // laterTable holds the functions that Terraform gained after 0.15.3 and Terragrunt has too.
@@ -46,3 +48,6 @@ func timeComparison() function.Function {
 		},
 	})
 }
+
+// reveal is nonsensitive. As in today's engines, and since a mock may stand in for a secret, it accepts a value that is none.
+func reveal(v cty.Value) (cty.Value, error) { return values.Reveal(v), nil }

@@ -20,9 +20,9 @@ const coreNamespace = "core::"
 // Functions whose result differs from call to call, such as timestamp, are not in it.
 // No error from a call quotes a secret argument.
 func Engine(dir string, openTofu bool) map[string]function.Function {
-	table := Base(dir)
+	table := base(dir)
 	for name := range table {
-		if !Pure(name) && !ReadsFiles(name) && !neverFolded(name) {
+		if !Pure(name) && !readsFiles(name) && !neverFolded(name) {
 			delete(table, name)
 		}
 	}
@@ -61,8 +61,8 @@ func Pure(name string) bool {
 	return false
 }
 
-// ReadsFiles reports whether a function's result depends on the file system, or on where the module lies in it.
-func ReadsFiles(name string) bool {
+// readsFiles reports whether a function's result depends on the file system, or on where the module lies in it.
+func readsFiles(name string) bool {
 	switch strings.TrimPrefix(name, coreNamespace) {
 	case "abspath", "file", "filebase64", "filebase64sha256", "filebase64sha512", "fileexists", "filemd5", "fileset",
 		"filesha1", "filesha256", "filesha512", "pathexpand", "templatefile":
@@ -71,7 +71,7 @@ func ReadsFiles(name string) bool {
 	return false
 }
 
-// neverFolded lists Base's functions that may compute a key, but are otherwise left to the engine. The bytes of
+// neverFolded lists base's functions that may compute a key, but are otherwise left to the engine. The bytes of
 // base64gzip depend on the Go release that built the program, what rsadecrypt returns is a secret, and yamldecode
 // takes lists of merge keys that the engines refuse.
 func neverFolded(name string) bool {
@@ -91,23 +91,4 @@ func discreet(inner function.Function) function.Function {
 		}
 		return cty.NilVal, hidden
 	})
-}
-
-// intercept returns a function with the parameters of like, that hands every argument to call unexamined.
-func intercept(like function.Function, call func(args []cty.Value) (cty.Value, error)) function.Function {
-	spec := &function.Spec{
-		Type: function.StaticReturnType(cty.DynamicPseudoType),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args) },
-	}
-	for _, param := range like.Params() {
-		spec.Params = append(spec.Params, anyValue(param.Name, param.Type))
-	}
-	if param := like.VarParam(); param != nil {
-		spec.VarParam = new(anyValue(param.Name, param.Type))
-	}
-	return function.New(spec)
-}
-
-func anyValue(name string, ty cty.Type) function.Parameter {
-	return function.Parameter{Name: name, Type: ty, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"furrow/internal/fspath"
 	"furrow/internal/marks"
 	"furrow/internal/typeconv"
 )
@@ -30,7 +31,7 @@ func revisedTable(dir string, old map[string]function.Function) map[string]funct
 		"cidrsubnet":   decimalOctets(old["cidrsubnet"]),
 		"cidrsubnets":  decimalOctets(old["cidrsubnets"]),
 		"issensitive":  valueFunction(isSensitive),
-		"nonsensitive": valueFunction(nonSensitive),
+		"nonsensitive": valueFunction(reveal),
 		"tobool":       conversion(cty.Bool),
 		"tolist":       conversion(cty.List(cty.DynamicPseudoType)),
 		"tomap":        conversion(cty.Map(cty.DynamicPseudoType)),
@@ -41,10 +42,7 @@ func revisedTable(dir string, old map[string]function.Function) map[string]funct
 }
 
 func absolutePath(dir, path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	path, err := filepath.Abs(path)
+	path, err := filepath.Abs(fspath.From(dir, path))
 	return filepath.ToSlash(path), err
 }
 
@@ -53,13 +51,6 @@ func isSensitive(value cty.Value) (cty.Value, error) {
 		return cty.UnknownVal(cty.Bool), nil
 	}
 	return cty.BoolVal(value.HasMark(marks.Sensitive)), nil
-}
-
-// nonSensitive accepts a value that is not sensitive, and leaves sensitive elements as they are.
-func nonSensitive(value cty.Value) (cty.Value, error) {
-	value, found := value.Unmark()
-	delete(found, marks.Sensitive)
-	return value.WithMarks(found), nil
 }
 
 // conversion accepts an untyped null, and keeps marks on the elements that carry them.
@@ -129,23 +120,4 @@ func decodeBase64(encoded string) (string, error) {
 		return "", errors.New("the decoded bytes are not UTF-8 text")
 	}
 	return string(decoded), nil
-}
-
-func valueFunction(call func(cty.Value) (cty.Value, error)) function.Function {
-	return function.New(&function.Spec{
-		Params: []function.Parameter{anyValue("value", cty.DynamicPseudoType)},
-		Type:   function.StaticReturnType(cty.DynamicPseudoType),
-		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args[0]) },
-	})
-}
-
-func stringFunction(param string, call func(string) (string, error)) function.Function {
-	return function.New(&function.Spec{
-		Params: []function.Parameter{{Name: param, Type: cty.String}},
-		Type:   function.StaticReturnType(cty.String),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			result, err := call(args[0].AsString())
-			return cty.StringVal(result), err
-		},
-	})
 }

@@ -109,7 +109,7 @@ func TestEveryFoldedFunctionIsComparedWithTheEngines(t *testing.T) {
 		used := func(call string) bool {
 			return strings.HasPrefix(call, name+"(") || strings.Contains(call, "("+name+"(")
 		}
-		if (Pure(name) || ReadsFiles(name)) && !strings.HasPrefix(name, coreNamespace) && !slices.ContainsFunc(calls, used) {
+		if (Pure(name) || readsFiles(name)) && !strings.HasPrefix(name, coreNamespace) && !slices.ContainsFunc(calls, used) {
 			t.Errorf("testdata/engine_calls.txt has no call of %s", name)
 		}
 	}

@@ -21,52 +21,32 @@ var terragruntTable = sync.OnceValue(func() map[string]function.Function {
 	table := maps.Clone(partialTable())
 	maps.Copy(table, laterTable())
 	table["constraint_check"] = constraintCheck()
-	table["get_default_retryable_errors"] = Constant(Strings(RetryableErrors()))
+	table["get_default_retryable_errors"] = constant(Strings(RetryableErrors()))
 	for need, commands := range map[string][]string{
 		"vars":        {"apply", "console", "destroy", "import", "plan", "push", "refresh"},
 		"locking":     {"apply", "destroy", "import", "plan", "refresh", "taint", "untaint"},
 		"input":       {"apply", "import", "init", "plan", "refresh"},
 		"parallelism": {"apply", "plan", "destroy"},
 	} {
-		table["get_terraform_commands_that_need_"+need] = Constant(Strings(commands))
+		table["get_terraform_commands_that_need_"+need] = constant(Strings(commands))
 	}
 	return table
 })
 
-// TerragruntFile returns the file function of that name, which resolves paths against dir.
-// Templates get Terraform's functions only.
-func TerragruntFile(name, dir string) (function.Function, bool) {
-	if bind, ok := fileTable()[name]; ok {
-		return bind(dir), true
-	}
-	if name != "templatefile" {
-		return function.Function{}, false
-	}
+// TerragruntFiles returns, by name, a maker of each function of terragrunt.hcl that resolves paths against a directory.
+func TerragruntFiles() map[string]func(dir string) function.Function {
+	makers := maps.Clone(fileTable())
+	makers["templatefile"] = terragruntTemplateFile
+	return makers
+}
+
+// terragruntTemplateFile gives templates Terraform's functions only.
+func terragruntTemplateFile(dir string) function.Function {
 	return tffuncs.MakeTemplateFileFunc(dir, sync.OnceValue(func() map[string]function.Function {
-		table := maps.Clone(partialTable())
-		for name, bind := range fileTable() {
-			table[name] = bind(dir)
-		}
+		table := withFiles(partialTable(), dir)
 		table["templatefile"] = function.Function{} // the library puts a refusal in its place
 		return table
-	})), true
-}
-
-// TerragruntFileNames lists the names that [TerragruntFile] knows.
-func TerragruntFileNames() []string {
-	names := []string{"templatefile"}
-	for name := range fileTable() {
-		names = append(names, name)
-	}
-	return names
-}
-
-// Constant returns a function without parameters.
-func Constant(v cty.Value) function.Function {
-	return function.New(&function.Spec{
-		Type: function.StaticReturnType(v.Type()),
-		Impl: func([]cty.Value, cty.Type) (cty.Value, error) { return v, nil },
-	})
+	}))
 }
 
 // Strings returns a list of strings.
@@ -85,7 +65,7 @@ func Strings(items []string) cty.Value {
 // argument is skipped.
 func DeepMerge() function.Function {
 	return function.New(&function.Spec{
-		VarParam: anything("maps", cty.DynamicPseudoType),
+		VarParam: new(anyValue("maps", cty.DynamicPseudoType)),
 		Type:     function.StaticReturnType(cty.DynamicPseudoType),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			merged := cty.EmptyObjectVal

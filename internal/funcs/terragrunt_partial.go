@@ -28,29 +28,15 @@ var partialTable = sync.OnceValue(func() map[string]function.Function {
 	table["length"] = around(table["length"], lengthOfShape)
 	table["lookup"] = around(table["lookup"], lookupElement)
 	table["merge"] = around(table["merge"], mergeElements)
-	table["nonsensitive"] = around(table["nonsensitive"], reveal)
+	table["nonsensitive"] = valueFunction(reveal)
 	table["try"] = tryOnce()
 	table["can"] = canOnce()
 	return table
 })
 
-func anything(name string, t cty.Type) *function.Parameter {
-	return &function.Parameter{Name: name, Type: t, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}
-}
-
 // around returns a function with the parameters of inner, whose arguments reach call as they are.
 func around(inner function.Function, call func(inner function.Function, args []cty.Value) (cty.Value, error)) function.Function {
-	spec := &function.Spec{
-		Type: function.StaticReturnType(cty.DynamicPseudoType),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(inner, args) },
-	}
-	for _, param := range inner.Params() {
-		spec.Params = append(spec.Params, *anything(param.Name, param.Type))
-	}
-	if param := inner.VarParam(); param != nil {
-		spec.VarParam = anything(param.Name, param.Type)
-	}
-	return function.New(spec)
+	return intercept(inner, func(args []cty.Value) (cty.Value, error) { return call(inner, args) })
 }
 
 // whollyKnown waits for every part of the arguments, for functions that fail on an unknown element.
@@ -119,11 +105,6 @@ func mergeElements(inner function.Function, args []cty.Value) (cty.Value, error)
 	return result.WithMarks(keyMarks...), nil
 }
 
-// reveal accepts a value that is no secret, since a mock may stand in for one that is.
-func reveal(_ function.Function, args []cty.Value) (cty.Value, error) {
-	return values.Reveal(args[0]), nil
-}
-
 // tryOnce is try. Unlike HCL's it evaluates each argument once, and keeps the known parts
 // of a result that is certain to succeed.
 func tryOnce() function.Function {
@@ -141,8 +122,7 @@ func tryOnce() function.Function {
 					continue
 				}
 				if !certain {
-					_, allMarks := v.UnmarkDeep()
-					v = cty.DynamicVal.WithMarks(allMarks)
+					v = values.UnknownFrom(v)
 				}
 				return v, nil
 			}

@@ -93,12 +93,12 @@ func TestTerragruntFunctionsTakeSecretsAndUnknowns(t *testing.T) {
 	}
 	table := maps.Clone(Terragrunt())
 	table["deep_merge"] = DeepMerge()
-	table["templatefile"], _ = TerragruntFile("templatefile", dir)
+	table["templatefile"] = TerragruntFiles()["templatefile"](dir)
 	for line := range strings.Lines(strings.TrimSpace(terragruntCalls)) {
 		t.Run(strings.TrimSpace(line), func(t *testing.T) {
 			name, args := splitCall(t, line, table)
 			want := callThroughHCL(t, name, args, table)
-			if original, ok := Base(dir)[name]; ok {
+			if original, ok := base(dir)[name]; ok {
 				if got := callThroughHCL(t, name, args, map[string]function.Function{name: original}); !got.RawEquals(want) {
 					t.Fatalf("Terraform's own function gives %#v, not %#v", got, want)
 				}

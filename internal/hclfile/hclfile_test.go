@@ -41,7 +41,7 @@ func TestBadFilesAreRefusedWithPlaceAndCause(t *testing.T) {
 }
 
 func TestBracketsInTextAreNotNesting(t *testing.T) {
-	text := `"\"` + strings.Repeat("[", 2*MaxNesting) + `"`
+	text := `"\"` + strings.Repeat("[", 2*maxNesting) + `"`
 	for name, src := range map[string]string{"a.hcl": "a = " + text, "a.json": `{"a":` + text + "}"} {
 		if err := parse(name, src); err != nil {
 			t.Error(err)

@@ -5,8 +5,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// MaxNesting is how deep brackets, braces and interpolations may nest. HCL's parsers recurse without a limit of their own.
-const MaxNesting = 500
+// maxNesting is how deep brackets, braces and interpolations may nest. HCL's parsers recurse without a limit of their own.
+const maxNesting = 500
 
 func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 	openers := 0
@@ -15,7 +15,7 @@ func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 			openers++
 		}
 	}
-	if openers <= MaxNesting { // spares nearly every file a second scan
+	if openers <= maxNesting { // spares nearly every file a second scan
 		return nil
 	}
 	var offset int
@@ -28,7 +28,7 @@ func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 		return nil
 	}
 	return Errorf(lineAt(name, src, offset), "Nested too deeply",
-		"The limit is %d levels. Move inner parts into locals.", MaxNesting)
+		"The limit is %d levels. Move inner parts into locals.", maxNesting)
 }
 
 // tooDeepNative returns the offset at which the limit is passed, or -1.
@@ -47,7 +47,7 @@ func tooDeepNative(name string, src []byte) int {
 		default:
 			unary = 0
 		}
-		if depth+unary > MaxNesting {
+		if depth+unary > maxNesting {
 			return token.Range.Start.Byte
 		}
 	}
@@ -64,7 +64,7 @@ func tooDeepJSON(src []byte) int {
 			quoted = !quoted
 		case quoted:
 		case b == '[' || b == '{':
-			if depth++; depth > MaxNesting {
+			if depth++; depth > maxNesting {
 				return i
 			}
 		case b == ']' || b == '}':

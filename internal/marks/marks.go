@@ -12,20 +12,14 @@ import (
 const Sensitive = "sensitive"
 
 // Awaited marks each unknown leaf of a planned output with where its value will come from.
+// Package config exports it, so its fields can never change.
 type Awaited struct {
 	Unit   string `json:"unit"`
 	Output string `json:"output"`
 }
 
 // IsSecret reports whether any part of v is sensitive.
-func IsSecret(v cty.Value) bool {
-	if !v.ContainsMarked() {
-		return false
-	}
-	_, found := v.UnmarkDeep()
-	_, ok := found[Sensitive]
-	return ok
-}
+func IsSecret(v cty.Value) bool { return v.HasMarkDeep(Sensitive) }
 
 // AwaitedBy lists, in order, the outputs for which v waits.
 func AwaitedBy(v cty.Value) []Awaited {

@@ -24,6 +24,15 @@ func (m *Map[K, V]) Do(key K, compute func() (V, error)) (V, error) {
 	return entry()
 }
 
+// Try is Do, except that an error reaches only those who are waiting for it: the next request computes again.
+func (m *Map[K, V]) Try(key K, compute func() (V, error)) (V, error) {
+	value, err := m.Do(key, compute)
+	if err != nil {
+		m.Forget(key)
+	}
+	return value, err
+}
+
 // Forget makes the next request for key compute it again.
 func (m *Map[K, V]) Forget(key K) {
 	m.mu.Lock()

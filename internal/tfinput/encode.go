@@ -12,8 +12,8 @@ import (
 	"furrow/internal/tfmodule"
 )
 
-// parsed reports whether the engine reads a variable's TF_VAR_ text as an HCL expression. Otherwise the text is the value.
-func parsed(variable *tfmodule.Variable) bool {
+// takesExpression reports whether the engine reads a variable's TF_VAR_ text as an HCL expression. Otherwise the text is the value.
+func takesExpression(variable *tfmodule.Variable) bool {
 	return variable != nil && variable.HasType && !variable.Type.IsPrimitiveType()
 }
 
@@ -21,14 +21,14 @@ func parsed(variable *tfmodule.Variable) bool {
 func encode(value cty.Value, variable *tfmodule.Variable, legacy bool) (string, error) {
 	style := escapeValues
 	switch {
-	case parsed(variable):
+	case takesExpression(variable):
 		style = escapeAll
 	case legacy:
 		style = escapeNothing
 	}
 	if value.Type() == cty.String {
 		text := value.AsString()
-		if !parsed(variable) {
+		if !takesExpression(variable) {
 			return text, nil
 		}
 		if _, ok := evaluate(text); ok { // such as the result of jsonencode()

@@ -93,7 +93,7 @@ func (s *Set) spill(variables map[string]*tfmodule.Variable) error {
 		delete(s.Env, key)
 		variable := variables[name]
 		switch {
-		case parsed(variable):
+		case takesExpression(variable):
 			value, ok := evaluate(text)
 			if !ok {
 				return fmt.Errorf("input %q cannot be written for the engine", name)

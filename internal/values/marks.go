@@ -1,6 +1,8 @@
 package values
 
 import (
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
@@ -10,10 +12,13 @@ import (
 // itself whether it is secret, so only the keys need cover.
 type secretKeys struct{}
 
+// isSecretItself reports whether v, or its keys, are secret. It does not look at the elements.
+func isSecretItself(v cty.Value) bool { return v.HasMark(marks.Sensitive) || v.HasMark(secretKeys{}) }
+
 // KeyMarks returns the marks for a map that takes its keys from v, and whose elements
 // already carry v's marks.
 func KeyMarks(v cty.Value) cty.ValueMarks {
-	if v.HasMark(marks.Sensitive) || v.HasMark(secretKeys{}) {
+	if isSecretItself(v) {
 		return cty.NewValueMarks(secretKeys{})
 	}
 	return nil
@@ -27,13 +32,9 @@ func IsSecret(v cty.Value) bool {
 // Reveal takes the secrecy off v itself. Its elements keep their own.
 func Reveal(v cty.Value) cty.Value {
 	v, own := v.Unmark()
-	kept := cty.ValueMarks{}
-	for mark := range own {
-		if mark != marks.Sensitive && mark != (secretKeys{}) {
-			kept[mark] = struct{}{}
-		}
-	}
-	return v.WithMarks(kept)
+	delete(own, marks.Sensitive)
+	delete(own, secretKeys{})
+	return v.WithMarks(own)
 }
 
 // Inputs splits a map into variables that carry only the marks of package marks. Names of
@@ -51,6 +52,7 @@ func Inputs(v cty.Value) map[string]cty.Value {
 	return inputs
 }
 
+// publish turns each secretKeys mark, which only this package knows, into a sensitive one.
 func publish(v cty.Value) cty.Value {
 	if !v.HasMarkDeep(secretKeys{}) {
 		return v
@@ -78,7 +80,7 @@ func Settle(v cty.Value, fallback func() []marks.Awaited) cty.Value {
 
 func settle(v cty.Value, above []marks.Awaited, fallback func() []marks.Awaited) cty.Value {
 	v, own := v.Unmark()
-	kept, awaited := cty.ValueMarks{}, above[:len(above):len(above)]
+	kept, awaited := cty.ValueMarks{}, slices.Clip(above)
 	for mark := range own {
 		if output, ok := mark.(marks.Awaited); ok {
 			awaited = append(awaited, output)

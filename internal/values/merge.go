@@ -3,11 +3,7 @@
 // that is its stated purpose.
 package values
 
-import (
-	"maps"
-
-	"github.com/zclconf/go-cty/cty"
-)
+import "github.com/zclconf/go-cty/cty"
 
 // IsMap reports whether v is a map or object that is known and not null.
 func IsMap(v cty.Value) bool {
@@ -28,10 +24,7 @@ func Entries(v cty.Value) map[string]cty.Value {
 		return nil
 	}
 	v, marks := v.Unmark()
-	if _, ok := marks[secretKeys{}]; ok {
-		marks = maps.Clone(marks)
-		delete(marks, secretKeys{})
-	}
+	delete(marks, secretKeys{})
 	entries := make(map[string]cty.Value, v.LengthInt())
 	for key, element := range v.Elements() {
 		entries[key.AsString()] = element.WithMarks(marks)
@@ -50,7 +43,7 @@ func Deep(under, over cty.Value) cty.Value {
 		second, secondMarks := over.Unmark()
 		return cty.TupleVal(append(first.AsValueSlice(), second.AsValueSlice()...)).WithMarks(firstMarks, secondMarks)
 	case mayBe(under, isMapType) && mayBe(over, isMapType), mayBe(under, isListType) && mayBe(over, isListType):
-		return unknownFrom(under, over)
+		return UnknownFrom(under, over)
 	}
 	return over
 }
@@ -61,7 +54,7 @@ func DeepMaps(under, over cty.Value) cty.Value {
 	case IsMap(under) && IsMap(over):
 		return mergeMaps(under, over, DeepMaps)
 	case mayBe(under, isMapType) && mayBe(over, isMapType):
-		return unknownFrom(under, over)
+		return UnknownFrom(under, over)
 	}
 	return over
 }
@@ -76,7 +69,7 @@ func Shallow(under, over cty.Value) cty.Value {
 	case IsMap(under) && IsMap(over):
 		return mergeMaps(under, over, func(_, winner cty.Value) cty.Value { return winner })
 	}
-	return unknownFrom(under, over)
+	return UnknownFrom(under, over)
 }
 
 // mergeMaps keeps the marks of both maps on the result, because keys can be secrets too.
@@ -105,7 +98,8 @@ func hasKnownLength(v cty.Value) bool {
 	return v.Length().IsKnown()
 }
 
-func unknownFrom(sources ...cty.Value) cty.Value {
+// UnknownFrom returns an unknown value of any type, with every mark found in sources.
+func UnknownFrom(sources ...cty.Value) cty.Value {
 	result := cty.DynamicVal
 	for _, source := range sources {
 		_, marks := source.UnmarkDeep()

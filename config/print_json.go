@@ -1,11 +1,10 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
@@ -14,9 +13,22 @@ import (
 	"furrow/internal/values"
 )
 
+// JSONOptions selects the form of [Config.JSON].
+type JSONOptions struct {
+	Metadata   bool     // say in which file each value was found
+	Legacy     bool     // add the keys of Terragrunt 0.67's render-json
+	Dependents []string // with Legacy: the value of dependent_modules, left out when nil
+}
+
+// errNotEvaluated refuses to print a Config that the caller put together.
+var errNotEvaluated = errors.New("only a configuration that Resolve or Validate returned can be printed")
+
 // JSON returns the configuration as `render --json` prints it, without a final newline.
 // Like Terragrunt's, it shows secrets.
 func (c *Config) JSON(options JSONOptions) ([]byte, error) {
+	if c.document == nil {
+		return nil, errNotEvaluated
+	}
 	object := printable(documentValue(c.document, nil)).AsValueMap()
 	if options.Legacy {
 		addLegacyKeys(object, options.Dependents)
@@ -31,6 +43,7 @@ func (c *Config) JSON(options JSONOptions) ([]byte, error) {
 	return encoded, nil
 }
 
+// printable gives v the form that Terragrunt prints: no marks, "" for what is unknown, and the types of JSON.
 func printable(v cty.Value) cty.Value { return values.Loose(values.Blank(marks.Plain(v))) }
 
 func addLegacyKeys(object map[string]cty.Value, dependents []string) {
@@ -84,9 +97,7 @@ func (c *Config) withMetadata(object map[string]cty.Value) map[string]cty.Value 
 func (c *Config) origin(kind, key string) string {
 	if inputs, ok := c.document.fields[kind]; ok {
 		for _, source := range inputs.sources() {
-			if t := source.value.Type(); t.IsObjectType() && t.HasAttribute(key) {
-				return source.at.Filename
-			} else if _, ok := values.Entries(source.value)[key]; t.IsMapType() && ok {
+			if hasKey(source.value, key) {
 				return source.at.Filename
 			}
 		}
@@ -99,6 +110,15 @@ func (c *Config) origin(kind, key string) string {
 	return c.Path
 }
 
+func hasKey(v cty.Value, key string) bool {
+	if v.Type().IsObjectType() {
+		return v.Type().HasAttribute(key)
+	}
+	_, ok := values.Entries(v)[key]
+	return ok
+}
+
+// describeItems pairs each item of a merged list with the file in which it was found.
 func describeItems(list field) cty.Value {
 	var items []cty.Value
 	for _, item := range itemsOf(list.value) {
@@ -125,67 +145,4 @@ func foundIn(path string, v cty.Value) cty.Value {
 		metadata = cty.ObjectVal(map[string]cty.Value{"found_in_file": cty.StringVal(path)})
 	}
 	return cty.ObjectVal(map[string]cty.Value{"metadata": metadata, "value": v})
-}
-
-// HCL returns the configuration as one formatted file of literals that means the same.
-// Like Terragrunt's, it shows secrets.
-func (c *Config) HCL() ([]byte, error) {
-	out := hclwrite.NewEmptyFile()
-	if !c.document.locals.IsNull() {
-		if err := writeEntries(out.Body().AppendNewBlock("locals", nil).Body(), c.document.locals); err != nil {
-			return nil, fmt.Errorf("%s: locals: %w", c.Path, err)
-		}
-	}
-	if err := writeBlock(out.Body(), c.document); err != nil {
-		return nil, fmt.Errorf("%s: %w", c.Path, err)
-	}
-	return hclwrite.Format(out.Bytes()), nil
-}
-
-// writeBlock puts attributes before nested blocks, except at the top level, where inputs come last.
-func writeBlock(body *hclwrite.Body, b *block) error {
-	writeAttributes := func() (err error) {
-		for _, attr := range b.schema.attrs {
-			if v := b.get(attr.name); !v.IsNull() || attr.required {
-				err = also(err, writeAttribute(body, attr.name, v))
-			}
-		}
-		return err
-	}
-	var err error
-	if b.schema.name != "" {
-		err = writeAttributes()
-	}
-	for _, schema := range b.schema.blocks {
-		for _, nested := range b.all(schema.name) {
-			var labels []string
-			if schema.labelled {
-				labels = []string{nested.label}
-			}
-			err = also(err, writeBlock(body.AppendNewBlock(schema.name, labels).Body(), nested))
-		}
-	}
-	if b.schema.name == "" {
-		err = also(err, writeAttributes())
-	}
-	return err
-}
-
-func writeEntries(body *hclwrite.Body, object cty.Value) error {
-	entries := values.Entries(object)
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if err := writeAttribute(body, name, entries[name]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func writeAttribute(body *hclwrite.Body, name string, v cty.Value) error {
-	text, err := values.Literal(printable(v))
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	body.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: text}})
-	return nil
 }

@@ -8,6 +8,24 @@ import (
 	"furrow/internal/values"
 )
 
+// shown gives a document the shape in which another file sees it.
+func (p *pass) shown(document *block, outputs map[string]cty.Value) cty.Value {
+	v := documentValue(document, outputs)
+	if p.loader.invocation.Legacy {
+		return values.Shallow(cty.ObjectVal(legacyDefaults()), v)
+	}
+	return v
+}
+
+// legacyDefaults holds the attributes that Terragrunt 0.67 shows even when they are unset.
+func legacyDefaults() map[string]cty.Value {
+	defaults := map[string]cty.Value{"skip": cty.False}
+	for _, name := range retryAttributes() {
+		defaults[name] = cty.NullVal(anyKind)
+	}
+	return defaults
+}
+
 // documentValue shows a document in the shape that `render --json`, read_terragrunt_config
 // and exposed includes share, with the given outputs of its dependencies by label.
 func documentValue(document *block, outputs map[string]cty.Value) cty.Value {

@@ -8,24 +8,6 @@ import (
 	"furrow/internal/values"
 )
 
-// shown gives a document the shape in which another file sees it.
-func (p *pass) shown(document *block, outputs map[string]cty.Value) cty.Value {
-	v := documentValue(document, outputs)
-	if p.loader.invocation.Legacy {
-		return values.Shallow(cty.ObjectVal(legacyDefaults()), v)
-	}
-	return v
-}
-
-// legacyDefaults holds the attributes that Terragrunt 0.67 shows even when they are unset.
-func legacyDefaults() map[string]cty.Value {
-	defaults := map[string]cty.Value{"skip": cty.False}
-	for _, name := range retryAttributes() {
-		defaults[name] = cty.NullVal(anyKind)
-	}
-	return defaults
-}
-
 // dependencyInputs gives Terragrunt 0.67's dependency.<label>.inputs. It is null unless the block names a unit.
 func (p *pass) dependencyInputs(s *scope, label string) (cty.Value, error) {
 	p.reach |= onPass
@@ -66,12 +48,10 @@ func (p *pass) inputsOf(unit *Unit) result {
 		p.inputs = map[*Unit]result{}
 	}
 	p.inputs[unit] = result{pending: true}
-	inherit := func(inner *pass) {
-		inner.thorough, inner.early, inner.outputs, inner.policy, inner.inputs = true, p.early, p.outputs, p.policy, p.inputs
-	}
+	q := question{outputs: p.outputs, policy: p.policy, wholeFile: true, fresh: p.fresh, inputs: p.inputs}
 	var r result
 	p.unlocked(func() {
-		r.value, r.err = ask(p.ctx, unit, inherit, func(inner *pass) (cty.Value, error) {
+		r.value, r.err = ask(p.ctx, unit, q, func(inner *pass) (cty.Value, error) {
 			document, err := inner.merged(inner.root, selecting("inputs"))
 			p.mocked = append(p.mocked, inner.mocked...)
 			return values.Loose(document.get("inputs")), err

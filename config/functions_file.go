@@ -1,0 +1,112 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"furrow/internal/fspath"
+	"furrow/internal/hclfile"
+	"furrow/internal/marks"
+)
+
+func (c *call) markRead(args []string) (string, error) {
+	c.scope.tree.markRead(fspath.From(c.scope.tree.dir, args[0]))
+	return args[0], nil
+}
+
+// markGlobRead searches only within the repository, or within a boundary given first.
+func (c *call) markGlobRead(args []string) ([]string, error) {
+	t := c.scope.tree
+	boundary, given := strings.CutPrefix(args[0], "--terragrunt-boundary=")
+	switch {
+	case given != (len(args) == 2):
+		return nil, errors.New("it takes one pattern, after an optional --terragrunt-boundary=DIR")
+	case given:
+		boundary = fspath.From(t.dir, boundary)
+	default:
+		boundary, _ = c.repoRoot(nil) // outside a repository there is none
+	}
+	pattern := args[len(args)-1]
+	base, rest := doublestar.SplitPattern(filepath.ToSlash(pattern))
+	base = fspath.From(t.dir, base)
+	if boundary != "" && !isWithin(boundary, base) {
+		return nil, fmt.Errorf("%s lies outside %s: pass --terragrunt-boundary=DIR first to allow that", pattern, boundary)
+	}
+	matches, err := doublestar.Glob(os.DirFS(base), rest, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+	for i, match := range matches {
+		path := filepath.Join(base, match)
+		t.markRead(path)
+		matches[i] = filepath.ToSlash(path)
+	}
+	slices.Sort(matches)
+	return matches, err
+}
+
+// isWithin is [fspath.Within], after following links.
+func isWithin(dir, path string) bool {
+	if real, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = real
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		path = real
+	}
+	return fspath.Within(dir, path)
+}
+
+// readVariables returns a variables file as JSON text.
+func (c *call) readVariables(args []string) (string, error) {
+	path := fspath.From(c.startDir(), args[0])
+	if !fspath.Exists(path) {
+		path = fspath.From(c.scope.tree.dir, args[0])
+	}
+	c.scope.tree.markRead(path)
+	source, diags := hclfile.Read(path)
+	if diags.HasErrors() || strings.HasSuffix(path, "json") {
+		return string(source), hclfile.Err(diags)
+	}
+	parsed, diags := hclfile.Parse(path, source)
+	if diags.HasErrors() {
+		return "", hclfile.Err(diags)
+	}
+	attrs, diags := parsed.Body.JustAttributes()
+	variables := make(map[string]cty.Value, len(attrs))
+	for name, attr := range attrs {
+		v, more := attr.Expr.Value(nil)
+		variables[name], diags = v, append(diags, more...)
+	}
+	if diags.HasErrors() {
+		return "", hclfile.Err(diags)
+	}
+	encoded, err := ctyjson.SimpleJSONValue{Value: cty.ObjectVal(variables)}.MarshalJSON()
+	return string(encoded), err
+}
+
+func (c *call) decrypt(args []string) (cty.Value, error) {
+	p, path := c.pass, fspath.From(c.scope.tree.dir, args[0])
+	c.scope.tree.markRead(path)
+	if p.loader.services.Decrypt == nil {
+		return cty.NilVal, errUnavailable
+	}
+	env, err := p.environment()
+	if err != nil {
+		return cty.NilVal, err
+	}
+	plain, err := p.loader.plainTexts.Try(path, func() (string, error) {
+		plain, err := p.loader.services.Decrypt(p.ctx, path, env)
+		return string(plain), err
+	})
+	if err != nil {
+		p.reach |= onFiles | onCaller // another unit's credentials may do
+		return cty.NilVal, p.unlessCancelled(err)
+	}
+	c.gaveSecret = true
+	return cty.StringVal(plain).Mark(marks.Sensitive), nil
+}

@@ -1,0 +1,122 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/fspath"
+)
+
+// A target is what a dependency's config_path names: a unit, or the units of a stack.
+type target struct {
+	dir     string
+	unit    *Unit
+	isStack bool
+	members []member
+	missing error // why nothing is there
+}
+
+// A member is a unit of a stack, at any depth.
+type member struct {
+	names []string // of its block, after those of the stack blocks around it
+	dir   string
+}
+
+// target finds what a dependency block points to. It is nil for a block that is switched off.
+func (p *pass) target(t *tree, dependency *block) (*target, error) {
+	d := &decoder{pass: p, strict: true}
+	if !d.flag(dependency, "enabled", true) {
+		return nil, d.err
+	}
+	path := d.text(dependency, "config_path")
+	if d.err != nil {
+		return nil, d.err
+	}
+	if path == "" || dependency.get("config_path").Type() != cty.String {
+		return nil, errorAt(dependency.fields["config_path"].at, "Invalid config_path",
+			"Set it to the directory of the unit that dependency %q stands for, or set enabled = false.", dependency.label)
+	}
+	path = fspath.From(t.dir, path)
+	if filepath.Base(path) == StackFile {
+		return p.stackTarget(path)
+	}
+	unit, err := p.loader.dependencyUnit(path)
+	switch {
+	case err == nil:
+		return &target{dir: unit.Dir, unit: unit}, nil
+	case fspath.Exists(filepath.Join(path, StackFile)):
+		return p.stackTarget(filepath.Join(path, StackFile))
+	case strings.HasSuffix(path, ".hcl") || strings.HasSuffix(path, ".hcl.json"):
+		path = filepath.Dir(path)
+	}
+	return &target{dir: path, missing: missingDependency(dependency, err)}, nil
+}
+
+func missingDependency(dependency *block, cause error) error {
+	return errorAt(dependency.fields["config_path"].at, "Dependency not found",
+		"Dependency %q: %s. config_path is relative to the unit's directory.", dependency.label, cause)
+}
+
+// dependencyUnit prefers the default names to that of --config, as Terragrunt does for dependencies.
+func (l *Loader) dependencyUnit(path string) (*Unit, error) {
+	unit, err := l.findUnit(path, UnitFileJSON, UnitFile)
+	if errors.Is(err, fs.ErrNotExist) && l.invocation.ConfigName != "" {
+		return l.Unit(path)
+	}
+	return unit, err
+}
+
+func (p *pass) stackTarget(path string) (*target, error) {
+	members, err := p.members(path, nil)
+	return &target{dir: filepath.Dir(path), isStack: true, members: members}, err
+}
+
+// unitsOf returns the units of a target that exist.
+func (l *Loader) unitsOf(found *target) []*Unit {
+	if found.unit != nil {
+		return []*Unit{found.unit}
+	}
+	var units []*Unit
+	for _, member := range found.members {
+		if unit, err := l.dependencyUnit(member.dir); err == nil {
+			units = append(units, unit)
+		}
+	}
+	return units
+}
+
+// members lists the units of a stack file, and of those of its stacks that are generated.
+func (p *pass) members(path string, names []string) ([]member, error) {
+	if len(names) > maxReadDepth {
+		return nil, fmt.Errorf("%s: stacks nest more than %d levels deep", path, maxReadDepth)
+	}
+	t := p.treeOf(path)
+	entries, err := p.entries(t)
+	if err != nil {
+		return nil, err
+	}
+	var members []member
+	for _, declared := range entries {
+		dir, err := p.entryDir(t.own, declared)
+		if err != nil {
+			return nil, err
+		}
+		address := append(slices.Clone(names), declared.label)
+		if declared.schema.name == "unit" {
+			members = append(members, member{names: address, dir: dir})
+		} else if nested := filepath.Join(dir, StackFile); fspath.Exists(nested) {
+			more, err := p.members(nested, address)
+			if err != nil {
+				return nil, err
+			}
+			members = append(members, more...)
+		}
+	}
+	return members, nil
+}
