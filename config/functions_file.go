@@ -37,7 +37,7 @@ func (c *call) markGlobRead(args []string) ([]string, error) {
 	pattern := args[len(args)-1]
 	base, rest := doublestar.SplitPattern(filepath.ToSlash(pattern))
 	base = fspath.From(t.dir, base)
-	if boundary != "" && !isWithin(boundary, base) {
+	if boundary != "" && !fspath.Within(realPath(boundary), realPath(base)) {
 		return nil, fmt.Errorf("%s lies outside %s: pass --terragrunt-boundary=DIR first to allow that", pattern, boundary)
 	}
 	matches, err := doublestar.Glob(os.DirFS(base), rest, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
@@ -50,15 +50,15 @@ func (c *call) markGlobRead(args []string) ([]string, error) {
 	return matches, err
 }
 
-// isWithin is [fspath.Within], after following links.
-func isWithin(dir, path string) bool {
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = real
+// realPath follows the links in as much of path as exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if above := filepath.Dir(path); above != path {
+		return filepath.Join(realPath(above), filepath.Base(path))
 	}
-	return fspath.Within(dir, path)
+	return path
 }
 
 // readVariables returns a variables file as JSON text.

@@ -164,3 +164,10 @@ func TestRunCmdCanAskTheUser(t *testing.T) {
 	r.services.Stdin = typed
 	r.wantInputs("app", `{ silent = "", code = "123456" }`)
 }
+
+func TestAGlobOfAMissingFolderIsEmptyInALinkedRepository(t *testing.T) {
+	r := newRepo(t, `inputs = { found = mark_glob_as_read("absent/deeper/*.yaml") }`)
+	r.check(exec.Command("git", "init", "-q", r.dir).Run())
+	r.check(os.Symlink(r.dir, r.dir+" link"))
+	r.wantInputs(filepath.Join(r.dir+" link", "app"), `{ found = [] }`)
+}
