@@ -20,14 +20,14 @@ import (
 	"furrow/internal/isolate"
 )
 
-// Everything in this file runs in a child process, whose environment is the unit's.
+// The SDK finds credentials and settings in the environment of its process, so resolve runs in a child that has the unit's.
 const resolveTask isolate.Task[Source, resolved] = "aws"
 
 func init() { resolveTask.Serve(resolve) }
 
 const (
-	fallbackRegion = "us-east-1"
-	stsAttempts    = 5
+	fallbackRegion   = "us-east-1"
+	identityAttempts = 5 // For requests to STS and IAM.
 )
 
 // resolved is what the SDK made of an environment and its shared files.
@@ -65,7 +65,7 @@ func withCredentials(provider aws.CredentialsProvider) func(*sts.Options) {
 func (s Source) loadOptions() []func(*config.LoadOptions) error {
 	options := []func(*config.LoadOptions) error{
 		config.WithDefaultRegion(fallbackRegion),
-		config.WithRetryMaxAttempts(stsAttempts),
+		config.WithRetryMaxAttempts(identityAttempts),
 		config.WithSharedConfigProfile(s.Profile),
 		config.WithSharedConfigFiles(s.ConfigFiles),
 		config.WithSharedCredentialsFiles(s.CredentialsFiles),

@@ -10,10 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"furrow/internal/httpenv"
 	"furrow/internal/isolate"
@@ -21,41 +17,11 @@ import (
 	"furrow/internal/proc"
 )
 
-// ErrCredentials wraps every failure to find credentials or to assume a role.
-var ErrCredentials = errors.New("getting AWS credentials")
+// errCredentials wraps every failure to find credentials or to assume a role.
+var errCredentials = errors.New("getting AWS credentials")
 
-// lastUse is the least life with which credentials that cannot be renewed are handed out.
-const lastUse = 10 * time.Minute
-
-// Service is an AWS service, by its SDK identifier.
-type Service string
-
-// The services that furrow calls.
-const (
-	S3       Service = "S3"
-	DynamoDB Service = "DynamoDB"
-	STS      Service = "STS"
-	IAM      Service = "IAM"
-)
-
-// Source holds the choices that no environment variable can express. They beat the environment.
-type Source struct {
-	Profile                       string
-	ConfigFiles, CredentialsFiles []string
-	Endpoints                     map[Service]string
-	Insecure                      bool
-	Roles                         []Role // Assumed in turn.
-}
-
-// Role is a role to assume: with WebIdentityToken if there is one, else with the credentials at hand.
-type Role struct {
-	ARN, SessionName                   string
-	Duration                           time.Duration
-	WebIdentityToken                   string // The token, or a file that holds it.
-	ExternalID, SourceIdentity, Policy string
-	PolicyARNs, TransitiveTagKeys      []string
-	Tags                               map[string]string
-}
+// leastLife is the time that credentials which cannot be renewed must have left to be handed out.
+const leastLife = 10 * time.Minute
 
 // Sessions keeps one Session for each environment and Source. The zero value is ready for concurrent use.
 type Sessions struct {
@@ -92,13 +58,13 @@ type Session struct {
 	credentials aws.Credentials
 	renewAt     time.Time
 
-	callerMu sync.Mutex
-	caller   *Caller
+	caller answer[Caller]
+	alias  answer[string]
 }
 
 // Retrieve returns credentials that have at least half of their life left: an engine gets them in
 // its environment and cannot renew them. If they cannot be renewed, as when a CI job's token lasted
-// only minutes, they serve until lastUse before their end.
+// only minutes, they serve until leastLife before their end.
 func (s *Session) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,11 +72,11 @@ func (s *Session) Retrieve(ctx context.Context) (aws.Credentials, error) {
 		return s.credentials, nil
 	}
 	found, err := resolveTask.Call(ctx, s.env, s.source)
-	if err != nil && ctx.Err() == nil && time.Until(s.credentials.Expires) > lastUse {
+	if err != nil && ctx.Err() == nil && time.Until(s.credentials.Expires) > leastLife {
 		s.renewAt = time.Now().Round(0).Add(time.Minute)
 		return s.credentials, nil
 	} else if err != nil {
-		return aws.Credentials{}, fmt.Errorf("%w: %w", ErrCredentials, err)
+		return aws.Credentials{}, fmt.Errorf("%w: %w", errCredentials, err)
 	}
 	if s.client == nil {
 		transport, err := s.transports.Transport(s.env, httpenv.TLS{Authorities: found.Authorities, Insecure: s.source.Insecure})
@@ -124,70 +90,4 @@ func (s *Session) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	// By the wall clock, as the monotonic one stands still while a laptop sleeps.
 	s.renewAt = time.Now().Round(0).Add(time.Until(found.Credentials.Expires) / 2)
 	return s.credentials, nil
-}
-
-// Region is the region of the session's clients.
-func (s *Session) Region() string { return s.settings.Region }
-
-// Endpoint is the address that was chosen for a service, or "" for AWS's own.
-func (s *Session) Endpoint(service Service) string { return s.settings.Endpoints[service] }
-
-// S3 returns a client. Like the others it is built from options, as NewFromConfig reads the process's environment.
-func (s *Session) S3(adjust ...func(*s3.Options)) *s3.Client {
-	return s3.New(s3.Options{
-		Region: s.Region(), Credentials: s, HTTPClient: s.client, BaseEndpoint: s.settings.endpoint(S3),
-		EndpointOptions: s3.EndpointResolverOptions{UseFIPSEndpoint: s.settings.FIPS, UseDualStackEndpoint: s.settings.DualStack},
-	}, adjust...)
-}
-
-// DynamoDB returns a client.
-func (s *Session) DynamoDB(adjust ...func(*dynamodb.Options)) *dynamodb.Client {
-	return dynamodb.New(dynamodb.Options{
-		Region: s.Region(), Credentials: s, HTTPClient: s.client, BaseEndpoint: s.settings.endpoint(DynamoDB),
-		EndpointOptions: dynamodb.EndpointResolverOptions{UseFIPSEndpoint: s.settings.FIPS, UseDualStackEndpoint: s.settings.DualStack},
-	}, adjust...)
-}
-
-// Caller is who AWS takes a session for.
-type Caller struct{ Account, ARN, UserID string }
-
-// Caller asks STS, once.
-func (s *Session) Caller(ctx context.Context) (Caller, error) {
-	s.callerMu.Lock()
-	defer s.callerMu.Unlock()
-	if s.caller == nil {
-		out, err := sts.New(sts.Options{
-			Region: s.Region(), Credentials: s, HTTPClient: s.client, BaseEndpoint: s.settings.endpoint(STS), RetryMaxAttempts: stsAttempts,
-			EndpointOptions: sts.EndpointResolverOptions{UseFIPSEndpoint: s.settings.FIPS, UseDualStackEndpoint: s.settings.DualStack},
-		}).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
-		if err != nil {
-			return Caller{}, err
-		}
-		s.caller = &Caller{Account: aws.ToString(out.Account), ARN: aws.ToString(out.Arn), UserID: aws.ToString(out.UserId)}
-	}
-	return *s.caller, nil
-}
-
-// AccountAlias returns the account's alias, or "" if it has none. An account has at most one.
-func (s *Session) AccountAlias(ctx context.Context) (string, error) {
-	out, err := iam.New(iam.Options{
-		Region: s.Region(), Credentials: s, HTTPClient: s.client, BaseEndpoint: s.settings.endpoint(IAM), RetryMaxAttempts: stsAttempts,
-		EndpointOptions: iam.EndpointResolverOptions{UseFIPSEndpoint: s.settings.FIPS, UseDualStackEndpoint: s.settings.DualStack},
-	}).ListAccountAliases(ctx, &iam.ListAccountAliasesInput{})
-	if err != nil || len(out.AccountAliases) == 0 {
-		return "", err
-	}
-	return out.AccountAliases[0], nil
-}
-
-// WithKeys returns env with these keys in place of its own. No earlier session token survives.
-func WithKeys(env proc.Env, id, secret, token string) proc.Env {
-	env = env.With(map[string]string{"AWS_ACCESS_KEY_ID": id, "AWS_SECRET_ACCESS_KEY": secret})
-	for _, name := range []string{"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"} {
-		delete(env, name)
-		if token != "" {
-			env[name] = token
-		}
-	}
-	return env
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func TestSessionThatCannotBeRenewedServesWhileItLasts(t *testing.T) {
-	for left, want := range map[time.Duration]error{25 * time.Minute: nil, 5 * time.Minute: ErrCredentials} {
+	for left, want := range map[time.Duration]error{25 * time.Minute: nil, 5 * time.Minute: errCredentials} {
 		session := &Session{
 			env: cloudtest.Env(t), source: Source{Profile: "gone"}, client: &http.Client{},
 			credentials: aws.Credentials{AccessKeyID: "old", CanExpire: true, Expires: time.Now().Add(left)},

@@ -37,15 +37,14 @@ func gcsSchema() schema {
 	return schema{
 		aText: {
 			"bucket", "prefix", "credentials", "access_token", "impersonate_service_account", "encryption_key",
-			"kms_encryption_key", "storage_custom_endpoint", "project", "location",
+			"kms_encryption_key", "storage_custom_endpoint",
 		},
-		aFlag:  {"skip_bucket_versioning", "skip_bucket_creation", "enable_bucket_policy_only"},
-		aList:  {"impersonate_service_account_delegates"},
-		aTable: {"gcs_bucket_labels"},
+		aList: {"impersonate_service_account_delegates"},
 	}
 }
 
-func exactGCS(ref Ref) error {
+// checkDirectGCS returns ErrUseEngine unless furrow is sure to read what the engine would.
+func checkDirectGCS(ref Ref) error {
 	config := engineConfig("gcs", ref.Config)
 	switch {
 	case !config.has("bucket"):
@@ -60,7 +59,7 @@ func exactGCS(ref Ref) error {
 
 func (c *Client) openGCS(ctx context.Context, ref Ref) (*gcsState, error) {
 	config := settings(ref.Config)
-	if err := cmp.Or(config.require("bucket"), config.check(gcsSchema())); err != nil {
+	if err := cmp.Or(config.require("bucket"), config.check(gcsSchema()), config.check(gcsBootstrapSchema())); err != nil {
 		return nil, err
 	}
 	s := &gcsState{client: c, config: config, kmsKey: cmp.Or(config.text("kms_encryption_key"), ref.Env["GOOGLE_KMS_ENCRYPTION_KEY"])}
@@ -147,95 +146,6 @@ func (s *gcsState) read(ctx context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("%w: it is listed, but its download was not found", errIncomplete)
 	}
 	return nil, err
-}
-
-func (s *gcsState) versioned(ctx context.Context) (bool, error) {
-	attrs, err := s.bucket.Attrs(ctx)
-	return err == nil && attrs.VersioningEnabled, err
-}
-
-func (s *gcsState) workspaces(ctx context.Context) ([]string, error) {
-	folder, _ := path.Split(s.state.ObjectName())
-	var names []string
-	for objects := s.bucket.Objects(ctx, &storage.Query{Prefix: folder, Delimiter: "/"}); ; {
-		object, err := objects.Next()
-		if errors.Is(err, iterator.Done) {
-			return names, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if name, isState := strings.CutSuffix(path.Base(object.Name), ".tfstate"); isState {
-			names = append(names, name)
-		}
-	}
-}
-
-func (s *gcsState) locked(ctx context.Context) (bool, error) {
-	_, err := s.lock.Attrs(ctx)
-	if errors.Is(err, storage.ErrObjectNotExist) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-func (s *gcsState) create(ctx context.Context, state []byte) error {
-	writer := s.state.If(storage.Conditions{DoesNotExist: true}).NewWriter(ctx)
-	writer.KMSKeyName = s.kmsKey
-	_, err := writer.Write(state)
-	return cmp.Or(err, writer.Close())
-}
-
-func (s *gcsState) remove(ctx context.Context) error {
-	if err := s.state.Delete(ctx); !errors.Is(err, storage.ErrObjectNotExist) {
-		return err
-	}
-	return nil
-}
-
-// bootstrap never changes an existing bucket. It only warns if that keeps no versions.
-func (s *gcsState) bootstrap(ctx context.Context, policy Policy) error {
-	if s.config.flag("skip_bucket_creation") {
-		return nil
-	}
-	name := s.bucket.BucketName()
-	return s.client.once("GCS "+s.endpoint+" "+name, s.config.fingerprint("gcs"), func() error {
-		return s.client.ensure(ctx, bucketPlan{name: "GCS bucket " + name, exists: s.bucketExists, create: s.createBucket}, policy)
-	})
-}
-
-func (s *gcsState) bucketExists(ctx context.Context) (bool, error) {
-	versioned, err := s.versioned(ctx)
-	if hasStatus(err, http.StatusForbidden) { // The role that state needs may list objects, but not describe the bucket.
-		versioned = true
-		if _, err = s.bucket.Objects(ctx, &storage.Query{Prefix: s.state.ObjectName()}).Next(); errors.Is(err, iterator.Done) {
-			err = nil
-		}
-	}
-	if errors.Is(err, storage.ErrBucketNotExist) {
-		return false, nil
-	}
-	if err == nil && !versioned && !s.config.flag("skip_bucket_versioning") {
-		s.client.log.Warn(fmt.Sprintf("The GCS bucket %s keeps no versions, so an earlier state cannot be restored", s.bucket.BucketName()))
-	}
-	return err == nil, err
-}
-
-func (s *gcsState) createBucket(ctx context.Context) error {
-	if err := s.config.require("project", "location"); err != nil {
-		return err
-	}
-	err := s.bucket.Create(ctx, s.config.text("project"), &storage.BucketAttrs{
-		Location:                 s.config.text("location"),
-		Labels:                   s.config.table("gcs_bucket_labels"),
-		VersioningEnabled:        !s.config.flag("skip_bucket_versioning"),
-		UniformBucketLevelAccess: storage.UniformBucketLevelAccess{Enabled: s.config.flag("enable_bucket_policy_only")},
-	})
-	if hasStatus(err, http.StatusConflict) { // Another run was quicker, or the name is someone else's.
-		if ours, _ := s.bucketExists(ctx); ours {
-			return nil
-		}
-	}
-	return err
 }
 
 func hasStatus(err error, status int) bool {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"sync"
 
 	"cloud.google.com/go/auth"
@@ -49,14 +48,6 @@ func googleSourceOf(ref Ref, config settings) (googleSource, error) {
 		}
 	}
 	return source, nil
-}
-
-// fileOrText returns the content of the file that text names, or else text.
-func (r Ref) fileOrText(text string) string {
-	if content, err := os.ReadFile(r.homePath(text)); err == nil {
-		return string(content)
-	}
-	return text
 }
 
 func fetchGoogleToken(ctx context.Context, source googleSource) (googleToken, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -67,11 +66,11 @@ func (c *Client) openHTTP(ref Ref) (object, error) {
 		return nil, err
 	}
 	client := c.retrying(transport)
-	if retries, err := strconv.Atoi(config.text("retry_max")); err == nil {
+	if retries, ok := config.count("retry_max"); ok {
 		client.RetryMax = retries
 	}
 	for key, wait := range map[string]*time.Duration{"retry_wait_min": &client.RetryWaitMin, "retry_wait_max": &client.RetryWaitMax} {
-		if seconds, err := strconv.Atoi(config.text(key)); err == nil {
+		if seconds, ok := config.count(key); ok {
 			*wait = time.Duration(seconds) * time.Second
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 const localStateName = "terraform.tfstate"
@@ -26,25 +25,6 @@ func openLocal(ref Ref) (object, error) {
 		path = filepath.Join(cmp.Or(config.text("workspace_dir"), localStateName+".d"), ref.workspace(), localStateName)
 	}
 	return localFile(ref.path(path)), nil
-}
-
-// path resolves a path as the engine would, from the real location of its working directory.
-func (r Ref) path(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	if dir, err := filepath.EvalSymlinks(r.Dir); err == nil {
-		return filepath.Join(dir, path)
-	}
-	return filepath.Join(r.Dir, path)
-}
-
-// homePath is path for the settings in which the engine also expands a leading "~".
-func (r Ref) homePath(path string) string {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
-		return filepath.Join(cmp.Or(r.Env["HOME"], r.Env["USERPROFILE"]), rest)
-	}
-	return r.path(path)
 }
 
 func (f localFile) String() string { return string(f) }

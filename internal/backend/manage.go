@@ -1,9 +1,7 @@
 package backend
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,103 +97,4 @@ func checkUnlocked(ctx context.Context, places ...managed) error {
 		}
 	}
 	return nil
-}
-
-// Migrate moves a state, byte for byte, between s3 and gcs backends, each reached with its own credentials.
-// It gives ErrUseEngine for any other backend. The source goes only once the copy has been read back,
-// and a state with content at the destination is never replaced, so running it again after a failure is safe.
-func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error {
-	source, err := c.openManaged(ctx, from)
-	if err != nil {
-		return err
-	}
-	target, err := c.openManaged(ctx, to)
-	if err != nil {
-		return err
-	}
-	if source.String() == target.String() {
-		return fmt.Errorf("both units keep their state at %s, so there is nothing to move", source)
-	}
-	c.warnOfOtherWorkspaces(ctx, source, from)
-	if _, err := source.read(ctx); errors.Is(err, ErrNoState) {
-		if _, _, err := c.readWhole(ctx, target); err != nil {
-			return fmt.Errorf("there is no state at %s to move", source)
-		}
-		c.log.Info(fmt.Sprintf("Nothing to move: there is no state at %s, and there is one at %s", source, target))
-		return nil
-	}
-	if err := checkRemovable(ctx, source, policy); err != nil {
-		return err
-	}
-	if err := policy.ask(ctx, "Move the state at %s to %s?", source, target); err != nil {
-		return err
-	}
-	if err := checkUnlocked(ctx, source, target); err != nil {
-		return err
-	}
-	state, _, err := c.readWhole(ctx, source)
-	if err != nil {
-		return err
-	}
-	if err := c.copyState(ctx, state, source, target); err != nil {
-		return err
-	}
-	if err := source.remove(ctx); err != nil {
-		return fmt.Errorf("the state was copied to %s, but is also still at %s: %w", target, source, err)
-	}
-	if err := c.keepTarget(context.WithoutCancel(ctx), state, target); err != nil {
-		return err
-	}
-	c.log.Info(fmt.Sprintf("Moved the state at %s to %s", source, target))
-	return nil
-}
-
-// keepTarget puts the state back if removing the source took it. One object can have two names: through an
-// access point, or as a GCS bucket that the s3 backend reaches.
-func (c *Client) keepTarget(ctx context.Context, state []byte, target managed) error {
-	if _, _, err := c.readWhole(ctx, target); err == nil {
-		return nil
-	}
-	if err := target.create(ctx, state); err != nil {
-		return fmt.Errorf("the source was removed, and now the state at %s cannot be read; if it is gone, restore the source's last version: %w", target, err)
-	}
-	return nil
-}
-
-// holdsNothing recognizes the state that init writes to GCS, or to a new workspace.
-func holdsNothing(state []byte) bool {
-	var file struct {
-		stateHead
-		Outputs   map[string]json.RawMessage
-		Resources []json.RawMessage
-	}
-	return json.Unmarshal(state, &file) == nil && file.Version == 4 && file.EncryptionVersion == "" && len(file.Outputs)+len(file.Resources) == 0
-}
-
-func (c *Client) copyState(ctx context.Context, state []byte, source, target managed) error {
-	present, _, err := c.readWhole(ctx, target)
-	switch {
-	case errors.Is(err, ErrNoState):
-		err = target.create(ctx, state)
-	case err != nil:
-		return err
-	case bytes.Equal(present, state):
-	case holdsNothing(present):
-		if err = target.remove(ctx); err == nil {
-			err = target.create(ctx, state)
-		}
-	default:
-		return fmt.Errorf("there is another state at %s; if it is not needed, remove it with `furrow backend delete`", target)
-	}
-	if err != nil {
-		return fmt.Errorf("writing the state to %s: %w", target, err)
-	}
-	for _, place := range []managed{target, source} {
-		if now, _, err := c.readWhole(ctx, place); err != nil {
-			return err
-		} else if !bytes.Equal(now, state) {
-			return fmt.Errorf("the state at %s changed while it was being moved; both copies were kept", place)
-		}
-	}
-	return checkUnlocked(ctx, source)
 }

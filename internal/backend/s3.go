@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/md5"
@@ -9,17 +8,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net/url"
-	"path"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
 	"furrow/internal/awsenv"
@@ -60,27 +54,32 @@ func (c *Client) openS3(ctx context.Context, ref Ref) (*s3State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", state, err)
 	}
-	retryer := c.awsRetryer(config)
-	state.s3 = state.session.S3(func(o *s3.Options) {
+	state.makeClients(config)
+	return state, nil
+}
+
+// makeClients takes the engine's settings, in which the table has one name.
+func (s *s3State) makeClients(config settings) {
+	retryer := s.client.awsRetryer(config)
+	s.s3 = s.session.S3(func(o *s3.Options) {
 		o.Retryer = retryer
 		o.UsePathStyle = config.flag("use_path_style") || config.flag("force_path_style")
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenSupported
-		if config.flag("skip_s3_checksum") || state.config.flag("disable_aws_client_checksums") {
+		if config.flag("skip_s3_checksum") || s.config.flag("disable_aws_client_checksums") {
 			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		}
 	})
 	if name := config.text("dynamodb_table"); name != "" {
-		state.table = &lockTable{name: name, db: state.session.DynamoDB(func(o *dynamodb.Options) { o.Retryer = retryer })}
+		s.table = &lockTable{name: name, db: s.session.DynamoDB(func(o *dynamodb.Options) { o.Retryer = retryer })}
 	}
-	return state, nil
 }
 
 func (c *Client) awsRetryer(config settings) aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.MaxBackoff = requestAttempts, c.longestPause()
 		o.Backoff = retry.NewExponentialJitterBackoff(o.MaxBackoff)
-		if retries, err := strconv.Atoi(config.text("max_retries")); err == nil {
+		if retries, ok := config.count("max_retries"); ok {
 			o.MaxAttempts = retries + 1
 		}
 	})
@@ -122,6 +121,14 @@ func errorCode(err error) string {
 	return ""
 }
 
+// unless returns err, unless it has the code: that is how AWS says that something is not set, or is done already.
+func unless(err error, code string) error {
+	if errorCode(err) == code {
+		return nil
+	}
+	return err
+}
+
 func (s *s3State) read(ctx context.Context) ([]byte, error) {
 	state, err := s.get(ctx, s.key)
 	if s.table == nil || err != nil && !errors.Is(err, ErrNoState) {
@@ -158,84 +165,4 @@ func (s *s3State) get(ctx context.Context, key string) ([]byte, error) {
 		return nil, errNeedsBootstrap()
 	}
 	return nil, err
-}
-
-func (s *s3State) versioned(ctx context.Context) (bool, error) {
-	return s.bucketNamed(s.bucket).versioned(ctx)
-}
-
-func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
-	folder := s3Workspaces(s.config)
-	if folder != "" {
-		folder = path.Clean(folder) + "/"
-	}
-	var names []string
-	if _, err := s.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s3Key(s.config, defaultWorkspace))}); err == nil {
-		names = append(names, defaultWorkspace)
-	}
-	for pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range page.Contents {
-			key := aws.ToString(object.Key)
-			if name, _, nested := strings.Cut(strings.TrimPrefix(key, folder), "/"); nested && key == s3Key(s.config, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names, nil
-}
-
-func (s *s3State) locked(ctx context.Context) (bool, error) {
-	if s.config.flag("use_lockfile") {
-		if _, err := s.get(ctx, s.key+".tflock"); !errors.Is(err, ErrNoState) {
-			return err == nil, err
-		}
-	}
-	if s.table == nil {
-		return false, nil
-	}
-	item, err := s.table.item(ctx, s.lockID())
-	return len(item) > 0, err
-}
-
-func (s *s3State) create(ctx context.Context, state []byte) error {
-	sum := md5.Sum(state)
-	in := &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: &s.key, Body: bytes.NewReader(state), IfNoneMatch: aws.String("*"),
-		ContentType: aws.String("application/json"), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:])),
-		ACL:                  types.ObjectCannedACL(s.config.text("acl")),
-		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
-	}
-	switch {
-	case !s.config.flag("encrypt") || s.customerKey.key != nil:
-	case s.config.has("kms_key_id"):
-		in.ServerSideEncryption, in.SSEKMSKeyId = types.ServerSideEncryptionAwsKms, aws.String(s.config.text("kms_key_id"))
-	default:
-		in.ServerSideEncryption = types.ServerSideEncryptionAes256
-	}
-	if s.config.has("state_tags") {
-		tags := url.Values{}
-		for name, value := range s.config.table("state_tags") {
-			tags.Set(name, value)
-		}
-		in.Tagging = aws.String(tags.Encode())
-	}
-	if _, err := s.s3.PutObject(ctx, in); err != nil || s.table == nil {
-		return err
-	}
-	return s.table.setDigest(ctx, s.lockID(), digest(state))
-}
-
-// remove drops the digest first: a state without one can be read, a digest without its state cannot.
-func (s *s3State) remove(ctx context.Context) error {
-	if s.table != nil {
-		if err := s.table.dropDigest(ctx, s.lockID()); err != nil {
-			return err
-		}
-	}
-	_, err := s.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &s.key})
-	return err
 }

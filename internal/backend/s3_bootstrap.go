@@ -68,6 +68,7 @@ func (s *s3State) checkBootstrapSettings() error {
 	return nil
 }
 
+// resource names a bucket or table for [Client.once].
 func (s *s3State) resource(service awsenv.Service, name string) string {
 	return fmt.Sprint(service, " ", s.session.Endpoint(service), " ", name)
 }
@@ -88,40 +89,9 @@ func (s *s3State) statePlan(policy Policy) bucketPlan {
 	}
 	if s.config.has("accesslogging_bucket_name") {
 		features = append(features, feature{
-			name: "access logging", skipKey: "skip_bucket_accesslogging", present: b.logs,
+			name: "access logging", skipKey: "skip_bucket_accesslogging", present: b.isLogged,
 			apply: func(ctx context.Context) error { return s.startLogging(ctx, policy) },
 		})
 	}
 	return bucketPlan{name: "S3 bucket " + s.bucket, exists: b.exists, create: b.create, features: s.config.wanted(features...)}
-}
-
-// startLogging prepares the bucket of logs only when logging is turned on. It often serves a whole
-// account, and later runs may have no right to look at it.
-func (s *s3State) startLogging(ctx context.Context, policy Policy) error {
-	name := s.config.text("accesslogging_bucket_name")
-	b := s.bucketNamed(name)
-	plan := bucketPlan{name: "S3 bucket of access logs " + name, exists: b.exists, create: b.create, features: s.config.wanted(
-		b.tags("accesslogging_bucket_tags", s.config.table("accesslogging_bucket_tags")),
-		b.versioning("skip_bucket_versioning"),
-		b.publicAccessBlock("skip_accesslogging_bucket_public_access_blocking"),
-		b.encryption("skip_accesslogging_bucket_ssencryption", string(types.ServerSideEncryptionAes256), ""), // Delivery cannot use KMS.
-		b.logDelivery("skip_accesslogging_bucket_acl"),
-		b.enforcedTLS("skip_accesslogging_bucket_enforced_tls"),
-	)}
-	if name == s.bucket {
-		plan.features = s.config.wanted(b.logDelivery("skip_accesslogging_bucket_acl"))
-	}
-	err := s.client.once("logs "+s.resource(awsenv.S3, name), s.config.fingerprint("s3"), func() error {
-		return s.client.ensure(ctx, plan, policy)
-	})
-	if errors.Is(err, ErrDeclined) {
-		return nil // The state's own bucket still serves.
-	} else if err != nil {
-		return err
-	}
-	prefix := "TFStateLogs/"
-	if given, ok := s.config["accesslogging_target_prefix"]; ok && !given.IsNull() {
-		prefix = s.config.text("accesslogging_target_prefix")
-	}
-	return s.bucketNamed(s.bucket).logTo(ctx, name, prefix, s.config.text("accesslogging_target_object_partition_date_source"))
 }

@@ -9,15 +9,12 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"furrow/internal/awsenv"
 )
-
-const logDeliveryGroup = "http://acs.amazonaws.com/groups/s3/LogDelivery"
 
 // s3Bucket reads and sets the features of one bucket.
 type s3Bucket struct {
@@ -26,17 +23,9 @@ type s3Bucket struct {
 	name    *string
 }
 
-// settling also retries what S3 answers while a new bucket spreads, or while another run changes it.
-func settling(o *s3.Options) {
+// retryWhileSettling also retries what S3 answers while a new bucket spreads, or while another run changes it.
+func retryWhileSettling(o *s3.Options) {
 	o.Retryer = retry.AddWithErrorCodes(o.Retryer, "NoSuchBucket", "OperationAborted")
-}
-
-// unless returns nil for the error with which S3 says that something is not set.
-func unless(err error, code string) error {
-	if errorCode(err) == code {
-		return nil
-	}
-	return err
 }
 
 func (b s3Bucket) exists(ctx context.Context) (bool, error) {
@@ -56,7 +45,7 @@ func (b s3Bucket) create(ctx context.Context) error {
 	if region := b.session.Region(); region != "us-east-1" { // S3 rejects that one as a constraint.
 		in.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
 	}
-	if _, err := b.s3.CreateBucket(ctx, in, settling); unless(err, "BucketAlreadyOwnedByYou") != nil {
+	if _, err := b.s3.CreateBucket(ctx, in, retryWhileSettling); unless(err, "BucketAlreadyOwnedByYou") != nil {
 		return err
 	}
 	return s3.NewBucketExistsWaiter(b.s3).Wait(ctx, &s3.HeadBucketInput{Bucket: b.name}, 2*time.Minute)
@@ -71,7 +60,7 @@ func (b s3Bucket) tags(key string, tags map[string]string) feature {
 		for _, name := range slices.Sorted(maps.Keys(tags)) {
 			tagging.TagSet = append(tagging.TagSet, types.Tag{Key: &name, Value: aws.String(tags[name])})
 		}
-		_, err := b.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: b.name, Tagging: tagging}, settling)
+		_, err := b.s3.PutBucketTagging(ctx, &s3.PutBucketTaggingInput{Bucket: b.name, Tagging: tagging}, retryWhileSettling)
 		return err
 	}}
 }
@@ -85,7 +74,7 @@ func (b s3Bucket) versioning(skipKey string) feature {
 	return feature{name: "versioning", skipKey: skipKey, present: b.versioned, apply: func(ctx context.Context) error {
 		_, err := b.s3.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{
 			Bucket: b.name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
-		}, settling)
+		}, retryWhileSettling)
 		return err
 	}}
 }
@@ -109,7 +98,7 @@ func (b s3Bucket) publicAccessBlock(skipKey string) feature {
 				PublicAccessBlockConfiguration: &types.PublicAccessBlockConfiguration{
 					BlockPublicAcls: on, BlockPublicPolicy: on, IgnorePublicAcls: on, RestrictPublicBuckets: on,
 				},
-			}, settling)
+			}, retryWhileSettling)
 			return err
 		},
 	}
@@ -141,68 +130,7 @@ func (b s3Bucket) encryption(skipKey, algorithm, keyID string) feature {
 			}
 			_, err := b.s3.PutBucketEncryption(ctx, &s3.PutBucketEncryptionInput{
 				Bucket: b.name, ServerSideEncryptionConfiguration: &types.ServerSideEncryptionConfiguration{Rules: []types.ServerSideEncryptionRule{rule}},
-			}, settling)
-			return err
-		},
-	}
-}
-
-// owner gives the partition and account of the caller.
-func (b s3Bucket) owner(ctx context.Context) (arn.ARN, error) {
-	caller, err := b.session.Caller(ctx)
-	if err != nil {
-		return arn.ARN{}, err
-	}
-	return arn.Parse(caller.ARN)
-}
-
-func (b s3Bucket) logs(ctx context.Context) (bool, error) {
-	out, err := b.s3.GetBucketLogging(ctx, &s3.GetBucketLoggingInput{Bucket: b.name})
-	return err == nil && out.LoggingEnabled != nil, err
-}
-
-func (b s3Bucket) logTo(ctx context.Context, target, prefix, dateSource string) error {
-	logging := &types.LoggingEnabled{TargetBucket: &target, TargetPrefix: &prefix}
-	if dateSource != "" {
-		logging.TargetObjectKeyFormat = &types.TargetObjectKeyFormat{
-			PartitionedPrefix: &types.PartitionedPrefix{PartitionDateSource: types.PartitionDateSource(dateSource)},
-		}
-	}
-	_, err := b.s3.PutBucketLogging(ctx, &s3.PutBucketLoggingInput{
-		Bucket: b.name, BucketLoggingStatus: &types.BucketLoggingStatus{LoggingEnabled: logging},
-	}, settling)
-	return err
-}
-
-// logDelivery lets S3 write logs into the bucket, and keeps the grants that it has.
-func (b s3Bucket) logDelivery(skipKey string) feature {
-	completed := func(ctx context.Context) (acl *types.AccessControlPolicy, changed bool, err error) {
-		out, err := b.s3.GetBucketAcl(ctx, &s3.GetBucketAclInput{Bucket: b.name}, settling)
-		if err != nil {
-			return nil, false, err
-		}
-		acl = &types.AccessControlPolicy{Owner: out.Owner, Grants: out.Grants}
-		for _, permission := range []types.Permission{types.PermissionWrite, types.PermissionReadAcp} {
-			if !slices.ContainsFunc(out.Grants, func(g types.Grant) bool {
-				return g.Permission == permission && g.Grantee != nil && aws.ToString(g.Grantee.URI) == logDeliveryGroup
-			}) {
-				grantee := &types.Grantee{Type: types.TypeGroup, URI: aws.String(logDeliveryGroup)}
-				acl.Grants = append(acl.Grants, types.Grant{Grantee: grantee, Permission: permission})
-			}
-		}
-		return acl, len(acl.Grants) > len(out.Grants), nil
-	}
-	return feature{
-		name: "a grant for log delivery", skipKey: skipKey,
-		present: func(ctx context.Context) (bool, error) {
-			_, changed, err := completed(ctx)
-			return !changed, err
-		},
-		apply: func(ctx context.Context) error {
-			acl, _, err := completed(ctx)
-			if err == nil {
-				_, err = b.s3.PutBucketAcl(ctx, &s3.PutBucketAclInput{Bucket: b.name, AccessControlPolicy: acl}, settling)
-			}
+			}, retryWhileSettling)
 			return err
 		},
 	}

@@ -44,7 +44,8 @@ func roleSchema() schema {
 	}
 }
 
-func exactS3(ref Ref) error {
+// checkDirectS3 returns ErrUseEngine unless furrow is sure to read what the engine would.
+func checkDirectS3(ref Ref) error {
 	config := engineConfig("s3", ref.Config)
 	switch {
 	case config.require("bucket", "key") != nil:
@@ -72,12 +73,7 @@ func s3Key(config settings, workspace string) string {
 }
 
 // s3Workspaces is the folder of the workspaces other than the default.
-func s3Workspaces(config settings) string {
-	if given, ok := config["workspace_key_prefix"]; ok && !given.IsNull() { // "" is a choice here.
-		return config.text("workspace_key_prefix")
-	}
-	return "env:"
-}
+func s3Workspaces(config settings) string { return config.textOr("workspace_key_prefix", "env:") }
 
 // s3Env is the unit's environment with the settings that have a variable laid over it.
 func s3Env(ref Ref, config settings) proc.Env {
@@ -137,8 +133,6 @@ func s3Source(ref Ref, config settings) (awsenv.Source, error) {
 	source.Roles, err = s3Roles(ref, config)
 	return source, err
 }
-
-func (r Ref) variable(name string) string { return r.Env[name] }
 
 // s3Endpoint also reads the variable that the engines had before the SDK had its own.
 func s3Endpoint(env proc.Env, service, setting, olderSetting string) string {

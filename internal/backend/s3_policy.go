@@ -80,7 +80,7 @@ func (b s3Bucket) statement(sid, skipKey string, build func(owner arn.ARN) state
 }
 
 func (b s3Bucket) policy(ctx context.Context) (bucketPolicy, error) {
-	out, err := b.s3.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: b.name}, settling)
+	out, err := b.s3.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: b.name}, retryWhileSettling)
 	if err != nil {
 		return bucketPolicy{Version: "2012-10-17"}, unless(err, "NoSuchBucketPolicy")
 	}
@@ -102,6 +102,15 @@ func (b s3Bucket) addStatement(ctx context.Context, added statement) error {
 	if text, err = json.Marshal(policy); err != nil {
 		return err
 	}
-	_, err = b.s3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: b.name, Policy: aws.String(string(text))}, settling)
+	_, err = b.s3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: b.name, Policy: aws.String(string(text))}, retryWhileSettling)
 	return err
+}
+
+// owner gives the partition and account of the caller.
+func (b s3Bucket) owner(ctx context.Context) (arn.ARN, error) {
+	caller, err := b.session.Caller(ctx)
+	if err != nil {
+		return arn.ARN{}, err
+	}
+	return arn.Parse(caller.ARN)
 }

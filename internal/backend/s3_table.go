@@ -29,10 +29,8 @@ func itemKey(id string) tableItem { return tableItem{lockKey: &types.AttributeVa
 // item returns nothing if the item or the whole table is missing.
 func (t *lockTable) item(ctx context.Context, id string) (tableItem, error) {
 	out, err := t.db.GetItem(ctx, &dynamodb.GetItemInput{TableName: &t.name, Key: itemKey(id), ConsistentRead: aws.Bool(true)})
-	if errorCode(err) == noSuchTable {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, unless(err, noSuchTable)
 	}
 	return out.Item, nil
 }
@@ -54,10 +52,7 @@ func (t *lockTable) setDigest(ctx context.Context, id, digest string) error {
 
 func (t *lockTable) dropDigest(ctx context.Context, id string) error {
 	_, err := t.db.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &t.name, Key: itemKey(id + digestSuffix)})
-	if errorCode(err) == noSuchTable {
-		return nil
-	}
-	return err
+	return unless(err, noSuchTable)
 }
 
 // bootstrapTable creates the table if it is missing, and waits until it can be used.
@@ -70,9 +65,7 @@ func (s *s3State) bootstrapTable(ctx context.Context, policy Policy) error {
 		return s.encryptTable(ctx, out.Table.SSEDescription, policy)
 	case errorCode(err) == noSuchTable:
 		s.client.log.Info(fmt.Sprintf("Creating the DynamoDB table %s", t.name))
-		if err = s.createTable(ctx); errorCode(err) == "ResourceInUseException" { // Another run was quicker.
-			err = nil
-		}
+		err = unless(s.createTable(ctx), "ResourceInUseException") // Another run was quicker.
 	}
 	if err != nil {
 		return err

@@ -38,6 +38,11 @@ func (s schema) kindOf(key string) (kind, bool) {
 	return "", false
 }
 
+func (s schema) has(key string) bool {
+	_, ok := s.kindOf(key)
+	return ok
+}
+
 // check reports the first setting that is of the wrong kind. It never quotes a value.
 func (s settings) check(known schema) error {
 	for _, key := range slices.Sorted(maps.Keys(s)) {
@@ -103,6 +108,19 @@ func (s settings) text(key string) string {
 		return value.AsString()
 	}
 	return ""
+}
+
+// textOr is text for a setting in which "" is a choice: only one that is absent or null gives the fallback.
+func (s settings) textOr(key, fallback string) string {
+	if value, ok := s[key]; !ok || value.IsNull() {
+		return fallback
+	}
+	return s.text(key)
+}
+
+func (s settings) count(key string) (n int, ok bool) {
+	n, err := strconv.Atoi(s.text(key))
+	return n, err == nil
 }
 
 func (s settings) flag(key string) bool {

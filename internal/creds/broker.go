@@ -29,7 +29,6 @@ type Broker struct {
 	stderr      io.Writer
 
 	sessions awsenv.Sessions
-	aliases  memo.Map[*awsenv.Session, string]
 	answers  memo.Map[string, *recentAnswer] // By directory.
 }
 
@@ -91,7 +90,7 @@ func (b *Broker) Identity(ctx context.Context, env proc.Env, role Role, field st
 		return "", err
 	}
 	if field == "alias" {
-		return b.aliases.Do(session, func() (string, error) { return session.AccountAlias(ctx) })
+		return session.AccountAlias(ctx)
 	}
 	caller, err := session.Caller(ctx)
 	if err != nil {

@@ -38,6 +38,7 @@ type answer struct {
 	} `json:"awsRole"`
 }
 
+// recentAnswer is the last answer in one directory. It holds for env, until the time given.
 type recentAnswer struct {
 	mu     sync.Mutex
 	answer answer

@@ -24,7 +24,7 @@ func (c *Client) S3(ctx context.Context, env proc.Env, bucket, region string, pa
 	return state.s3, nil
 }
 
-// GCS is S3 for a bucket in Google Cloud Storage.
+// GCS returns a bucket in Google Cloud Storage, set up as it would be for a state in it.
 func (c *Client) GCS(ctx context.Context, env proc.Env, bucket string) (*storage.BucketHandle, error) {
 	state, err := c.openGCS(ctx, Ref{Backend: "gcs", Config: map[string]cty.Value{"bucket": cty.StringVal(bucket)}, Env: env})
 	if err != nil {

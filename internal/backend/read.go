@@ -1,0 +1,121 @@
+package backend
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+const (
+	readAttempts  = 3 // For content that arrives broken.
+	readTimeout   = 5 * time.Minute
+	maxStateBytes = 1 << 30
+)
+
+var errIncomplete = errors.New("the state is cut short or is not JSON")
+
+// object is the place of one state.
+type object interface {
+	fmt.Stringer // Holds no secret.
+	// read returns ErrNoState only if the backend said that there is none.
+	read(ctx context.Context) ([]byte, error)
+}
+
+// open returns the place that the engine would use, or ErrUseEngine if there is any doubt.
+func (c *Client) open(ctx context.Context, ref Ref) (object, error) {
+	switch ref.Backend {
+	case "local", "":
+		return openLocal(ref)
+	case "s3":
+		if err := checkDirectS3(ref); err != nil {
+			return nil, err
+		}
+		return c.openS3(ctx, ref)
+	case "gcs":
+		if err := checkDirectGCS(ref); err != nil {
+			return nil, err
+		}
+		return c.openGCS(ctx, ref)
+	case "azurerm":
+		return c.openAzure(ctx, ref)
+	case "http":
+		return c.openHTTP(ref)
+	}
+	return nil, useEngine("the " + ref.Backend + " backend")
+}
+
+// ReadState returns a whole, unencrypted state of format 4. The error is ErrNoState if none has been
+// written, and ErrUseEngine if the backend, one of its settings or the state's format needs the engine.
+// Any other error is a failed read, which says nothing about whether there are outputs.
+func (c *Client) ReadState(ctx context.Context, ref Ref) ([]byte, error) {
+	place, err := c.open(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	state, head, err := c.readWhole(ctx, place)
+	switch {
+	case err != nil:
+		return nil, err
+	case head.EncryptionVersion != "":
+		return nil, useEngine("encrypted state")
+	case head.Version != 4:
+		return nil, useEngine("this state's format")
+	}
+	return state, nil
+}
+
+// stateHead is the part of a state that says how to read the rest.
+type stateHead struct {
+	Version           int    `json:"version"`
+	EncryptionVersion string `json:"encryption_version"`
+}
+
+// readWhole tries again when the content arrives broken, which the SDKs' own retries cannot see.
+func (c *Client) readWhole(ctx context.Context, place object) ([]byte, stateHead, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	for attempt := 1; ; attempt++ {
+		var head stateHead
+		state, err := place.read(ctx)
+		if err == nil && json.Unmarshal(state, &head) != nil {
+			err = errIncomplete
+		}
+		if err == nil {
+			return state, head, nil
+		}
+		if errors.Is(err, errIncomplete) && attempt < readAttempts {
+			c.log.Debug(fmt.Sprintf("Reading %s again: %v", place, err))
+			if err = sleep(ctx, c.pause*time.Duration(attempt)); err == nil {
+				continue
+			}
+		}
+		return nil, head, fmt.Errorf("reading the state at %s: %w", place, err)
+	}
+}
+
+// readBody reads and closes the content of a state. To the engines an empty one is no state.
+func readBody(body io.ReadCloser) ([]byte, error) {
+	defer body.Close()
+	state, err := io.ReadAll(io.LimitReader(body, maxStateBytes+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", errIncomplete, err)
+	case len(state) > maxStateBytes:
+		return nil, useEngine("a state of more than 1 GiB")
+	case len(state) == 0:
+		return nil, ErrNoState
+	}
+	return state, nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,96 @@
+package backend
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+)
+
+func (s *s3State) versioned(ctx context.Context) (bool, error) {
+	return s.bucketNamed(s.bucket).versioned(ctx)
+}
+
+func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
+	folder := s3Workspaces(s.config)
+	if folder != "" {
+		folder = path.Clean(folder) + "/"
+	}
+	var names []string
+	if _, err := s.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s3Key(s.config, defaultWorkspace))}); err == nil {
+		names = append(names, defaultWorkspace)
+	}
+	for pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			key := aws.ToString(object.Key)
+			if name, _, nested := strings.Cut(strings.TrimPrefix(key, folder), "/"); nested && key == s3Key(s.config, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
+
+func (s *s3State) locked(ctx context.Context) (bool, error) {
+	if s.config.flag("use_lockfile") {
+		if _, err := s.get(ctx, s.key+".tflock"); !errors.Is(err, ErrNoState) {
+			return err == nil, err
+		}
+	}
+	if s.table == nil {
+		return false, nil
+	}
+	item, err := s.table.item(ctx, s.lockID())
+	return len(item) > 0, err
+}
+
+func (s *s3State) create(ctx context.Context, state []byte) error {
+	sum := md5.Sum(state)
+	in := &s3.PutObjectInput{
+		Bucket: &s.bucket, Key: &s.key, Body: bytes.NewReader(state), IfNoneMatch: aws.String("*"),
+		ContentType: aws.String("application/json"), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:])),
+		ACL:                  types.ObjectCannedACL(s.config.text("acl")),
+		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
+	}
+	switch {
+	case !s.config.flag("encrypt") || s.customerKey.key != nil:
+	case s.config.has("kms_key_id"):
+		in.ServerSideEncryption, in.SSEKMSKeyId = types.ServerSideEncryptionAwsKms, aws.String(s.config.text("kms_key_id"))
+	default:
+		in.ServerSideEncryption = types.ServerSideEncryptionAes256
+	}
+	if s.config.has("state_tags") {
+		tags := url.Values{}
+		for name, value := range s.config.table("state_tags") {
+			tags.Set(name, value)
+		}
+		in.Tagging = aws.String(tags.Encode())
+	}
+	if _, err := s.s3.PutObject(ctx, in); err != nil || s.table == nil {
+		return err
+	}
+	return s.table.setDigest(ctx, s.lockID(), digest(state))
+}
+
+// remove drops the digest first: a state without one can be read, a digest without its state cannot.
+func (s *s3State) remove(ctx context.Context) error {
+	if s.table != nil {
+		if err := s.table.dropDigest(ctx, s.lockID()); err != nil {
+			return err
+		}
+	}
+	_, err := s.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &s.key})
+	return err
+}
