@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -226,5 +227,33 @@ func TestCustomerKeysAreSent(t *testing.T) {
 		if state, err := quickClient().ReadState(t.Context(), ref); !strings.Contains(string(state), key) {
 			t.Errorf("%s: got %s and %v, want a request with the key", backend, state, err)
 		}
+	}
+}
+
+func TestAFailedAzureLookupIsNotRemembered(t *testing.T) {
+	ref := remotes()["azurerm"](t, http.HandlerFunc(whoAsks))
+	distrustful := ref
+	distrustful.Env = ref.Env.With(map[string]string{"SSL_CERT_FILE": ""})
+	client := quickClient()
+	_, err := client.ReadState(t.Context(), distrustful)
+	wantError(t, err, "certificate")
+	_, err = client.ReadState(t.Context(), ref)
+	must(t, err)
+}
+
+// S3 refuses even to describe such an object to a request without its key.
+func TestWorkspacesAreFoundWithACustomerKey(t *testing.T) {
+	ref := remotes()["s3"](t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodHead {
+			fmt.Fprint(w, "<ListBucketResult/>")
+		} else if r.Header.Get("X-Amz-Server-Side-Encryption-Customer-Key") == "" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	maps.Copy(ref.Config, parse(t, `encrypt = true, sse_customer_key = "`+base64.StdEncoding.EncodeToString(make([]byte, 32))+`"`))
+	place, err := quickClient().openManaged(t.Context(), ref)
+	must(t, err)
+	if names, err := place.workspaces(t.Context()); !slices.Equal(names, []string{defaultWorkspace}) {
+		t.Errorf("got %q and %v, want the default workspace", names, err)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"net/http"
 	"path"
 	"strings"
 
@@ -32,19 +34,19 @@ func (s *gcsState) workspaces(ctx context.Context) ([]string, error) {
 	}
 }
 
-func (s *gcsState) locked(ctx context.Context) (bool, error) {
-	_, err := s.lock.Attrs(ctx)
-	if errors.Is(err, storage.ErrObjectNotExist) {
-		return false, nil
-	}
-	return err == nil, err
+func (s *gcsState) create(ctx context.Context, state []byte) error {
+	return createObject(ctx, s.state, state, s.kmsKey)
 }
 
-func (s *gcsState) create(ctx context.Context, state []byte) error {
-	writer := s.state.If(storage.Conditions{DoesNotExist: true}).NewWriter(ctx)
-	writer.KMSKeyName = s.kmsKey
-	_, err := writer.Write(state)
-	return cmp.Or(err, writer.Close())
+// createObject fails if the object exists. An empty kmsKey means the bucket's own encryption.
+func createObject(ctx context.Context, object *storage.ObjectHandle, content []byte, kmsKey string) error {
+	writer := object.If(storage.Conditions{DoesNotExist: true}).NewWriter(ctx)
+	writer.KMSKeyName = kmsKey
+	_, err := writer.Write(content)
+	if err = cmp.Or(err, writer.Close()); hasStatus(err, http.StatusNotFound) {
+		return errNeedsBootstrap()
+	}
+	return err
 }
 
 func (s *gcsState) remove(ctx context.Context) error {
@@ -52,4 +54,37 @@ func (s *gcsState) remove(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+func (s *gcsState) locks() []stateLock { return []stateLock{&gcsLock{object: s.lock}} }
+
+// gcsLock is a lock that is an object beside the state.
+type gcsLock struct {
+	object     *storage.ObjectHandle
+	generation int64 // Of the record that was read last.
+}
+
+func (l *gcsLock) write(ctx context.Context, record []byte) error {
+	return createObject(ctx, l.object, record, "")
+}
+
+func (l *gcsLock) read(ctx context.Context) ([]byte, bool, error) {
+	reader, err := l.object.NewReader(ctx)
+	if errors.Is(err, storage.ErrObjectNotExist) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	defer reader.Close()
+	l.generation = reader.Attrs.Generation
+	record, err := io.ReadAll(reader)
+	return record, true, err
+}
+
+func (l *gcsLock) erase(ctx context.Context, _ []byte) error {
+	err := l.object.If(storage.Conditions{GenerationMatch: l.generation}).Delete(ctx)
+	if errors.Is(err, storage.ErrObjectNotExist) || hasStatus(err, http.StatusPreconditionFailed) { // It is gone, or another's.
+		return nil
+	}
+	return err
 }

@@ -13,7 +13,7 @@ type managed interface {
 	object
 	bootstrap(ctx context.Context, policy Policy) error
 	versioned(ctx context.Context) (bool, error)
-	locked(ctx context.Context) (bool, error)
+	locks() []stateLock                             // Those that the settings turn on, in the order in which the engines take them.
 	create(ctx context.Context, state []byte) error // Fails if there is a state.
 	remove(ctx context.Context) error
 	// workspaces lists those of the unit that have a state.
@@ -34,34 +34,34 @@ func (c *Client) openManaged(ctx context.Context, ref Ref) (managed, error) {
 }
 
 // Delete removes a state from an s3 or gcs backend, and gives ErrUseEngine for any other.
-// It refuses while the state is locked, and, unless forced, if the bucket keeps no versions.
+// It holds the state's lock meanwhile. It refuses if another run has that, and, unless forced, if the bucket keeps no versions.
 func (c *Client) Delete(ctx context.Context, ref Ref, policy Policy) error {
 	place, err := c.openManaged(ctx, ref)
 	if err != nil {
 		return err
 	}
 	c.warnOfOtherWorkspaces(ctx, place, ref)
-	if _, err := place.read(ctx); errors.Is(err, ErrNoState) {
-		if err := checkUnlocked(ctx, place); err != nil { // A first apply may be about to write it.
+	_, err = place.read(ctx)
+	absent := errors.Is(err, ErrNoState) // A state that cannot be read may be deleted.
+	if !absent {
+		if err := checkRemovable(ctx, place, policy); err != nil {
 			return err
 		}
-		c.log.Warn(fmt.Sprintf("Nothing to delete: there is no state at %s", place))
+		if err := policy.ask(ctx, "Delete the state at %s? The resources in it will no longer be managed.", place); err != nil {
+			return err
+		}
+	}
+	return whileLocked(ctx, "furrow backend delete", []managed{place}, func() error {
+		if absent { // Said only under the lock, which a first apply holds before it writes.
+			c.log.Warn(fmt.Sprintf("Nothing to delete: there is no state at %s", place))
+			return nil
+		}
+		if err := place.remove(ctx); err != nil {
+			return fmt.Errorf("deleting the state at %s: %w", place, err)
+		}
+		c.log.Info(fmt.Sprintf("Deleted the state at %s", place))
 		return nil
-	}
-	if err := checkRemovable(ctx, place, policy); err != nil {
-		return err
-	}
-	if err := policy.ask(ctx, "Delete the state at %s? The resources in it will no longer be managed.", place); err != nil {
-		return err
-	}
-	if err := checkUnlocked(ctx, place); err != nil {
-		return err
-	}
-	if err := place.remove(ctx); err != nil {
-		return fmt.Errorf("deleting the state at %s: %w", place, err)
-	}
-	c.log.Info(fmt.Sprintf("Deleted the state at %s", place))
-	return nil
+	})
 }
 
 func (c *Client) warnOfOtherWorkspaces(ctx context.Context, place managed, ref Ref) {
@@ -83,18 +83,6 @@ func checkRemovable(ctx context.Context, place managed, policy Policy) error {
 		return fmt.Errorf("checking that the bucket of %s keeps versions: %w", place, err)
 	case !versioned:
 		return fmt.Errorf("the bucket of %s keeps no versions, so the state could not be restored; turn versioning on, or pass --force", place)
-	}
-	return nil
-}
-
-func checkUnlocked(ctx context.Context, places ...managed) error {
-	for _, place := range places {
-		switch locked, err := place.locked(ctx); {
-		case err != nil:
-			return fmt.Errorf("checking the lock of %s: %w", place, err)
-		case locked:
-			return fmt.Errorf("the state at %s is locked; wait for the run that holds it, or use force-unlock", place)
-		}
 	}
 	return nil
 }

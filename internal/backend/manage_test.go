@@ -27,14 +27,16 @@ func TestS3(t *testing.T) {
 	t.Parallel()
 	env := cloudtest.Moto(t)
 	for name, test := range map[string]func(*testing.T, proc.Env){
-		"agrees with the engine":   s3Agrees,
-		"bootstraps as Terragrunt": s3BootstrapsAsTerragrunt,
-		"bootstraps once":          s3BootstrapsOnce,
-		"updates a bucket":         s3Updates,
-		"uses a lock table":        s3UsesLockTable,
-		"moves and deletes":        s3MovesAndDeletes,
-		"moves to GCS":             s3MovesToGCS,
-		"moves onto itself":        s3MovesOntoItself,
+		"agrees with the engine":    s3Agrees,
+		"bootstraps as Terragrunt":  s3BootstrapsAsTerragrunt,
+		"bootstraps once":           s3BootstrapsOnce,
+		"updates a bucket":          s3Updates,
+		"uses a lock table":         s3UsesLockTable,
+		"moves and deletes":         s3MovesAndDeletes,
+		"moves to GCS":              s3MovesToGCS,
+		"shares the engines' locks": s3SharesLocks,
+		"holds locks throughout":    s3HoldsLocksThroughout,
+		"moves onto itself":         s3MovesOntoItself,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, env) })
 	}
@@ -240,7 +242,7 @@ func s3MovesToGCS(t *testing.T, env proc.Env) {
 }
 
 func s3MovesOntoItself(t *testing.T, env proc.Env) {
-	from, _ := s3Ref(t, env, `bucket = "real", skip_bucket_enforced_tls = true`)
+	from, _ := s3Ref(t, env, `bucket = "real", use_lockfile = true, skip_bucket_enforced_tls = true`)
 	put(t, from, "", aState)
 	moto, err := url.Parse(env["AWS_ENDPOINT_URL"])
 	must(t, err)
@@ -249,7 +251,7 @@ func s3MovesOntoItself(t *testing.T, env proc.Env) {
 		r.Out.URL.Path = strings.Replace(r.In.URL.Path, "alias", "real", 1)
 	}})
 	defer alias.Close()
-	to, _ := s3Ref(t, cloudtest.AWS(t, alias.URL), `bucket = "alias"`)
+	to, _ := s3Ref(t, cloudtest.AWS(t, alias.URL), `bucket = "alias", use_lockfile = true`)
 	must(t, quickClient().Migrate(t.Context(), from, to, Policy{}))
 	if got, err := quickClient().ReadState(t.Context(), to); string(got) != aState {
 		t.Errorf("got %q and %v, want the state", got, err)
@@ -276,12 +278,9 @@ func TestGCSBootstrapsMovesAndDeletes(t *testing.T) {
 func movesAndDeletes(t *testing.T, from, to Ref, lockSource func(bool)) {
 	ctx, client, forced := t.Context(), quickClient(), Policy{Force: true}
 	other := strings.Replace(aState, "one", "two", 1)
-	for ref, state := range map[*Ref]string{&from: aState, &to: other} {
-		must(t, client.Bootstrap(ctx, *ref, Policy{}))
-		place, err := client.openManaged(ctx, *ref)
-		must(t, err)
-		must(t, place.create(ctx, []byte(state)))
-	}
+	put(t, from, "", aState)
+	wantError(t, client.Migrate(ctx, from, to, forced), "furrow backend bootstrap")
+	put(t, to, "", other)
 	holds := func(wantFrom, wantTo string) {
 		t.Helper()
 		for ref, want := range map[*Ref]string{&from: wantFrom, &to: wantTo} {

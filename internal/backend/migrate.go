@@ -11,6 +11,7 @@ import (
 // Migrate moves a state, byte for byte, between s3 and gcs backends, each reached with its own credentials.
 // It gives ErrUseEngine for any other backend. The source goes only once the copy has been read back,
 // and a state with content at the destination is never replaced, so running it again after a failure is safe.
+// It holds the locks of both states meanwhile, and refuses if another run has either.
 func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error {
 	source, err := c.openManaged(ctx, from)
 	if err != nil {
@@ -37,9 +38,10 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 	if err := policy.ask(ctx, "Move the state at %s to %s?", source, target); err != nil {
 		return err
 	}
-	if err := checkUnlocked(ctx, source, target); err != nil {
-		return err
-	}
+	return whileLocked(ctx, "furrow backend migrate", []managed{source, target}, func() error { return c.move(ctx, source, target) })
+}
+
+func (c *Client) move(ctx context.Context, source, target managed) error {
 	state, _, err := c.readWhole(ctx, source)
 	if err != nil {
 		return err
@@ -57,6 +59,7 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 	return nil
 }
 
+// copyState writes the state to target and reads both places back: a backend may have no lock to keep other runs out.
 func (c *Client) copyState(ctx context.Context, state []byte, source, target managed) error {
 	present, _, err := c.readWhole(ctx, target)
 	switch {
@@ -82,7 +85,7 @@ func (c *Client) copyState(ctx context.Context, state []byte, source, target man
 			return fmt.Errorf("the state at %s changed while it was being moved; both copies were kept", place)
 		}
 	}
-	return checkUnlocked(ctx, source)
+	return nil
 }
 
 // keepTarget puts the state back if removing the source took it. One object can have two names: through an

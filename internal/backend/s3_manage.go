@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
-	"errors"
 	"net/url"
 	"path"
 	"strings"
@@ -25,7 +24,10 @@ func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
 		folder = path.Clean(folder) + "/"
 	}
 	var names []string
-	if _, err := s.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: aws.String(s3Key(s.config, defaultWorkspace))}); err == nil {
+	if _, err := s.s3.HeadObject(ctx, &s3.HeadObjectInput{
+		Bucket: &s.bucket, Key: aws.String(s3Key(s.config, defaultWorkspace)),
+		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
+	}); err == nil {
 		names = append(names, defaultWorkspace)
 	}
 	for pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder}); pages.HasMorePages(); {
@@ -43,23 +45,18 @@ func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-func (s *s3State) locked(ctx context.Context) (bool, error) {
-	if s.config.flag("use_lockfile") {
-		if _, err := s.get(ctx, s.key+".tflock"); !errors.Is(err, ErrNoState) {
-			return err == nil, err
-		}
+func (s *s3State) create(ctx context.Context, state []byte) error {
+	if err := s.putNew(ctx, s.key, state, s.config.table("state_tags")); err != nil || s.table == nil {
+		return err
 	}
-	if s.table == nil {
-		return false, nil
-	}
-	item, err := s.table.item(ctx, s.lockID())
-	return len(item) > 0, err
+	return s.table.setDigest(ctx, s.lockID(), digest(state))
 }
 
-func (s *s3State) create(ctx context.Context, state []byte) error {
-	sum := md5.Sum(state)
+// putNew writes an object with the ACL and encryption that the engine would give it. It fails if the key is taken.
+func (s *s3State) putNew(ctx context.Context, key string, content []byte, tags map[string]string) error {
+	sum := md5.Sum(content)
 	in := &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: &s.key, Body: bytes.NewReader(state), IfNoneMatch: aws.String("*"),
+		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(content), IfNoneMatch: aws.String("*"),
 		ContentType: aws.String("application/json"), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:])),
 		ACL:                  types.ObjectCannedACL(s.config.text("acl")),
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
@@ -71,17 +68,18 @@ func (s *s3State) create(ctx context.Context, state []byte) error {
 	default:
 		in.ServerSideEncryption = types.ServerSideEncryptionAes256
 	}
-	if s.config.has("state_tags") {
-		tags := url.Values{}
-		for name, value := range s.config.table("state_tags") {
-			tags.Set(name, value)
+	if len(tags) > 0 {
+		tagging := url.Values{}
+		for name, value := range tags {
+			tagging.Set(name, value)
 		}
-		in.Tagging = aws.String(tags.Encode())
+		in.Tagging = aws.String(tagging.Encode())
 	}
-	if _, err := s.s3.PutObject(ctx, in); err != nil || s.table == nil {
-		return err
+	_, err := s.s3.PutObject(ctx, in)
+	if errorCode(err) == "NoSuchBucket" {
+		return errNeedsBootstrap()
 	}
-	return s.table.setDigest(ctx, s.lockID(), digest(state))
+	return err
 }
 
 // remove drops the digest first: a state without one can be read, a digest without its state cannot.

@@ -26,6 +26,14 @@ type tableItem = map[string]types.AttributeValue
 
 func itemKey(id string) tableItem { return tableItem{lockKey: &types.AttributeValueMemberS{Value: id}} }
 
+// textOf returns "" for an attribute that is missing or not a string.
+func textOf(attribute types.AttributeValue) string {
+	if text, ok := attribute.(*types.AttributeValueMemberS); ok {
+		return text.Value
+	}
+	return ""
+}
+
 // item returns nothing if the item or the whole table is missing.
 func (t *lockTable) item(ctx context.Context, id string) (tableItem, error) {
 	out, err := t.db.GetItem(ctx, &dynamodb.GetItemInput{TableName: &t.name, Key: itemKey(id), ConsistentRead: aws.Bool(true)})
@@ -37,10 +45,7 @@ func (t *lockTable) item(ctx context.Context, id string) (tableItem, error) {
 
 func (t *lockTable) digest(ctx context.Context, id string) (string, error) {
 	item, err := t.item(ctx, id+digestSuffix)
-	if digest, ok := item["Digest"].(*types.AttributeValueMemberS); ok {
-		return digest.Value, nil
-	}
-	return "", err
+	return textOf(item["Digest"]), err
 }
 
 func (t *lockTable) setDigest(ctx context.Context, id, digest string) error {

@@ -132,6 +132,13 @@ func TestRefusals(t *testing.T) {
 func TestIdentity(t *testing.T) {
 	sts := &fakeSTS{life: time.Hour}
 	env, b := sts.start(t), NewBroker("", Role{}, io.Discard)
+	assume(t, b, env, Role{ARN: "r"}, "test-as-r")
+	for _, field := range []string{"account", "alias"} { // A refusal is not remembered.
+		sts.refusals = []int{403}
+		if _, err := b.Identity(t.Context(), env, Role{ARN: "r"}, field); err == nil {
+			t.Errorf("%s: got no error", field)
+		}
+	}
 	for range 2 {
 		for field, want := range map[string]string{"account": "test-as-r", "arn": "arn of test-as-r", "user_id": "id of test-as-r", "alias": "alias of test-as-r"} {
 			if got, err := b.Identity(t.Context(), env, Role{ARN: "r"}, field); got != want {
