@@ -2,7 +2,6 @@ package awsenv
 
 import (
 	"context"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -39,7 +38,7 @@ type Caller struct{ Account, ARN, UserID string }
 
 // Caller asks STS, and keeps its first answer.
 func (s *Session) Caller(ctx context.Context) (Caller, error) {
-	return s.caller.get(func() (Caller, error) {
+	return s.caller.Try(struct{}{}, func() (Caller, error) {
 		out, err := sts.New(sts.Options{
 			Region: s.Region(), Credentials: s, HTTPClient: s.client, BaseEndpoint: s.settings.endpoint(STS), RetryMaxAttempts: identityAttempts,
 			EndpointOptions: sts.EndpointResolverOptions{UseFIPSEndpoint: s.settings.FIPS, UseDualStackEndpoint: s.settings.DualStack},
@@ -53,7 +52,7 @@ func (s *Session) Caller(ctx context.Context) (Caller, error) {
 
 // AccountAlias asks IAM for the account's one alias, which is "" if it has none, and keeps its first answer.
 func (s *Session) AccountAlias(ctx context.Context) (string, error) {
-	return s.alias.get(func() (string, error) {
+	return s.alias.Try(struct{}{}, func() (string, error) {
 		out, err := iam.New(iam.Options{
 			Region: s.Region(), Credentials: s, HTTPClient: s.client, BaseEndpoint: s.settings.endpoint(IAM), RetryMaxAttempts: identityAttempts,
 			EndpointOptions: iam.EndpointResolverOptions{UseFIPSEndpoint: s.settings.FIPS, UseDualStackEndpoint: s.settings.DualStack},
@@ -63,21 +62,4 @@ func (s *Session) AccountAlias(ctx context.Context) (string, error) {
 		}
 		return out.AccountAliases[0], nil
 	})
-}
-
-// An answer is asked for until one request succeeds. The zero value is ready for concurrent use.
-type answer[T any] struct {
-	mu    sync.Mutex
-	known bool
-	value T
-}
-
-func (a *answer[T]) get(ask func() (T, error)) (value T, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.known {
-		a.value, err = ask()
-		a.known = err == nil
-	}
-	return a.value, err
 }

@@ -58,8 +58,8 @@ type Session struct {
 	credentials aws.Credentials
 	renewAt     time.Time
 
-	caller answer[Caller]
-	alias  answer[string]
+	caller memo.Map[struct{}, Caller]
+	alias  memo.Map[struct{}, string]
 }
 
 // Retrieve returns credentials that have at least half of their life left: an engine gets them in

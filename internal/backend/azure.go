@@ -83,10 +83,7 @@ func (c *Client) azureAddress(ctx context.Context, ref Ref, transport http.Round
 	config := settings(ref.Config)
 	domain, err := azureDomain(cmp.Or(config.text("environment"), ref.Env["ARM_ENVIRONMENT"]))
 	if host := cmp.Or(config.text("metadata_host"), ref.Env["ARM_METADATA_HOSTNAME"], ref.Env["ARM_METADATA_HOST"]); host != "" {
-		domain, err = c.azureClouds.Do(host, func() (string, error) { return askAzureDomain(ctx, c.retrying(transport), host) })
-		if err != nil {
-			c.azureClouds.Forget(host) // The next unit may have a proxy that reaches it.
-		}
+		domain, err = c.azureClouds.Try(host, func() (string, error) { return askAzureDomain(ctx, c.retrying(transport), host) })
 	}
 	name := config.text("key")
 	if ref.workspace() != defaultWorkspace {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
@@ -59,11 +58,9 @@ func setAttributes(body *hclwrite.Body, attributes map[string]cty.Value) error {
 		if !values.IsName(key) {
 			return fmt.Errorf("%q cannot be the name of a setting", key)
 		}
-		literal, err := values.Literal(attributes[key])
-		if err != nil {
-			return fmt.Errorf("%s: %w", key, err)
+		if err := values.SetAttribute(body, key, attributes[key]); err != nil {
+			return err
 		}
-		body.SetAttributeRaw(key, hclwrite.Tokens{{Type: hclsyntax.TokenIdent, Bytes: literal}}) // File formats the text.
 	}
 	return nil
 }

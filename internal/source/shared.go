@@ -22,24 +22,19 @@ type attemptKey struct {
 type attempt[V any] struct {
 	value V
 	env   string // the checksum of the environment in which it was made
-	err   error
 }
 
 func (s *shared[V]) do(name string, env proc.Env, compute func() (V, error)) (V, error) {
 	own := checksum([]byte(strings.Join(env.List(), "\x00")))
-	try := func(key attemptKey) attempt[V] {
-		result, _ := s.attempts.Do(key, func() (attempt[V], error) {
+	try := func(key attemptKey) (attempt[V], error) {
+		return s.attempts.Try(key, func() (attempt[V], error) {
 			value, err := compute()
-			if err != nil {
-				s.attempts.Forget(key)
-			}
-			return attempt[V]{value, own, err}, nil
+			return attempt[V]{value, own}, err
 		})
-		return result
 	}
-	result := try(attemptKey{name: name})
-	if result.err != nil && result.env != own {
-		result = try(attemptKey{name: name, env: own})
+	result, err := try(attemptKey{name: name})
+	if err != nil && result.env != own {
+		result, err = try(attemptKey{name: name, env: own})
 	}
-	return result.value, result.err
+	return result.value, err
 }
