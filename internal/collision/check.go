@@ -28,7 +28,7 @@ func (c Check) Before(ctx context.Context, args engine.Args) error {
 	if !concerned || args.Destroys() || args.Has("-refresh-only") || !possible(c.Root) {
 		return nil
 	}
-	collisions, err := c.find(ctx, args)
+	collisions, err := c.planAndFind(ctx, args)
 	if err != nil { // the call itself will say what is wrong, and better
 		c.Log.Debug("Not checked for files with several writers: " + err.Error())
 		return context.Cause(ctx)
@@ -41,14 +41,14 @@ func (c Check) Possible() bool { return possible(c.Root) }
 
 // In is Before for a plan that has been made, of which it takes the JSON.
 func (c Check) In(planJSON []byte) error {
-	collisions, err := Find(planJSON, c.Root.Dir)
+	collisions, err := find(planJSON, c.Root.Dir)
 	if err != nil {
 		return err
 	}
 	return c.report(collisions)
 }
 
-func (c Check) report(collisions []Collision) error {
+func (c Check) report(collisions []collision) error {
 	var errs []error
 	for _, found := range collisions {
 		if found.involves(c.Expanded) {
@@ -60,7 +60,8 @@ func (c Check) report(collisions []Collision) error {
 	return errors.Join(errs...)
 }
 
-func (c Check) find(ctx context.Context, args engine.Args) ([]Collision, error) {
+// planAndFind reads the saved plan that args name, or else one that it makes.
+func (c Check) planAndFind(ctx context.Context, args engine.Args) ([]collision, error) {
 	plan := args.SavedPlan()
 	if plan == "" {
 		private, err := os.MkdirTemp("", "furrow-plan-")
@@ -81,7 +82,7 @@ func (c Check) find(ctx context.Context, args engine.Args) ([]Collision, error) 
 	if err != nil {
 		return nil, err
 	}
-	return Find(text, c.Root.Dir)
+	return find(text, c.Root.Dir)
 }
 
 func (c Check) run(ctx context.Context, args engine.Args) ([]byte, error) {

@@ -3,36 +3,37 @@
 package collision
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"furrow/internal/fspath"
+	"furrow/internal/tfplan"
 )
 
-// Collision is a path with more than one writer.
-type Collision struct {
-	Path      string   // as the first instance spells it; empty if that is sensitive
-	Addresses []string // sorted
+// collision is a path with more than one writer.
+type collision struct {
+	path      string   // as the first instance spells it; empty if that is sensitive
+	addresses []string // sorted
 }
 
-func (c Collision) String() string {
+func (c collision) String() string {
 	const maxListed = 20
-	listed := strings.Join(c.Addresses[:min(len(c.Addresses), maxListed)], ", ")
-	if len(c.Addresses) > maxListed {
-		listed += fmt.Sprintf(" and %d more", len(c.Addresses)-maxListed)
+	listed := strings.Join(c.addresses[:min(len(c.addresses), maxListed)], ", ")
+	if len(c.addresses) > maxListed {
+		listed += fmt.Sprintf(" and %d more", len(c.addresses)-maxListed)
 	}
 	return fmt.Sprintf("%d instances would write %s, and only the last would count: %s. "+
 		"Give each its own filename, or write the file once, from the outputs of all",
-		len(c.Addresses), cmp.Or(c.Path, "one file, whose name is sensitive"), listed)
+		len(c.addresses), cmp.Or(c.path, "one file, whose name is sensitive"), listed)
 }
 
 // involves reports whether one of the instances lies in one of these blocks of the root module.
-func (c Collision) involves(blocks []string) bool {
-	return slices.ContainsFunc(c.Addresses, func(address string) bool {
+func (c collision) involves(blocks []string) bool {
+	return slices.ContainsFunc(c.addresses, func(address string) bool {
 		steps := strings.FieldsFunc(address, func(r rune) bool { return r == '.' || r == '[' })
 		return len(steps) > 1 && slices.Contains(blocks, steps[0]+"."+steps[1])
 	})
@@ -51,35 +52,38 @@ type resourceChange struct {
 	}
 }
 
-// Find reads a plan's JSON. Relative paths start at dir. A path that is not known yet collides with none.
-func Find(planJSON []byte, dir string) ([]Collision, error) {
+// find reads what "show -json" printed for a plan. Relative paths start at dir. A path that is not known yet collides with none.
+func find(shown []byte, dir string) ([]collision, error) {
+	document, err := tfplan.Document(shown)
+	if err != nil {
+		return nil, err
+	}
 	var plan struct {
 		Changes []resourceChange `json:"resource_changes"`
 	}
-	if err := json.NewDecoder(bytes.NewReader(planJSON)).Decode(&plan); err != nil {
+	if err := json.Unmarshal(document, &plan); err != nil {
 		return nil, fmt.Errorf("reading the plan's JSON: %w", err)
 	}
-	byPath := map[string]Collision{}
+	byPath := map[string]collision{}
 	for _, change := range plan.Changes {
 		path, sensitive := change.filename()
 		if path == "" {
 			continue
 		}
-		key := absolute(dir, path)
+		key := fspath.From(dir, path)
 		found, seen := byPath[key]
-		if !seen {
-			found.Path = path
-		}
 		if sensitive {
-			found.Path = ""
+			found.path = ""
+		} else if !seen {
+			found.path = path
 		}
-		found.Addresses = append(found.Addresses, change.Address)
+		found.addresses = append(found.addresses, change.Address)
 		byPath[key] = found
 	}
-	var collisions []Collision
+	var collisions []collision
 	for _, key := range slices.Sorted(maps.Keys(byPath)) {
-		if found := byPath[key]; len(found.Addresses) > 1 {
-			slices.Sort(found.Addresses)
+		if found := byPath[key]; len(found.addresses) > 1 {
+			slices.Sort(found.addresses)
 			collisions = append(collisions, found)
 		}
 	}
@@ -95,11 +99,4 @@ func (c resourceChange) filename() (path string, sensitive bool) {
 	var secret struct{ Filename bool }
 	_ = json.Unmarshal(c.Change.AfterSensitive, &secret) // it is false where nothing is sensitive
 	return after.Filename, secret.Filename
-}
-
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

@@ -11,7 +11,8 @@ import (
 )
 
 func TestFind(t *testing.T) {
-	got, err := Find([]byte(`{"resource_changes": [
+	got, err := find([]byte(`A wrapper script says hello.
+{"resource_changes": [
 	{"address": "module.n_a.local_file.f", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "./out/../hosts"}}},
 	{"address": "local_sensitive_file.g[\"k\"]", "mode": "managed", "type": "local_sensitive_file", "change": {"after": {"filename": "/w/hosts"}, "after_sensitive": {"content": true}}},
 	{"address": "local_file.leaving", "mode": "managed", "type": "local_file", "change": {"after": null, "after_sensitive": false}},
@@ -22,12 +23,13 @@ func TestFind(t *testing.T) {
 	{"address": "local_file.alone", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "alone"}}},
 	{"address": "local_file.s[0]", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "secret"}}},
 	{"address": "local_file.s[1]", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "secret"}, "after_sensitive": {"filename": true}}}
-	]}`), "/w")
-	want := []Collision{
+	]}
+And goodbye.`), "/w")
+	want := []collision{
 		{"./out/../hosts", []string{`local_sensitive_file.g["k"]`, "module.n_a.local_file.f"}},
 		{"", []string{"local_file.s[0]", "local_file.s[1]"}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(collision{})); diff != "" || err != nil {
 		t.Fatal(diff, err)
 	}
 	if !got[0].involves([]string{"module.n_a"}) || got[0].involves([]string{"module.n", "local_file.f"}) {

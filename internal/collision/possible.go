@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/fspath"
 	"furrow/internal/tfmodule"
 )
 
@@ -63,7 +64,7 @@ func (c *census) count(key, dir string, repeated bool) {
 		if repeated || repeats(block) {
 			c.writers++
 		} else if path, ok := plainPath(block, dir); ok && len(module.Overrides) == 0 {
-			c.paths[absolute(c.root.Dir, path)] = true
+			c.paths[fspath.From(c.root.Dir, path)] = true
 		}
 	}
 	for _, call := range module.Calls() {

@@ -99,6 +99,7 @@ func (l *Ledger) Commit(files []File) ([]Change, error) {
 	return changes, l.writeList(final)
 }
 
+// entriesFor leaves out rendered files, which need no entry.
 func entriesFor(files []File) map[string]entry {
 	entries := map[string]entry{}
 	for _, file := range files {
@@ -109,6 +110,7 @@ func entriesFor(files []File) map[string]entry {
 	return entries
 }
 
+// union gives entries by which both the old and the next content of each file count as furrow's.
 func union(old, next map[string]entry) map[string]entry {
 	both := map[string]entry{}
 	maps.Copy(both, old)

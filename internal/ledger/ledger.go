@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,7 @@ type File struct {
 	Original []byte
 }
 
+// list is the content of the file Name.
 type list struct {
 	Version int              `json:"version"`
 	Files   map[string]entry `json:"files"`
@@ -119,13 +121,7 @@ func (l *Ledger) writeList(files map[string]entry) error {
 func (l *Ledger) Empty() bool { return len(l.own) == 0 }
 
 // Files returns the files that furrow wrote, in no order.
-func (l *Ledger) Files() []File {
-	files := make([]File, 0, len(l.own))
-	for _, file := range l.own {
-		files = append(files, file)
-	}
-	return files
-}
+func (l *Ledger) Files() []File { return slices.Collect(maps.Values(l.own)) }
 
 // Pristine is an overlay that shows the directory as it would be without furrow: a nil content stands for no file.
 func (l *Ledger) Pristine() map[string][]byte {

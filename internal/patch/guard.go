@@ -1,11 +1,14 @@
 package patch
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"furrow/internal/render/literal"
 )
 
 // applying is an expression that is false in a plan and true in an apply. In a plan the unknown bool does not fit the
@@ -22,7 +25,7 @@ func Guard(dataDir string, patches []Patch) string {
 	}
 	var digests strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		fmt.Fprintf(&digests, "%s = %q\n", hclString(key), patchesDigest(wanted[key]))
+		fmt.Fprintf(&digests, "%s = %q\n", literal.String(key), patchesDigest(wanted[key]))
 	}
 	return fmt.Sprintf(`%s || try({
 for call in jsondecode(file(%s)).Modules :
@@ -30,5 +33,28 @@ call.Key => jsondecode(file("${call.Dir}/%s")).patches if basename(dirname(call.
 } == {
 %s}, false) ? true : tobool(
 "furrow: stale render: the installed modules are not patched as the templates say. Run this command through furrow, or run furrow expand first."
-)`, applying, hclString(filepath.ToSlash(filepath.Join(dataDir, "modules", "modules.json"))), originName, copiesDir, digests.String())
+)`, applying, literal.String(filepath.ToSlash(filepath.Join(dataDir, "modules", "modules.json"))), originName, copiesDir, digests.String())
+}
+
+// guardName is the file in a copy that holds its guard.
+const guardName = "furrow_patch_guard.tf"
+
+// copyGuard makes the engine fail if it is run by itself after the original of a copy has changed.
+func copyGuard(original Sources, dir, call string, openTofu bool) []byte {
+	var text strings.Builder
+	text.WriteString("# Written by furrow. This directory is a patched copy of a module.\nlocals {\n  furrow_patch_guard = alltrue([\n")
+	for _, name := range slices.Sorted(maps.Keys(original)) {
+		fmt.Fprintf(&text, "    try(filesha256(%s), \"\") == \"%x\",\n", literal.String(dir+"/"+name), sha256.Sum256(original[name]))
+	}
+	stems := map[string]bool{} // a .tofu file and the .tf file that it hides count once
+	for name := range original {
+		stems[strings.Replace(name, ".tofu", ".tf", 1)] = true
+	}
+	pattern := "[^.]*.{tf,tf.json}"
+	if openTofu {
+		pattern = "[^.]*.{tf,tf.json,tofu,tofu.json}"
+	}
+	fmt.Fprintf(&text, "    length(toset([for name in fileset(%s, %q) : replace(name, \".tofu\", \".tf\")])) <= %d,\n", literal.String(dir), pattern, len(stems))
+	fmt.Fprintf(&text, "  ]) ? true : tobool(%s)\n}\n", literal.String(call+" has changed since it was patched. Run furrow expand."))
+	return []byte(text.String())
 }

@@ -1,18 +1,16 @@
 package patch
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 	"furrow/internal/tfmodule"
 )
 
@@ -24,88 +22,6 @@ const (
 	originName    = ".furrow-origin.json"
 	formatVersion = 1
 )
-
-// origin says what a copy was made from.
-type origin struct {
-	Version int    `json:"version"`
-	Dir     string `json:"dir"`     // the record's Dir before
-	Files   string `json:"files"`   // a digest of the original
-	Patches string `json:"patches"` // a digest
-}
-
-func isCopy(record tfmodule.Installed) bool {
-	return path.Base(path.Dir(record.Dir)) == copiesDir
-}
-
-func readOrigin(root tfmodule.Root, record tfmodule.Installed) (from origin, ok bool) {
-	text, err := os.ReadFile(filepath.Join(root.Path(record.Dir), originName))
-	ok = err == nil && json.Unmarshal(text, &from) == nil && from.Version == formatVersion
-	return from, ok
-}
-
-// OriginalDir returns the directory of an installed module's unpatched files, for root.Path.
-func OriginalDir(root tfmodule.Root, record tfmodule.Installed) string {
-	if isCopy(record) {
-		if from, ok := readOrigin(root, record); ok {
-			return from.Dir
-		}
-	}
-	return record.Dir
-}
-
-func filesDigest(sources Sources) string {
-	hash := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		_, _ = fmt.Fprintf(hash, "%q %d %s", name, len(sources[name]), sources[name])
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
-func patchesDigest(patches []Patch) string {
-	hash := sha256.New()
-	for _, p := range patches {
-		_, _ = fmt.Fprintf(hash, "%q %q %q", p.Type, p.Name, p.Body)
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
-// Status is how the installed child modules compare with the patches that are wanted.
-type Status int
-
-const (
-	// InEffect means that exactly those patches are made, from the modules' present files.
-	InEffect Status = iota
-	// Different means that other patches are made, or none.
-	Different
-	// Outdated means that a module has changed since it was copied. Undo must precede an init, or the engine would
-	// install what the old copy calls.
-	Outdated
-)
-
-// Compare tells whether Install would change anything.
-func Compare(root tfmodule.Root, patches []Patch) Status {
-	var records []tfmodule.Installed
-	if manifest, err := root.Manifest(); err == nil { // otherwise init reports it
-		records = slices.DeleteFunc(manifest.Modules, func(record tfmodule.Installed) bool { return !isCopy(record) })
-	}
-	wanted, status := ByKey(patches), InEffect
-	if len(records) != len(wanted) {
-		status = Different
-	}
-	for _, record := range records {
-		from, ok := readOrigin(root, record)
-		if !ok {
-			return Outdated
-		}
-		if sources, err := ReadSources(root.Path(from.Dir), root.OpenTofu); err != nil || filesDigest(sources) != from.Files {
-			return Outdated
-		}
-		if patchesDigest(wanted[record.Key]) != from.Patches {
-			status = Different
-		}
-	}
-	return status
-}
 
 // Undo points every patched call at its original again.
 func Undo(root tfmodule.Root) error {
@@ -158,7 +74,7 @@ func patchedCopy(root tfmodule.Root, manifest *tfmodule.Manifest, patches []Patc
 	if used, err := manifest.InUse(key); err != nil {
 		return nil, err
 	} else if !used {
-		return nil, patches[0].NotCalled()
+		return nil, NotCalled(patches[0])
 	}
 	dir := manifest.Find(key).Dir
 	original, err := ReadSources(root.Path(dir), root.OpenTofu)
@@ -175,7 +91,7 @@ func patchedCopy(root tfmodule.Root, manifest *tfmodule.Manifest, patches []Patc
 		}
 	}
 	if mayChange(root, dir) {
-		files[guardName] = guard(original, dir, tfmodule.Address(key), root.OpenTofu)
+		files[guardName] = copyGuard(original, dir, tfmodule.Address(key), root.OpenTofu)
 	}
 	files[originName], err = json.Marshal(origin{formatVersion, dir, filesDigest(original), patchesDigest(patches)})
 	return files, err
@@ -185,7 +101,7 @@ func patchedCopy(root tfmodule.Root, manifest *tfmodule.Manifest, patches []Patc
 func mayChange(root tfmodule.Root, dir string) bool {
 	resolved, err1 := filepath.EvalSymlinks(root.Path(dir))
 	downloads, err2 := filepath.EvalSymlinks(root.Path(root.DataDir()))
-	return errors.Join(err1, err2) != nil || !strings.HasPrefix(resolved, downloads+string(filepath.Separator))
+	return err1 != nil || err2 != nil || !fspath.Within(downloads, resolved)
 }
 
 // writeCopy writes the origin last, so that a copy that was left half done does not count as in effect.
@@ -208,6 +124,7 @@ func writeCopy(dir string, files Sources) error {
 	return err
 }
 
+// removeOthers leaves only the named entries in dir, and no dir if there are none.
 func removeOthers[T any](dir string, keep map[string]T) error {
 	if len(keep) == 0 {
 		return os.RemoveAll(dir)

@@ -12,11 +12,12 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/render/splice"
 	"furrow/internal/tfmodule"
 )
 
 // editJSON is merge for a block in Terraform's JSON syntax.
-func editJSON(block *hcl.Block, change fragment, presentOnly bool) ([]edit, error) {
+func editJSON(block *hcl.Block, change fragment, presentOnly bool) ([]splice.Edit, error) {
 	present, diags := block.Body.JustAttributes()
 	if diags.HasErrors() {
 		return nil, errors.New("the block repeats a property, which a patch cannot follow")
@@ -25,21 +26,21 @@ func editJSON(block *hcl.Block, change fragment, presentOnly bool) ([]edit, erro
 	if err != nil {
 		return nil, err
 	}
-	var edits []edit
+	var edits []splice.Edit
 	var added []string
 	wanted := blocksByType(change.body)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if hasDynamic(block.Body, name) {
 			return nil, fmt.Errorf("%s is a dynamic block in JSON syntax, which a patch cannot replace", name)
 		}
-		if old := jsonBlocks(block.Body, name); len(old) == 1 && isSinglePlain(wanted[name]) {
+		if old := tfmodule.Blocks(block.Body, name); len(old) == 1 && isSinglePlain(wanted[name]) {
 			inner, err := editJSON(old[0], change.inside(wanted[name][0]), false)
 			if err != nil {
 				return nil, err
 			}
 			edits = append(edits, inner...)
 		} else if old := present[name]; old != nil {
-			edits = append(edits, replace(old.Expr.Range(), properties[name]))
+			edits = append(edits, splice.Replace(old.Expr.Range(), properties[name]))
 		} else if !presentOnly {
 			added = append(added, quote(name)+": "+properties[name])
 		}
@@ -52,17 +53,12 @@ func editJSON(block *hcl.Block, change fragment, presentOnly bool) ([]edit, erro
 		text = ", " + text
 	}
 	closing := block.Body.MissingItemRange().Start.Byte
-	return append(edits, edit{closing, closing, text}), nil
-}
-
-func jsonBlocks(body hcl.Body, name string, labels ...string) []*hcl.Block {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: name, LabelNames: labels}}})
-	return content.Blocks
+	return append(edits, splice.Insert(closing, text)), nil
 }
 
 func hasDynamic(body hcl.Body, name string) bool {
 	return tfmodule.Attribute(body, "dynamic") != nil &&
-		slices.ContainsFunc(jsonBlocks(body, "dynamic", "type"), func(block *hcl.Block) bool { return block.Labels[0] == name })
+		slices.ContainsFunc(tfmodule.Blocks(body, "dynamic", "type"), func(block *hcl.Block) bool { return block.Labels[0] == name })
 }
 
 // jsonProperties writes each argument, and each type of nested block, as a JSON value.
@@ -107,7 +103,7 @@ func jsonExpression(change fragment, expr hclsyntax.Expression, static bool) str
 		return "[" + strings.Join(items, ", ") + "]"
 	}
 	text := change.text(expr.Range())
-	if literal, ok := expr.(*hclsyntax.LiteralValueExpr); ok && literal.Val.Type() == cty.Bool {
+	if constant, ok := expr.(*hclsyntax.LiteralValueExpr); ok && constant.Val.Type() == cty.Bool {
 		return text
 	}
 	if static {
@@ -116,6 +112,7 @@ func jsonExpression(change fragment, expr hclsyntax.Expression, static bool) str
 	return quote("${" + endHeredoc(text, nil) + "}")
 }
 
+// quote writes a JSON string.
 func quote(text string) string {
 	quoted, _ := json.Marshal(text) // a string always can be
 	return string(quoted)

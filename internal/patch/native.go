@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"furrow/internal/render/splice"
 )
 
 // fragment is a patch's body, or a block within it.
@@ -46,26 +48,26 @@ func isSinglePlain(blocks []*hclsyntax.Block) bool {
 }
 
 // editNative rewrites a resource block. Only that block is formatted, so a diff shows no more.
-func editNative(source []byte, block *hclsyntax.Block, change fragment, override bool) []edit {
+func editNative(source []byte, block *hclsyntax.Block, change fragment, override bool) []splice.Edit {
 	edits := merge(source, block, change, override)
 	if len(edits) == 0 {
 		return nil
 	}
 	whole := block.Range()
-	text := splice(source[:whole.End.Byte], edits)[whole.Start.Byte:]
-	return []edit{replace(whole, string(hclwrite.Format(text)))}
+	text := splice.Apply(source[:whole.End.Byte], edits)[whole.Start.Byte:]
+	return []splice.Edit{splice.Replace(whole, string(hclwrite.Format(text)))}
 }
 
 // merge sets the arguments of change in target. A nested block that both have exactly once is merged in the same way;
 // any other takes the place of all blocks of its type. With presentOnly, nothing is added that target lacks.
-func merge(source []byte, target *hclsyntax.Block, change fragment, presentOnly bool) []edit {
-	var edits []edit
+func merge(source []byte, target *hclsyntax.Block, change fragment, presentOnly bool) []splice.Edit {
+	var edits []splice.Edit
 	var added []string
 	nested := blocksByType(target.Body)
 	for _, attr := range attributesInOrder(change.body) {
 		text := change.text(attr.SrcRange)
 		if old := target.Body.Attributes[attr.Name]; old != nil {
-			edits = append(edits, replace(old.SrcRange, endHeredoc(text, source[old.SrcRange.End.Byte:])))
+			edits = append(edits, splice.Replace(old.SrcRange, endHeredoc(text, source[old.SrcRange.End.Byte:])))
 		} else if !presentOnly || len(nested[attr.Name]) > 0 {
 			edits = append(edits, remove(source, nested[attr.Name])...) // some providers take either form
 			delete(nested, attr.Name)
@@ -99,11 +101,11 @@ func endHeredoc(text string, rest []byte) string {
 }
 
 // remove deletes blocks, each with its line end.
-func remove(source []byte, blocks []*hclsyntax.Block) (edits []edit) {
+func remove(source []byte, blocks []*hclsyntax.Block) (edits []splice.Edit) {
 	for _, block := range blocks {
-		deletion := replace(block.Range(), "")
-		if source[deletion.end] == '\n' {
-			deletion.end++
+		deletion := splice.Replace(block.Range(), "")
+		if source[deletion.End] == '\n' {
+			deletion.End++
 		}
 		edits = append(edits, deletion)
 	}
@@ -111,18 +113,18 @@ func remove(source []byte, blocks []*hclsyntax.Block) (edits []edit) {
 }
 
 // extend adds items at the end of a block. A block on one line is opened up, since that form holds only one argument.
-func extend(source []byte, block *hclsyntax.Block, items []string) []edit {
+func extend(source []byte, block *hclsyntax.Block, items []string) []splice.Edit {
 	afterOpen, closing := block.OpenBraceRange.End.Byte, block.CloseBraceRange.Start.Byte
-	var edits []edit
+	var edits []splice.Edit
 	text := ""
 	if before := bytes.TrimRight(source[afterOpen:closing], " \t"); !bytes.HasSuffix(before, []byte("\n")) {
 		text = "\n"
 		if len(block.Body.Attributes) > 0 {
-			edits = append(edits, edit{afterOpen, afterOpen, "\n"})
+			edits = append(edits, splice.Insert(afterOpen, "\n"))
 		}
 	}
 	for _, item := range items {
 		text += item + "\n"
 	}
-	return append(edits, edit{closing, closing, text})
+	return append(edits, splice.Insert(closing, text))
 }

@@ -3,7 +3,6 @@ package patch
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -14,10 +13,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"furrow/internal/hclfile"
+	"furrow/internal/render/splice"
 	"furrow/internal/tfmodule"
 )
 
-// Patch is a change to one resource block.
+// Patch is a change to one resource block. It is public as render.Patch, and so is all that it exports.
 type Patch struct {
 	Type, Name string
 	Key        string // of the module call, as in tfmodule.Installed; empty for the root module
@@ -74,6 +74,7 @@ func Edit(sources Sources, patches []Patch) (Sources, error) {
 	return edited, nil
 }
 
+// claim notes the arguments that a body sets below path, and refuses one that an earlier patch has set.
 func (p Patch) claim(path string, body *hclsyntax.Body, claimed map[string]hcl.Range) hcl.Diagnostics {
 	for _, attr := range attributesInOrder(body) {
 		argument := path + "." + attr.Name
@@ -83,8 +84,9 @@ func (p Patch) claim(path string, body *hclsyntax.Body, claimed map[string]hcl.R
 		}
 		claimed[argument] = p.Range
 	}
-	for blockType, blocks := range blocksByType(body) {
-		if diags := p.claim(path+"."+blockType, blocks[0].Body, claimed); diags.HasErrors() {
+	nested := blocksByType(body)
+	for _, blockType := range slices.Sorted(maps.Keys(nested)) {
+		if diags := p.claim(path+"."+blockType, nested[blockType][0].Body, claimed); diags.HasErrors() {
 			return diags
 		}
 	}
@@ -115,8 +117,11 @@ func (p Patch) edit(sources Sources, change fragment) error {
 		if diags.HasErrors() {
 			return fmt.Errorf("patching %s: %w", p.module(), hclfile.Err(diags))
 		}
-		var edits []edit
-		for _, block := range resources(file.Body, p.Type) {
+		var edits []splice.Edit
+		for _, block := range tfmodule.Blocks(file.Body, "resource", "type", "name") {
+			if block.Labels[0] != p.Type {
+				continue
+			}
 			if block.Labels[1] != p.Name {
 				others = append(others, block.Labels[1])
 				continue
@@ -128,7 +133,7 @@ func (p Patch) edit(sources Sources, change fragment) error {
 			matched, edits = true, append(edits, made...)
 		}
 		if len(edits) > 0 {
-			sources[name] = splice(file.Bytes, edits)
+			sources[name] = splice.Apply(file.Bytes, edits)
 		}
 	}
 	if matched {
@@ -141,39 +146,12 @@ func (p Patch) edit(sources Sources, change fragment) error {
 	return hclfile.Err(hclfile.Errorf(p.Range, "Patch matches nothing", "There is no resource %s.%s in %s. %s", p.Type, p.Name, p.module(), remedy))
 }
 
-func resources(body hcl.Body, resourceType string) []*hcl.Block {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "resource", LabelNames: []string{"type", "name"}}}})
-	return slices.DeleteFunc(content.Blocks, func(block *hcl.Block) bool { return block.Labels[0] != resourceType })
-}
-
-func editResource(file *hcl.File, block *hcl.Block, change fragment, override bool) ([]edit, error) {
+func editResource(file *hcl.File, block *hcl.Block, change fragment, override bool) ([]splice.Edit, error) {
 	if body, ok := file.Body.(*hclsyntax.Body); ok {
 		i := slices.IndexFunc(body.Blocks, func(native *hclsyntax.Block) bool { return native.TypeRange == block.TypeRange })
 		return editNative(file.Bytes, body.Blocks[i], change, override), nil
 	}
 	return editJSON(block, change, override)
-}
-
-// edit replaces the bytes from start up to end.
-type edit struct {
-	start, end int
-	text       string
-}
-
-func replace(rng hcl.Range, text string) edit {
-	return edit{rng.Start.Byte, rng.End.Byte, text}
-}
-
-// splice makes edits that do not overlap. Insertions at one place keep their order.
-func splice(source []byte, edits []edit) []byte {
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
-	var out []byte
-	at := 0
-	for _, e := range edits {
-		out = append(append(out, source[at:e.start]...), e.text...)
-		at = e.end
-	}
-	return append(out, source[at:]...)
 }
 
 // NotCalled is the error for a patch whose module call does not exist.

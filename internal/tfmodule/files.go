@@ -72,11 +72,11 @@ func TemplateNames(dir string) ([]string, error) {
 // ConfigNames lists the files that the engine reads in dir.
 func ConfigNames(dir string, openTofu bool) ([]string, error) {
 	names, err := listFiles(dir, func(name string) bool { return IsConfig(name, openTofu) })
-	return Unshadowed(names), err
+	return unshadowed(names), err
 }
 
-// Unshadowed returns names without each .tf file that has a .tofu file among them.
-func Unshadowed(names []string) []string {
+// unshadowed returns names without each .tf file that has a .tofu file among them.
+func unshadowed(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(names, shadow(name)) })
 }
 
@@ -144,8 +144,4 @@ func listFiles(dir string, wanted func(name string) bool) ([]string, error) {
 		}
 	}
 	return names, nil
-}
-
-func problem(rng *hcl.Range, summary, detail string) hcl.Diagnostics {
-	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: detail, Subject: rng}}
 }

@@ -1,7 +1,6 @@
 package tfmodule
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,40 +12,7 @@ import (
 
 	"furrow/internal/atomicfile"
 	"furrow/internal/hclfile"
-	"furrow/internal/proc"
 )
-
-// Root is a root module's directory, together with what init left in it.
-type Root struct {
-	Dir      string
-	Env      proc.Env
-	OpenTofu bool
-}
-
-// DataDir is the engine's data directory, spelled as the engine spells it: relative to Dir, unless it is absolute.
-func (r Root) DataDir() string {
-	return cmp.Or(r.Env["TF_DATA_DIR"], ".terraform")
-}
-
-// Path resolves a path as the engine does, which runs in Dir.
-func (r Root) Path(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	dir := r.Dir
-	if strings.HasPrefix(filepath.Clean(path), "..") { // the parent is that of the real directory, not of a link to it
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = resolved
-		}
-	}
-	return filepath.Join(dir, path)
-}
-
-// Workspace is the value of terraform.workspace.
-func (r Root) Workspace() string {
-	selected, _ := os.ReadFile(r.Path(filepath.Join(r.DataDir(), "environment")))
-	return cmp.Or(r.Env["TF_WORKSPACE"], strings.TrimSpace(string(selected)), "default")
-}
 
 // Installed is the engine's record of where it finds one module call's files.
 type Installed struct {
@@ -134,13 +100,4 @@ func (i *Installed) outdatedBy(call Call) bool {
 	}
 	clean := func(source string) string { return filepath.Clean(strings.ReplaceAll(source, `\`, "/")) }
 	return clean(call.Source) != clean(i.Source)
-}
-
-// FindCall looks a name up in what Module.Calls returned.
-func FindCall(calls []Call, name string) (Call, bool) {
-	i, found := slices.BinarySearchFunc(calls, name, func(call Call, name string) int { return cmp.Compare(call.Name, name) })
-	if !found {
-		return Call{}, false
-	}
-	return calls[i], true
 }

@@ -3,13 +3,13 @@
 package tfmodule
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/hclfile"
 )
 
 // Module is one directory of Terraform files and templates. Callers share it and must not change it.
@@ -48,11 +48,11 @@ func LoadRendered(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
 func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(string) bool) (*Module, hcl.Diagnostics) {
 	names, err := listFiles(dir, wanted)
 	if err != nil {
-		return nil, problem(nil, "Cannot read the module", err.Error()+".")
+		return nil, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read the module", Detail: err.Error() + "."}}
 	}
 	var diags hcl.Diagnostics
 	sources := make(map[string][]byte, len(names))
-	for _, name := range Unshadowed(names) {
+	for _, name := range unshadowed(names) {
 		source, more := Read(filepath.Join(dir, name))
 		diags = append(diags, more...)
 		sources[name] = source
@@ -65,7 +65,7 @@ func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(stri
 }
 
 // With returns the module as it would be with these files in its directory. A nil content stands for no file.
-// Only the given files are parsed.
+// Only the given files are parsed. A rendered file does not belong beside its template: both would declare its locals.
 func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
 	next := &Module{Dir: m.Dir, OpenTofu: m.OpenTofu, byName: map[string]*File{}}
 	maps.Copy(next.byName, m.byName)
@@ -102,6 +102,7 @@ func (m *Module) Text(rng hcl.Range) []byte {
 	return nil
 }
 
+// index sorts the files into the exported fields.
 func (m *Module) index() (diags hcl.Diagnostics) {
 	var fromTemplates []*hcl.Block
 	for _, name := range slices.Sorted(maps.Keys(m.byName)) {
@@ -146,44 +147,9 @@ func (m *Module) indexLocals(declared []*hcl.Block) (diags hcl.Diagnostics) {
 }
 
 func duplicate(kind, name string, first, second hcl.Range) hcl.Diagnostics {
-	return problem(&second, "Duplicate "+kind,
-		fmt.Sprintf("%q is also declared at %s:%d. Rename or remove one of them.", name, first.Filename, first.Start.Line))
+	return hclfile.Errorf(second, "Duplicate "+kind,
+		"%q is also declared at %s:%d. Rename or remove one of them.", name, first.Filename, first.Start.Line)
 }
 
-// topLevel lists a file's blocks. Native syntax needs no schema, so block types of newer engines come through.
-func topLevel(body hcl.Body) ([]*hcl.Block, hcl.Diagnostics) {
-	if native, ok := body.(*hclsyntax.Body); ok {
-		blocks := make([]*hcl.Block, len(native.Blocks))
-		for i, block := range native.Blocks {
-			blocks[i] = block.AsHCLBlock()
-		}
-		return blocks, nil
-	}
-	named, typed := []string{"name"}, []string{"type", "name"}
-	content, _, diags := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "terraform"}, {Type: "locals"}, {Type: "moved"}, {Type: "removed"}, {Type: "import"},
-		{Type: "variable", LabelNames: named}, {Type: "output", LabelNames: named}, {Type: "module", LabelNames: named},
-		{Type: "provider", LabelNames: named}, {Type: "check", LabelNames: named},
-		{Type: "resource", LabelNames: typed}, {Type: "data", LabelNames: typed},
-		{Type: "ephemeral", LabelNames: typed}, {Type: "action", LabelNames: typed},
-	}})
-	return content.Blocks, diags
-}
-
-// Attribute returns the argument of this name in a body of either syntax, or nil.
-func Attribute(body hcl.Body, name string) *hcl.Attribute {
-	if native, ok := body.(*hclsyntax.Body); ok {
-		if attr := native.Attributes[name]; attr != nil {
-			return attr.AsHCLAttribute()
-		}
-		return nil
-	}
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
-	return content.Attributes[name]
-}
-
-// Blocks returns the blocks of one type in a body of either syntax, without those that have the wrong number of labels.
-func Blocks(body hcl.Body, blockType string, labelNames ...string) []*hcl.Block {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: blockType, LabelNames: labelNames}}})
-	return content.Blocks
-}
+// allBlocks lists the blocks of Files, those of override files last.
+func (m *Module) allBlocks() []*hcl.Block { return slices.Concat(m.Blocks, m.Overrides) }

@@ -40,6 +40,7 @@ func RefusedDependsOn(err error) bool {
 	return ok && strings.Contains(exit.Stderr, "Module is incompatible with count")
 }
 
+// visit calls use with the blocks of a called module, and of each below it. The caller is the calling module's directory.
 func (m *Manifest) visit(key, caller, source string, seen map[string]bool, use func([]*hcl.Block)) {
 	dir := m.dirOf(key, caller, source)
 	if seen[dir] || strings.Count(key, ".") > maxCallDepth {
@@ -50,13 +51,13 @@ func (m *Manifest) visit(key, caller, source string, seen map[string]bool, use f
 	if diags.HasErrors() {
 		return
 	}
-	use(slices.Concat(module.Blocks, module.Overrides))
+	use(module.allBlocks())
 	for _, call := range module.Calls() {
 		m.visit(key+"."+call.Name, dir, call.Source, seen, use)
 	}
 }
 
-// dirOf needs no record, as Terraform saves none of what it downloaded if it then refuses a call.
+// dirOf finds the files of a call. It needs no record, as Terraform saves none of what it downloaded if it then refuses a call.
 func (m *Manifest) dirOf(key, caller, source string) string {
 	if IsLocal(source) {
 		return filepath.Join(caller, source)

@@ -1,13 +1,12 @@
 package tfmodule
 
 import (
-	"fmt"
-
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"furrow/internal/hclfile"
 	"furrow/internal/typeconv"
 )
 
@@ -55,16 +54,6 @@ func (m *Module) indexVariables(declared []*hcl.Block) (diags hcl.Diagnostics) {
 	return diags
 }
 
-// labelled picks the blocks of a type that takes one label.
-func labelled(blocks []*hcl.Block, blockType string) (picked []*hcl.Block) {
-	for _, block := range blocks {
-		if block.Type == blockType && len(block.Labels) == 1 {
-			picked = append(picked, block)
-		}
-	}
-	return picked
-}
-
 // decode sets what body sets and keeps the rest, so that it serves declarations and overrides alike.
 func (v *Variable) decode(body hcl.Body, override bool) (diags hcl.Diagnostics) {
 	if attr := Attribute(body, "type"); attr != nil {
@@ -94,8 +83,8 @@ func (v *Variable) decode(body hcl.Body, override bool) (diags hcl.Diagnostics) 
 	}
 	converted, err := v.Convert(v.Default)
 	if err != nil {
-		return append(diags, problem(&where, "Invalid default value for variable",
-			fmt.Sprintf("The default of %q does not fit its type: %s.", v.Name, err))...)
+		return append(diags, hclfile.Errorf(where, "Invalid default value for variable",
+			"The default of %q does not fit its type: %s.", v.Name, err)...)
 	}
 	v.Default = converted
 	return diags
@@ -123,7 +112,7 @@ func decodeFlag(body hcl.Body, name string, flag *bool) hcl.Diagnostics {
 	}
 	value, err := convert.Convert(value, cty.Bool)
 	if err != nil || value.IsNull() {
-		return problem(attr.Expr.Range().Ptr(), "Invalid "+name+" argument", "Write true or false.")
+		return hclfile.Errorf(attr.Expr.Range(), "Invalid "+name+" argument", "Write true or false.")
 	}
 	*flag = value.True()
 	return nil

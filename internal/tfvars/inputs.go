@@ -36,7 +36,7 @@ func withMarksOf(input, value cty.Value, variable *tfmodule.Variable) cty.Value 
 	if !marks.IsSecret(input) {
 		return value
 	}
-	if marked, err := finish(variable, asExported(input, variable)); err == nil && marks.IsSecret(marked) && marks.Plain(marked).RawEquals(value) {
+	if marked, err := convertFor(variable, asExported(input, variable)); err == nil && marks.IsSecret(marked) && marks.Plain(marked).RawEquals(value) {
 		return marked
 	}
 	return value.Mark(marks.Sensitive)

@@ -96,7 +96,7 @@ func settle(variable *tfmodule.Variable, winner assignment, inputs map[string]ct
 	isInput = isInput && winner.mayBeInput
 	value, err := winner.value(variable)
 	if err == nil {
-		value, err = finish(variable, value)
+		value, err = convertFor(variable, value)
 	}
 	if err != nil {
 		reason := err.Error()
@@ -112,7 +112,8 @@ func settle(variable *tfmodule.Variable, winner assignment, inputs map[string]ct
 	return value, nil
 }
 
-func finish(variable *tfmodule.Variable, value cty.Value) (cty.Value, error) {
+// convertFor gives a value the variable's type, or its default in place of a null that it does not take.
+func convertFor(variable *tfmodule.Variable, value cty.Value) (cty.Value, error) {
 	value, err := variable.Convert(value)
 	if err != nil {
 		return cty.NilVal, err

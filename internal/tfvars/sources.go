@@ -25,11 +25,12 @@ const varFlag = "-var"
 
 // assignment is a value that one source gives. Like the engine, Resolve parses only the one that wins.
 type assignment struct {
-	origin     string
-	mayBeInput bool
+	origin     string // for messages: a file, a flag or an environment variable
+	mayBeInput bool   // it is one of the ways in which a unit's inputs reach the engine
 	value      func(*tfmodule.Variable) (cty.Value, error)
 }
 
+// assignments holds, by variable, the one of highest precedence so far.
 type assignments map[string]assignment
 
 func collect(dir string, sources Sources) (assignments, hcl.Diagnostics) {
@@ -59,8 +60,11 @@ func collect(dir string, sources Sources) (assignments, hcl.Diagnostics) {
 
 // IsFile reports whether the engine reads a file of this name for values without being told to.
 func IsFile(name string) bool {
-	name = strings.TrimSuffix(name, ".json")
-	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
+	return strings.TrimSuffix(name, ".json") == "terraform.tfvars" || isAutoFile(name)
+}
+
+func isAutoFile(name string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".auto.tfvars")
 }
 
 func (winners assignments) addAutomaticFiles(dir string, sources Sources) (diags hcl.Diagnostics) {
@@ -75,10 +79,9 @@ func (winners assignments) addAutomaticFiles(dir string, sources Sources) (diags
 	for name, content := range sources.Overlay {
 		present[name] = content != nil
 	}
-	names := append(slices.Collect(maps.Keys(present)), NullInputsFile)
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, ".auto.tfvars") || !IsFile(name) })
-	slices.Sort(names)
-	for _, name := range append([]string{"terraform.tfvars", "terraform.tfvars.json"}, names...) {
+	automatic := slices.DeleteFunc(append(slices.Collect(maps.Keys(present)), NullInputsFile), func(name string) bool { return !isAutoFile(name) })
+	slices.Sort(automatic)
+	for _, name := range append([]string{"terraform.tfvars", "terraform.tfvars.json"}, slices.Compact(automatic)...) {
 		if present[name] {
 			diags = append(diags, winners.addFile(dir, name, sources.Overlay)...)
 		} else if name == NullInputsFile { // it is written only just before the engine runs
@@ -120,6 +123,7 @@ func takesText(variable *tfmodule.Variable) bool {
 	return !variable.HasType || variable.Type.IsPrimitiveType()
 }
 
+// parser reads the text of -var or TF_VAR_.
 func parser(text string) func(*tfmodule.Variable) (cty.Value, error) {
 	return func(variable *tfmodule.Variable) (cty.Value, error) {
 		if takesText(variable) {
