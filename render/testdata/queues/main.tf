@@ -1,0 +1,7 @@
+variable "sizes" {
+  type = map(number)
+}
+
+locals {
+  furrow = local.furrow_rendered
+}

@@ -1,0 +1,4 @@
+resource "terraform_data" "queue" {
+  expand "size" { for_each = var.sizes }
+  input = size.value * 1024
+}
