@@ -22,6 +22,7 @@ type assembly struct {
 // assemble adds the files to a result, and the addresses that expand made.
 func (r *renderer) assemble(result *Result) {
 	r.warnOfInnerProtection()
+	r.warnOfPlainReferences()
 	a := assembly{r, r.explicitMoves()}
 	for _, t := range r.templates {
 		result.Files = append(result.Files, a.file(t))

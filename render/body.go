@@ -158,6 +158,7 @@ func (w *writer) argument(s scope, syntax *hclsyntax.Block, kind string, attr *h
 	case syntax == s.block.syntax && !repeats:
 		s.lazy = s.block.maySkipBody()
 	}
+	s.refuseInstanceKeys(attr.Expr)
 	s.untyped = !repeats && s.block.hasSchema()
 	return s.foldArgument(attr.Expr)
 }

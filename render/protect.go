@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"furrow/internal/render/literal"
 )
 
@@ -39,11 +37,9 @@ func (r *renderer) warnOfInnerProtection() {
 	protectable := r.protectable()
 	for _, b := range r.blocks() {
 		if b.holdsProtected && len(b.expands) > 0 && !slices.Contains(protectable, b) {
-			r.diags = append(r.diags, &hcl.Diagnostic{
-				Severity: hcl.DiagWarning, Summary: "Items are not protected", Subject: new(b.syntax.DefRange()),
-				Detail: "The module has prevent_destroy, but an item that leaves the list takes that with it and is destroyed. " +
-					"Set prevent_destroy in a patch of " + b.address() + ", which outlasts the item.",
-			})
+			r.warn(b.syntax.DefRange(), "Items are not protected",
+				"The module has prevent_destroy, but an item that leaves the list takes that with it and is destroyed. "+
+					"Set prevent_destroy in a patch of "+b.address()+", which outlasts the item.")
 		}
 	}
 }
@@ -64,8 +60,8 @@ func (a assembly) protect(p *page, groups []*block, deferring bool) {
 		}
 	}
 	slices.Sort(keys)
-	p.block(`# To drop a protected item, first apply it with prevent_destroy = false.
-resource "terraform_data" "furrow_protected" {
+	// The engine's error quotes the header's line, so the remedy stands there.
+	p.block(`resource "terraform_data" "furrow_protected" { # To drop a protected item, first keep it and apply it with prevent_destroy = false.
 for_each = toset(` + literal.List(keys) + `)
 
 lifecycle {

@@ -109,6 +109,10 @@ func (r *renderer) errorf(at hcl.Range, summary, detail string, args ...any) {
 	r.diags = append(r.diags, hclfile.Errorf(at, summary, detail, args...)...)
 }
 
+func (r *renderer) warn(at hcl.Range, summary, detail string) {
+	r.diags = append(r.diags, &hcl.Diagnostic{Severity: hcl.DiagWarning, Summary: summary, Detail: detail, Subject: &at})
+}
+
 func (r *renderer) expandAll() {
 	for _, b := range r.blocks() {
 		r.expand(b)

@@ -119,6 +119,43 @@ func TestProtectionInsideAnExpandedModuleGetsAWarning(t *testing.T) {
 	}
 }
 
+func TestAGroupInAPlainFileGetsAWarning(t *testing.T) {
+	const template = `resource "a" "n" {
+		expand "x" { for_each = ["p"] }
+	}`
+	for plain, want := range map[string][]string{
+		"locals {\n v = 1\n w = a.n\n x = a.n\n}\n" + `output "o" { value = a.n["p"].id }`: {"main.tf:3: Group outside a template"},
+		`output "o" { value = [a.n_p.id, [for a in [] : a.n]] }`:                           nil,
+		"moved {\n from = a.n[0]\n to = a.n_p\n}":                                          nil,
+	} {
+		_, diags := render.Render(input(t, template, plain, cty.EmptyObjectVal))
+		var got []string
+		for _, diag := range diags {
+			got = append(got, fmt.Sprintf("%s:%d: %s", diag.Subject.Filename, diag.Subject.Start.Line, diag.Summary))
+		}
+		if !slices.Equal(got, want) || diags.HasErrors() {
+			t.Errorf("%s\n%v", plain, diags)
+		}
+	}
+}
+
+func TestAProbeSaysWhatToEvaluate(t *testing.T) {
+	probes := mustRender(t, input(t, `resource "a" "n" {
+		expand "zone" { for_each = ["z"] }
+		expand "ip" { for_each = broker.b.ips[zone.key] }
+	}`, `resource "broker" "b" {}`, cty.EmptyObjectVal)).Probes
+	if len(probes) != 1 || probes[0].Expression != `broker.b.ips["z"]` || probes[0].Range.Start.Line != 3 {
+		t.Errorf("%+v", probes)
+	}
+}
+
+func TestNoModuleRendersNothing(t *testing.T) {
+	result, diags := render.Render(render.Input{})
+	if programs, more := render.Programs(render.Input{}); len(result.Files)+len(programs)+len(diags)+len(more) > 0 {
+		t.Error(result, programs, diags, more)
+	}
+}
+
 // The guard must hold for another order of the items exactly if the rendered blocks are right for that order too.
 func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
 	const (

@@ -1,0 +1,61 @@
+package render
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"furrow/internal/refgraph"
+	"furrow/internal/render/address"
+)
+
+// What a block that had for_each or count leaves behind when it gets expand. The engine refuses these too, but its
+// advice is to go back.
+
+// refuseInstanceKeys reports each.* and count.index in an expanded block that has nothing to give them.
+func (s scope) refuseInstanceKeys(expr hclsyntax.Expression) {
+	b := s.block
+	if len(b.expands) == 0 || b.isPatch() || b.repeatsNatively() {
+		return
+	}
+	for _, path := range s.analyze(expr).engineRefs {
+		if subject, _ := address.Subject(path); subject != "" && isInstanceKey(path) {
+			s.renderer.errorf(path.SourceRange(), "No "+subject+" under expand",
+				"This block has no for_each or count of its own. Its item is %[1]s.key, %[1]s.value and %[1]s.index.", b.expands[0].name)
+		}
+	}
+}
+
+// warnOfPlainReferences points at the first reference to each group from a file that is no template. It is no error,
+// as only the engine can tell a reference from a path or a string in JSON that looks like one.
+func (r *renderer) warnOfPlainReferences() {
+	if len(r.groups) == 0 {
+		return
+	}
+	var references []hcl.Traversal
+	for _, written := range slices.Concat(r.module.Blocks, r.module.Overrides) {
+		if written.Type != "moved" && written.Type != "removed" { // these name what a group was before
+			references = append(references, refgraph.References(written.Body)...)
+		}
+	}
+	first := map[string]hcl.Range{}
+	for _, path := range references {
+		name, _ := address.Subject(path)
+		at := path.SourceRange()
+		if other, seen := first[name]; r.groups[name] != nil && (!seen || isBefore(at, other)) {
+			first[name] = at
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(first)) {
+		r.warn(first[name], "Group outside a template", "Only templates can refer to "+name+", which has expand. "+
+			"Move this block into one, or refer to a local that a template sets to it.")
+	}
+}
+
+func isBefore(a, b hcl.Range) bool {
+	return cmp.Or(strings.Compare(a.Filename, b.Filename), a.Start.Byte-b.Start.Byte) < 0
+}
