@@ -27,6 +27,11 @@ func (v *Variable) Required() bool {
 	return v.Default.Type() == cty.NilType
 }
 
+// TakesText reports whether the engine takes the text of -var or TF_VAR_ as it is, and not as an expression.
+func (v *Variable) TakesText() bool {
+	return !v.HasType || v.Type.IsPrimitiveType()
+}
+
 // Convert fills in the defaults of optional attributes and converts a value to the variable's type.
 func (v *Variable) Convert(value cty.Value) (cty.Value, error) {
 	if v.Defaults != nil && !value.IsNull() {

@@ -46,7 +46,7 @@ func withMarksOf(input, value cty.Value, variable *tfmodule.Variable) cty.Value 
 func asExported(input cty.Value, variable *tfmodule.Variable) cty.Value {
 	_, found := input.UnmarkDeep()
 	switch {
-	case !input.IsWhollyKnown() && takesText(variable):
+	case !input.IsWhollyKnown() && variable.TakesText():
 		return cty.UnknownVal(cty.String).WithMarks(found)
 	case !input.IsKnown() && input.Type() == cty.String: // it may be JSON, which the engine would parse
 		return cty.DynamicVal.WithMarks(found)

@@ -118,15 +118,10 @@ func ParseFile(name string, source []byte) (hcl.Attributes, hcl.Diagnostics) {
 	return file.Body.JustAttributes()
 }
 
-// takesText reports whether the engine takes the text of -var or TF_VAR_ as it is, and not as an expression.
-func takesText(variable *tfmodule.Variable) bool {
-	return !variable.HasType || variable.Type.IsPrimitiveType()
-}
-
 // parser reads the text of -var or TF_VAR_.
 func parser(text string) func(*tfmodule.Variable) (cty.Value, error) {
 	return func(variable *tfmodule.Variable) (cty.Value, error) {
-		if takesText(variable) {
+		if variable.TakesText() {
 			return cty.StringVal(text), nil
 		}
 		expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
