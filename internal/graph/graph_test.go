@@ -113,3 +113,11 @@ func BenchmarkLadder(b *testing.B) {
 		})
 	}
 }
+
+func TestNearestLeadsOnlyThroughUnwantedNodes(t *testing.T) {
+	edges := map[string][]string{"A": {"b", "C"}, "b": {"D", "b"}, "C": {"E"}}
+	got := graph.Nearest("A", func(node string) []string { return edges[node] }, func(node string) bool { return node != "b" })
+	if !slices.Equal(got, []string{"C", "D"}) {
+		t.Errorf("got %q", got)
+	}
+}

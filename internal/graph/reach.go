@@ -1,5 +1,7 @@
 package graph
 
+import "slices"
+
 // Reach returns the nodes that lie between 1 and depth edges away from any of the starts, nearest first.
 // A depth of 0 means no limit. A start is returned only if an edge leads to it. Cycles are allowed.
 func Reach[N comparable](starts []N, depth int, next func(N) []N) []N {
@@ -18,4 +20,15 @@ func Reach[N comparable](starts []N, depth int, next func(N) []N) []N {
 		frontier = reached[known:]
 	}
 	return reached
+}
+
+// Nearest returns the wanted nodes to which a path leads from start through no other wanted node, nearest first.
+func Nearest[N comparable](start N, next func(N) []N, wanted func(N) bool) []N {
+	reached := Reach([]N{start}, 0, func(node N) []N {
+		if node != start && wanted(node) {
+			return nil
+		}
+		return next(node)
+	})
+	return slices.DeleteFunc(reached, func(node N) bool { return !wanted(node) })
 }

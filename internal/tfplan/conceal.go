@@ -73,9 +73,3 @@ func conceal(known, unknown, sensitive any, secrets []string) (newKnown, newUnkn
 	}
 	return known, unknown
 }
-
-// maskItems returns the masks of a list's items, which the engine leaves out where none is set.
-func maskItems(mask any, length int) []any {
-	items, _ := mask.([]any)
-	return append(items, make([]any, max(length-len(items), 0))...)
-}

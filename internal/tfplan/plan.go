@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -155,59 +154,3 @@ func (c jsonChange) priorID() string {
 }
 
 func (c jsonChange) after() Value { return Value{Known: c.After, Unknown: c.AfterUnknown} }
-
-// Counts are the numbers of instances by action. A replacement is neither an addition nor a destruction.
-type Counts struct {
-	Add     int `json:"add"`
-	Change  int `json:"change"`
-	Replace int `json:"replace"`
-	Destroy int `json:"destroy"`
-}
-
-func (c *Counts) count(action Action) {
-	switch action {
-	case Create:
-		c.Add++
-	case Update:
-		c.Change++
-	case Replace:
-		c.Replace++
-	case Delete:
-		c.Destroy++
-	}
-}
-
-// Outline is a plan in brief.
-type Outline struct {
-	Counts
-	Changes        bool // applying the plan would do something, if only to outputs
-	ChangesOutputs bool
-}
-
-// Outline sums the plan up.
-func (p *Plan) Outline() Outline {
-	outline := Outline{Changes: len(p.Changes) > 0 || p.ChangesOutputs, ChangesOutputs: p.ChangesOutputs}
-	for _, change := range p.Changes {
-		outline.count(change.Action)
-	}
-	return outline
-}
-
-// RootBlock returns the address of the root module's block that an instance or a -target lies in: "a.b" for a.b[0],
-// and "module.m" for module.m["x"].a.b.
-func RootBlock(address string) string {
-	address, _, _ = strings.Cut(address, "[")
-	parts := strings.Split(address, ".")
-	length := 2
-	if parts[0] == "data" || parts[0] == "ephemeral" || parts[0] == "action" {
-		length = 3
-	}
-	return strings.Join(parts[:min(length, len(parts))], ".")
-}
-
-var instanceKey = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
-
-// InBlock reports whether an instance comes from a block, such as module.m.a.b, or from inside it.
-func InBlock(address, block string) bool {
-	return strings.HasPrefix(instanceKey.ReplaceAllString(address, "")+".", block+".")
-}

@@ -26,7 +26,7 @@ type Listener struct {
 	unsure   bool // something was printed that a Listener cannot sum up
 }
 
-// Write never fails.
+// Write takes the next part of what the engine prints. It never fails.
 func (l *Listener) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		l.line = append(l.line, part[:min(len(part), longestLine-len(l.line))]...)
