@@ -4,7 +4,6 @@ package scratch
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
+	"furrow/internal/render/literal"
 	"furrow/internal/tfmodule"
 )
 
@@ -61,16 +61,13 @@ func Make(into string, source Source) (Copy, error) {
 	}
 	locals, secrets := spellLocals(source)
 	view.files[filepath.Join(dir, localsFile)] = locals
-	encoded, err := json.Marshal(secrets)
-	if err != nil {
-		return Copy{}, err
-	}
-	escaped := strings.NewReplacer("${", `$\u007b`, "%{", `%\u007b`).Replace(string(encoded)) // the engine reads it as HCL
-	return Copy{Dir: view.path(dir), Env: map[string]string{"TF_VAR_" + secretsVariable: escaped}}, view.build()
+	return Copy{Dir: view.path(dir), Env: map[string]string{"TF_VAR_" + secretsVariable: secrets}}, view.build()
 }
 
 // quotePrefix leaves no slash at the end, with which replace() would take the path for a pattern.
-func quotePrefix(path string) string { return quote(strings.TrimSuffix(filepath.ToSlash(path), "/")) }
+func quotePrefix(path string) string {
+	return literal.String(strings.TrimSuffix(filepath.ToSlash(path), "/"))
+}
 
 func (m *mirror) rewrite(r rewriter, module *tfmodule.Module) {
 	for _, file := range module.Files {
@@ -80,9 +77,10 @@ func (m *mirror) rewrite(r rewriter, module *tfmodule.Module) {
 	}
 }
 
-func spellLocals(source Source) (file []byte, secrets []string) {
+// spellLocals returns the file that stands in for the variables, and the value of the variable that holds their secrets.
+func spellLocals(source Source) (file []byte, secrets string) {
 	file = fmt.Appendf(nil, "variable %q {\n  type = list(string)\n}\n\nlocals {\n", secretsVariable)
-	s := speller{secrets: []string{}}
+	var s speller
 	for _, name := range slices.Sorted(maps.Keys(source.Variables)) {
 		value, declared := source.Variables[name], source.Root.Variables[name]
 		s.secret = declared.Sensitive || marks.IsSecret(value)
@@ -95,5 +93,5 @@ func spellLocals(source Source) (file []byte, secrets []string) {
 		}
 		file = fmt.Appendf(file, "  %s = %s\n", localName(name), expression)
 	}
-	return append(file, "}\n"...), s.secrets
+	return append(file, "}\n"...), literal.Tuple(s.secrets, literal.OneLine)
 }

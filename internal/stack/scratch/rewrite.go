@@ -2,37 +2,16 @@ package scratch
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"furrow/internal/render/splice"
 	"furrow/internal/tfmodule"
 )
-
-// edit replaces the bytes from start to end.
-type edit struct {
-	start, end int
-	text       string
-}
-
-// splice makes the edits. One that lies inside another is dropped.
-func splice(source []byte, edits []edit) []byte {
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
-	var out []byte
-	done := 0
-	for _, e := range edits {
-		if e.start >= done {
-			out = append(append(out, source[done:e.start]...), e.text...)
-			done = e.end
-		}
-	}
-	return append(out, source[done:]...)
-}
 
 // rewriter edits a module's files for a scratch copy. Every line keeps its number, so errors point at the right one.
 type rewriter struct {
@@ -50,37 +29,37 @@ func (r rewriter) file(module *tfmodule.Module, file *tfmodule.File) []byte {
 		edits := r.expressions(body)
 		for _, block := range body.Blocks {
 			if isReplaced(block.Type, block.Labels) {
-				edits = append(edits, keepingLines(file.Source, edit{start: block.Range().Start.Byte, end: block.Range().End.Byte}))
+				edits = append(edits, keepingLines(file.Source, splice.Replace(block.Range(), "")))
 			}
 		}
-		return splice(file.Source, edits)
+		return splice.Apply(file.Source, edits)
 	}
-	edits := r.jsonStrings(file.Source)
+	edits := splice.InJSON(file.Source, r.expressions)
 	for _, block := range slices.Concat(module.Blocks, module.Overrides) {
 		if block.DefRange.Filename == file.Name && isReplaced(block.Type, block.Labels) {
 			edits = append(edits, keepingLines(file.Source, renameAndEmpty(file.Source, block)))
 		}
 	}
-	return splice(file.Source, edits)
+	return splice.Apply(file.Source, edits)
 }
 
 // renameAndEmpty is how a variable leaves a JSON file without upsetting its commas.
-func renameAndEmpty(source []byte, block *hcl.Block) edit {
+func renameAndEmpty(source []byte, block *hcl.Block) splice.Edit {
 	label := block.LabelRanges[0]
 	body := label.End.Byte + bytes.IndexByte(source[label.End.Byte:], ':') + 1
 	decoder := json.NewDecoder(bytes.NewReader(source[body:]))
 	_ = decoder.Decode(new(json.RawMessage)) // the file has been parsed
-	return edit{label.Start.Byte, body + int(decoder.InputOffset()), `"` + localName(block.Labels[0]) + `": {"default": null}`}
+	return splice.Edit{Start: label.Start.Byte, End: body + int(decoder.InputOffset()), Text: `"` + localName(block.Labels[0]) + `": {"default": null}`}
 }
 
-func keepingLines(source []byte, e edit) edit {
-	e.text += strings.Repeat("\n", bytes.Count(source[e.start:e.end], []byte("\n")))
+func keepingLines(source []byte, e splice.Edit) splice.Edit {
+	e.Text += strings.Repeat("\n", bytes.Count(source[e.Start:e.End], []byte("\n")))
 	return e
 }
 
-func (r rewriter) expressions(root hclsyntax.Node) (edits []edit) {
+func (r rewriter) expressions(root hclsyntax.Node) (edits []splice.Edit) {
 	restorePath := func(rng hcl.Range) {
-		edits = append(edits, edit{rng.Start.Byte, rng.Start.Byte, r.beforePath}, edit{rng.End.Byte, rng.End.Byte, r.afterPath})
+		edits = append(edits, splice.Insert(rng.Start.Byte, r.beforePath), splice.Insert(rng.End.Byte, r.afterPath))
 	}
 	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
@@ -95,33 +74,12 @@ func (r rewriter) expressions(root hclsyntax.Node) (edits []edit) {
 			attr, _ := node.Traversal[1].(hcl.TraverseAttr)
 			rng := node.Traversal[:2].SourceRange()
 			if root := node.Traversal.RootName(); root == "var" && r.replaced(attr.Name) {
-				edits = append(edits, edit{rng.Start.Byte, rng.End.Byte, "local." + localName(attr.Name)})
+				edits = append(edits, splice.Replace(rng, "local."+localName(attr.Name)))
 			} else if root == "path" && attr.Name == "cwd" {
 				restorePath(rng)
 			}
 		}
 		return nil
 	})
-	return edits
-}
-
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// jsonStrings treats every string of a JSON file as a template, which is what the engine does wherever a variable may be read.
-func (r rewriter) jsonStrings(source []byte) (edits []edit) {
-	for _, at := range jsonString.FindAllIndex(source, -1) {
-		var text string
-		if json.Unmarshal(source[at[0]:at[1]], &text) != nil || !strings.Contains(text, "{") {
-			continue
-		}
-		template, diags := hclsyntax.ParseTemplate([]byte(text), "", hcl.InitialPos)
-		if diags.HasErrors() {
-			continue
-		}
-		if inner := r.expressions(template); len(inner) > 0 {
-			encoded, _ := json.Marshal(string(splice([]byte(text), inner)))
-			edits = append(edits, edit{at[0], at[1], string(encoded)})
-		}
-	}
 	return edits
 }

@@ -19,7 +19,7 @@ import (
 	"furrow/internal/tfmodule"
 )
 
-var awkward = rapid.SampledFrom([]string{"", "for", "a b", "${x}", "$${x}", "%{y}", "$", "q\"\\\n", "é"})
+var awkward = rapid.SampledFrom([]string{"", "for", "a b", "${x}", "$${x}", "%{y}", "$", "q\"\\\n", "é", "\b\f", "$$${~x}"})
 
 func drawType(t *rapid.T, depth int) cty.Type {
 	switch kind := rapid.IntRange(0, 2+5*min(depth, 1)).Draw(t, "kind"); kind {
@@ -81,18 +81,25 @@ func TestSpellingIsExact(t *testing.T) {
 		Impl: func([]cty.Value, cty.Type) (cty.Value, error) { return cty.UnknownVal(cty.String), nil },
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		want, s := drawValue(t, drawType(t, 3)), speller{secret: rapid.Bool().Draw(t, "secret")}
-		text := s.value(want)
-		secrets := []cty.Value{}
-		for _, secret := range s.secrets {
-			secrets = append(secrets, cty.StringVal(secret))
+		want := drawValue(t, drawType(t, 3))
+		declared := &tfmodule.Module{Variables: map[string]*tfmodule.Variable{"x": {}}}
+		input, secret := want, rapid.Bool().Draw(t, "secret")
+		if secret {
+			input = want.Mark(marks.Sensitive)
 		}
+		file, env := spellLocals(Source{Root: declared, Variables: map[string]cty.Value{"x": input}})
+		_, text, _ := strings.Cut(strings.TrimSuffix(string(file), "\n}\n"), localName("x")+" = ")
+		list, diags := hclsyntax.ParseExpression([]byte(env), "", hcl.InitialPos)
+		if diags.HasErrors() {
+			t.Fatalf("%s: %v", env, diags)
+		}
+		secrets, _ := list.Value(nil)
 		expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-		if diags.HasErrors() || s.secret && strings.Contains(text, "9007199254740993") {
+		if diags.HasErrors() || secret && strings.Contains(text, "9007199254740993") {
 			t.Fatalf("%s: %v", text, diags)
 		}
 		got, diags := expr.Value(&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{
-			"var": cty.ObjectVal(map[string]cty.Value{secretsVariable: cty.TupleVal(secrets)}),
+			"var": cty.ObjectVal(map[string]cty.Value{secretsVariable: secrets}),
 		}})
 		if diags.HasErrors() || !got.RawEquals(want) {
 			t.Fatalf("%s is %#v, want %#v: %v", text, got, want, diags)
