@@ -1,12 +1,11 @@
 package approval
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/stack/preview"
 	"furrow/internal/tfplan"
@@ -46,16 +45,23 @@ func (r *record) judge(approved, actual *tfplan.Plan, now *preview.Module) (v ve
 			v.destructive = append(v.destructive, finding{change.Address, wouldBe(change.Action)})
 		}
 	}
-	if r.Deferred {
-		return v
-	}
-	for _, name := range slices.Sorted(maps.Keys(actual.Outputs)) {
-		before, wasPlanned := approved.Outputs[name]
-		if after := actual.Outputs[name]; wasPlanned && after.Changes && differs(before.Value, after.Value, false) != nil {
-			v.breaches = append(v.breaches, finding{"output." + name, "would get another value than was approved"})
-		}
+	if !r.Deferred {
+		v.breaches = append(v.breaches, outputBreaches(approved.Outputs, actual.Outputs)...)
 	}
 	return v
+}
+
+func outputBreaches(approved, actual tfplan.Outputs) (breaches []finding) {
+	for _, name := range slices.Sorted(maps.Keys(actual)) {
+		promise, wasPlanned := approved[name]
+		if !wasPlanned || !actual[name].Changes {
+			continue
+		}
+		if _, found := differs(promise.Value, actual[name].Value, false); found {
+			breaches = append(breaches, finding{"output." + name, "would get another value than was approved"})
+		}
+	}
+	return breaches
 }
 
 // isDeferred reports whether a change belongs to the work that the plan could not show.
@@ -105,11 +111,11 @@ func firstBreach(promises []tfplan.Change, change tfplan.Change) string {
 		case change.Action != tfplan.Create && change.Action != tfplan.Update && change.Action != tfplan.Replace:
 			return ""
 		default:
-			path := differs(promise.After, change.After, promise.Action == tfplan.Replace && change.Action == tfplan.Update)
-			if path == nil {
+			attribute, found := differs(promise.After, change.After, promise.Action == tfplan.Replace && change.Action == tfplan.Update)
+			if !found {
 				return ""
 			}
-			breach = "would get another value for " + append(path, "its attributes")[0] + " than was approved"
+			breach = "would get another value for " + cmp.Or(attribute, "its attributes") + " than was approved"
 		}
 	}
 	return breach
@@ -140,93 +146,4 @@ func participle(action tfplan.Action) string {
 		return "forgotten"
 	}
 	return strings.TrimSuffix(string(action), "e") + "ed"
-}
-
-// differs returns nil if all that was known of a promised value still holds. Otherwise it returns the attribute that
-// differs, if the value has attributes. kept says that the object stays although its replacement was planned: providers
-// then report as empty what a new object would have left null.
-func differs(promised, actual tfplan.Value, kept bool) (attribute []string) {
-	want, wantErr := promised.Decode()
-	got, gotErr := actual.Decode()
-	switch {
-	case wantErr != nil || gotErr != nil:
-		return []string{}
-	case fulfils(want, got, kept):
-		return nil
-	case want.Type().IsObjectType() && got.Type().IsObjectType():
-		for name, part := range want.Elements() {
-			if !got.Type().HasAttribute(name.AsString()) || !fulfils(part, got.GetAttr(name.AsString()), kept) {
-				return []string{name.AsString()}
-			}
-		}
-	}
-	return []string{}
-}
-
-func fulfils(want, got cty.Value, kept bool) bool {
-	switch {
-	case !want.IsKnown():
-		return true
-	case !got.IsKnown():
-		return false
-	case want.IsNull() || got.IsNull():
-		return want.IsNull() == got.IsNull() || kept && isEmpty(want) && isEmpty(got)
-	case want.Type().IsObjectType() && got.Type().IsObjectType():
-		gotAttrs := got.AsValueMap()
-		for name, part := range want.AsValueMap() {
-			if other, ok := gotAttrs[name]; !ok || !fulfils(part, other, kept) {
-				return false
-			}
-		}
-		return len(gotAttrs) == want.LengthInt()
-	case want.Type().IsTupleType() && got.Type().IsTupleType():
-		return itemsFulfil(want, got, kept)
-	}
-	return want.RawEquals(got)
-}
-
-// itemsFulfil compares in order. But JSON spells a set as a list too, and the items of a set that had unknown parts
-// may change places or merge once they are known.
-func itemsFulfil(want, got cty.Value, kept bool) bool {
-	wants, gots := want.AsValueSlice(), got.AsValueSlice()
-	if slices.EqualFunc(wants, gots, func(w, g cty.Value) bool { return fulfils(w, g, kept) }) {
-		return true
-	}
-	if want.IsWhollyKnown() || len(gots) > len(wants) {
-		return false
-	}
-	for _, w := range wants {
-		if !slices.ContainsFunc(gots, func(g cty.Value) bool { return fulfils(w, g, kept) }) {
-			return false
-		}
-	}
-	return eachHasItsOwn(gots, wants, kept)
-}
-
-// eachHasItsOwn reports whether every item can be given a promise that it fulfils and no other item has.
-func eachHasItsOwn(items, promises []cty.Value, kept bool) bool {
-	holder := slices.Repeat([]int{-1}, len(promises))
-	var place func(item int, tried []bool) bool
-	place = func(item int, tried []bool) bool {
-		for p, promise := range promises {
-			if !tried[p] && fulfils(promise, items[item], kept) {
-				if tried[p] = true; holder[p] < 0 || place(holder[p], tried) {
-					holder[p] = item
-					return true
-				}
-			}
-		}
-		return false
-	}
-	for item := range items {
-		if !place(item, make([]bool, len(promises))) {
-			return false
-		}
-	}
-	return true
-}
-
-func isEmpty(v cty.Value) bool {
-	return v.IsNull() || v.CanIterateElements() && v.LengthInt() == 0 ||
-		slices.ContainsFunc([]cty.Value{cty.StringVal(""), cty.False, cty.Zero}, v.RawEquals)
 }

@@ -16,7 +16,7 @@ type Files map[string][]byte
 // Export reads a unit's part of the set, to carry it to another machine.
 func (s Set) Export(unit string) (Files, error) {
 	files := Files{}
-	plan, _ := s.planFile(unit)
+	plan, _ := s.findPlan(unit)
 	for name, path := range map[string]string{planFile: plan, jsonFile: s.path(unit, jsonFile), recordFile: s.path(unit, recordFile)} {
 		if data, err := os.ReadFile(path); err == nil {
 			files[name] = data
@@ -43,7 +43,7 @@ func (s Set) Import(unit string, files Files) error {
 // tell whether the unit was applied before a dependency. Those of its dependencies must have been received first.
 func (s Set) Receive(unit string, files Files) error {
 	return s.Import(unit, files.edit(func(r *record) bool {
-		early := r.Progress == applied && (&application{set: s, name: unit, record: r}).isEarly()
+		early := r.Progress == applied && s.isEarly(unit, r)
 		if early {
 			r.Progress = begun
 		}
@@ -70,11 +70,11 @@ func (f Files) edit(change func(*record) (changed bool)) Files {
 	if json.Unmarshal(f[recordFile], &r) != nil || r.Version != formatVersion || !change(&r) {
 		return f
 	}
-	data, err := json.MarshalIndent(r, "", "  ")
+	data, err := r.encode()
 	if err != nil {
 		return f
 	}
 	f = maps.Clone(f)
-	f[recordFile] = append(data, '\n')
+	f[recordFile] = data
 	return f
 }

@@ -1,11 +1,7 @@
 package approval
 
 import (
-	"errors"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -15,28 +11,6 @@ import (
 	"furrow/internal/stack/preview"
 	"furrow/internal/tfplan"
 )
-
-// planningFlags decide what a plan holds. The engine refuses most of them beside a saved plan.
-func planningFlags() []string {
-	return []string{
-		"-var", "-var-file", "-target", "-target-file", "-exclude", "-exclude-file", "-replace",
-		"-destroy", "-refresh", "-refresh-only", "-invoke",
-	}
-}
-
-// checkFlags refuses an apply that asks for another scope than was planned. The engine would apply the plan regardless.
-func (r *record) checkFlags(args engine.Args) error {
-	planned := engine.ParseArgs([]string{"plan"}).With(r.Flags...)
-	if args.Has("-refresh-only") && !planned.Has("-refresh-only") {
-		return errors.New("the plan was made without -refresh-only: plan again with it, or leave it out")
-	}
-	for _, flag := range args.Flags("-target", "-target-file", "-exclude", "-exclude-file", "-replace") {
-		if !slices.Contains(planned.Values(flag.Name), flag.Value) {
-			return fmt.Errorf("the plan was made without %s=%s: plan again with it, or leave it out", flag.Name, flag.Value)
-		}
-	}
-	return nil
-}
 
 // SavePlan writes only the engine's plan, as Terragrunt does. Applying it checks nothing.
 func (s Set) SavePlan(plan *preview.Plan) error {
@@ -85,20 +59,6 @@ func (s Set) Save(plan *preview.Plan, args engine.Args) (err error) {
 		return err
 	}
 	return s.write(plan.Name, file, data)
-}
-
-func storableFlags(args engine.Args, storable []string) (flags, withheld []string) {
-	flags = args.Only(planningFlags()...).Without("-var", "-var-file").List()
-	command := slices.Index(flags, args.Command())
-	flags = slices.Delete(flags, command, command+1)
-	for _, flag := range args.Flags("-var", "-var-file") {
-		if name, _, _ := strings.Cut(flag.Value, "="); flag.Name == "-var" && !slices.Contains(storable, name) {
-			withheld = append(withheld, name)
-		} else {
-			flags = append(flags, flag.Name+"="+flag.Value)
-		}
-	}
-	return flags, withheld
 }
 
 // outputsDigest is empty where outputs cannot be compared: the digest of a secret would let anybody test guesses.

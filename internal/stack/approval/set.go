@@ -2,18 +2,12 @@
 package approval
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"furrow/internal/atomicfile"
-	"furrow/internal/stack/preview"
 )
 
 // The files of one unit. The first two have Terragrunt's names. The record is not hidden, since tools that carry
@@ -24,42 +18,8 @@ const (
 	recordFile = "furrow-plan.json"
 )
 
-const formatVersion = 1
-
 // Set is a folder of saved plans, with a subfolder for each unit.
 type Set struct{ Dir string }
-
-type progress string
-
-const (
-	begun   progress = "begun"
-	applied progress = "applied"
-)
-
-// record is what furrow knows about a unit's plan, beyond the plan. It holds no secret that the engine's plan lacks.
-type record struct {
-	Version int  `json:"version"`
-	Destroy bool `json:"destroy,omitempty"`
-	// Flags repeat the plan. Withheld names the variables whose -var is not among them, being secret.
-	Flags    []string `json:"flags,omitempty"`
-	Withheld []string `json:"withheld,omitempty"`
-
-	// Plan and Preview are the digests of planFile and of jsonFile. At most one is set.
-	Plan    string `json:"plan,omitempty"`
-	Preview string `json:"preview,omitempty"`
-	// Assumed has a digest of the outputs of each dependency, by preview.Key. It is empty for outputs with unknown or secret parts.
-	Assumed map[string]string `json:"assumed,omitempty"`
-
-	// Deferred says that the unit may have work that nobody saw: the blocks in Waiting or, without Targets, all of Module.
-	Deferred bool            `json:"deferred,omitempty"`
-	Waiting  []string        `json:"waiting,omitempty"`
-	Targets  []string        `json:"targets,omitempty"`
-	Module   *preview.Module `json:"module,omitempty"`
-
-	Progress progress `json:"progress,omitempty"`
-	// Creating lists the instances of deferred work that an apply has set out to create.
-	Creating []string `json:"creating,omitempty"`
-}
 
 // path keeps even a unit above the start directory inside the set.
 func (s Set) path(unit, file string) string {
@@ -87,8 +47,8 @@ func (s Set) remove(unit string, files ...string) error {
 	return nil
 }
 
-// planFile is where a unit's plan is, if it has one that the engine can read.
-func (s Set) planFile(unit string) (path string, found bool) {
+// findPlan returns where a unit's plan is, if it has one that the engine can read.
+func (s Set) findPlan(unit string) (path string, found bool) {
 	// Terragrunt lets the name of a unit above the start directory lead out of the folder.
 	for _, path := range []string{s.path(unit, planFile), filepath.Join(s.Dir, filepath.FromSlash(unit), planFile)} {
 		if _, err := os.Stat(path); err == nil {
@@ -109,58 +69,13 @@ func (s Set) write(unit, file string, data []byte) error {
 	return atomicfile.Write(path, data, 0o600)
 }
 
-func (s Set) writeRecord(unit string, r *record) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return s.write(unit, recordFile, append(data, '\n'))
-}
-
-// readRecord returns nil for a plan that came without one, as Terragrunt's do.
-func (s Set) readRecord(unit string) (*record, error) {
-	path := s.path(unit, recordFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, found := s.planFile(unit); found {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("%s has no plan in %s: plan it with the same --out-dir, or leave it out with --filter", unit, s.Dir)
-	} else if err != nil {
-		return nil, err
-	}
-	var r record
-	err = json.Unmarshal(data, &r)
-	switch {
-	case r.Version > formatVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this furrow reads %d: apply it with the furrow that planned it", path, r.Version, formatVersion)
-	case err != nil || r.Version < 1:
-		return nil, fmt.Errorf("%s is damaged: plan again", path)
-	}
-	return &r, errors.Join(s.verify(unit, planFile, r.Plan), s.verify(unit, jsonFile, r.Preview))
-}
-
-func (s Set) verify(unit, file, want string) error {
-	path := s.path(unit, file)
-	data, err := os.ReadFile(path)
-	switch {
-	case want == "" && (file == jsonFile || errors.Is(err, fs.ErrNotExist)):
-		return nil
-	case err != nil:
-		return fmt.Errorf("the saved plan is incomplete: %w", err)
-	case digest(data) != want:
-		return fmt.Errorf("%s is not the file that was saved with %s: plan again", path, recordFile)
-	}
-	return nil
-}
-
 // Shown returns the file that holds a unit's plan, which is empty if the unit is wholly deferred.
 func (s Set) Shown(unit string) (file string, isJSON bool, err error) {
 	r, err := s.readRecord(unit)
 	if r != nil && r.Preview != "" {
 		return s.path(unit, jsonFile), true, err
 	}
-	file, _ = s.planFile(unit)
+	file, _ = s.findPlan(unit)
 	return file, false, err
 }
 
@@ -193,9 +108,4 @@ func (s Set) Check(unit string, demand Demand) error {
 		return fmt.Errorf("%s has work that its plan could not show, which --fail-on-deferred forbids", unit)
 	}
 	return nil
-}
-
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
 }

@@ -113,6 +113,7 @@ func (d *deferral) holdBlamed(failures []tfplan.Failure) bool {
 	return len(d.blocks) > before
 }
 
+// blame defers the blocks at whose keys a failure points, and reports whether one of them is now deferred.
 func (d *deferral) blame(failure tfplan.Failure) (explained bool) {
 	dir := d.tree.Path(path.Dir(failure.File))
 	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
@@ -131,24 +132,6 @@ func (d *deferral) blame(failure tfplan.Failure) (explained bool) {
 		explained = explained || blamed && held
 	}
 	return explained
-}
-
-func isUnknownKey(failure tfplan.Failure) bool {
-	about := func(word string) bool { return strings.Contains(failure.Summary, word) }
-	says := func(words string) bool { return strings.Contains(failure.Detail, words) }
-	return slices.ContainsFunc([]string{"count", "for_each", "import", "enabled"}, about) &&
-		slices.ContainsFunc([]string{"until apply", "during the apply", "only after apply"}, says)
-}
-
-func isSplitMove(failure tfplan.Failure) bool {
-	return strings.Contains(failure.Summary, "excluded by targeting")
-}
-
-// needsStaticValue recognizes the failures of what OpenTofu evaluates before it plans, such as a module's source.
-func needsStaticValue(failure tfplan.Failure) bool {
-	return slices.ContainsFunc([]string{
-		"Unable to compute static value", "static context", "Failed to request input from user for variable",
-	}, func(words string) bool { return strings.Contains(failure.Summary, words) })
 }
 
 // isIndivisible reports whether something waits, and targeting cannot leave it out of this plan.

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/marks"
 	"furrow/render"
 )
@@ -43,7 +44,7 @@ func isSame(a, b *config.Config) bool {
 func (a *attempt) mockedUnits(dirs []string) []string {
 	names := a.upstream.inheritedMocks()
 	for _, dir := range dirs {
-		names = append(names, relativeName(a.Dir, dir))
+		names = append(names, fspath.Relative(a.Dir, dir))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

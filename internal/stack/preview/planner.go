@@ -2,8 +2,7 @@ package preview
 
 import (
 	"context"
-	"errors"
-	"maps"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/marks"
 	"furrow/internal/stack/scratch"
 	"furrow/internal/unit"
 	"furrow/render"
@@ -51,7 +49,7 @@ type Plan struct {
 
 	File      string // for the engine to apply; empty for a plan that was made with unknowns or mocks, or is incomplete
 	JSON      []byte
-	Encrypted bool                 // the engine's plan file is
+	Encrypted bool                 // the engine encrypts its plan files
 	Targets   []string             // the -target flags with which the engine ran
 	Module    *Module              // nil if it could not be read
 	StandIns  []string             // the paths to the dependencies that have no outputs, and whose mocks were used
@@ -65,33 +63,6 @@ func (p *Plan) Close() {
 	if p.dir != "" {
 		_ = os.RemoveAll(p.dir) // the vault tries again
 	}
-}
-
-// Secrets lists the secret strings among the unit's inputs. The engine does not know that they are secret.
-func (p *Plan) Secrets() (secrets []string) {
-	if p.Run.Config == nil {
-		return nil
-	}
-	var visit func(v cty.Value, secret bool)
-	visit = func(v cty.Value, secret bool) {
-		secret = secret || v.HasMark(marks.Sensitive)
-		switch v, _ = v.Unmark(); {
-		case !v.IsKnown() || v.IsNull():
-		case v.Type() == cty.String && secret && v.AsString() != "":
-			secrets = append(secrets, v.AsString())
-		case v.CanIterateElements():
-			for key, item := range v.Elements() {
-				if v.Type().IsMapType() {
-					visit(key, secret)
-				}
-				visit(item, secret)
-			}
-		}
-	}
-	for input := range maps.Values(p.Run.Config.Inputs) {
-		visit(input, false)
-	}
-	return secrets
 }
 
 // Plan plans a unit. Work that waits for an unknown output is no error: it is listed in Result.Deferred.
@@ -117,13 +88,18 @@ func (p *Planner) Plan(ctx context.Context, task Task) (*Plan, error) {
 		plan.Close()
 		return nil, context.Cause(ctx)
 	}
-	for _, d := range plan.Deferred {
-		logged := slices.ContainsFunc(plan.Run.Deferred, func(other render.Deferred) bool { return other.Address == d.Address })
+	plan.logDeferred(task.Job.Out.Log)
+	return plan, nil
+}
+
+// logDeferred names the deferred blocks that the unit's run has not named itself.
+func (p *Plan) logDeferred(log *slog.Logger) {
+	for _, d := range p.Deferred {
+		logged := slices.ContainsFunc(p.Run.Deferred, func(other render.Deferred) bool { return other.Address == d.Address })
 		if !logged && !strings.HasPrefix(d.Address, "output.") {
-			task.Job.Out.Log.Info("Deferred: " + Describe(d))
+			log.Info("Deferred: " + Describe(d))
 		}
 	}
-	return plan, nil
 }
 
 // previewWithMocks adds to a deferred unit what it would do with its mock_outputs. None of that is a promise.
@@ -142,41 +118,4 @@ func (p *Planner) previewWithMocks(ctx context.Context, task Task, deferred *Pla
 		deferred.Outline, deferred.Resources, deferred.JSON = mocked.Outline, mocked.Resources, mocked.JSON
 	}
 	return deferred
-}
-
-// configDeferral turns an error that an unknown output caused, before the plan began, into the deferral of the unit.
-func configDeferral(err error, upstream *Upstream) (render.Deferred, bool) {
-	if unknown, ok := errors.AsType[*config.UnknownError](err); ok {
-		deferred := render.Deferred{Awaited: unknown.Awaited, Reason: unknown.What + " is not known yet"}
-		if len(deferred.Awaited) == 0 {
-			deferred.Awaited = upstream.awaited()
-		}
-		return deferred, len(deferred.Awaited) > 0
-	}
-	if slices.ContainsFunc(Failures(err), needsStaticValue) {
-		awaited := upstream.awaited()
-		return render.Deferred{Awaited: awaited, Reason: "init needs a variable that is not known yet"}, len(awaited) > 0
-	}
-	return render.Deferred{}, false
-}
-
-// Describe says in one line what is deferred, why, and for which outputs it waits.
-func Describe(d render.Deferred) string {
-	text := d.Address
-	if text == "" {
-		text = "the whole unit"
-	}
-	for i, awaited := range d.Awaited {
-		if i == 0 {
-			text += " waits for "
-		} else {
-			text += ", "
-		}
-		if awaited.Output == "" {
-			text += "the outputs of " + awaited.Unit
-		} else {
-			text += "output " + awaited.Output + " of " + awaited.Unit
-		}
-	}
-	return text + " (" + strings.TrimSuffix(d.Reason, ".") + ")"
 }

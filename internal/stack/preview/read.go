@@ -7,119 +7,105 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
-
-	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
-	"furrow/internal/unit"
 )
 
-// read learns from the finished plan what the task wants, with "show" only where the printed text cannot tell.
-func (a *attempt) read(ctx context.Context, s *unit.Session) (err error) {
-	plan, wants := a.plan, a.task.Wants
-	incomplete := len(plan.Deferred) > 0
-	appliable := !a.tentative && (!incomplete || a.task.KeepStage)
-	var parsed tfplan.Plan
-	if a.heard != nil {
-		outline, sure := a.heard.Outline()
-		refreshes := a.given.Has("-refresh-only")
-		if sure {
-			plan.Outline = &outline
-		}
-		show := wants.JSON || a.mayCollide || wants.Saved && (!appliable || refreshes) || wants.Outputs && (!sure || outline.ChangesOutputs || incomplete)
-		if err := a.readFile(ctx, s, show, &parsed); err != nil {
+// read learns from the finished plan what the task wants.
+func (t *try) read(ctx context.Context) (err error) {
+	var shown tfplan.Plan
+	if t.heard != nil {
+		if shown, err = t.readChanges(ctx); err != nil {
 			return err
 		}
-		if refreshes && parsed.Drifted {
-			plan.Outline.Changes = true
-		}
-		if a.mayCollide {
-			if err := s.Collisions().In(plan.JSON); err != nil {
-				return err
-			}
-		}
 	}
-	if appliable && a.heard != nil {
-		plan.File = a.file
+	if t.heard != nil && t.isAppliable() {
+		t.plan.File = t.file
 	} else {
-		plan.Close()
+		t.plan.Close()
 	}
-	wants.Outputs = wants.Outputs && !a.given.Destroys() // extra_arguments or the environment may say so
-	var module *tfmodule.Module
-	if wants.Saved || wants.Outputs && incomplete {
-		if module, err = load(s); err != nil {
+	if t.task.Wants.Saved {
+		if err := t.readModule(); err != nil {
 			return err
 		}
 	}
-	if wants.Saved {
-		if plan.Module, err = Declared(s); err != nil {
-			return err
-		}
-		plan.Storable = storable(module, plan.Encrypted || module.EncryptsState())
-	}
-	switch {
-	case !wants.Outputs:
-	case incomplete:
-		plan.Outputs, plan.Reach = a.incompleteOutputs(s, module, parsed.Outputs)
-	case !parsed.ChangesOutputs:
-	case a.isTargeted():
-		plan.Outputs, plan.Reach = parsed.Outputs, Targeted
-	default:
-		plan.Outputs, plan.Reach = parsed.Outputs, Whole
-	}
-	return nil
-}
-
-func (a *attempt) readFile(ctx context.Context, s *unit.Session, show bool, into *tfplan.Plan) error {
-	if a.file == "" {
+	if !t.task.Wants.Outputs || t.given.Destroys() { // extra_arguments or the environment may say so
 		return nil
 	}
-	start, err := fileStart(a.file)
-	if errors.Is(err, fs.ErrNotExist) && !a.task.Wants.JSON && !a.task.Wants.Saved {
-		s.Out.Log.Warn("The engine saved no plan, so this unit's dependents see its applied outputs.")
-		return nil
-	}
-	if a.plan.Encrypted = !bytes.HasPrefix(start, []byte("PK")); err != nil || !show {
-		return err
-	}
-	stdout, err := Show(ctx, s, a.file)
-	if err != nil {
-		return err
-	}
-	parsed, err := tfplan.Parse(stdout)
-	if err != nil {
-		return err
-	}
-	*into = *parsed
-	a.plan.JSON, a.plan.Outline = stdout, new(parsed.Outline())
-	for _, change := range parsed.Changes {
-		a.plan.Resources = append(a.plan.Resources, Resource{change.Address, change.Action})
-	}
-	return nil
+	t.plan.Outputs, t.plan.Reach, err = t.outputs(shown)
+	return err
 }
 
-// Show returns the JSON of a saved plan.
-func Show(ctx context.Context, s *unit.Session, file string) ([]byte, error) {
-	plan, err := s.Args.WithStanding(s.Env)
+func (t *try) isIncomplete() bool { return len(t.plan.Deferred) > 0 }
+
+// isAppliable reports whether the plan may be kept in a form that the engine can apply.
+func (t *try) isAppliable() bool { return !t.tentative && (!t.isIncomplete() || t.task.KeepStage) }
+
+// readChanges sums the plan up. It calls "show" only where the printed text cannot tell, and else returns an empty plan.
+func (t *try) readChanges(ctx context.Context) (shown tfplan.Plan, err error) {
+	if outline, sure := t.heard.Outline(); sure {
+		t.plan.Outline = &outline
+	}
+	saved, err := t.inspectFile()
+	if err == nil && saved && t.needsJSON() {
+		shown, err = t.show(ctx)
+	}
+	if err == nil && t.mayCollide {
+		err = t.session.Collisions().In(t.plan.JSON)
+	}
+	return shown, err
+}
+
+// needsJSON reports whether the task wants more than the printed text has told.
+func (t *try) needsJSON() bool {
+	wants, printed := t.task.Wants, t.plan.Outline
+	return wants.JSON || t.mayCollide ||
+		wants.Saved && (!t.isAppliable() || t.given.Has("-refresh-only")) ||
+		wants.Outputs && (printed == nil || printed.ChangesOutputs || t.isIncomplete())
+}
+
+// inspectFile reports whether the engine saved a plan, and notes whether that is encrypted.
+func (t *try) inspectFile() (saved bool, err error) {
+	if t.file == "" {
+		return false, nil
+	}
+	start, err := fileStart(t.file)
+	if errors.Is(err, fs.ErrNotExist) && !t.task.Wants.JSON && !t.task.Wants.Saved {
+		t.session.Out.Log.Warn("The engine saved no plan, so this unit's dependents see its applied outputs.")
+		return false, nil
+	}
+	t.plan.Encrypted = !bytes.HasPrefix(start, []byte("PK")) // a plain one is a zip file
+	return err == nil, err
+}
+
+// show reads the saved plan's JSON, which overrules the printed text.
+func (t *try) show(ctx context.Context) (tfplan.Plan, error) {
+	document, err := Show(ctx, t.session, t.file)
 	if err != nil {
-		return nil, err
+		return tfplan.Plan{}, err
 	}
-	bare := *s // the user's standing arguments need not suit a command that the user did not ask for
-	bare.Env = s.Env.With(map[string]string{"TF_CLI_ARGS": "", "TF_CLI_ARGS_show": ""})
-	stdout, err := bare.Capture(ctx, plan.Only().WithCommand("show").With("-json", file))
-	if err != nil && ctx.Err() == nil && len(plan.Flags("-var", "-var-file")) > 0 {
-		// OpenTofu may need variables to decrypt the plan or find modules. Not every engine takes them here.
-		if again, againErr := bare.Capture(ctx, plan.Only("-var", "-var-file").WithCommand("show").With("-json", file)); againErr == nil {
-			stdout, err = again, nil
-		}
-	}
+	shown, err := tfplan.Parse(document)
 	if err != nil {
-		return nil, err
+		return tfplan.Plan{}, err
 	}
-	return tfplan.Document(stdout)
+	outline := shown.Outline()
+	outline.Changes = outline.Changes || shown.Drifted && t.given.Has("-refresh-only")
+	t.plan.JSON, t.plan.Outline = document, &outline
+	for _, change := range shown.Changes {
+		t.plan.Resources = append(t.plan.Resources, Resource{change.Address, change.Action})
+	}
+	return *shown, nil
+}
+
+// readModule notes what an approval has to know of the module.
+func (t *try) readModule() error {
+	module, err := load(t.session)
+	if err != nil {
+		return err
+	}
+	t.plan.Storable = storable(module, t.plan.Encrypted || module.EncryptsState())
+	t.plan.Module, err = takeSurvey(t.session, module).declared()
+	return err
 }
 
 func fileStart(path string) ([]byte, error) {
@@ -129,16 +115,4 @@ func fileStart(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, 2))
-}
-
-// HideSecretKeys keeps secrets out of an address: a module may make a key of an input that it does not know to be one.
-func HideSecretKeys(address string, secrets []string) string {
-	block, keys, _ := strings.Cut(address, `["`)
-	for _, secret := range secrets {
-		escaped := hclwrite.TokensForValue(cty.StringVal(secret)).Bytes()
-		if strings.Contains(keys, string(escaped[1:len(escaped)-1])) {
-			return block + "[(sensitive)]"
-		}
-	}
-	return address
 }

@@ -40,8 +40,7 @@ func newReferences(module *tfmodule.Module) *references {
 		}
 		r.reads[address] = append(r.reads[address], refgraph.References(block.Body)...)
 		r.keys[address] = append(r.keys[address], attributes(block.Body, "count", "for_each")...)
-		content, _, _ := block.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "lifecycle"}}})
-		for _, lifecycle := range content.Blocks {
+		for _, lifecycle := range tfmodule.Blocks(block.Body, "lifecycle") {
 			r.keys[address] = append(r.keys[address], attributes(lifecycle.Body, "enabled")...)
 		}
 	}
@@ -68,6 +67,7 @@ func SettingsVariables(module *tfmodule.Module) (names []string) {
 	return names
 }
 
+// variableName returns x for var.x or local.x, and "" for an index in its place.
 func variableName(read hcl.Traversal) string {
 	attr, _ := read[1].(hcl.TraverseAttr)
 	return attr.Name
@@ -81,7 +81,13 @@ func firstSubject(expr hcl.Expression) string {
 	return subject(reads...)
 }
 
-func subject(reads ...hcl.Traversal) string { return append(refgraph.Subjects(reads), "")[0] }
+// subject returns the address of the first object that reads name, or "".
+func subject(reads ...hcl.Traversal) string {
+	if subjects := refgraph.Subjects(reads); len(subjects) > 0 {
+		return subjects[0]
+	}
+	return ""
+}
 
 func attributes(body hcl.Body, names ...string) (found []*hcl.Attribute) {
 	for _, name := range names {

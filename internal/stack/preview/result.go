@@ -2,6 +2,8 @@
 package preview
 
 import (
+	"strings"
+
 	"furrow/internal/tfplan"
 	"furrow/render"
 )
@@ -30,7 +32,7 @@ type Result struct {
 // Reach says how Result.Outputs relates to the outputs in state.
 type Reach string
 
-// The reaches.
+// The values of Reach.
 const (
 	AsApplied Reach = ""        // the state has them
 	Whole     Reach = "whole"   // Outputs replaces them
@@ -42,4 +44,25 @@ const (
 type Resource struct {
 	Address string        `json:"address"`
 	Action  tfplan.Action `json:"action"`
+}
+
+// Describe says in one line what is deferred, why, and for which outputs it waits.
+func Describe(d render.Deferred) string {
+	text := d.Address
+	if text == "" {
+		text = "the whole unit"
+	}
+	for i, awaited := range d.Awaited {
+		if i == 0 {
+			text += " waits for "
+		} else {
+			text += ", "
+		}
+		if awaited.Output == "" {
+			text += "the outputs of " + awaited.Unit
+		} else {
+			text += "output " + awaited.Output + " of " + awaited.Unit
+		}
+	}
+	return text + " (" + strings.TrimSuffix(d.Reason, ".") + ")"
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"furrow/internal/hclfile"
 	"furrow/internal/tfmodule"
 	"furrow/internal/unit"
@@ -67,3 +69,20 @@ func installedModules(root tfmodule.Root) (map[string]*tfmodule.Module, error) {
 }
 
 func (t *tree) modules() []*tfmodule.Module { return slices.Collect(maps.Values(t.children)) }
+
+// load reads what the user wrote for a session: with templates, and without what they rendered.
+func load(s *unit.Session) (*tfmodule.Module, error) {
+	module, diags := tfmodule.Load(s.Dir, s.Engine.OpenTofu)
+	return module, hclfile.Err(diags)
+}
+
+func templateBlocks(root *tfmodule.Module) (blocks hclsyntax.Blocks) {
+	for _, template := range root.Templates {
+		blocks = append(blocks, template.Body.(*hclsyntax.Body).Blocks...)
+	}
+	return blocks
+}
+
+func expands(block *hclsyntax.Block) bool {
+	return slices.ContainsFunc(block.Body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == "expand" })
+}

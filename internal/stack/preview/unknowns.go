@@ -1,11 +1,8 @@
 package preview
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,7 +15,6 @@ import (
 	"furrow/internal/marks"
 	"furrow/internal/proc"
 	"furrow/internal/stack/scratch"
-	"furrow/internal/tfplan"
 	"furrow/internal/tfvars"
 	"furrow/internal/unit"
 	"furrow/render"
@@ -50,20 +46,20 @@ func unknownVariables(s *unit.Session) (map[string]cty.Value, error) {
 
 // unknowns moves each plan of a session into a scratch copy, in which the variables are unknown.
 type unknowns struct {
-	*attempt
-	session   *unit.Session
+	*try
 	variables map[string]cty.Value
 	next      func(context.Context, proc.Command) error
 
 	probeDir string // in the vault
 }
 
-func (u *unknowns) close() {
+func (u *unknowns) removeProbe() {
 	if u.probeDir != "" {
 		_ = os.RemoveAll(u.probeDir) // the vault tries again
 	}
 }
 
+// launch stands in for the session's Launch.
 func (u *unknowns) launch(ctx context.Context, cmd proc.Command) (err error) {
 	args := engine.ParseArgs(cmd.Args)
 	switch {
@@ -75,12 +71,16 @@ func (u *unknowns) launch(ctx context.Context, cmd proc.Command) (err error) {
 	case args.Has("-chdir"):
 		return u.postponeUnit("a plan with -chdir cannot take unknown inputs")
 	case isProbe(args): // its plan is made with unknowns too, so it belongs in the vault
-		u.close()
+		u.removeProbe()
 		if u.probeDir, err = u.Vault.Dir(); err != nil {
 			return err
 		}
 		args = args.Without("-out").With("-out=" + filepath.Join(u.probeDir, "probe"))
 	}
+	return u.planInCopy(ctx, cmd, args)
+}
+
+func (u *unknowns) planInCopy(ctx context.Context, cmd proc.Command, args engine.Args) error {
 	t, err := loadTree(u.session)
 	if err != nil {
 		return err
@@ -103,32 +103,26 @@ func (u *unknowns) launch(ctx context.Context, cmd proc.Command) (err error) {
 // planAround plans all that does not wait. If the engine refuses some blocks for unknown keys, it runs again without
 // them. Only the last run is shown.
 func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.Args, waiting *deferral) error {
-	if !isProbe(all) {
+	probes := isProbe(all)
+	if !probes {
 		waiting.limitTo(u.session.Args.Values("-target"))
 	}
-	for waiting.holdSettings(); ; {
+	waiting.holdSettings()
+	for {
 		args, plannable := waiting.narrow(all)
 		switch {
-		case isProbe(all) && !isProbe(args):
+		case probes && !isProbe(args):
 			return u.postponeUnit("a template reads something that cannot be planned yet")
 		case waiting.isIndivisible(u.session.Args, u.given):
 			return u.postponeUnit("its backend, its encryption or -exclude leaves no way to plan only a part")
-		case !plannable, !isProbe(all) && u.mocksWouldHelp(ctx, slices.Concat(u.renderDeferred(u.session), waiting.list())):
+		case !plannable, !probes && u.mocksWouldHelp(ctx, slices.Concat(u.renderDeferred(), waiting.list())):
 			return u.postpone(waiting.list())
 		}
-		var stdout, stderr bytes.Buffer
-		try := cmd
-		try.Args, try.Stdout = args.List(), &stdout
-		if cmd.Stderr != nil {
-			try.Stderr = &stderr
-		}
-		err := u.next(ctx, try)
+		var held heldOutput
+		err := u.next(ctx, held.command(cmd, args))
 		if exit, failed := errors.AsType[*proc.ExitError](err); failed && exit.Code == 1 && ctx.Err() == nil {
-			failures := tfplan.Failures(cmp.Or(stderr.String(), exit.Stderr))
-			if len(failures) == 0 { // as under -json
-				failures = tfplan.Failures(stdout.String())
-			}
-			ownTargets := !isProbe(all) && !u.isTargeted() || !slices.Equal(args.Values("-target"), all.Values("-target"))
+			failures := held.failures(exit)
+			ownTargets := !probes && !u.isTargeted() || !slices.Equal(args.Values("-target"), all.Values("-target"))
 			switch {
 			case slices.ContainsFunc(failures, needsStaticValue):
 				return u.postponeUnit("the engine needs them before it can plan anything")
@@ -138,19 +132,11 @@ func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.
 				continue
 			}
 		}
-		if !isProbe(all) {
+		if !probes {
 			u.plan.Targets, u.plan.Deferred = args.Values("-target"), waiting.list()
 		}
-		pass(&stdout, cmd.Stdout)
-		pass(&stderr, cmd.Stderr)
+		held.release(cmd)
 		return err
-	}
-}
-
-// pass hands held output to a session's writers, which never fail.
-func pass(held *bytes.Buffer, to io.Writer) {
-	if to != nil {
-		_, _ = held.WriteTo(to)
 	}
 }
 
@@ -167,6 +153,7 @@ func (u *unknowns) postponeUnit(reason string) error {
 	return u.postpone([]render.Deferred{{Awaited: marks.AwaitedBy(cty.ObjectVal(u.inputs())), Reason: reason}})
 }
 
+// postpone stands for a call of the engine that is not made. Its error ends the session's Execute, and no user sees it.
 func (u *unknowns) postpone(deferred []render.Deferred) error {
 	u.postponed, u.heard, u.plan.Targets, u.plan.Deferred = true, nil, nil, deferred
 	return errors.New("the plan is deferred")

@@ -3,14 +3,15 @@ package preview
 import (
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/marks"
+	"furrow/internal/tfplan"
 )
 
 // Upstream is the outputs that one unit sees: planned ones where there are any, else applied ones. It remembers them.
@@ -24,14 +25,7 @@ type Upstream struct {
 }
 
 // Key names a dependency by its path from the unit that reads it, which is the same in every checkout.
-func Key(from, target *config.Unit) string { return relativeName(from.Dir, target.Path) }
-
-func relativeName(from, path string) string {
-	if relative, err := filepath.Rel(from, path); err == nil {
-		path = relative
-	}
-	return filepath.ToSlash(path)
-}
+func Key(from, target *config.Unit) string { return fspath.Relative(from.Dir, target.Path) }
 
 // Outputs implements config.Outputs.
 func (u *Upstream) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
@@ -102,4 +96,20 @@ func (u *Upstream) inheritedMocks() (names []string) {
 // awaited lists every unknown output that was read.
 func (u *Upstream) awaited() []marks.Awaited {
 	return marks.AwaitedBy(cty.TupleVal(slices.Collect(maps.Values(u.Seen()))))
+}
+
+// withChangesUnknown makes unknown each output that its unit's plan changes. It returns false if none was known.
+func withChangesUnknown(upstream map[string]*Result) (_ map[string]*Result, changed bool) {
+	blurred := make(map[string]*Result, len(upstream))
+	for key, planned := range upstream {
+		result := *planned
+		result.Outputs = maps.Clone(planned.Outputs)
+		for name, output := range result.Outputs {
+			if value, err := output.Decode(); err == nil && output.Changes && value.IsKnown() && !value.IsNull() {
+				result.Outputs[name], changed = tfplan.UnknownOutput(output.Sensitive), true
+			}
+		}
+		blurred[key] = &result
+	}
+	return blurred, changed
 }

@@ -1,0 +1,29 @@
+package preview
+
+import (
+	"context"
+
+	"furrow/internal/tfplan"
+	"furrow/internal/unit"
+)
+
+// Show returns the JSON of a saved plan.
+func Show(ctx context.Context, s *unit.Session, file string) ([]byte, error) {
+	plan, err := s.Args.WithStanding(s.Env)
+	if err != nil {
+		return nil, err
+	}
+	bare := *s // the user's standing arguments need not suit a command that the user did not ask for
+	bare.Env = s.Env.With(map[string]string{"TF_CLI_ARGS": "", "TF_CLI_ARGS_show": ""})
+	stdout, err := bare.Capture(ctx, plan.Only().WithCommand("show").With("-json", file))
+	if err != nil && ctx.Err() == nil && len(plan.Flags("-var", "-var-file")) > 0 {
+		// OpenTofu may need variables to decrypt the plan or find modules. Not every engine takes them here.
+		if again, againErr := bare.Capture(ctx, plan.Only("-var", "-var-file").WithCommand("show").With("-json", file)); againErr == nil {
+			stdout, err = again, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tfplan.Document(stdout)
+}
