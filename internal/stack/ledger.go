@@ -1,23 +1,18 @@
 package stack
 
 import (
-	"errors"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"furrow/config"
 	"furrow/internal/engine"
 	"furrow/internal/graph"
-	"furrow/internal/proc"
 	"furrow/internal/stack/discovery"
 	"furrow/internal/stack/overview"
 	"furrow/internal/stack/preview"
 	"furrow/internal/stack/report"
-	"furrow/internal/tfplan"
 )
 
 // End is how a unit that was started ended.
@@ -50,7 +45,7 @@ func NewLedger(s *Schedule) *Ledger {
 	return l
 }
 
-// Finish records a unit that ran.
+// Finish records a unit that ran, and returns how the report counts it.
 func (l *Ledger) Finish(c *discovery.Component, end End) report.Result {
 	l.lines[c] = newLine(end)
 	return l.lines[c].result
@@ -81,34 +76,14 @@ func (l *Ledger) Skip(c, failed *discovery.Component) {
 	l.lines[c] = entry
 }
 
-// cause says why a unit failed, without what a program printed about values: of an engine's errors it has only the titles and places.
-func cause(err error) string {
-	text := err.Error()
-	exit, ok := errors.AsType[*proc.ExitError](err)
-	if !ok {
-		return text
-	}
-	if printed := strings.TrimSpace(exit.Stderr); printed != "" {
-		text = strings.ReplaceAll(text, "\n"+printed, "")
-	}
-	var titles []string
-	for _, failure := range tfplan.Failures(exit.Stderr) {
-		title := failure.Summary
-		if failure.File != "" {
-			title += fmt.Sprintf(" (%s:%d)", failure.File, failure.Line)
-		}
-		if !slices.Contains(titles, title) && len(titles) < 5 {
-			titles = append(titles, title)
-		}
-	}
-	return strings.Join(append([]string{text}, titles...), "\n")
-}
-
 // Planned returns the result of a unit's plan, or nil.
 func (l *Ledger) Planned(c *discovery.Component) *preview.Result { return l.lines[c].Plan }
 
 // Elapsed is the time since the run began.
 func (l *Ledger) Elapsed() time.Duration { return time.Since(l.started) }
+
+// SetElapsed corrects the time of a run that the ledger did not see from its beginning.
+func (l *Ledger) SetElapsed(elapsed time.Duration) { l.started = time.Now().Add(-elapsed) }
 
 // With lists, in the schedule's order, the units that ended with one of some results.
 func (l *Ledger) With(results ...report.Result) []*discovery.Component {
@@ -150,14 +125,10 @@ func (e line) entry(name, ref string, args engine.Args) report.Entry {
 func (l *Ledger) Overview() (o overview.Overview) {
 	for _, c := range l.all() {
 		// Units that were not selected are not listed, so an edge leads through them.
-		reached := graph.Reach([]*discovery.Component{c}, 0, func(from *discovery.Component) []*discovery.Component {
-			if from != c && from.Selected {
-				return nil
-			}
-			return from.Dependencies
-		})
-		dependencies := Names(slices.DeleteFunc(reached, func(d *discovery.Component) bool { return !d.Selected }))
-		o = append(o, overview.NewUnit(c.Name, l.lines[c].result, l.lines[c].Plan, dependencies))
+		dependencies := graph.Nearest(c,
+			func(from *discovery.Component) []*discovery.Component { return from.Dependencies },
+			func(to *discovery.Component) bool { return to.Selected })
+		o = append(o, overview.NewUnit(c.Name, l.lines[c].result, l.lines[c].Plan, discovery.Names(dependencies)))
 	}
 	return o
 }
@@ -178,8 +149,8 @@ func (l *Ledger) Needed(units []*discovery.Component) []*discovery.Component {
 
 // Err is the error of the first unit that failed, or nil.
 func (l *Ledger) Err() error {
-	for _, c := range l.With(report.Failed) {
-		return l.lines[c].Err
+	if failed := l.With(report.Failed); len(failed) > 0 {
+		return l.lines[failed[0]].Err
 	}
 	return nil
 }
@@ -189,11 +160,5 @@ func (l *Ledger) Changes() bool {
 	return slices.ContainsFunc(l.all(), func(c *discovery.Component) bool { return l.lines[c].Changes })
 }
 
-// Names lists the names of units.
-func Names(units []*discovery.Component) []string {
-	names := make([]string, len(units))
-	for i, c := range units {
-		names[i] = c.Name
-	}
-	return names
-}
+// Names is discovery.Names.
+func Names(units []*discovery.Component) []string { return discovery.Names(units) }

@@ -12,33 +12,6 @@ import (
 	"furrow/internal/unit"
 )
 
-// Saving says what becomes of plans.
-type Saving struct {
-	Plans string `json:"plans,omitempty"` // the folder to which plan saves, and from which apply, destroy and show read
-	JSON  string `json:"json,omitempty"`  // a folder for the JSON of plans
-	// AsTerragrunt saves the engine's plans alone, even those made with mocks, and nothing to check them against.
-	AsTerragrunt bool `json:"as_terragrunt,omitempty"`
-	// Resources has each plan list the instances that it changes.
-	Resources bool `json:"resources,omitempty"`
-}
-
-// Clear removes what earlier plans of some units saved.
-func (s Saving) Clear(units []string) error {
-	for _, name := range units {
-		if s.Plans != "" {
-			if err := (approval.Set{Dir: s.Plans}).Clear(name); err != nil {
-				return err
-			}
-		}
-		if s.JSON != "" {
-			if err := (approval.Set{Dir: s.JSON}).ClearJSON(name); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // Local is the Executor that runs units on this machine.
 type Local struct {
 	Loader  *config.Loader
@@ -66,11 +39,6 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 	return outcome, nil
 }
 
-// OutcomeOf keeps of a unit's result what a report needs.
-func OutcomeOf(result unit.Result) Outcome {
-	return Outcome{Changes: result.Changes, Skipped: result.Skipped, Retried: result.Retried, Ignored: result.Ignored}
-}
-
 func (l *Local) execute(ctx context.Context, task Task, job unit.Job) (result unit.Result, plan *preview.Result, err error) {
 	set := approval.Set{Dir: l.Saving.Plans}
 	switch command := job.Args.Command(); {
@@ -86,11 +54,6 @@ func (l *Local) execute(ctx context.Context, task Task, job unit.Job) (result un
 	return result, nil, err
 }
 
-// AppliesSet reports whether a command applies the plans that are saved in dir.
-func AppliesSet(args engine.Args, dir string) bool {
-	return dir != "" && (args.Command() == "apply" || args.Command() == "destroy") && args.SavedPlan() == ""
-}
-
 func (l *Local) plan(ctx context.Context, task Task, job unit.Job) (unit.Result, *preview.Result, error) {
 	saving := l.Saving
 	plan, err := l.Planner.Plan(ctx, preview.Task{
@@ -101,20 +64,7 @@ func (l *Local) plan(ctx context.Context, task Task, job unit.Job) (unit.Result,
 		return unit.Result{}, nil, err
 	}
 	defer plan.Close()
-	switch set := (approval.Set{Dir: saving.Plans}); {
-	case saving.Plans == "":
-	case saving.AsTerragrunt && plan.File != "":
-		if len(plan.Mocked) > 0 {
-			job.Out.Log.Warn("The saved plan holds mock_outputs, and applying it would apply them. Without --upstream=state it would not.")
-		}
-		err = set.SavePlan(plan)
-	default:
-		err = set.Save(plan, job.Args)
-	}
-	// In one folder for both, the JSON of a preview is part of the set already.
-	if err == nil && saving.JSON != "" && plan.JSON != nil && (saving.JSON != saving.Plans || plan.File != "" || plan.MockPreview) {
-		err = approval.Set{Dir: saving.JSON}.SaveJSON(task.Name, plan.JSON)
-	}
+	err = saving.save(plan, job)
 	return plan.Run, new(plan.Result), err
 }
 

@@ -3,11 +3,9 @@ package stack
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"furrow/internal/engine"
 	"furrow/internal/graph"
-	"furrow/internal/proc"
 	"furrow/internal/stack/discovery"
 	"furrow/internal/stack/queue"
 	"furrow/internal/stack/report"
@@ -89,20 +87,3 @@ func (r Record) Schedule() (_ *Schedule, err error) {
 		func(c *discovery.Component) string { return c.Name })
 	return s, err
 }
-
-// Failure is as much of a unit's error as a Ledger needs. It survives a round trip through JSON.
-type Failure struct {
-	Cause string `json:"cause"`
-	Code  int    `json:"code"`
-}
-
-// FailureOf describes an error that is not nil.
-func FailureOf(err error) *Failure { return &Failure{Cause: cause(err), Code: proc.ExitCode(err)} }
-
-func (f *Failure) Error() string { return f.Cause }
-
-// Unwrap gives proc.ExitCode the code.
-func (f *Failure) Unwrap() error { return &proc.ExitError{Code: f.Code} }
-
-// SetElapsed corrects the time of a run that the ledger did not see from its beginning.
-func (l *Ledger) SetElapsed(elapsed time.Duration) { l.started = time.Now().Add(-elapsed) }

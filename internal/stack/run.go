@@ -9,6 +9,7 @@ import (
 	"furrow/internal/stack/preview"
 	"furrow/internal/stack/queue"
 	"furrow/internal/stack/report"
+	"furrow/internal/unit"
 )
 
 // Task is the run of one unit. It survives a round trip through JSON, and may hold secrets.
@@ -76,4 +77,9 @@ func Run(ctx context.Context, s *Schedule, executor Executor, parallelism int, p
 		ledger.Skip(c, nil)
 	}
 	return ledger
+}
+
+// OutcomeOf keeps of a unit's result what a report needs.
+func OutcomeOf(result unit.Result) Outcome {
+	return Outcome{Changes: result.Changes, Skipped: result.Skipped, Retried: result.Retried, Ignored: result.Ignored}
 }

@@ -54,8 +54,8 @@ type Schedule struct {
 }
 
 type exclusion struct {
-	reason report.Reason
-	why    string
+	reason report.Reason // empty where the report's format has none that fits
+	why    string        // completes "... is left out, because"
 }
 
 // NewSchedule orders a selection, and leaves out the units whose configuration asks for that. A unit that cannot be
@@ -89,6 +89,7 @@ func NewSchedule(ctx context.Context, selection *discovery.Selection, applied co
 	return s
 }
 
+// readRules reads what may keep a unit from running. It fetches outputs only if the answer needs them.
 func readRules(ctx context.Context, u *config.Unit, applied config.Outputs, destroys bool) (config.Settings, *config.Exclude) {
 	settings, settingsErr := u.Settings(ctx)
 	block, blockErr := u.Exclude(ctx)
@@ -120,7 +121,7 @@ func (s *Schedule) Units() []*discovery.Component { return s.Graph.Order(s.Runs)
 // Task describes the run of one unit. planned returns the result of a dependency's plan, or nil.
 func (s *Schedule) Task(c *discovery.Component, planned func(*discovery.Component) *preview.Result) Task {
 	task := Task{Name: c.Name, Path: c.Unit.Path, Args: s.args(c).List()}
-	if s.Args.Command() != "plan" || s.Destroys || s.FromState || s.Policy.IgnoreOrder || c.Removed {
+	if !s.passesPlansOn() || c.Removed {
 		return task
 	}
 	task.Feeds = slices.ContainsFunc(s.Graph.Dependents(c), s.Runs)
@@ -133,6 +134,11 @@ func (s *Schedule) Task(c *discovery.Component, planned func(*discovery.Componen
 		}
 	}
 	return task
+}
+
+// passesPlansOn reports whether units are planned with the planned outputs of their dependencies.
+func (s *Schedule) passesPlansOn() bool {
+	return s.Args.Command() == "plan" && !s.Destroys && !s.FromState && !s.Policy.IgnoreOrder
 }
 
 // Unattended adds the flags that keep engines, which run side by side, from asking questions.

@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
-
-	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/graph"
 	"furrow/internal/memo"
-	"furrow/internal/source"
-	"furrow/internal/tfmodule"
 )
 
 // A failure is a unit that cannot be evaluated.
@@ -81,7 +75,7 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 func (c *comparison) usesChangedFile(ctx context.Context, component *Component, f *footprints) (bool, error) {
 	changed := func(file string) bool {
 		// A link changes when its target does.
-		return f.under[c.repo.name(file)] || f.under[c.repo.name(resolve(file))]
+		return f.under[c.repo.name(file)] || f.under[c.repo.name(fspath.Resolve(file))]
 	}
 	read, err := c.reading(ctx, component)
 	// mark_as_read("") names the unit's own directory, which has been dealt with.
@@ -101,58 +95,4 @@ func (c *comparison) usesChangedFile(ctx context.Context, component *Component, 
 		roots = append(roots, module)
 	}
 	return slices.ContainsFunc(graph.Reach(roots, 0, f.localCalls), changed), cmp.Or(err, sourceErr)
-}
-
-// localModule returns the directory of a unit's module, or "" if its source is remote or unset.
-func localModule(ctx context.Context, unit *config.Unit) (string, error) {
-	address, err := unit.Source(ctx)
-	if err != nil || address == "" {
-		return "", err
-	}
-	return source.LocalDir(address, unit.Dir), nil
-}
-
-// localCalls returns the directories of the local modules that the files and templates in dir call.
-func (f *footprints) localCalls(dir string) []string {
-	dirs, _ := f.calls.Do(dir, func() (dirs []string, _ error) {
-		module, _ := tfmodule.Load(dir, true) // the engine reports a faulty module when its unit runs
-		if module == nil {
-			return nil, nil
-		}
-		schema := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "module", LabelNames: []string{"name"}}}}
-		for _, file := range slices.Concat(module.Files, module.Templates) {
-			content, _, _ := file.Body.PartialContent(schema)
-			for _, block := range content.Blocks {
-				if call := localPrefix(tfmodule.Attribute(block.Body, "source")); call != "" {
-					dirs = append(dirs, filepath.Join(dir, call))
-				}
-			}
-		}
-		return dirs, nil
-	})
-	return dirs
-}
-
-// localPrefix returns the local directory that a source names. For one that a template computes, such as
-// "../sizes/${var.size}", that is the directory which holds every module it can come to.
-func localPrefix(attribute *hcl.Attribute) string {
-	if attribute == nil {
-		return ""
-	}
-	unknowns := map[string]cty.Value{}
-	for _, variable := range attribute.Expr.Variables() {
-		unknowns[variable.RootName()] = cty.DynamicVal
-	}
-	value, _ := attribute.Expr.Value(&hcl.EvalContext{Variables: unknowns})
-	if value.Type() != cty.String || value.IsNull() {
-		return ""
-	}
-	call := value.Range().StringPrefix()
-	if !value.IsKnown() {
-		call, _ = path.Split(call)
-	}
-	if !tfmodule.IsLocal(call) {
-		return ""
-	}
-	return call
 }

@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"furrow/internal/stack/filter"
@@ -19,11 +20,20 @@ type change struct {
 type comparison struct {
 	*search
 	from, to revision
-	files    map[string]bool // that differ, as git spells them; true for one that was deleted
+	files    map[string]fate // that differ, as git spells them
 }
+
+// A fate is what a range did to a file.
+type fate int
+
+const (
+	written fate = iota + 1 // added or edited
+	deleted
+)
 
 type revision struct{ ref, commit string }
 
+// compare works out a git range, once however many queries name it.
 func (s *search) compare(ctx context.Context, target filter.Target) (*change, error) {
 	key := [2]string{target.From, target.To}
 	if known := s.changes[key]; known != nil {
@@ -42,7 +52,7 @@ func (s *search) newComparison(ctx context.Context, target filter.Target) (*comp
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{search: s, from: revision{ref: target.From}, to: revision{ref: target.To}, files: map[string]bool{}}
+	c := &comparison{search: s, from: revision{ref: target.From}, to: revision{ref: target.To}, files: map[string]fate{}}
 	if c.from.ref == "" {
 		if c.from.ref, err = repo.defaultBranch(ctx); err != nil {
 			return nil, err
@@ -55,7 +65,11 @@ func (s *search) newComparison(ctx context.Context, target filter.Target) (*comp
 	}
 	fields, err := repo.list(ctx, repo.root, "diff-tree", "-r", "-z", "--name-status", "--no-renames", c.from.commit, c.to.commit)
 	for i := 0; i+1 < len(fields); i += 2 {
-		c.files[fields[i+1]] = fields[i] == "D"
+		status, file := fields[i], fields[i+1]
+		c.files[file] = written
+		if status == "D" {
+			c.files[file] = deleted
+		}
 	}
 	return c, err
 }
@@ -98,11 +112,7 @@ func (c *comparison) run(ctx context.Context) (*change, error) {
 // classify returns the components of the newer commit that the changed files affect, and those that only the older has.
 func (c *comparison) classify(ctx context.Context, newer []*Component) (affected, removed []*Component, _ error) {
 	affected, unreadable := c.affected(ctx, newer)
-	deleted := false
-	for _, gone := range c.files {
-		deleted = deleted || gone
-	}
-	if !deleted && len(unreadable) == 0 {
+	if !slices.Contains(slices.Collect(maps.Values(c.files)), deleted) && len(unreadable) == 0 {
 		return affected, nil, nil
 	}
 	t, err := c.repo.worktree(ctx, c.from.commit, c.from.ref)
@@ -126,7 +136,7 @@ func (c *comparison) classify(ctx context.Context, newer []*Component) (affected
 
 // wasDeleted asks git, because a unit that a scan misses for any other reason must not be destroyed.
 func (c *comparison) wasDeleted(old *Component) bool {
-	return c.files[c.repo.name(old.File())]
+	return c.files[c.repo.name(old.File())] == deleted
 }
 
 // markRemoved also notes who used each removed unit. users are the older versions of the units that changed.

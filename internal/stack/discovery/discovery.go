@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/graph"
 	"furrow/internal/proc"
 	"furrow/internal/stack/filter"
@@ -60,6 +61,15 @@ func (c *Component) File() string {
 		return c.Unit.Path
 	}
 	return filepath.Join(c.Dir, config.StackFile)
+}
+
+// Names lists the names of components.
+func Names(components []*Component) []string {
+	names := make([]string, len(components))
+	for i, c := range components {
+		names[i] = c.Name
+	}
+	return names
 }
 
 // Purpose says what a selection is for, and so how much has to be evaluated.
@@ -133,7 +143,7 @@ func (s *Selection) Selected() []*Component {
 
 // PathName spells the path of a file as the names of components are spelled.
 func (s *Selection) PathName(path string) string {
-	return relative(s.search.base, s.search.repo.home(path))
+	return fspath.Relative(s.search.base, s.search.repo.home(path))
 }
 
 // Reading returns the files that a component includes or reads, sorted. After an error it returns those that it found.
@@ -161,29 +171,4 @@ func Dependents(ctx context.Context, loader *config.Loader, root, unitDir string
 	}
 	slices.Sort(dirs)
 	return dirs, context.Cause(ctx)
-}
-
-// Root returns the top of the git repository that holds dir, spelled through the same symbolic links where that is
-// possible. Outside a repository it returns dir.
-func Root(ctx context.Context, dir string, env proc.Env) string {
-	repo, err := openRepository(ctx, dir, env)
-	if err != nil {
-		return dir
-	}
-	return repo.root
-}
-
-// RootOf is Root for a unit. Outside a repository, the outermost directory of the files that it includes stands in.
-func RootOf(ctx context.Context, unit *config.Unit, env proc.Env) string {
-	if repo, err := openRepository(ctx, unit.Dir, env); err == nil {
-		return repo.root
-	}
-	root := unit.Dir
-	includes, _ := unit.Includes(ctx) // a faulty include is reported when the unit runs
-	for _, file := range includes {
-		if dir := filepath.Dir(file); within(dir, root) {
-			root = dir
-		}
-	}
-	return root
 }

@@ -56,8 +56,6 @@ func (s *search) members(ctx context.Context, target *Component) []*Component {
 	return []*Component{target}
 }
 
-func isUnit(c *Component) bool { return c.Kind == Unit }
-
 func (s *search) dependencies(ctx context.Context, of []*Component, depth int) []*Component {
 	s.link(ctx, of, depth)
 	reached := graph.Reach(of, depth, func(c *Component) []*Component { return c.Dependencies })

@@ -10,31 +10,30 @@ import (
 )
 
 // applyFilters unites what the queries select from all, and then subtracts the exclusions.
-func (s *search) applyFilters(ctx context.Context, all []*Component) ([]*Component, error) {
-	selected := all
-	if slices.ContainsFunc(s.filters, func(q filter.Query) bool { return !q.IsExclusion() }) {
-		selected = nil
-	}
+func (s *search) applyFilters(ctx context.Context, all []*Component) (selected []*Component, err error) {
+	var exclusions []filter.Term
+	onlyExcludes := true
 	for _, query := range s.filters {
 		if query.IsExclusion() {
+			exclusions = append(exclusions, query...)
 			continue
 		}
 		found, err := s.evaluate(ctx, query, all)
 		if err != nil {
 			return nil, err
 		}
-		selected = append(selected, found...)
+		selected, onlyExcludes = append(selected, found...), false
+	}
+	if onlyExcludes {
+		selected = all
 	}
 	selected = distinct(selected)
-	for _, query := range s.filters {
-		for _, term := range query {
-			if !query.IsExclusion() || !term.Negated {
-				continue
-			}
-			var err error
-			if selected, err = s.narrow(ctx, term, selected, scope{s.checkout, all}); err != nil {
-				return nil, err
-			}
+	for _, term := range exclusions {
+		if !term.Negated { // it is type=stack
+			continue
+		}
+		if selected, err = s.narrow(ctx, term, selected, scope{s.checkout, all}); err != nil {
+			return nil, err
 		}
 	}
 	return selected, nil
@@ -46,6 +45,7 @@ type scope struct {
 	all  []*Component
 }
 
+// evaluate returns what one query selects.
 func (s *search) evaluate(ctx context.Context, query filter.Query, all []*Component) ([]*Component, error) {
 	in := scope{s.checkout, all}
 	var compared *change
@@ -91,6 +91,7 @@ func (s *search) narrow(ctx context.Context, term filter.Term, found []*Componen
 	return matched, err
 }
 
+// widen adds to the targets of a term what it reaches along dependencies.
 func (s *search) widen(ctx context.Context, term filter.Term, targets []*Component, t *tree) ([]*Component, error) {
 	var found []*Component
 	if !term.WithoutTarget {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -19,7 +19,7 @@ import (
 type repository struct {
 	root   string
 	start  string // the start directory
-	prefix string // the way from the root to it
+	prefix string // the way from the root to it; empty if git spells the root so that there is none
 	env    proc.Env
 
 	worktrees map[string]*tree // by commit
@@ -37,12 +37,14 @@ func openRepository(ctx context.Context, start string, env proc.Env) (*repositor
 		return nil, fmt.Errorf("a git filter needs a git repository at %s: %w", start, err)
 	}
 	top = filepath.FromSlash(top)
-	r.prefix, _ = below(top, resolve(start))
+	if prefix, ok := fspath.Below(top, fspath.Resolve(start)); ok {
+		r.prefix = prefix
+	}
 	r.root = start
 	for rest := r.prefix; rest != "." && rest != ""; rest = filepath.Dir(rest) {
 		r.root = filepath.Dir(r.root)
 	}
-	if resolve(r.root) != top {
+	if fspath.Resolve(r.root) != top {
 		r.root = top
 	}
 	return r, nil
@@ -105,103 +107,3 @@ func (r *repository) isCheckedOut(ctx context.Context, commit string) (bool, err
 
 // isLockFile matches the file that init rewrites in a unit's directory.
 func isLockFile(file string) bool { return path.Base(file) == ".terraform.lock.hcl" }
-
-// worktree checks a commit out in a temporary directory, under the checkout's own name because state keys are
-// often made of that.
-func (r *repository) worktree(ctx context.Context, commit, ref string) (*tree, error) {
-	if t := r.worktrees[commit]; t != nil {
-		return t, nil
-	}
-	parent, err := os.MkdirTemp("", "furrow-worktree-")
-	if err != nil {
-		return nil, err
-	}
-	t := &tree{root: filepath.Join(resolve(parent), filepath.Base(resolve(r.root))), ref: ref}
-	_, err = r.git(ctx, r.root, "-c", "core.hooksPath="+os.DevNull, "worktree", "add", "--detach", "--quiet", t.root, commit)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("checking out %s: %w", ref, err), os.RemoveAll(parent))
-	}
-	r.worktrees[commit] = t
-	return t, nil
-}
-
-// untracked lists the files of a worktree that are not in its commit.
-func (r *repository) untracked(ctx context.Context, t *tree) ([]string, error) {
-	return r.list(ctx, t.root, "ls-files", "-z", "--others")
-}
-
-func (r *repository) close() error {
-	if r == nil {
-		return nil
-	}
-	var errs []error
-	for commit, t := range r.worktrees {
-		errs = append(errs, r.remove(context.Background(), t)) // also after an interrupt
-		delete(r.worktrees, commit)
-	}
-	return errors.Join(errs...)
-}
-
-func (r *repository) remove(ctx context.Context, t *tree) error {
-	states, err := newStates(ctx, r, t)
-	if err != nil {
-		return err
-	}
-	if len(states) > 0 {
-		return fmt.Errorf("state was written in the temporary worktree of %s, which is therefore kept:\n  %s\n"+
-			"Move it to safety, and then run: git worktree remove --force %s", t.ref, strings.Join(states, "\n  "), t.root)
-	}
-	_, err = r.git(ctx, r.root, "worktree", "remove", "--force", t.root)
-	return errors.Join(err, os.RemoveAll(filepath.Dir(t.root)))
-}
-
-func (r *repository) worktreeOf(path string) *tree {
-	if r == nil {
-		return nil
-	}
-	for _, t := range r.worktrees {
-		if within(t.root, path) {
-			return t
-		}
-	}
-	return nil
-}
-
-// home returns the place in the user's checkout that corresponds to a path in any tree.
-func (r *repository) home(path string) string {
-	t := r.worktreeOf(path)
-	if t == nil {
-		return path
-	}
-	rest, _ := below(t.root, path)
-	return r.homeOf(rest)
-}
-
-// homeOf returns the place in the user's checkout of a path as git spells it.
-func (r *repository) homeOf(name string) string {
-	name = filepath.FromSlash(name)
-	if rest, ok := below(r.prefix, name); ok {
-		return filepath.Join(r.start, rest)
-	}
-	return filepath.Join(r.root, name)
-}
-
-// name is the reverse of homeOf, for a path in any tree. One outside the repository starts with "..".
-func (r *repository) name(file string) string {
-	file = r.home(file)
-	if rest, ok := below(r.start, file); ok {
-		return filepath.ToSlash(filepath.Join(r.prefix, rest))
-	}
-	if !within(r.root, file) {
-		return relative(resolve(r.root), file)
-	}
-	return relative(r.root, file)
-}
-
-// in is the reverse of home.
-func (r *repository) in(t *tree, home string) string {
-	if t.root == "" {
-		return home
-	}
-	return filepath.Join(t.root, r.name(home))
-}

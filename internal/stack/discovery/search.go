@@ -6,12 +6,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/stack/filter"
 )
 
@@ -32,19 +31,13 @@ type search struct {
 	warned sync.Map // of *Component
 }
 
-// A tree is the user's checkout, or a worktree of one commit.
-type tree struct {
-	root string // empty for the checkout
-	ref  string
-}
-
 func newSearch(loader *config.Loader, q Query) *search {
 	if q.Log == nil {
 		q.Log = slog.New(slog.DiscardHandler)
 	}
 	q.Dir = filepath.Clean(q.Dir)
 	return &search{
-		Query: q, loader: loader, realDir: resolve(q.Dir), base: q.Dir, checkout: &tree{},
+		Query: q, loader: loader, realDir: fspath.Resolve(q.Dir), base: q.Dir, checkout: &tree{},
 		components: map[string]*Component{}, scans: map[string][]*Component{}, changes: map[[2]string]*change{},
 	}
 }
@@ -90,18 +83,20 @@ func (s *search) hasWork(ctx context.Context, c *Component, folder Folder) bool 
 // unresolve spells a path below the start directory the way the user reached that. Cache folders, and the local state
 // in them, are named after this spelling.
 func (s *search) unresolve(path string) string {
-	if rest, ok := below(s.realDir, path); ok && !within(s.Dir, path) {
+	if rest, ok := fspath.Below(s.realDir, path); ok && !fspath.Within(s.Dir, path) {
 		return filepath.Join(s.Dir, rest)
 	}
 	return path
 }
 
+// add returns the component of a folder in t, and makes it if it is new.
 func (s *search) add(t *tree, folder Folder) *Component {
 	if c := s.components[folder.Dir]; c != nil {
 		return c
 	}
 	c := &Component{Kind: Missing, Dir: folder.Dir, tree: t, home: s.repo.home(folder.Dir), onlyJSON: folder.onlyJSON}
-	c.Name, c.External = relative(s.Dir, c.home), !within(s.Dir, c.home)
+	c.Name = fspath.Relative(s.Dir, c.home)
+	c.External = !filepath.IsLocal(c.Name)
 	s.components[c.Dir] = c
 	switch {
 	case folder.UnitFile != "" && folder.Stack:
@@ -123,7 +118,7 @@ func (s *search) locate(dir string) *Component {
 	if c := s.components[dir]; c != nil {
 		return c
 	}
-	if c := s.components[s.unresolve(resolve(dir))]; c != nil && !c.External {
+	if c := s.components[s.unresolve(fspath.Resolve(dir))]; c != nil && !c.External {
 		return c
 	}
 	entries, _ := os.ReadDir(dir) // what cannot be read is Missing, and its dependents fail when they run
@@ -161,67 +156,4 @@ func (s *search) warn(ctx context.Context, c *Component, err error) {
 	if _, before := s.warned.LoadOrStore(c, true); !before && ctx.Err() == nil {
 		s.Log.Warn(fmt.Sprintf("Cannot evaluate %s, so what it depends on and reads is not known: %v", c.Name, err))
 	}
-}
-
-// Each calls visit for every component, several at a time, and stops early if ctx ends.
-func Each(ctx context.Context, components []*Component, visit func(i int, c *Component)) {
-	// Evaluation may wait for run_cmd or a cloud, so there are more workers than cores.
-	workers := min(len(components), 2*runtime.GOMAXPROCS(0))
-	var next atomic.Int64
-	var done sync.WaitGroup
-	for range workers {
-		done.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(components) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				visit(i, components[i])
-			}
-		})
-	}
-	done.Wait()
-}
-
-// keepEvaluated returns the components that pass a test which evaluates them. Those of which it cannot tell are warned of.
-func (s *search) keepEvaluated(ctx context.Context, components []*Component, test func(*Component) (bool, error)) []*Component {
-	kept := make([]*Component, len(components))
-	Each(ctx, components, func(i int, c *Component) {
-		if passes, err := test(c); passes {
-			kept[i] = c
-		} else if err != nil {
-			s.warn(ctx, c, err)
-		}
-	})
-	return keep(kept, func(c *Component) bool { return c != nil })
-}
-
-func keep(components []*Component, test func(*Component) bool) []*Component {
-	return slices.DeleteFunc(slices.Clone(components), func(c *Component) bool { return !test(c) })
-}
-
-// byHome indexes components so that one unit is found whichever tree it is in. The first of several wins.
-func byHome(components []*Component) map[string]*Component {
-	homes := make(map[string]*Component, len(components))
-	for _, c := range slices.Backward(components) {
-		homes[c.home] = c
-	}
-	return homes
-}
-
-func distinct(components []*Component) []*Component {
-	homes := byHome(components)
-	return keep(components, func(c *Component) bool {
-		first := homes[c.home] == c
-		if first {
-			delete(homes, c.home)
-		}
-		return first
-	})
-}
-
-func intersect(components, others []*Component) []*Component {
-	homes := byHome(others)
-	return keep(components, func(c *Component) bool { return homes[c.home] != nil })
-}
-
-func subtract(components, others []*Component) []*Component {
-	homes := byHome(others)
-	return keep(components, func(c *Component) bool { return homes[c.home] == nil })
 }

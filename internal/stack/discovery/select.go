@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/graph"
 	"furrow/internal/stack/filter"
 )
@@ -82,7 +83,7 @@ func (s *search) assemble(ctx context.Context, selected []*Component) (*Selectio
 	}
 	if s.base != s.Dir {
 		for _, c := range s.components {
-			c.Name = relative(s.base, c.home)
+			c.Name = fspath.Relative(s.base, c.home)
 		}
 	}
 	slices.SortStableFunc(components, func(a, b *Component) int { return cmp.Compare(a.Name, b.Name) })

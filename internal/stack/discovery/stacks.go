@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/source"
 	"furrow/internal/stack/filter"
 )
@@ -30,21 +32,22 @@ func (c *comparison) compareStacks(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for dir, err := range newer.failed {
-		if c.Purpose == Running && within(c.Dir, c.repo.homeOf(dir)) {
+	for _, dir := range slices.Sorted(maps.Keys(newer.failed)) {
+		err := newer.failed[dir]
+		if c.Purpose == Running && fspath.Within(c.Dir, c.repo.homeOf(dir)) {
 			return false, fmt.Errorf("at %s: %w", c.to.ref, err)
 		}
 		c.Log.Warn(fmt.Sprintf("Cannot generate the stack %s at %s, so its units are not compared: %v", dir, c.to.ref, err))
 	}
 	for file, sum := range newer.files {
 		if !newer.failedAt(file) && (sum != older.files[file] || older.failedAt(file)) {
-			c.files[file] = false
+			c.files[file] = written
 		}
 	}
 	for file := range older.files {
 		// A unit that a failure left ungenerated has not been removed.
 		if _, kept := newer.files[file]; !kept && !newer.failedAt(file) && !newer.tracked[file] {
-			c.files[file] = true
+			c.files[file] = deleted
 		}
 	}
 	return len(older.files)+len(newer.files) > 0, nil
@@ -109,5 +112,5 @@ func (c *comparison) isLiveStack(file string) bool {
 	}
 	_, changed := c.files[file]
 	dir := c.repo.homeOf(path.Dir(file))
-	return (changed || within(c.Dir, dir)) && c.filters.ForStacks().Admits(c.Dir, filter.Place{Path: dir, Stack: true})
+	return (changed || fspath.Within(c.Dir, dir)) && c.filters.ForStacks().Admits(c.Dir, filter.Place{Path: dir, Stack: true})
 }

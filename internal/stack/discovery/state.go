@@ -13,7 +13,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/source"
 )
 
 // checkState refuses a run in a temporary worktree unless the state of each unit, and of each dependency whose outputs
@@ -53,17 +52,18 @@ func stateFault(ctx context.Context, c *Component) string {
 		return "it has no remote_state, and declares no other backend"
 	}
 	for _, key := range slices.Sorted(maps.Keys(state.Config)) {
-		if strings.Contains(filepath.FromSlash(text(state.Config[key])), filepath.Base(filepath.Dir(c.tree.root))) {
+		if strings.Contains(filepath.FromSlash(stringOf(state.Config[key])), filepath.Base(filepath.Dir(c.tree.root))) {
 			return fmt.Sprintf("the %s of its remote_state depends on the checkout's path", key)
 		}
 	}
-	if state.Backend == "local" && !filepath.IsAbs(text(state.Config["path"])) {
+	if state.Backend == "local" && !filepath.IsAbs(stringOf(state.Config["path"])) {
 		return "its state is local"
 	}
 	return ""
 }
 
-func text(v cty.Value) string {
+// stringOf is empty for a setting that is absent or no string.
+func stringOf(v cty.Value) string {
 	if v == cty.NilVal || v.IsNull() || v.Type() != cty.String {
 		return ""
 	}
@@ -97,21 +97,4 @@ func declaresRemoteBackend(ctx context.Context, unit *config.Unit) bool {
 		}
 	}
 	return remote
-}
-
-// newStates returns the state files in a worktree that its commit does not have, or has with other content.
-func newStates(ctx context.Context, r *repository, t *tree) ([]string, error) {
-	states, err := source.States(t.root)
-	if err != nil || len(states) == 0 {
-		return nil, err
-	}
-	tracked, err := r.list(ctx, t.root, "ls-files", "-z")
-	if err != nil {
-		return nil, err
-	}
-	edited, err := r.list(ctx, t.root, "ls-files", "-z", "--modified")
-	return slices.DeleteFunc(states, func(file string) bool {
-		name := relative(t.root, file)
-		return slices.Contains(tracked, name) && !slices.Contains(edited, name)
-	}), err
 }

@@ -16,13 +16,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 )
 
 // A Walker finds configuration files without reading them.
 type Walker struct {
 	ConfigName string // preferred to the default names
-	NoHidden   bool
-	Symlinks   bool
+	NoHidden   bool   // skip hidden directories, except generated stacks
+	Symlinks   bool   // follow links to directories
 	// Lenient passes over directories that the user may not read.
 	Lenient bool
 }
@@ -99,9 +100,13 @@ func (w *walk) visit(ctx context.Context, dir string, left []string) error {
 	return nil
 }
 
+// IsToolDir reports whether a directory of this name belongs to git, an engine or a cache, and so is never searched.
+func IsToolDir(name string) bool {
+	return name == ".git" || name == ".terraform" || name == ".terragrunt-cache"
+}
+
 func (w Walker) skips(name string) bool {
-	return name == ".git" || name == ".terraform" || name == ".terragrunt-cache" ||
-		w.NoHidden && name[0] == '.' && name != config.StackDir
+	return IsToolDir(name) || w.NoHidden && name[0] == '.' && name != config.StackDir
 }
 
 // isWorkingCopy recognizes a copy of a unit in a download directory of any name.
@@ -113,12 +118,12 @@ func isWorkingCopy(entries []fs.DirEntry) bool {
 
 // follow reports whether link leads to a directory from which the walk would not come round to the link again.
 func follow(link string, left []string) ([]string, bool) {
-	if info, err := os.Stat(link); err != nil || !info.IsDir() {
+	if !fspath.IsDir(link) {
 		return nil, false
 	}
-	target := resolve(link)
-	left = append(slices.Clip(left), resolve(filepath.Dir(link)))
-	return left, !slices.ContainsFunc(left, func(dir string) bool { return within(target, dir) })
+	target := fspath.Resolve(link)
+	left = append(slices.Clip(left), fspath.Resolve(filepath.Dir(link)))
+	return left, !slices.ContainsFunc(left, func(dir string) bool { return fspath.Within(target, dir) })
 }
 
 func (w Walker) folder(dir string, entries []fs.DirEntry) Folder {

@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/hclfile"
 )
 
 // The files that are read from the start directory unless a flag names others.
 const (
-	FiltersFile  = ".terragrunt-filters"
-	ExcludesFile = ".terragrunt-excludes"
+	defaultFiltersFile  = ".terragrunt-filters"
+	defaultExcludesFile = ".terragrunt-excludes"
 )
 
 // Aliases are the flags, other than --filter, that say which units a command is about.
@@ -56,14 +56,14 @@ func Load(dir string, queries []string, a Aliases) (Set, error) {
 		}
 	}
 	if !a.NoFiltersFile {
-		if err := eachLine(dir, a.FiltersFile, FiltersFile, parsing("")); err != nil {
+		if err := eachLine(dir, a.FiltersFile, defaultFiltersFile, parsing("")); err != nil {
 			return nil, err
 		}
 	}
 	if a.Legacy {
 		return set, nil
 	}
-	if err := eachLine(dir, a.ExcludesFile, ExcludesFile, parsing("!")); err != nil {
+	if err := eachLine(dir, a.ExcludesFile, defaultExcludesFile, parsing("!")); err != nil {
 		return nil, err
 	}
 	aliased, err := a.queries()
@@ -101,7 +101,7 @@ func (a Aliases) LegacyRules(dir string) (LegacyRules, error) {
 	include, includeErr := compilePaths(a.IncludeDirs, wholeFolders)
 	exclude, excludeErr := compilePaths(a.ExcludeDirs, wholeFolders)
 	including, includingErr := compilePaths(a.Reading, wholeFolders)
-	fileErr := eachLine(dir, a.ExcludesFile, ExcludesFile, func(line string) error {
+	fileErr := eachLine(dir, a.ExcludesFile, defaultExcludesFile, func(line string) error {
 		glob, err := compilePath(line, wholeFolders)
 		exclude = append(exclude, glob)
 		return err
@@ -125,10 +125,7 @@ func compilePaths(patterns []string, d dialect) ([]Glob, error) {
 // named, a run would reach units that it was meant to spare.
 func eachLine(dir, name, defaultName string, use func(line string) error) error {
 	name = cmp.Or(name, defaultName)
-	file := name
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(dir, file)
-	}
+	file := fspath.From(dir, name)
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) && name == defaultName {
 		return nil
 	}

@@ -5,6 +5,8 @@ package filter
 import (
 	"path/filepath"
 	"slices"
+
+	"furrow/internal/fspath"
 )
 
 // A Query is one filter: terms joined by "|", each of which works on the result of the one before.
@@ -73,8 +75,7 @@ func (t Target) MatchesPlace(start string, place Place) (matches, ok bool) {
 	case Type:
 		return place.Stack == t.Want, true
 	case External:
-		relative, err := filepath.Rel(start, place.Path)
-		return (err != nil || !filepath.IsLocal(relative)) == t.Want, true
+		return fspath.Within(start, place.Path) != t.Want, true
 	}
 	return false, false
 }

@@ -82,7 +82,7 @@ func FuzzParse(f *testing.F) {
 		}
 		Set{query}.Admits("/repo", Place{Path: "/repo/a/b"})
 		negated, err := Parse("!" + text)
-		if len(text) < MaxLength && (err != nil || len(negated) != len(query) || negated[0].Negated == query[0].Negated) {
+		if len(text) < maxLength && (err != nil || len(negated) != len(query) || negated[0].Negated == query[0].Negated) {
 			t.Fatalf("%q parses, but its negation gives %v, %v", text, negated, err)
 		}
 		for _, term := range query {
@@ -147,10 +147,10 @@ func TestAnyEscapedNameMatchesOnlyItself(t *testing.T) {
 func TestFiles(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		FiltersFile:  "\ufeff# live only\r\n\r\n  ./live/**  \r\n!old | type=stack",
-		ExcludesFile: "# old line ends\rlive/café x\r",
-		"broken":     "a\nb |\n",
-		"wide":       "\xff\xfea\x00",
+		defaultFiltersFile:  "\ufeff# live only\r\n\r\n  ./live/**  \r\n!old | type=stack",
+		defaultExcludesFile: "# old line ends\rlive/café x\r",
+		"broken":            "a\nb |\n",
+		"wide":              "\xff\xfea\x00",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 			t.Fatal(err)

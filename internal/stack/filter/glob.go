@@ -44,20 +44,18 @@ func (g Glob) MatchPath(base, absolute string) bool {
 	return err == nil && g.Match(filepath.ToSlash(relative))
 }
 
-func slashed(pattern string) string { return filepath.ToSlash(pattern) }
-
 func compilePath(pattern string, d dialect) (Glob, error) {
 	if pattern == "" {
 		return Glob{}, errors.New("the path is empty")
 	}
-	glob, err := compile(path.Clean(slashed(pattern)), d)
+	glob, err := compile(path.Clean(filepath.ToSlash(pattern)), d)
 	glob.absolute = filepath.IsAbs(pattern)
 	return glob, err
 }
 
 func compile(pattern string, d dialect) (Glob, error) {
-	if len(pattern) > MaxLength || !utf8.ValidString(pattern) {
-		return Glob{}, fmt.Errorf("a pattern must be UTF-8 text of at most %d bytes", MaxLength)
+	if len(pattern) > maxLength || !utf8.ValidString(pattern) {
+		return Glob{}, fmt.Errorf("a pattern must be UTF-8 text of at most %d bytes", maxLength)
 	}
 	// Terragrunt lets "a/**/b" match "a/b", but only in a pattern with no other wildcard.
 	if before, after, ok := strings.Cut(pattern, "/**/"); ok && d == crossesFolders && !strings.ContainsAny(before+after, wildcards) {

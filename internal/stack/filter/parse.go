@@ -3,6 +3,7 @@ package filter
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,8 +11,8 @@ import (
 
 const (
 	ellipsis = "..."
-	// MaxLength is the longest query or pattern, in bytes.
-	MaxLength = 4096
+	// maxLength is the longest query or pattern, in bytes.
+	maxLength = 4096
 )
 
 var (
@@ -22,8 +23,8 @@ var (
 
 // Parse reads one query.
 func Parse(text string) (Query, error) {
-	if len(text) > MaxLength {
-		return nil, fmt.Errorf("a filter of %d bytes is over the limit of %d; split it into several", len(text), MaxLength)
+	if len(text) > maxLength {
+		return nil, fmt.Errorf("a filter of %d bytes is over the limit of %d; split it into several", len(text), maxLength)
 	}
 	query, err := parseQuery(text)
 	if err != nil {
@@ -126,7 +127,7 @@ func parseTarget(text string) (Target, error) {
 	if m := attribute.FindStringSubmatch(text); m != nil {
 		return parseAttribute(m[1], m[2])
 	}
-	if text == "." || text == ".." || strings.Contains(slashed(text), "/") {
+	if text == "." || text == ".." || strings.Contains(filepath.ToSlash(text), "/") {
 		return pathTarget(Path, text)
 	}
 	return textTarget(Name, text)

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/source"
+	"furrow/internal/stack/discovery"
 )
 
 // Clean deletes the generated stack directories under dir. It keeps state files where they are, so that the units
@@ -24,7 +26,7 @@ func Clean(ctx context.Context, dir string, log *slog.Logger) error {
 			return context.Cause(ctx)
 		case !d.IsDir():
 			return nil
-		case d.Name() == ".git" || d.Name() == ".terraform" || d.Name() == ".terragrunt-cache":
+		case discovery.IsToolDir(d.Name()):
 			return fs.SkipDir
 		case d.Name() != config.StackDir:
 			return nil
@@ -35,7 +37,7 @@ func Clean(ctx context.Context, dir string, log *slog.Logger) error {
 			return err
 		}
 		for i, state := range states {
-			states[i] = name(dir, state)
+			states[i] = fspath.Relative(dir, state)
 		}
 		if len(states) > 0 {
 			log.Warn("These state files were kept. Delete them yourself if nothing that they describe exists:\n  " + strings.Join(states, "\n  "))

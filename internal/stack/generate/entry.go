@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/marks"
+	"furrow/internal/fspath"
 	"furrow/internal/source"
 )
 
@@ -45,27 +45,27 @@ func (g Generator) fetch(ctx context.Context, e entry) (string, error) {
 // write copies an entry's source, with the files that its block adds, and returns the names in the source.
 func (g Generator) write(ctx context.Context, e entry, from string) ([]string, error) {
 	mirror := source.Mirror{From: from, To: e.Dir, Added: map[string]source.AddedFile{}}
-	mode := fs.FileMode(0o644)
-	if !e.Values.IsNull() && marks.IsSecret(e.Values) {
-		mode = 0o600
-	}
-	for name, content := range e.files() {
-		if content != nil {
-			mirror.Added[name] = source.AddedFile{Content: content, Mode: mode}
-		} else if err := removeIfGenerated(filepath.Join(e.Dir, name), filepath.Join(from, name)); err != nil {
+	for _, file := range e.Files {
+		mode := fs.FileMode(0o644)
+		if file.Secret {
+			mode = 0o600
+		}
+		if file.Content != nil {
+			mirror.Added[file.Name] = source.AddedFile{Content: file.Content, Mode: mode}
+		} else if err := removeIfGenerated(filepath.Join(e.Dir, file.Name), filepath.Join(from, file.Name)); err != nil {
 			return nil, err
 		}
 	}
 	return g.Fetcher.Mirror(ctx, mirror)
 }
 
-// files returns the content of each file that a block can add; nil for one that this block does not.
-func (e entry) files() map[string][]byte {
-	autoinclude := config.AutoincludeStackFile
-	if e.isUnit {
-		autoinclude = config.AutoincludeFile
+// added is the text of the files that the block adds to its source.
+func (e entry) added() string {
+	var text []byte
+	for _, file := range e.Files {
+		text = append(text, file.Content...)
 	}
-	return map[string][]byte{config.ValuesFile: e.ValuesText, autoinclude: e.Autoinclude}
+	return string(text)
 }
 
 // removeIfGenerated deletes a file that Terragrunt wrote for a block, since its manifests leave those out.
@@ -73,20 +73,20 @@ func (e entry) files() map[string][]byte {
 func removeIfGenerated(file, original string) error {
 	content, _ := os.ReadFile(file)
 	header, _, _ := bytes.Cut(bytes.ToLower(content), []byte("\n"))
-	if !bytes.HasPrefix(header, []byte("#")) || !bytes.Contains(header, []byte("generated")) || exists(original) {
+	if !bytes.HasPrefix(header, []byte("#")) || !bytes.Contains(header, []byte("generated")) || fspath.Exists(original) {
 		return nil
 	}
 	return os.Remove(file)
 }
 
 func (g Generator) validate(e entry, from string) error {
-	if info, err := os.Stat(from); err != nil || !info.IsDir() {
+	if !fspath.IsDir(from) {
 		return fmt.Errorf("its source, %s, is not a directory; a relative source starts at %s", from, e.stack.Dir)
 	}
-	if e.Dir == e.stack.Dir && exists(filepath.Join(from, config.StackFile)) {
+	if e.Dir == e.stack.Dir && fspath.Exists(filepath.Join(from, config.StackFile)) {
 		return errors.New("it would overwrite the stack file itself; give it another path")
 	}
-	wanted, valid := config.StackFile, exists(filepath.Join(from, config.StackFile))
+	wanted, valid := config.StackFile, fspath.Exists(filepath.Join(from, config.StackFile))
 	if e.isUnit {
 		wanted, valid = config.UnitFile, g.holdsUnit(from)
 	}
@@ -98,10 +98,5 @@ func (g Generator) validate(e entry, from string) error {
 
 func (g Generator) holdsUnit(dir string) bool {
 	names := []string{config.UnitFile, config.UnitFileJSON, g.Walker.ConfigName}
-	return slices.ContainsFunc(names, func(name string) bool { return name != "" && exists(filepath.Join(dir, name)) })
-}
-
-func exists(file string) bool {
-	_, err := os.Stat(file)
-	return err == nil
+	return slices.ContainsFunc(names, func(name string) bool { return name != "" && fspath.Exists(filepath.Join(dir, name)) })
 }

@@ -31,7 +31,7 @@ func (a Address) narrow(value cty.Value) (cty.Value, bool) {
 	if len(a) == 0 {
 		return value, true
 	}
-	if isMapping(value) {
+	if values.IsMap(value) {
 		if inner, ok := value.AsValueMap()[a[0]]; ok {
 			inner, found := a[1:].narrow(inner)
 			return cty.ObjectVal(map[string]cty.Value{a[0]: inner}), found
@@ -40,10 +40,6 @@ func (a Address) narrow(value cty.Value) (cty.Value, bool) {
 		return a[1:].narrow(value.AsValueSlice()[i])
 	}
 	return cty.EmptyObjectVal, false
-}
-
-func isMapping(value cty.Value) bool {
-	return !value.IsNull() && (value.Type().IsObjectType() || value.Type().IsMapType())
 }
 
 // HCL writes the attributes of an object.
@@ -77,7 +73,7 @@ func JSON(outputs cty.Value) ([]byte, error) {
 
 // Raw writes the one string, number or bool that an object holds, at any depth.
 func Raw(outputs cty.Value) ([]byte, error) {
-	for isMapping(outputs) && outputs.LengthInt() == 1 {
+	for values.IsMap(outputs) && outputs.LengthInt() == 1 {
 		outputs = outputs.AsValueSlice()[0]
 	}
 	text, err := convert.Convert(outputs, cty.String)

@@ -1,12 +1,10 @@
 package generate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -14,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"furrow/config"
+	"furrow/internal/fspath"
 	"furrow/internal/marks"
 	"furrow/internal/stack/filter"
 )
@@ -38,12 +37,12 @@ func (g Generator) Outputs(ctx context.Context, dir string, address Address, rea
 		return !slices.Equal(m.names[:shared], address[:shared]) || !g.Filters.ForUnits().Admits(dir, filter.Place{Path: m.dir})
 	})
 	var group errgroup.Group
-	group.SetLimit(cmp.Or(g.Parallelism, 2*runtime.GOMAXPROCS(0)))
+	group.SetLimit(g.workers())
 	errs := make([]error, len(members))
 	for i, m := range members {
 		group.Go(func() error {
 			if err := g.read(ctx, m, reader); err != nil {
-				errs[i] = fmt.Errorf("%s: %w", name(dir, m.dir), err)
+				errs[i] = fmt.Errorf("%s: %w", fspath.Relative(dir, m.dir), err)
 			}
 			return nil
 		})
@@ -55,16 +54,19 @@ func (g Generator) Outputs(ctx context.Context, dir string, address Address, rea
 	return value, found, nil
 }
 
+// members lists the generated units of the stacks under dir, nested ones included.
 func (g Generator) members(ctx context.Context, dir string) ([]*member, error) {
 	dirs, err := g.find(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
 	var members []*member
-	seen := &run{}
+	var seen claims
 	var visit func(dir string, names []string) error
 	visit = func(dir string, names []string) error {
-		seen.claim(dir)
+		if !seen.claim(dir) {
+			return nil
+		}
 		stack, err := g.Loader.Stack(ctx, filepath.Join(dir, config.StackFile))
 		if err != nil {
 			return err
@@ -72,11 +74,11 @@ func (g Generator) members(ctx context.Context, dir string) ([]*member, error) {
 		for i, e := range slices.Concat(stack.Units, stack.Stacks) {
 			names := append(slices.Clip(names), e.Name)
 			switch {
-			case !exists(e.Dir):
+			case !fspath.Exists(e.Dir):
 				g.Log.Warn(fmt.Sprintf("%s has not been generated, so it is left out: run stack generate", strings.Join(names, ".")))
 			case i < len(stack.Units):
 				members = append(members, &member{names: names, dir: e.Dir})
-			case exists(filepath.Join(e.Dir, config.StackFile)) && !seen.claimed[e.Dir]:
+			case fspath.Exists(filepath.Join(e.Dir, config.StackFile)):
 				if err := visit(e.Dir, names); err != nil {
 					return err
 				}
@@ -85,7 +87,7 @@ func (g Generator) members(ctx context.Context, dir string) ([]*member, error) {
 		return nil
 	}
 	for _, dir := range dirs { // sorted, so a stack comes before those in it
-		if seen.owns(dir) {
+		if seen.cover(dir) {
 			continue
 		}
 		if err := visit(dir, nil); err != nil {

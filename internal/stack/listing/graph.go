@@ -12,14 +12,14 @@ import (
 
 // Dot is the graph in Graphviz's language. Excluded units are red.
 func (l Listing) Dot() []byte {
-	entries := slices.SortedFunc(slices.Values(l.entries), func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
+	entries := slices.SortedFunc(slices.Values(l.entries), func(a, b entry) int { return cmp.Compare(a.Path, b.Path) })
 	for i := range entries {
 		entries[i].Dependencies = slices.Sorted(slices.Values(entries[i].Dependencies))
 	}
 	return dot(entries)
 }
 
-func dot(entries []Entry) []byte {
+func dot(entries []entry) []byte {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	out := bytes.NewBufferString("digraph {\n")
 	for _, e := range entries {
@@ -44,15 +44,15 @@ func LegacyDot(selection *discovery.Selection) []byte {
 		}
 		return c.Name
 	}
-	var entries []Entry
+	var entries []entry
 	for _, c := range slices.SortedFunc(slices.Values(selection.Components), byDir) {
-		entry := Entry{Path: label(c), excluded: !c.Selected && !c.External}
+		e := entry{Path: label(c), excluded: !c.Selected && !c.External}
 		for _, dependency := range c.Dependencies {
-			if !entry.excluded {
-				entry.Dependencies = append(entry.Dependencies, label(dependency))
+			if !e.excluded {
+				e.Dependencies = append(e.Dependencies, label(dependency))
 			}
 		}
-		entries = append(entries, entry)
+		entries = append(entries, e)
 	}
 	return dot(entries)
 }

@@ -30,11 +30,11 @@ func (o Options) Purpose() discovery.Purpose {
 	return discovery.Naming
 }
 
-// An Entry is one unit or stack. Its JSON form is that of find --json.
-type Entry struct {
+// An entry is one unit or stack. Its JSON form is that of find --json.
+type entry struct {
 	Type         discovery.Kind    `json:"type"`
 	Path         string            `json:"path"`
-	Exclude      *Exclude          `json:"exclude,omitempty"`
+	Exclude      *excludeBlock     `json:"exclude,omitempty"`
 	Include      map[string]string `json:"include,omitempty"`
 	Dependencies []string          `json:"dependencies,omitempty"`
 	Reading      []string          `json:"reading,omitempty"`
@@ -43,8 +43,8 @@ type Entry struct {
 	after    []string // the paths of its dependencies, whether shown or not
 }
 
-// Exclude is an exclude block. An attribute that is not set is null.
-type Exclude struct {
+// excludeBlock is an exclude block. An attribute that is not set is null.
+type excludeBlock struct {
 	ExcludeDependencies *bool    `json:"exclude_dependencies"`
 	NoRun               *bool    `json:"no_run"`
 	Actions             []string `json:"actions"`
@@ -53,7 +53,7 @@ type Exclude struct {
 
 // A Listing is the selected components, in the order in which they are shown.
 type Listing struct {
-	entries []Entry
+	entries []entry
 	options Options
 }
 
@@ -67,14 +67,14 @@ func New(ctx context.Context, selection *discovery.Selection, o Options) (Listin
 		}
 		components = order.Order(isSelected)
 	}
-	entries := make([]Entry, len(components))
+	entries := make([]entry, len(components))
 	discovery.Each(ctx, components, func(i int, c *discovery.Component) {
-		entry := &entries[i]
-		*entry = Entry{Type: c.Kind, Path: c.Name, after: names(c.Dependencies)}
+		e := &entries[i]
+		*e = entry{Type: c.Kind, Path: c.Name, after: discovery.Names(c.Dependencies)}
 		if o.Dependencies {
-			entry.Dependencies = entry.after
+			e.Dependencies = e.after
 		}
-		err := cmp.Or(entry.readExclude(ctx, c.Unit, o, as.Command()), entry.readFiles(ctx, selection, c, o))
+		err := cmp.Or(e.readExclude(ctx, c.Unit, o, as.Command()), e.readFiles(ctx, selection, c, o))
 		if err != nil {
 			selection.Warn(ctx, c, err)
 		}
@@ -84,15 +84,7 @@ func New(ctx context.Context, selection *discovery.Selection, o Options) (Listin
 
 func isSelected(c *discovery.Component) bool { return c.Selected }
 
-func names(components []*discovery.Component) []string {
-	names := make([]string, len(components))
-	for i, c := range components {
-		names[i] = c.Name
-	}
-	return names
-}
-
-func (e *Entry) readExclude(ctx context.Context, unit *config.Unit, o Options, command string) error {
+func (e *entry) readExclude(ctx context.Context, unit *config.Unit, o Options, command string) error {
 	if unit == nil || !o.Exclude && command == "" {
 		return nil
 	}
@@ -102,18 +94,18 @@ func (e *Entry) readExclude(ctx context.Context, unit *config.Unit, o Options, c
 	}
 	e.excluded = command != "" && (&config.Exclude{If: true, Actions: block.Actions}).Applies(command)
 	if o.Exclude {
-		e.Exclude = &Exclude{Actions: block.Actions, If: block.If}
-		if block.HasExcludeDependencies {
+		e.Exclude = &excludeBlock{Actions: block.Actions, If: block.If}
+		if block.IsSet("exclude_dependencies") {
 			e.Exclude.ExcludeDependencies = &block.ExcludeDependencies
 		}
-		if block.HasNoRun {
+		if block.IsSet("no_run") {
 			e.Exclude.NoRun = &block.NoRun
 		}
 	}
 	return nil
 }
 
-func (e *Entry) readFiles(ctx context.Context, selection *discovery.Selection, c *discovery.Component, o Options) error {
+func (e *entry) readFiles(ctx context.Context, selection *discovery.Selection, c *discovery.Component, o Options) error {
 	if o.Include && c.Unit != nil {
 		includes, err := c.Unit.Includes(ctx)
 		if err != nil {
@@ -134,6 +126,6 @@ func (e *Entry) readFiles(ctx context.Context, selection *discovery.Selection, c
 	return nil
 }
 
-func (l Listing) shown() []Entry {
-	return slices.DeleteFunc(append([]Entry{}, l.entries...), func(e Entry) bool { return e.excluded })
+func (l Listing) shown() []entry {
+	return slices.DeleteFunc(append([]entry{}, l.entries...), func(e entry) bool { return e.excluded })
 }

@@ -39,7 +39,7 @@ func (l Listing) Paths() []byte {
 // JSON is an array of entries.
 func (l Listing) JSON() []byte { return indented(l.shown()) }
 
-func indented[T []Entry | map[string][]string](value T) []byte {
+func indented[T []entry | map[string][]string](value T) []byte {
 	text, _ := json.MarshalIndent(value, "", "  ") // these types always encode
 	return append(text, '\n')
 }
@@ -62,11 +62,11 @@ func (l Listing) Columns(style Style) []byte {
 func (l Listing) Long(style Style) []byte {
 	var out bytes.Buffer
 	entries := l.shown()
-	header := Entry{Type: "Type", Path: "Path"}
+	header := entry{Type: "Type", Path: "Path"}
 	if l.options.Dependencies {
 		header.Dependencies = []string{"Dependencies"}
 	}
-	rows := append([]Entry{header}, entries...)
+	rows := append([]entry{header}, entries...)
 	width := widest(rows) + gutter
 	for _, e := range rows {
 		fmt.Fprintf(&out, "%-5s %s", e.Type, style.paint(e.Type, e.Path))
@@ -78,7 +78,7 @@ func (l Listing) Long(style Style) []byte {
 	return out.Bytes()
 }
 
-func widest(entries []Entry) int {
+func widest(entries []entry) int {
 	width := 0
 	for _, e := range entries {
 		width = max(width, utf8.RuneCountInString(e.Path))

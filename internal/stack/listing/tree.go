@@ -28,7 +28,7 @@ func (l Listing) Tree(style Style) []byte {
 	return out.Bytes()
 }
 
-func directoryTree(entries []Entry) *branch {
+func directoryTree(entries []entry) *branch {
 	root := &branch{}
 	branches := map[string]*branch{".": root}
 	for _, e := range entries {
@@ -46,7 +46,7 @@ func directoryTree(entries []Entry) *branch {
 	return root
 }
 
-func dependencyTree(entries []Entry) *branch {
+func dependencyTree(entries []entry) *branch {
 	root := &branch{}
 	branches := map[string]*branch{}
 	for _, e := range entries {

@@ -84,16 +84,10 @@ func (o Overview) writeGraph(out *strings.Builder) {
 		}
 		fmt.Fprintf(out, "  u%d[\"%s<br/>%s\"]\n", id, mermaidText(u.Name), label)
 	}
+	isDrawn := func(name string) bool { _, ok := ids[name]; return ok }
 	for id, u := range drawn {
-		for _, reached := range graph.Reach([]string{u.Name}, 0, func(name string) []string {
-			if _, stop := ids[name]; stop && name != u.Name {
-				return nil
-			}
-			return dependencies[name]
-		}) {
-			if from, ok := ids[reached]; ok {
-				fmt.Fprintf(out, "  u%d --> u%d\n", from, id)
-			}
+		for _, from := range graph.Nearest(u.Name, func(name string) []string { return dependencies[name] }, isDrawn) {
+			fmt.Fprintf(out, "  u%d --> u%d\n", ids[from], id)
 		}
 	}
 	out.WriteString("```\n")

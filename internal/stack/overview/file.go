@@ -1,0 +1,38 @@
+package overview
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"furrow/internal/stack/report"
+	"furrow/internal/tfplan"
+)
+
+// formatVersion is that of the JSON file. It rises only if a field goes or changes its meaning.
+const formatVersion = 1
+
+// CheckPath finds a mistake in the name of a summary file before the plan, not after it.
+func CheckPath(path string) error {
+	if ext := strings.ToLower(filepath.Ext(path)); ext != ".json" && ext != ".md" {
+		return fmt.Errorf("--plan-summary %s: the name must end in .json or .md", path)
+	}
+	return nil
+}
+
+// Write saves the overview in the format that the file's extension names.
+func (o Overview) Write(path string) error {
+	if strings.EqualFold(filepath.Ext(path), ".md") {
+		return report.WriteFile(path, []byte(o.Markdown()))
+	}
+	data, err := json.MarshalIndent(struct {
+		Version int           `json:"version"`
+		Totals  tfplan.Counts `json:"totals"`
+		Units   []Unit        `json:"units"`
+	}{formatVersion, o.totals(), append([]Unit{}, o...)}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return report.WriteFile(path, append(data, '\n'))
+}

@@ -1,0 +1,60 @@
+package stack
+
+import (
+	"furrow/internal/engine"
+	"furrow/internal/stack/approval"
+	"furrow/internal/stack/preview"
+	"furrow/internal/unit"
+)
+
+// Saving says what becomes of plans.
+type Saving struct {
+	Plans string `json:"plans,omitempty"` // the folder to which plan saves, and from which apply, destroy and show read
+	JSON  string `json:"json,omitempty"`  // a folder for the JSON of plans
+	// AsTerragrunt saves the engine's plans alone, even those made with mocks, and nothing to check them against.
+	AsTerragrunt bool `json:"as_terragrunt,omitempty"`
+	// Resources has each plan list the instances that it changes.
+	Resources bool `json:"resources,omitempty"`
+}
+
+// Clear removes what earlier plans of some units saved.
+func (s Saving) Clear(units []string) error {
+	for _, name := range units {
+		if s.Plans != "" {
+			if err := (approval.Set{Dir: s.Plans}).Clear(name); err != nil {
+				return err
+			}
+		}
+		if s.JSON != "" {
+			if err := (approval.Set{Dir: s.JSON}).ClearJSON(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// AppliesSet reports whether a command applies the plans that are saved in dir.
+func AppliesSet(args engine.Args, dir string) bool {
+	return dir != "" && (args.Command() == "apply" || args.Command() == "destroy") && args.SavedPlan() == ""
+}
+
+// save writes the plan of a job to the folders that are set.
+func (s Saving) save(plan *preview.Plan, job unit.Job) (err error) {
+	switch set := (approval.Set{Dir: s.Plans}); {
+	case s.Plans == "":
+	case s.AsTerragrunt && plan.File != "":
+		if len(plan.Mocked) > 0 {
+			job.Out.Log.Warn("The saved plan holds mock_outputs, and applying it would apply them. Without --upstream=state it would not.")
+		}
+		err = set.SavePlan(plan)
+	default:
+		err = set.Save(plan, job.Args)
+	}
+	// In one folder for both, the JSON of a preview is part of the set already.
+	inSet := s.JSON == s.Plans && plan.File == "" && !plan.MockPreview
+	if err != nil || s.JSON == "" || plan.JSON == nil || inSet {
+		return err
+	}
+	return approval.Set{Dir: s.JSON}.SaveJSON(plan.Name, plan.JSON)
+}
