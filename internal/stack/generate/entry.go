@@ -19,6 +19,7 @@ import (
 type entry struct {
 	config.StackEntry
 	stack  *config.Stack
+	origin string // the directory from which the stack file was copied; empty unless it is nested
 	isUnit bool
 }
 
@@ -35,11 +36,40 @@ func (g Generator) fetch(ctx context.Context, e entry) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	from, err := g.Fetcher.Fetch(ctx, address, e.stack.Dir, g.Env)
+	base, err := g.base(e, address)
+	if err != nil {
+		return "", err
+	}
+	from, err := g.Fetcher.Fetch(ctx, address, base, g.Env)
 	if err != nil {
 		return "", err
 	}
 	return from, g.validate(e, from)
+}
+
+// base returns the directory at which a source starts. For a nested stack Terragrunt 1.0 takes the generated directory,
+// and its experiment stack-dependencies the one from which the stack was copied. Either works here, in that order.
+func (g Generator) base(e entry, address string) (string, error) {
+	here, original := source.LocalDir(address, e.stack.Dir), ""
+	if e.origin != "" && here != "" {
+		original = source.LocalDir(address, e.origin)
+	}
+	switch {
+	case here == "":
+	case fspath.IsDir(here):
+		// What lies in the stack's own directory was copied with it.
+		if original != here && fspath.IsDir(original) && !fspath.Within(e.origin, original) {
+			g.Log.Warn(fmt.Sprintf("The source of %s in %s can mean two directories. It is taken from %s, not from %s.",
+				e, e.stack.Path, here, original))
+		}
+	case fspath.IsDir(original):
+		return e.origin, nil
+	case original != "" && original != here:
+		return "", fmt.Errorf("its source is not a directory, neither as %s nor as %s", here, original)
+	default:
+		return "", fmt.Errorf("its source, %s, is not a directory; a relative source starts at %s", here, e.stack.Dir)
+	}
+	return e.stack.Dir, nil
 }
 
 // write copies an entry's source, with the files that its block adds, and returns the names in the source.
@@ -81,7 +111,7 @@ func removeIfGenerated(file, original string) error {
 
 func (g Generator) validate(e entry, from string) error {
 	if !fspath.IsDir(from) {
-		return fmt.Errorf("its source, %s, is not a directory; a relative source starts at %s", from, e.stack.Dir)
+		return errors.New("its source is not a directory")
 	}
 	if e.Dir == e.stack.Dir && fspath.Exists(filepath.Join(from, config.StackFile)) {
 		return errors.New("it would overwrite the stack file itself; give it another path")

@@ -91,12 +91,13 @@ func (r *run) all(ctx context.Context, dirs []string) error {
 	r.group, ctx = errgroup.WithContext(ctx)
 	r.group.SetLimit(r.workers())
 	for _, dir := range dirs {
-		r.group.Go(func() error { return r.stack(ctx, dir, []ancestor{{name: filepath.Base(dir), dir: dir}}) })
+		r.group.Go(func() error { return r.stack(ctx, dir, "", []ancestor{{name: filepath.Base(dir), dir: dir}}) })
 	}
 	return r.group.Wait()
 }
 
-func (r *run) stack(ctx context.Context, dir string, above []ancestor) error {
+// stack generates the entries of the stack file in dir, which is a copy of the one in origin if that is set.
+func (r *run) stack(ctx context.Context, dir, origin string, above []ancestor) error {
 	if !r.claims.claim(dir) {
 		return nil
 	}
@@ -105,7 +106,7 @@ func (r *run) stack(ctx context.Context, dir string, above []ancestor) error {
 		return err
 	}
 	for i, e := range slices.Concat(stack.Units, stack.Stacks) {
-		entry := entry{StackEntry: e, stack: stack, isUnit: i < len(stack.Units)}
+		entry := entry{StackEntry: e, stack: stack, origin: origin, isUnit: i < len(stack.Units)}
 		generate := func() error { return r.entry(ctx, entry, above) }
 		// With no worker free this one goes on by itself, depth first, so endless nesting soon meets the limit.
 		if r.group.TryGo(generate) {
@@ -141,7 +142,7 @@ func (r *run) entry(ctx context.Context, e entry, above []ancestor) error {
 		if path.Base(file) != config.StackFile || !r.admits(r.start, dir) {
 			continue
 		}
-		if err := r.stack(ctx, dir, append(slices.Clip(above), self)); err != nil {
+		if err := r.stack(ctx, dir, filepath.Join(from, path.Dir(file)), append(slices.Clip(above), self)); err != nil {
 			return err
 		}
 	}
