@@ -1,6 +1,8 @@
 package overview
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -55,5 +57,20 @@ func TestMarkdownKeepsUsersTextAsText(t *testing.T) {
 		"### `` a|b`<i>\"@x� ``\n\n- create `a.b[\"*x*\"]`\n"
 	if diff := cmp.Diff(want, sample().Markdown()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// Users' tools read the file, so the sample may gain fields, and nothing in it may change.
+func TestWritesTheFirstVersion(t *testing.T) {
+	plans := append(sample(),
+		NewUnit("unread", report.Succeeded, nil, nil), NewUnit("after", report.EarlyExit, nil, nil), NewUnit("off", report.Excluded, nil, nil))
+	path := filepath.Join(t.TempDir(), "summary.json")
+	if err := plans.Write(path); err != nil {
+		t.Fatal(err)
+	}
+	got, _ := os.ReadFile(path)
+	want, err := os.ReadFile("testdata/v1.json")
+	if diff := cmp.Diff(string(want), string(got)); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
 	}
 }

@@ -36,3 +36,29 @@ func TestFormats(t *testing.T) {
 		}
 	}
 }
+
+// The formats are Terragrunt's, and have no room for a version of their own. Users' tools read them, so the samples never change.
+func TestWritesTheSamples(t *testing.T) {
+	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	entries := []Entry{
+		{Name: "vpc", Result: Succeeded, Ref: "main", Cmd: "plan", Args: []string{"-lock=false", "-no-color"}},
+		{Name: "db", Result: Succeeded, Reason: RetrySucceeded, Cause: "flaky"},
+		{Name: "dns", Result: Succeeded, Reason: ErrorIgnored, Cause: "harmless"},
+		{Name: "app", Result: Failed, Reason: RunError, Cause: "it broke"},
+		{Name: "web", Result: EarlyExit, Reason: AncestorError, Cause: "app"},
+		{Name: "old", Result: Excluded, Reason: ExcludeBlock},
+	}
+	for i := range entries {
+		entries[i].Started, entries[i].Ended = at, at.Add(time.Minute)
+	}
+	for _, name := range []string{"v1.csv", "v1.json"} {
+		path := filepath.Join(t.TempDir(), name)
+		if err := (Files{Report: path}).Write(entries); err != nil {
+			t.Fatal(err)
+		}
+		got, _ := os.ReadFile(path)
+		if want, err := os.ReadFile(filepath.Join("testdata", name)); err != nil || string(got) != string(want) {
+			t.Errorf("%s: %v\n%s", name, err, got)
+		}
+	}
+}
