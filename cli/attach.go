@@ -65,9 +65,9 @@ func (inv *invocation) attach(ctx context.Context, args []string) error {
 func (inv *invocation) takeOver(run *temporal.Run) (stack.Saving, error) {
 	inv.argv = run.Settings.Argv
 	flags := slices.DeleteFunc(slices.Clone(run.Settings.Flags), func(f temporal.Flag) bool {
-		return f.Name != "fail-on-deferred" && f.Name != "review"
+		return !slices.Contains([]string{"fail-on-deferred", "review", "filter", "filter-affected"}, f.Name)
 	})
-	if err := adopt(inv.queue.options(), flags); err != nil {
+	if err := adopt(inv.runOptions(), flags); err != nil {
 		return stack.Saving{}, err
 	}
 	saving := stack.Saving{Plans: inv.path(inv.queue.outDir), JSON: inv.path(inv.queue.jsonOutDir)}

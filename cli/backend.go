@@ -9,132 +9,79 @@ import (
 
 	"furrow/config"
 	"furrow/internal/backend"
-	"furrow/internal/creds"
-	"furrow/internal/fspath"
-	"furrow/internal/tfmodule"
+	"furrow/internal/remotestate"
 )
 
 func backendCommand(inv *invocation) *command {
 	var force, wholeBucket bool
-	shared := slices.Concat(inv.unitOptions(), inv.backend.options())
-	many := slices.Concat(only(inv.queue.options(), "all", "fail-fast"), inv.filters.options())
-	forced := []option{{name: "force", value: boolean(&force), usage: "Go on even if the bucket keeps no old versions"}}
+	forced := option{name: "force", value: boolean(&force), usage: "Go on even if the bucket keeps no old versions"}
+	forOne := func() []option { return slices.Concat(inv.unitOptions(), inv.backend.options()) }
+	forMany := func() []option {
+		return slices.Concat(only(inv.queue.options(), "all", "fail-fast"), inv.filters.options(), forOne())
+	}
 	return &command{
 		name: "backend", usage: "Create, move and delete remote state",
 		subcommands: []*command{{
-			name: "bootstrap", usage: "Create the state bucket and lock table",
-			options: slices.Concat(many, shared),
+			name: "bootstrap", usage: "Create the state bucket and lock table", shared: forMany,
 			action: func(ctx context.Context, _ []string) error {
-				return inv.eachBackend(ctx, func(s *services, ref backend.Ref) error {
-					return s.states.Bootstrap(ctx, ref, inv.backendPolicy(false))
-				})
+				s := inv.servicesFor("backend")
+				return inv.eachBackend(ctx, s, inv.stateManager(s, false).Bootstrap)
 			},
 		}, {
-			name: "delete", usage: "Delete a unit's state",
-			options: slices.Concat(forced, []option{
-				{name: "bucket", value: boolean(&wholeBucket), hidden: true, usage: "Delete the whole bucket"},
-			}, many, shared),
+			name: "delete", usage: "Delete a unit's state", shared: forMany,
+			options: []option{forced, {name: "bucket", value: boolean(&wholeBucket), hidden: true,
+				usage: "Refused: other units may keep their state in the same bucket"}},
 			action: func(ctx context.Context, _ []string) error {
 				if wholeBucket {
 					return errors.New("--bucket is not supported: other units may keep their state in the same bucket")
 				}
-				return inv.eachBackend(ctx, func(s *services, ref backend.Ref) error {
-					if err := checkWorkspaceNamed(ref); err != nil {
-						return err
-					}
-					return s.states.Delete(ctx, ref, inv.backendPolicy(force))
-				})
+				s := inv.servicesFor("backend")
+				return inv.eachBackend(ctx, s, inv.stateManager(s, force).Delete)
 			},
 		}, {
 			name: "migrate", args: "FROM TO", usage: "Move the state of one unit to another",
-			options: slices.Concat(forced, shared),
-			action:  func(ctx context.Context, args []string) error { return inv.migrateState(ctx, args, force) },
+			options: []option{forced}, shared: forOne,
+			action: func(ctx context.Context, args []string) error { return inv.migrateState(ctx, args, force) },
 		}},
 	}
 }
 
-func (inv *invocation) backendPolicy(force bool) backend.Policy {
-	return backend.Policy{Require: inv.backend.requireBootstrap, NoUpdate: inv.backend.noUpdate, Force: force, Confirm: inv.console.Confirm}
-}
-
-// checkWorkspaceNamed keeps a choice that only a working directory remembers from deciding which state is removed.
-// Terragrunt would take the default workspace, and the destination of a move has not made that choice.
-func checkWorkspaceNamed(ref backend.Ref) error {
-	if ref.Env["TF_WORKSPACE"] == "" && ref.Workspace != "" && ref.Workspace != "default" {
-		return fmt.Errorf("the workspace %s is selected; say which state is meant with TF_WORKSPACE=%[1]s or TF_WORKSPACE=default", ref.Workspace)
+func (inv *invocation) stateManager(s *services, force bool) remotestate.Manager {
+	return remotestate.Manager{
+		Runner: s.runner, Backends: s.states, Broker: s.broker, Env: inv.env, WorkDir: inv.workDir, DownloadDir: inv.downloadDir(),
+		Policy: backend.Policy{Require: inv.backend.requireBootstrap, NoUpdate: inv.backend.noUpdate, Force: force, Confirm: inv.console.Confirm},
 	}
-	return nil
 }
 
-// eachBackend acts on every selected unit whose remote_state is one that furrow manages.
-func (inv *invocation) eachBackend(ctx context.Context, act func(*services, backend.Ref) error) error {
-	s := inv.servicesFor("backend")
-	failed := false
+// eachBackend acts on every selected unit. One whose backend furrow does not manage is no failure.
+func (inv *invocation) eachBackend(ctx context.Context, s *services, act func(context.Context, *config.Unit) error) error {
 	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
-		if failed && inv.queue.failFast {
-			return nil
+		err := act(ctx, u)
+		if _, unmanaged := errors.AsType[*remotestate.UnmanagedError](err); unmanaged {
+			inv.log.Warn(fmt.Sprintf("Nothing done for %s: %v", inv.shortPath(u.Dir), err))
+		} else if err != nil && !errors.Is(err, backend.ErrDeclined) {
+			return fmt.Errorf("%s: %w", u.Dir, err)
 		}
-		ref, err := inv.backendRef(ctx, s, u)
-		switch {
-		case err != nil:
-		case backend.Manages(ref.Backend):
-			err = act(s, ref)
-		case ref.Backend == "":
-			inv.log.Warn(fmt.Sprintf("Nothing done for %s: it has no remote_state", inv.shortPath(u.Dir)))
-		default:
-			inv.log.Warn(fmt.Sprintf("Nothing done for %s: its backend is %s, and this command manages s3 and gcs", inv.shortPath(u.Dir), ref.Backend))
-		}
-		if err == nil || errors.Is(err, backend.ErrDeclined) {
-			return nil
-		}
-		failed = true
-		return fmt.Errorf("%s: %w", u.Dir, err)
+		return nil
 	})
 }
 
-// backendRef names a unit's state without downloading its source. It has no Backend for a unit with no remote_state.
-func (inv *invocation) backendRef(ctx context.Context, s *services, u *config.Unit) (backend.Ref, error) {
-	cfg, err := stateConfig(ctx, s, u)
-	if err != nil {
-		return backend.Ref{}, err
+func (inv *invocation) migrateState(ctx context.Context, paths []string, force bool) error {
+	if len(paths) != 2 {
+		return fmt.Errorf("name two units, as in %s backend migrate old-unit new-unit", programName)
 	}
-	env, err := s.broker.Provided(ctx, u.Dir, inv.env)
-	if err != nil {
-		return backend.Ref{}, err
+	s := inv.servicesFor("backend")
+	from, fromErr := s.loader.Unit(inv.path(paths[0]))
+	to, toErr := s.loader.Unit(inv.path(paths[1]))
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return err
 	}
-	state := cmp.Or(cfg.RemoteState, &config.RemoteState{})
-	if backend.Manages(state.Backend) {
-		if env, err = s.broker.Assume(ctx, env, creds.Role(cfg.Role)); err != nil {
-			return backend.Ref{}, err
-		}
+	kept, err := inv.stateManager(s, force).Migrate(ctx, from, to, inv.backend.bootstrap)
+	switch {
+	case !kept && errors.Is(err, backend.ErrDeclined):
+		return exitDeclined
+	case kept && err == nil:
+		inv.log.Info(fmt.Sprintf("Copied the state of %s to %s. The original is still there: retire that unit without destroying it.", paths[0], paths[1]))
 	}
-	for _, extra := range cfg.Terraform.ExtraArguments {
-		if slices.Contains(extra.Commands, "init") { // That is the command with which the engine meets the backend.
-			env = env.With(extra.EnvVars)
-		}
-	}
-	workDir, err := inv.workDir(u.Dir, cfg.Terraform.Source, cmp.Or(inv.downloadDir(), cfg.DownloadDir))
-	ref := backend.Ref{
-		Backend: state.Backend, Config: state.Config, Dir: u.Dir, Env: env,
-		Workspace: tfmodule.Root{Dir: workDir, Env: env}.Workspace(),
-	}
-	if fspath.IsDir(workDir) {
-		ref.Dir = workDir
-	}
-	return ref, err
-}
-
-// stateConfig evaluates only what locates a unit's state, unless that needs outputs, which a new stack does not have.
-func stateConfig(ctx context.Context, s *services, u *config.Unit) (*config.Config, error) {
-	state, stateErr := u.RemoteState(ctx)
-	settings, settingsErr := u.Settings(ctx)
-	terraform, terraformErr := u.Terraform(ctx)
-	if errors.Is(terraformErr, config.ErrNeedsOutputs) { // As a rule only its hooks or variables do.
-		terraform.Source, terraformErr = u.Source(ctx)
-	}
-	err := cmp.Or(stateErr, settingsErr, terraformErr)
-	if errors.Is(err, config.ErrNeedsOutputs) {
-		return u.Resolve(ctx, s.runner, config.MocksWhenEmpty)
-	}
-	return &config.Config{Settings: settings, Terraform: terraform, RemoteState: state}, err
+	return err
 }

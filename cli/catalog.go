@@ -1,18 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 
-	"furrow/config"
 	"furrow/internal/catalog"
 	"furrow/internal/console"
-	"furrow/internal/source"
 )
 
 func catalogCommand(inv *invocation) *command {
@@ -27,7 +20,7 @@ func catalogCommand(inv *invocation) *command {
 		}),
 		action: func(ctx context.Context, repositories []string) error {
 			s := inv.servicesFor("catalog")
-			settings, err := inv.catalogBlock(ctx, s, flags.rootFileName)
+			settings, err := catalog.NearestBlock(ctx, s.loader, inv.dir, flags.rootFileName)
 			if err != nil {
 				return err
 			}
@@ -72,43 +65,4 @@ func (inv *invocation) chooseModule(ctx context.Context, s *services, repositori
 		return nil, nil
 	}
 	return chosen, err
-}
-
-var catalogHeader = regexp.MustCompile(`(?m)^\W*catalog\s*\{`)
-
-// catalogBlock returns the nearest catalog block in or above the start directory, with sources that start there.
-func (inv *invocation) catalogBlock(ctx context.Context, s *services, rootFileName string) (config.Catalog, error) {
-	for dir := inv.dir; ; dir = filepath.Dir(dir) {
-		for _, name := range []string{cmp.Or(rootFileName, "root.hcl"), "terragrunt.hcl"} {
-			// Other files are left unevaluated: a root file may make sense only when a unit includes it.
-			if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil && catalogHeader.Match(text) {
-				if block, err := inv.readCatalog(ctx, s, filepath.Join(dir, name)); block != nil || err != nil {
-					return *cmp.Or(block, &config.Catalog{}), err
-				}
-			}
-		}
-		if dir == filepath.Dir(dir) {
-			return config.Catalog{}, nil
-		}
-	}
-}
-
-func (inv *invocation) readCatalog(ctx context.Context, s *services, file string) (*config.Catalog, error) {
-	unit, err := s.loader.Unit(file)
-	if err != nil {
-		return nil, err
-	}
-	shared, err := unit.Catalog(ctx)
-	if shared == nil {
-		return nil, err
-	}
-	block := *shared
-	block.URLs = slices.Clone(block.URLs)
-	for i, url := range block.URLs {
-		block.URLs[i] = source.Rebase(url, unit.Dir, inv.dir)
-	}
-	if block.DefaultTemplate != "" {
-		block.DefaultTemplate = source.Rebase(block.DefaultTemplate, unit.Dir, inv.dir)
-	}
-	return &block, err
 }

@@ -44,6 +44,7 @@ const (
 	inspectGroup  = "Inspect"
 	maintainGroup = "Write and maintain"
 	legacyGroup   = "Terragrunt 0.67"
+	aboutGroup    = "About furrow"
 )
 
 func rootCommand(inv *invocation) *command {
@@ -75,11 +76,10 @@ func rootCommand(inv *invocation) *command {
 				catalogCommand(inv),
 			),
 			listed(legacyGroup, legacyCommands(inv)...),
-			[]*command{versionCommand(inv)},
 		),
 	}
-	root.subcommands = append(root.subcommands, helpCommand(inv, root))
-	root.subcommands = append(root.subcommands, listed(maintainGroup, completionCommands(inv, root)...)...)
+	about := append([]*command{helpCommand(inv, root), versionCommand(inv)}, completionCommands(inv, root)...)
+	root.subcommands = append(root.subcommands, listed(aboutGroup, about...)...)
 	return root
 }
 

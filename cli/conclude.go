@@ -1,11 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -104,9 +103,13 @@ func (inv *invocation) repeatFailures(schedule *stack.Schedule, ledger *stack.Le
 	if len(skipped) > 0 {
 		fmt.Fprintf(&text, "These were skipped: %s\n", abridge(stack.Names(skipped)))
 	}
-	inv.writeRerun(&text, "To run the failed units again", ledger.Needed(failed))
+	offer := func(title string, units []*discovery.Component) {
+		fmt.Fprintf(&text, "%s:\n  %s\n", title, cmp.Or(inv.rerunCommand(schedule, ledger.Needed(units)),
+			"They are too many for a command line. --report-file lists them, and --filters-file takes one path a line."))
+	}
+	offer("To run the failed units again", failed)
 	if len(skipped) > 0 {
-		inv.writeRerun(&text, "To run the skipped ones too", ledger.Needed(slices.Concat(failed, skipped)))
+		offer("To run the skipped ones too", slices.Concat(failed, skipped))
 	}
 	inv.log.Error(strings.TrimSuffix(text.String(), "\n"))
 }
@@ -119,70 +122,4 @@ func abridge(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed], ", "), len(names)-mostNamed)
 	}
 	return strings.Join(names, ", ")
-}
-
-// writeRerun spells the command line as it was typed, with a selection of just these units.
-func (inv *invocation) writeRerun(w io.Writer, title string, units []*discovery.Component) {
-	line, err := scan(rootCommand(inv), inv.argv[1:])
-	// A path would select a unit of the checkout, not the one in a git filter's worktree.
-	if err != nil || len(units) > mostNamed || slices.ContainsFunc(units, func(c *discovery.Component) bool { return c.Ref != "" }) {
-		return
-	}
-	words := append([]string{inv.argv[0]}, line.path.names()[1:]...)
-	selects := []string{"filter", "filter-affected", "queue-include-dir", "queue-include-units-reading", "units-that-include", "queue-include-external"}
-	for _, u := range line.flags {
-		switch {
-		case slices.Contains(selects, u.option.name):
-		case u.option.name == "iam-assume-role-web-identity-token":
-			words = append(words, u.spelling+"="+report.Redacted)
-		case u.option.isSwitch() && u.text == "true":
-			words = append(words, u.spelling)
-		default:
-			words = append(words, u.spelling+"="+u.text)
-		}
-	}
-	if line.legacy() && !line.has("queue-strict-include") { // the 0.67 interface stays in force, as it decides where state is
-		words = append(words, "--terragrunt-strict-include")
-	}
-	for _, c := range units {
-		words = append(words, selector(c, line.legacy()))
-	}
-	if slices.ContainsFunc(line.rest, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
-		words = append(words, "--")
-	}
-	words = append(words, report.Redact(line.rest)...)
-	for i, word := range words {
-		words[i] = shellWord(word)
-	}
-	fmt.Fprintf(w, "%s:\n  %s\n", title, strings.Join(words, " "))
-}
-
-var (
-	globSpecial = regexp.MustCompile(`[*?\[\]{}\\]`)
-	plainPath   = regexp.MustCompile(`^[\w-]+(/[\w-]+)*$`)
-	plainWord   = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
-)
-
-// selector is the flag that selects one unit. Names are from the root of the search, as filters are.
-func selector(c *discovery.Component, legacy bool) string {
-	pattern := globSpecial.ReplaceAllString(c.Name, `\$0`)
-	switch {
-	case legacy:
-		return "--terragrunt-include-dir=" + pattern
-	case plainPath.MatchString(c.Name):
-		return "--filter=./" + c.Name
-	}
-	return "--filter={" + pattern + "}"
-}
-
-// shellWord quotes for a POSIX shell. What was redacted becomes an unset variable, so that the shell refuses the line as it is.
-func shellWord(word string) string {
-	word, redacted := strings.CutSuffix(word, report.Redacted)
-	if !plainWord.MatchString(word) || word == "" && !redacted {
-		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	if redacted {
-		return word + `"${REDACTED?}"`
-	}
-	return word
 }

@@ -89,7 +89,7 @@ func (inv *invocation) begin(line *commandLine) error {
 // traced runs a command's action, as the root span of a trace if the environment asks for one.
 func (inv *invocation) traced(ctx context.Context, path commandPath, args []string) error {
 	ctx, end, err := export.Start(ctx, export.Run{
-		Command: path.String(), Version: ownVersion(), Env: inv.env, Console: inv.console.Stdout, Log: inv.log,
+		Command: path[1:].String(), Version: ownVersion(), Env: inv.env, Console: inv.console.Stdout, Log: inv.log,
 	})
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ func findCommand(inv *invocation) *command {
 		}, f.options()),
 		shared: inv.readOnlyOptions,
 		action: func(ctx context.Context, _ []string) error {
-			inv.needs(f.format == "json", "without --json", "exclude", "include", "reading")
+			inv.needs(f.format == "json", "without --json", "dependencies", "exclude", "include", "reading")
 			found, err := inv.listing(ctx, "find", f)
 			if err != nil {
 				return err

@@ -21,7 +21,7 @@ func (f *globalFlags) options() []option {
 		{name: "working-dir", old: "working-dir", value: text(&f.workingDir, "DIR"),
 			usage: "Start in this directory instead of the current one"},
 		{name: "non-interactive", old: "non-interactive", value: boolean(&f.nonInteractive),
-			usage: "Answer yes to all of furrow's own questions"},
+			usage: "Ask nothing: answer yes to furrow's own questions, and leave out external dependencies that 0.67 would ask about"},
 		{name: "no-color", old: "no-color", value: boolean(&f.noColor),
 			usage: "Turn off colours, the engine's too. NO_COLOR does the same"},
 		{name: "compat", value: compatVersion(&f.compat),

@@ -36,7 +36,7 @@ func (f *sourceFlags) options() []option {
 	const ownStore = "furrow keeps fetched sources in a store of its own"
 	return under("Source", []option{
 		{name: "source", old: "source", value: text(&f.override, "SOURCE"),
-			usage: "Use this in place of terraform.source; with --all, in place of its part before //"},
+			usage: "Use this in place of terraform.source; for dependencies and with --all, in place of its part before //"},
 		{name: "source-map", old: "source-map", value: pairs(&f.replace, "OLD=NEW", cutSourceMap),
 			usage: "Replace every source that has this root"},
 		{name: "source-update", old: "source-update", value: boolean(&f.update),
@@ -166,7 +166,7 @@ func (f *providerFlags) options() []option {
 		{name: "no-auto-provider-cache-dir", value: boolean(&f.noAuto),
 			usage: "Let each unit install its own providers"},
 		{name: "provider-cache", old: "provider-cache", value: boolean(&f.share),
-			usage: "Share providers even with --no-auto-provider-cache-dir"},
+			usage: "Share providers with any engine, and even with --no-auto-provider-cache-dir. Without it only OpenTofu 1.10 and later do"},
 	}
 	for _, setting := range []string{"hostname", "port", "token", "registry-names"} {
 		name := "provider-cache-" + setting
@@ -185,7 +185,7 @@ func (f *backendFlags) options() []option {
 		{name: "backend-bootstrap", value: boolean(&f.bootstrap),
 			usage: "Create the state bucket and lock table if they are missing"},
 		{name: "backend-require-bootstrap", old: "fail-on-state-bucket-creation", value: boolean(&f.requireBootstrap),
-			usage: "Fail if the state bucket is missing"},
+			usage: "Fail on a missing state bucket, where --backend-bootstrap or the 0.67 interface would create it"},
 		{name: "disable-bucket-update", old: "disable-bucket-update", value: boolean(&f.noUpdate),
 			usage: "Never change the settings of an existing state bucket"},
 	}...)

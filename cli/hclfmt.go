@@ -132,7 +132,7 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 	}
 	for _, text := range inv.filters.queries {
 		if query, err := filter.Parse(text); err == nil && needsUnits(query) {
-			return nil, fmt.Errorf("hcl format can filter files by name and path only, not by %q", text)
+			return nil, fmt.Errorf("hcl format can filter files by path only, as in ./prod/**, and not by %q", text)
 		}
 	}
 	filters, err := filter.Load(inv.dir, inv.filters.queries, filter.Aliases{
@@ -142,14 +142,18 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 		return nil, err
 	}
 	paths, err := hclfmt.Find(inv.dir, f.excluded)
-	return slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(inv.dir, filter.Place{Path: path}) }), err
+	found := len(paths)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(inv.dir, filter.Place{Path: path}) })
+	if found > 0 && len(paths) == 0 {
+		inv.log.Warn("The filters leave no file. Here they match the paths of files, as ./app/** does.")
+	}
+	return paths, err
 }
 
-// needsUnits reports whether a query can only be answered by evaluating configurations.
+// needsUnits reports whether a query is about units, and so means nothing for a file.
 func needsUnits(query filter.Query) bool {
 	return slices.ContainsFunc(query, func(term filter.Term) bool {
-		_, byPlace := term.MatchesPlace("", filter.Place{})
-		return !byPlace || term.Dependents.On || term.Dependencies.On
+		return term.Kind != filter.Path || term.Dependents.On || term.Dependencies.On
 	})
 }
 

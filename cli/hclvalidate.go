@@ -6,15 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/config"
-	"furrow/internal/hclfile"
-	"furrow/internal/tfmodule"
+	"furrow/internal/validate"
 )
 
 // validateFlags are those of hcl validate.
@@ -50,6 +47,30 @@ func validateCommand(inv *invocation) *command {
 	}
 }
 
+func validateInputsCommand(inv *invocation) *command {
+	var f validateFlags
+	return &command{
+		name: "validate-inputs", usage: "Use hcl validate --inputs",
+		options: only(f.options(), "strict"), shared: inv.inspectOptions,
+		action: func(ctx context.Context, _ []string) error {
+			s := inv.servicesFor("validate-inputs")
+			checker := inv.checker(s, f)
+			var diags hcl.Diagnostics
+			err := inv.eachUnit(ctx, s, func(u *config.Unit) error {
+				diags = append(diags, checker.Inputs(ctx, u)...)
+				return nil
+			})
+			return errors.Join(err, inv.showDiagnostics(diags, f))
+		},
+	}
+}
+
+func (inv *invocation) checker(s *services, f validateFlags) validate.Checker {
+	return validate.Checker{
+		Loader: s.loader, Runner: s.runner, Console: inv.console, Many: inv.many(), CompareInputs: f.inputs, Strict: f.strict,
+	}
+}
+
 func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 	if f.strict && !f.inputs {
 		return errors.New("--strict judges inputs: add --inputs")
@@ -60,96 +81,29 @@ func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 	if err != nil {
 		return err
 	}
-	found := make([]hcl.Diagnostics, len(paths))
-	inv.inParallel(ctx, len(paths), func(i int) { found[i] = inv.validateFile(ctx, s, paths[i], f) })
+	checker, found := inv.checker(s, f), make([]hcl.Diagnostics, len(paths))
+	inv.inParallel(ctx, len(paths), func(i int) { found[i] = checker.File(ctx, paths[i]) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return inv.showDiagnostics(slices.Concat(found...), f)
 }
 
-func (inv *invocation) validateFile(ctx context.Context, s *services, path string, f validateFlags) hcl.Diagnostics {
-	if filepath.Base(path) == config.StackFile {
-		_, err := s.loader.Stack(ctx, path)
-		return diagnosticsOf(path, err)
-	}
-	u, err := s.loader.Unit(path)
-	if err == nil {
-		_, err = u.Validate(ctx)
-	}
-	diags := append(diagnosticsOf(path, err), templateSyntax(filepath.Dir(path))...)
-	if f.inputs && !diags.HasErrors() {
-		return inv.checkInputs(ctx, s, u, f.strict)
-	}
-	return diags
-}
-
-func templateSyntax(dir string) hcl.Diagnostics {
-	names, err := tfmodule.TemplateNames(dir)
-	all := diagnosticsOf(dir, err)
-	for _, name := range names {
-		_, diags := hclfile.ParseFile(filepath.Join(dir, name))
-		all = append(all, diags...)
-	}
-	return all
-}
-
-// diagnosticsOf gives every mistake in err a file: path, if it has no other.
-func diagnosticsOf(path string, err error) hcl.Diagnostics {
-	if err == nil {
-		return nil
-	}
-	mistakes, ok := errors.AsType[*hclfile.Error](err)
-	if !ok {
-		return hclfile.Errorf(hcl.Range{Filename: path}, "Invalid configuration", "%v", err)
-	}
-	var diags hcl.Diagnostics
-	for _, diag := range mistakes.Diags {
-		// Without its expression a diagnostic is printed without the values of variables, which may be secrets.
-		diags = append(diags, &hcl.Diagnostic{
-			Severity: diag.Severity, Summary: diag.Summary, Detail: diag.Detail,
-			Subject: cmp.Or(diag.Subject, &hcl.Range{Filename: path}),
-		})
-	}
-	return diags
-}
-
-// showDiagnostics prints each mistake once, however many units include the file that has it.
-func (inv *invocation) showDiagnostics(diags hcl.Diagnostics, f validateFlags) error {
-	seen, failures := map[string]bool{}, 0
-	reports, paths := []hclfile.Report{}, []string{}
-	for _, diag := range diags {
-		if key := hclfile.Describe(diag); !seen[key] {
-			seen[key] = true
-			reports = append(reports, hclfile.NewReport(diag))
-			if diag.Severity == hcl.DiagError {
-				failures, paths = failures+1, append(paths, diag.Subject.Filename)
-			}
-		}
-	}
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	if err := inv.printReports(reports, paths, f); err != nil || failures == 0 {
-		return err
-	}
-	return fmt.Errorf("mistakes found: %d, in %s", failures, strings.Join(paths, ", "))
-}
-
-func (inv *invocation) printReports(reports []hclfile.Report, paths []string, f validateFlags) error {
-	out := inv.console.Stdout
+func (inv *invocation) showDiagnostics(diags hcl.Diagnostics, f validateFlags) (err error) {
+	findings, out := validate.Summarize(diags), inv.console.Stdout
 	switch {
 	case f.json && f.onlyPaths:
-		return json.NewEncoder(out).Encode(paths)
+		err = json.NewEncoder(out).Encode(findings.Paths)
 	case f.json:
-		return json.NewEncoder(out).Encode(reports)
+		err = json.NewEncoder(out).Encode(findings.Reports)
 	case f.onlyPaths:
-		for _, path := range paths {
+		for _, path := range findings.Paths {
 			fmt.Fprintln(out, path)
 		}
 	default:
-		for _, report := range reports {
-			fmt.Fprintln(out, report.Text(inv.shortPath(report.Range.Filename)))
+		for _, mistake := range findings.Reports {
+			fmt.Fprintln(out, mistake.Text(inv.shortPath(mistake.Range.Filename)))
 		}
 	}
-	return nil
+	return cmp.Or(err, findings.Err())
 }

@@ -16,7 +16,7 @@ const (
 
 func helpCommand(inv *invocation, root *command) *command {
 	return &command{
-		name: "help", args: "[COMMAND]", usage: "Show the help of a command", hidden: true,
+		name: "help", args: "[COMMAND]", usage: "Show the help of a command",
 		action: func(_ context.Context, args []string) error {
 			path, rest := locate(root, args)
 			if len(rest) > 0 {

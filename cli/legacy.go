@@ -73,9 +73,10 @@ func providerPatchCommand() *command {
 
 func graphCommand(inv *invocation) *command {
 	c := inv.manyUnitsCommand("graph", "Use run --graph", &inv.queue.graph)
+	c.details = "With no command after it, this is the engine's own graph."
 	runGraph := c.action
 	c.action = func(ctx context.Context, args []string) error {
-		if engine.ParseArgs(args).Command() == "" { // with no command after it, it is the engine's own
+		if engine.ParseArgs(args).Command() == "" {
 			return inv.runEngine(ctx, append([]string{"graph"}, args...))
 		}
 		return runGraph(ctx, args)

@@ -22,6 +22,7 @@ func listCommand(inv *invocation) *command {
 		}, f.options()...)...),
 		shared: inv.readOnlyOptions,
 		action: func(ctx context.Context, _ []string) error {
+			inv.needs(f.format == "long" || f.format == "dot", "without --long or --format dot", "dependencies")
 			found, err := inv.listing(ctx, "list", f)
 			if err != nil {
 				return err

@@ -32,6 +32,9 @@ func (l *commandLine) unknownFlag(arg, name string) error {
 	if strings.Contains(l.path.last().args, "--") && !l.path.last().forwards {
 		advice = fmt.Sprintf("Flags for another program go after --: %s %s", l.path, l.path.last().args)
 	}
+	if strings.HasSuffix(name, "install-autocomplete") {
+		advice = fmt.Sprintf("For completion in a shell, see %s completion --help", programName)
+	}
 	spelling, _, _ := strings.Cut(arg, "=") // its value may be a secret
 	return fmt.Errorf("%s has no flag %s.%s %s", l.path, spelling, didYouMean("--", name, names), advice)
 }

@@ -30,7 +30,11 @@ const referenceIntro = `# Commands
 
 Flags may stand anywhere before ~--~. A flag beats its variable, and the variable of a repeatable flag is separated by
 commas. Relative paths start at the start directory: ~--working-dir~, or else the current one. The "0.67" column gives
-the name that follows ~--terragrunt-~; see [Switching](switching.md).
+the name that follows ~--terragrunt-~; see [Switching](switching.md). A flag that cannot work where it is given is named in
+a warning.
+
+"The engine" is OpenTofu or Terraform. "The 0.67 interface" is in force when a command line has a ~--terragrunt-*~ flag,
+a command that only Terragrunt 0.67 has, or ~--compat 0.67~; furrow then behaves as that release does.
 
 | Exit code | Meaning |
 |---|---|
@@ -72,12 +76,14 @@ func reference() string {
 	var page strings.Builder
 	page.WriteString(strings.ReplaceAll(referenceIntro, "~", "`"))
 	var shared []*option
-	var forwarded []string
+	var shortcuts, forwarded []string
 	var old []commandPath
 	commandPath{root}.walk(func(path commandPath) {
 		c := path.last()
 		switch {
 		case c.action == nil || strings.HasPrefix(c.name, "__"):
+		case c.group == shortcutGroup && !c.legacy:
+			shortcuts = append(shortcuts, c.name)
 		case c.group == shortcutGroup:
 			forwarded = append(forwarded, c.name)
 		case c.legacy && len(path) == 2:
@@ -91,11 +97,15 @@ func reference() string {
 			}
 		}
 	})
-	page.WriteString("\n## Engine commands without run\n\nThese take the flags of `run`, and pass all others to the engine:\n")
-	fmt.Fprintf(&page, "`%s`", strings.Join(forwarded, "`, `"))
+	page.WriteString("\n## Engine commands without run\n\nThese shortcuts take the flags of `run`, and pass all others to the engine:\n")
+	fmt.Fprintf(&page, "`%s`.\n\nSo do these, which also turn on the 0.67 interface:\n`%s`", strings.Join(shortcuts, "`, `"), strings.Join(forwarded, "`, `"))
 	page.WriteString(".\n\n## Commands of Terragrunt 0.67\n\n| Command | Note |\n|---|---|\n")
 	for _, path := range old {
-		fmt.Fprintf(&page, "| `%s` | %s |\n", path.last().name, path.last().usage)
+		note := path.last().usage
+		if c := path.last(); c.name == "graph" {
+			note += ". " + c.details
+		}
+		fmt.Fprintf(&page, "| `%s` | %s |\n", path.last().name, note)
 	}
 	for _, options := range grouped(shared, func(o *option) string { return o.group }) {
 		fmt.Fprintf(&page, "\n## Flags: %s\n", lowerFirst(options[0].group))

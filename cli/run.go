@@ -68,7 +68,7 @@ func shortcutCommands(inv *invocation) []*command {
 		if name == "graph" || name == "version" { // furrow has commands of these names
 			continue
 		}
-		c := inv.forwarder(name, "The same as run -- "+name, name)
+		c := inv.forwarder(name, "Use run -- "+name, name)
 		c.hidden, c.legacy, c.controls = true, true, []string{"default-commands", "cli-redesign"}
 		commands = append(commands, c)
 	}

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"furrow/config"
+	"furrow/internal/catalog"
 	"furrow/internal/fspath"
 	"furrow/internal/scaffold"
 	"furrow/internal/scaffold/boilerplate"
@@ -48,7 +46,7 @@ func scaffoldCommand(inv *invocation) *command {
 				return errors.New("scaffold takes the source of a module, and optionally that of a template; see scaffold --help")
 			}
 			s := inv.servicesFor("scaffold")
-			settings, err := inv.catalogBlock(ctx, s, flags.rootFileName)
+			settings, err := catalog.NearestBlock(ctx, s.loader, inv.dir, flags.rootFileName)
 			if err != nil {
 				return err
 			}
@@ -59,19 +57,9 @@ func scaffoldCommand(inv *invocation) *command {
 
 func (inv *invocation) scaffold(ctx context.Context, s *services, flags scaffoldFlags, settings config.Catalog, module, template string) error {
 	request := scaffold.Request{
-		Dir: inv.dir, OutputDir: inv.path(cmp.Or(flags.outputFolder, ".")), Module: module, Template: template,
-		DefaultTemplate: settings.DefaultTemplate, NoIncludeRoot: flags.noIncludeRoot, Values: boilerplate.Values{},
-	}
-	request.RootFileName = cmp.Or(flags.rootFileName, rootFileAbove(request.OutputDir))
-	for _, file := range flags.varFiles {
-		values, err := boilerplate.ReadValues(inv.path(file))
-		if err != nil {
-			return err
-		}
-		maps.Copy(request.Values, values)
-	}
-	for name, text := range flags.vars {
-		request.Values[name] = boilerplate.ParseValue(text)
+		Dir: inv.dir, OutputDir: fspath.From(inv.dir, flags.outputFolder), Log: inv.log,
+		Module: module, Template: template, DefaultTemplate: settings.DefaultTemplate,
+		RootFileName: flags.rootFileName, NoIncludeRoot: flags.noIncludeRoot, VarFiles: flags.varFiles, Vars: flags.vars,
 	}
 	written, err := scaffold.Run(ctx, s.fetcher, boilerplate.Renderer{
 		Person: inv.console, Env: inv.env, Output: inv.console.Stderr, NoDependencyPrompt: flags.noDependencyPrompt,
@@ -81,14 +69,4 @@ func (inv *invocation) scaffold(ctx context.Context, s *services, flags scaffold
 		inv.log.Info("Wrote " + file)
 	}
 	return err
-}
-
-// rootFileAbove returns the name of the file that a unit in dir should include.
-func rootFileAbove(dir string) string {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if fspath.Exists(filepath.Join(dir, "..", "root.hcl")) {
-			return "root.hcl"
-		}
-	}
-	return "terragrunt.hcl"
 }

@@ -26,7 +26,7 @@ type parsed struct {
 
 func parse(t interface{ Context() context.Context }, env proc.Env, args ...string) parsed {
 	var stdout, stderr strings.Builder
-	got := parsed{invocation: newInvocation([]string{programName}, env, streams{stdout: &stdout, stderr: &stderr})}
+	got := parsed{invocation: newInvocation(append([]string{programName}, args...), env, streams{stdout: &stdout, stderr: &stderr})}
 	root := rootCommand(got.invocation)
 	commandPath{root}.walk(func(path commandPath) {
 		if path.last().action != nil {
@@ -127,6 +127,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"run plan -out x":                     "go after --",
 		"find --jsno":                         "Did you mean --json?",
 		"plan --terragrunt-sorce x":           "Did you mean --terragrunt-source?",
+		"--install-autocomplete":              "see furrow completion --help",
 		"find here":                           `takes no arguments, but got "here"`,
 		"plan --source":                       "--source needs a value",
 		"run --filter -- plan":                "--filter needs a value",
@@ -141,7 +142,7 @@ func TestMistakesAreExplained(t *testing.T) {
 
 		"--strict-control deprecated-commands run-all plan":             "refuses the command run-all: use run --all",
 		"--strict-control legacy-all plan-all":                          "refuses the command plan-all",
-		"--strict-control default-commands workspace list":              "refuses the command workspace",
+		"--strict-control default-commands workspace list":              "refuses the command workspace: use run -- workspace",
 		"--strict-mode plan --terragrunt-tfpath x":                      "refuses --terragrunt-tfpath: use --tf-path",
 		"TERRAGRUNT_TFPATH=x TG_STRICT_MODE=true plan":                  "refuses TERRAGRUNT_TFPATH: use TG_TF_PATH",
 		"--strict-control deprecated-flags plan --units-that-include x": "refuses --units-that-include",
@@ -242,6 +243,12 @@ func TestVersion(t *testing.T) {
 		if code := Main(t.Context(), strings.Fields(line), nil, nil, &stdout, &stdout); code != 0 || stdout.String() != want {
 			t.Errorf("%s: exit %d, %q, want %q", line, code, &stdout, want)
 		}
+	}
+}
+
+func TestTraceIsNamedForItsCommand(t *testing.T) {
+	if p := parseLine(t, "TG_TELEMETRY_TRACE_EXPORTER=console hcl fmt"); !strings.Contains(p.stdout, `"Name":"furrow hcl format"`) {
+		t.Errorf("the trace is %s", p.stdout)
 	}
 }
 

@@ -45,7 +45,7 @@ var controls = []control{
 	{name: "output-all", refuses: "the command output-all", completed: true},
 	{name: "plan-all", refuses: "the command plan-all", completed: true},
 	{name: "require-explicit-bootstrap", refuses: "the 0.67 interface's creating state buckets unasked", completed: true},
-	{name: "skip-dependencies-inputs", inert: "furrow never reads a dependency's inputs", completed: true},
+	{name: "skip-dependencies-inputs", inert: "dependency.NAME.inputs works in the 0.67 interface only, and is read only where it is used", completed: true},
 	{name: "spin-up", refuses: "the command spin-up", completed: true},
 	{name: "tear-down", refuses: "the command tear-down", completed: true},
 	{name: "terragrunt-prefix-flags", refuses: "--terragrunt-* flags", completed: true},

@@ -88,7 +88,7 @@ func (inv *invocation) printVersion() {
 
 func versionCommand(inv *invocation) *command {
 	return &command{
-		name: "version", args: "[ENGINE FLAGS]", hidden: true, forwards: true, shared: inv.runOptions,
+		name: "version", args: "[ENGINE FLAGS]", forwards: true, shared: inv.runOptions,
 		usage: "Show furrow's version. With engine flags, or in the 0.67 interface, show the engine's",
 		action: func(ctx context.Context, args []string) error {
 			if inv.legacy || len(args) > 0 {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/source"
 	"furrow/internal/tfmodule"
 )
@@ -24,8 +25,7 @@ type Module struct {
 // The rules of ignoreFile, if it is named, follow the repository's.
 func Find(dir, repository, ignoreFile string) ([]Module, error) {
 	var ruleFiles []string
-	_, err := os.Stat(filepath.Join(dir, ignoreName))
-	everywhere := err == nil
+	everywhere := fspath.Exists(filepath.Join(dir, ignoreName))
 	if everywhere {
 		ruleFiles = append(ruleFiles, filepath.Join(dir, ignoreName))
 	}

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+
+	"furrow/internal/fspath"
 )
 
 // ErrNoAnswer means that a question was asked and the input ended.
@@ -26,7 +29,7 @@ func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
 
 // Confirm is Console.Confirm on behalf of the unit, whose waiting output is shown first.
 func (u *Unit) Confirm(ctx context.Context, question string) (bool, error) {
-	if name := relative(u.console.options.Dir, u.dir); name != "." && u.Interactive() {
+	if name := fspath.Relative(u.console.options.Dir, u.dir); name != "." && u.Interactive() {
 		question = "[" + name + "] " + question
 	}
 	return u.console.confirm(ctx, u.voice, u.Log.Info, question)
@@ -39,7 +42,8 @@ func (c *Console) confirm(ctx context.Context, v *voice, note func(string, ...an
 	}
 	text, err := c.ask(ctx, v, question+" (y/n) ")
 	if err != nil {
-		return false, fmt.Errorf("%s: %w", strings.TrimSuffix(question, "?"), err)
+		asked, _, _ := strings.Cut(question, "?") // what follows explains it, and has just been shown
+		return false, fmt.Errorf("%s: %w", asked, err)
 	}
 	text = strings.ToLower(text)
 	return text == "y" || text == "yes", nil
@@ -75,7 +79,8 @@ func (c *Console) ask(ctx context.Context, v *voice, prompt string) (string, err
 	case <-ctx.Done():
 		got.err = context.Cause(ctx)
 	}
-	if out := c.screen.out[stderrStream]; got.err == nil && out.terminal && IsTerminal(c.Stdin) {
+	keyboard, _ := c.Stdin.(*os.File)
+	if out := c.screen.out[stderrStream]; got.err == nil && out.terminal && IsTerminal(keyboard) {
 		v.change(func() { v.midLine = false; c.screen.moveCursor(out, false) }) // the terminal echoed the Enter key
 	} else {
 		v.say(piece{stream: stderrStream, text: []byte{'\n'}})

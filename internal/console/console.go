@@ -37,7 +37,7 @@ type Console struct {
 	started time.Time
 	screen  *screen
 	voice   *voice
-	colored [streams]bool
+	colored [streamCount]bool
 	asking  chan struct{} // holds a token while a question is open
 	answer  chan answer   // a read of stdin that an abandoned question left running; owned by the token's holder
 }
@@ -121,8 +121,5 @@ func (w rawWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// IsTerminal reports whether a stream, an io.Reader or io.Writer, is a terminal.
-func IsTerminal[S any](stream S) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
+// IsTerminal reports whether a file is a terminal. It may be nil.
+func IsTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }

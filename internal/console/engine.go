@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"furrow/internal/engine"
 )
 
 const (
@@ -22,29 +24,30 @@ const (
 //
 // Each line gets the log's prefix, unless it is meant for a program to read or the options ask for plain output.
 func (u *Unit) Engine(path string, args []string) (stdout, stderr io.WriteCloser) {
-	options := u.console.options
-	hasFlag := func(names ...string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool {
-			return strings.HasPrefix(arg, "-") && slices.Contains(names, strings.TrimLeft(arg, "-"))
-		})
-	}
-	command := ""
-	if i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); i >= 0 {
-		command = args[i]
-	}
-	document := slices.Contains([]string{"output", "state", "version", "graph"}, command) ||
-		hasFlag("json") && slices.Contains([]string{"show", "validate", "providers"}, command)
-	forPrograms := document || command == "console" || hasFlag("version", "help", "h")
-	plain := options.Disable || options.ForwardStdout || options.Format.name == "bare" || hasFlag("json") ||
+	options, call := u.console.options, engine.ParseArgs(args)
+	document := printsDocument(call)
+	forPrograms := document || call.Command() == "console" || slices.ContainsFunc([]string{"-version", "-help", "-h"}, call.Has)
+	plain := options.Disable || options.ForwardStdout || options.Format.name == "bare" || call.Has("-json") ||
 		forPrograms && options.Format.name != "json"
 	if !plain {
-		return u.prefixed(stdoutStream, LevelStdout, path, args), u.prefixed(stderrStream, LevelStderr, path, args)
+		return u.prefixed(stdoutStream, levelStdout, path, args), u.prefixed(stderrStream, levelStderr, path, args)
 	}
 	release := func() {}
 	if document { // documents of several units follow one another whole
 		release = u.voice.hold()
 	}
 	return plainWriter{rawWriter{u.voice, stdoutStream}, release}, plainWriter{rawWriter{u.voice, stderrStream}, func() {}}
+}
+
+// printsDocument reports whether all that a call prints is one text, which is of no use in pieces.
+func printsDocument(call engine.Args) bool {
+	switch call.Command() {
+	case "output", "state", "version", "graph":
+		return true
+	case "show", "validate", "providers":
+		return call.Has("-json")
+	}
+	return false
 }
 
 // Aside returns a writer that logs each line at info level. It is for the standard output of an engine call that the

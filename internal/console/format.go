@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -155,4 +156,61 @@ func (f *Format) message() (*part, bool) {
 	}
 	last := &f.parts[len(f.parts)-1]
 	return last, last.name == "msg" && last.width == 0 && last.prefix+last.suffix+last.content == ""
+}
+
+// maxWidth bounds the width option, so that a slip of the finger cannot ask for gigabytes of padding.
+const maxWidth = 10000
+
+func (p *part) set(key, value string) error {
+	choose := func(into *string, choices ...string) error {
+		if !slices.Contains(choices, value) {
+			return fmt.Errorf("option %s cannot be %q: use %s", key, value, strings.Join(choices, ", "))
+		}
+		*into = value
+		return nil
+	}
+	switch key {
+	case "content":
+		p.content = value
+	case "prefix":
+		p.prefix = value
+	case "suffix":
+		p.suffix = value
+	case "case":
+		return choose(&p.letterCase, "upper", "lower", "capitalize")
+	case "align":
+		return choose(&p.align, "left", "center", "right")
+	case "escape":
+		p.escape = true
+		return choose(new(string), "json")
+	case "width":
+		width, err := strconv.Atoi(value)
+		if err != nil || width < 0 || width > maxWidth {
+			return fmt.Errorf("option width cannot be %q: use a number up to %d", value, maxWidth)
+		}
+		p.width = width
+	case "color":
+		color, err := parseColor(value)
+		p.color = color
+		return err
+	default:
+		return p.setOwn(key, value, choose)
+	}
+	return nil
+}
+
+// setOwn sets an option that only some placeholders have.
+func (p *part) setOwn(key, value string, choose func(*string, ...string) error) error {
+	switch p.name + " " + key {
+	case "time format":
+		p.format = value
+		return nil
+	case "level format":
+		return choose(&p.format, "full", "short", "tiny")
+	case "tf-command-args format":
+		return choose(&p.format, "json")
+	case "prefix path", "tf-path path", "msg path":
+		return choose(&p.path, "relative", "short-relative", "short", "filename", "dir")
+	}
+	return fmt.Errorf("%%%s has no option %q", p.name, key)
 }

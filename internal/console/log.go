@@ -8,14 +8,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"furrow/internal/fspath"
 )
 
 // The levels that Terragrunt has and slog lacks. The engine's output ranks above errors, so it survives
 // --log-level error.
 const (
 	LevelTrace  = slog.Level(-8)
-	LevelStdout = slog.Level(12)
-	LevelStderr = slog.Level(16)
+	levelStdout = slog.Level(12)
+	levelStderr = slog.Level(16)
 )
 
 type levelStyle struct {
@@ -26,8 +28,8 @@ type levelStyle struct {
 
 // levels is sorted, quietest first.
 var levels = []levelStyle{
-	{LevelStderr, "stderr", "std", "s", "31"},
-	{LevelStdout, "stdout", "std", "s", "37"},
+	{levelStderr, "stderr", "std", "s", "31"},
+	{levelStdout, "stdout", "std", "s", "37"},
 	{slog.LevelError, "error", "err", "e", "31"},
 	{slog.LevelWarn, "warn", "wrn", "w", "33"},
 	{slog.LevelInfo, "info", "inf", "i", "32"},
@@ -145,7 +147,7 @@ type entry struct {
 func (c *Console) entry(level slog.Level, dir string, to stream) entry {
 	now := time.Now()
 	return entry{
-		time: now, elapsed: now.Sub(c.started), level: level, dir: dir, name: relative(c.options.Dir, dir),
+		time: now, elapsed: now.Sub(c.started), level: level, dir: dir, name: fspath.Relative(c.options.Dir, dir),
 		startDir: c.options.Dir, absPaths: c.options.AbsPaths, color: c.colored[to],
 	}
 }

@@ -16,7 +16,7 @@ const (
 	Succeeded Outcome = iota
 	Failed
 	Skipped
-	outcomes
+	outcomeCount
 )
 
 // tick is how often the status line is brought up to date, and how long a hidden prompt may stay hidden.
@@ -33,7 +33,7 @@ type Progress struct {
 
 	// The screen's lock guards these.
 	running []string
-	ended   [outcomes]int
+	ended   [outcomeCount]int
 }
 
 // Progress begins to follow a run of total units. The caller must close it.

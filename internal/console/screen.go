@@ -15,7 +15,7 @@ type stream byte
 const (
 	stdoutStream stream = iota
 	stderrStream
-	streams
+	streamCount
 )
 
 // piece is one write.
@@ -55,7 +55,7 @@ func (o *outlet) width() int {
 // spooled, and shown in the order in which they began to wait.
 type screen struct {
 	mu      sync.Mutex // guards everything here and in every voice
-	out     [streams]*outlet
+	out     [streamCount]*outlet
 	floor   *voice
 	waiting []*voice
 	grouped bool // a unit keeps the floor until it finishes
@@ -75,8 +75,9 @@ type voice struct {
 
 func newScreen(stdout, stderr io.Writer) *screen {
 	s := &screen{}
-	for i, w := range [streams]io.Writer{stdout, stderr} {
-		s.out[i] = &outlet{w: w, terminal: IsTerminal(w) && enableEscapes(w)}
+	for i, w := range [streamCount]io.Writer{stdout, stderr} {
+		file, _ := w.(*os.File)
+		s.out[i] = &outlet{w: w, terminal: IsTerminal(file) && enableEscapes(file)}
 	}
 	return s
 }

@@ -9,11 +9,7 @@ import (
 )
 
 // enableEscapes prepares a terminal for ANSI escape sequences, and reports whether it understands them.
-func enableEscapes(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
+func enableEscapes(file *os.File) bool {
 	handle := windows.Handle(file.Fd())
 	var mode uint32
 	return windows.GetConsoleMode(handle, &mode) == nil &&

@@ -3,6 +3,7 @@ package scaffold
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -13,27 +14,38 @@ import (
 	"furrow/internal/scaffold/boilerplate"
 )
 
-// builtIn returns a terragrunt.hcl that sets the required inputs to placeholders and lists the others as comments.
-func builtIn(module string, values boilerplate.Values, required, optional []input) ([]byte, error) {
+// writeBuiltIn writes the unit for which there is no template.
+func (r Request) writeBuiltIn(out output, m module, values boilerplate.Values) error {
 	include, err := strconv.ParseBool(fmt.Sprint(values["EnableRootInclude"]))
 	if err != nil {
-		return nil, fmt.Errorf("the variable EnableRootInclude is %q; use true or false", fmt.Sprint(values["EnableRootInclude"]))
+		return fmt.Errorf("the variable EnableRootInclude is %q; use true or false", fmt.Sprint(values["EnableRootInclude"]))
 	}
-	var config bytes.Buffer
-	fmt.Fprintf(&config, "terraform {\nsource = %s\n}\n", literal(cty.StringVal(module)))
+	rootFile := ""
 	if include {
-		name := cty.StringVal(fmt.Sprint(values["RootFileName"]))
-		fmt.Fprintf(&config, "\ninclude \"root\" {\npath = find_in_parent_folders(%s)\n}\n", literal(name))
+		if rootFile = fmt.Sprint(values["RootFileName"]); !existsAbove(r.OutputDir, rootFile) {
+			r.Log.Warn(fmt.Sprintf("The unit includes %s, which no folder above it has. Create that file, or scaffold with --root-file-name or --no-include-root.", rootFile))
+		}
+	}
+	return out.write([]boilerplate.File{{Path: filepath.Join(r.OutputDir, "terragrunt.hcl"), Content: builtIn(m, rootFile), Mode: 0o644}})
+}
+
+// builtIn returns a terragrunt.hcl that sets the required inputs to placeholders and lists the others as comments.
+// It includes rootFile, unless that is empty.
+func builtIn(m module, rootFile string) []byte {
+	var config bytes.Buffer
+	fmt.Fprintf(&config, "terraform {\nsource = %s\n}\n", literal(cty.StringVal(m.source)))
+	if rootFile != "" {
+		fmt.Fprintf(&config, "\ninclude \"root\" {\npath = find_in_parent_folders(%s)\n}\n", literal(cty.StringVal(rootFile)))
 	}
 	var entries []string
-	for _, in := range required {
+	for _, in := range m.required {
 		entries = append(entries, in.about("Required")+in.key()+" = "+in.DefaultValuePlaceholder+" # TODO: set this\n")
 	}
-	for _, in := range optional {
+	for _, in := range m.optional {
 		entries = append(entries, in.about("Optional")+comment(in.key()+" = "+literal(shownDefault(in.variable))))
 	}
 	fmt.Fprintf(&config, "\ninputs = {\n%s}\n", strings.Join(entries, "\n"))
-	return config.Bytes(), nil
+	return config.Bytes()
 }
 
 func (in input) about(need string) string {

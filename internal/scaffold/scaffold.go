@@ -5,70 +5,114 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 
+	"furrow/internal/fspath"
+	"furrow/internal/proc"
 	"furrow/internal/scaffold/boilerplate"
 	"furrow/internal/source"
 )
 
 // A Request names a module and says what to make of it.
 type Request struct {
-	Dir       string // where relative sources start
+	Dir       string // where relative sources and VarFiles start
 	OutputDir string
 	Module    string
 	// The template is the first of Template, the module's .boilerplate folder, DefaultTemplate and the built-in one.
 	Template, DefaultTemplate string
 
-	RootFileName  string
+	RootFileName  string // empty: root.hcl if there is one above OutputDir, or else terragrunt.hcl
 	NoIncludeRoot bool
-	Values        boilerplate.Values // the user's, which win over the two above
+	// The template's variables. Each file beats the one before it and the two fields above, and Vars beat all.
+	VarFiles []string
+	Vars     map[string]string
+
+	Log *slog.Logger
 }
 
-// Run writes the unit and returns the paths of its files. It replaces no file that was there before.
+// Run writes the unit and returns the paths of its files, also after a failure. It replaces no file that was there before.
 // It sets the renderer's Fetch and Write.
 func Run(ctx context.Context, fetcher *source.Fetcher, renderer boilerplate.Renderer, r Request) ([]string, error) {
-	values := boilerplate.Values{"EnableRootInclude": !r.NoIncludeRoot, "RootFileName": r.RootFileName}
-	maps.Copy(values, r.Values)
-	pin, err := pinFor(values)
+	values, err := r.values()
 	if err != nil {
 		return nil, err
 	}
-	module, err := fetcher.Pin(ctx, r.Module, r.Dir, renderer.Env, pin)
+	m, err := r.fetchModule(ctx, fetcher, renderer.Env, values)
 	if err != nil {
 		return nil, err
 	}
-	moduleDir, err := fetcher.Fetch(ctx, module, r.Dir, renderer.Env)
-	if err != nil {
-		return nil, err
-	}
-	required, optional, err := readInputs(moduleDir)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the module: %w", err)
-	}
-	if !filepath.IsAbs(module) {
-		module = source.Rebase(module, r.Dir, r.OutputDir)
-	}
-
 	out := output{}
-	template := cmp.Or(r.Template, ownTemplate(moduleDir), r.DefaultTemplate)
+	template := cmp.Or(r.Template, m.ownTemplate(), r.DefaultTemplate)
 	if template == "" {
-		config, err := builtIn(module, values, required, optional)
-		if err != nil {
-			return nil, err
-		}
-		err = out.write([]boilerplate.File{{Path: filepath.Join(r.OutputDir, "terragrunt.hcl"), Content: config, Mode: 0o644}})
+		err := r.writeBuiltIn(out, m, values)
 		return out.paths(), err
 	}
 	templateDir, err := fetcher.Fetch(ctx, template, r.Dir, renderer.Env)
 	if err != nil {
 		return nil, err
 	}
-	values["sourceUrl"], values["requiredVariables"], values["optionalVariables"] = module, required, optional
+	values["sourceUrl"], values["requiredVariables"], values["optionalVariables"] = m.source, m.required, m.optional
 	renderer.Fetch, renderer.Write = fetcher.Fetch, out.write
 	err = renderer.Render(ctx, templateDir, r.OutputDir, values)
 	return out.paths(), err
+}
+
+func (r Request) values() (boilerplate.Values, error) {
+	rootFile := "terragrunt.hcl"
+	if existsAbove(r.OutputDir, "root.hcl") {
+		rootFile = "root.hcl"
+	}
+	values := boilerplate.Values{"EnableRootInclude": !r.NoIncludeRoot, "RootFileName": cmp.Or(r.RootFileName, rootFile)}
+	for _, file := range r.VarFiles {
+		read, err := boilerplate.ReadValues(fspath.From(r.Dir, file))
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(values, read)
+	}
+	for name, text := range r.Vars {
+		values[name] = boilerplate.ParseValue(text)
+	}
+	return values, nil
+}
+
+// existsAbove reports whether find_in_parent_folders(name) would succeed in dir.
+func existsAbove(dir, name string) bool {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if fspath.Exists(filepath.Join(filepath.Dir(dir), name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// module is what a unit is made for.
+type module struct {
+	source             string // with its version, as the new unit writes it
+	dir                string // where its files are now
+	required, optional []input
+}
+
+func (r Request) fetchModule(ctx context.Context, fetcher *source.Fetcher, env proc.Env, values boilerplate.Values) (m module, _ error) {
+	pin, err := pinFor(values)
+	if err != nil {
+		return m, err
+	}
+	if m.source, err = fetcher.Pin(ctx, r.Module, r.Dir, env, pin); err != nil {
+		return m, err
+	}
+	if m.dir, err = fetcher.Fetch(ctx, m.source, r.Dir, env); err != nil {
+		return m, err
+	}
+	if m.required, m.optional, err = readInputs(m.dir); err != nil {
+		return m, fmt.Errorf("cannot read the module: %w", err)
+	}
+	if !filepath.IsAbs(m.source) {
+		m.source = source.Rebase(m.source, r.Dir, r.OutputDir)
+	}
+	return m, nil
 }
 
 func pinFor(values boilerplate.Values) (source.Pin, error) {
@@ -89,10 +133,9 @@ func pinFor(values boilerplate.Values) (source.Pin, error) {
 	return pin, nil
 }
 
-func ownTemplate(moduleDir string) string {
-	dir := filepath.Join(moduleDir, ".boilerplate")
-	if _, err := os.Stat(dir); err != nil {
-		return ""
+func (m module) ownTemplate() string {
+	if dir := filepath.Join(m.dir, ".boilerplate"); fspath.Exists(dir) {
+		return dir
 	}
-	return dir
+	return ""
 }

@@ -72,8 +72,8 @@ func read(t *testing.T, dir string) files {
 func testEnv() proc.Env { return proc.Env{"PATH": os.Getenv("PATH"), "SET": "set"} }
 
 // scaffold renders the module's own template into the folder "out".
-func scaffold(t *testing.T, dir string, who *person, values boilerplate.Values) (files, error) {
-	request := Request{Dir: dir, OutputDir: filepath.Join(dir, "out"), Module: dir + "//module", RootFileName: "root.hcl", Values: values}
+func scaffold(t *testing.T, dir string, who *person, vars map[string]string) (files, error) {
+	request := Request{Dir: dir, OutputDir: filepath.Join(dir, "out"), Module: dir + "//module", RootFileName: "root.hcl", Vars: vars}
 	fetcher := source.NewFetcher(t.TempDir(), slog.New(slog.DiscardHandler))
 	_, err := Run(t.Context(), fetcher, boilerplate.Renderer{Person: who, Env: testEnv()}, request)
 	return read(t, request.OutputDir), err
@@ -124,7 +124,7 @@ root = "{{ .RootFileName }}"
 		"module/extra/boilerplate.yml": "variables: [{name: Own}, {name: Name}]",
 		"module/extra/x":               "{{ .Own }} {{ .Name }}",
 	})
-	got, err := scaffold(t, dir, &person{}, boilerplate.Values{"Name": "My App"})
+	got, err := scaffold(t, dir, &person{}, map[string]string{"Name": "My App"})
 	if err != nil {
 		t.Fatal(err)
 	}

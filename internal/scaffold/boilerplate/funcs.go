@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -15,6 +14,8 @@ import (
 
 	sprig "github.com/go-task/slim-sprig/v3"
 	"go.yaml.in/yaml/v3"
+
+	"furrow/internal/fspath"
 )
 
 // functions returns Sprig's functions with Boilerplate's on top. Where the two have one name, Boilerplate's wins.
@@ -28,7 +29,7 @@ func (r *run) functions() template.FuncMap {
 		funcs[alias] = funcs[name]
 	}
 	// Sprig's versions would give other results than Boilerplate's, or read another environment than the run's.
-	for _, name := range []string{"slice", "round", "ceil", "floor", "expandenv", "getHostByName"} {
+	for _, name := range []string{"round", "ceil", "floor", "expandenv", "getHostByName"} {
 		delete(funcs, name)
 	}
 	joined := func(separator string) func(string) string {
@@ -48,7 +49,7 @@ func (r *run) functions() template.FuncMap {
 		"slice numRange":                   numRange,
 		"toYaml":                           func(value any) (string, error) { data, err := yaml.Marshal(value); return string(data), err },
 		"fromYaml":                         func(text string) (value any, err error) { err = yaml.Unmarshal([]byte(text), &value); return },
-		"pathExists":                       func(name string) bool { _, err := os.Stat(name); return err == nil },
+		"pathExists":                       fspath.Exists,
 		"relPath":                          filepath.Rel,
 		"templateFolder":                   func() string { return r.from },
 		"outputFolder":                     func() string { return r.to },

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -96,7 +97,7 @@ func (r *run) loadPartials(globs []string) error {
 		if err != nil {
 			return err
 		}
-		if _, err := r.base.ParseGlob(within(r.from, glob)); err != nil {
+		if _, err := r.base.ParseGlob(fspath.From(r.from, glob)); err != nil {
 			return explain(err)
 		}
 	}
@@ -121,7 +122,7 @@ func (r *run) renderDependency(d dependency) error {
 			return err
 		}
 	}
-	child := &run{Renderer: r.Renderer, ctx: r.ctx, to: within(r.to, folder), top: r.top, depth: r.depth + 1}
+	child := &run{Renderer: r.Renderer, ctx: r.ctx, to: fspath.From(r.to, folder), top: r.top, depth: r.depth + 1}
 	var err error
 	if child.values, err = r.valuesFor(d); err != nil {
 		return err
@@ -188,11 +189,4 @@ func explain(err error) error {
 		return fmt.Errorf("%w: furrow supports only part of the functions of Boilerplate and Sprig", err)
 	}
 	return err
-}
-
-func within(dir, name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
 }

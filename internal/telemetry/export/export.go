@@ -31,7 +31,7 @@ const flushTimeout = 5 * time.Second
 
 // Run describes the invocation to trace.
 type Run struct {
-	Command, Version string // The command's name, without its arguments.
+	Command, Version string // Command is a name such as "hcl format", without furrow's own or any argument.
 	Env              proc.Env
 	Console          io.Writer // For the console exporter.
 	Log              *slog.Logger
@@ -68,7 +68,7 @@ func Start(ctx context.Context, run Run) (context.Context, telemetry.End, error)
 	)
 	watched := &watchedExporter{SpanExporter: exporter, log: run.Log}
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(watched, sdk.WithMaxQueueSize(1<<16)), sdk.WithResource(service))
-	ctx, end := telemetry.Begin(ctx, provider, strings.TrimSpace("furrow "+run.Command))
+	ctx, end := telemetry.Begin(ctx, provider, "furrow "+run.Command)
 	return ctx, func(err error) {
 		end(err)
 		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)

@@ -1,4 +1,4 @@
-package cli
+package validate
 
 import (
 	"context"
@@ -16,41 +16,24 @@ import (
 	"furrow/internal/unit"
 )
 
-func validateInputsCommand(inv *invocation) *command {
-	var f validateFlags
-	return &command{
-		name: "validate-inputs", usage: "Use hcl validate --inputs",
-		options: only(f.options(), "strict"), shared: inv.inspectOptions,
-		action: func(ctx context.Context, _ []string) error {
-			s := inv.servicesFor("validate-inputs")
-			var diags hcl.Diagnostics
-			err := inv.eachUnit(ctx, s, func(u *config.Unit) error {
-				diags = append(diags, inv.checkInputs(ctx, s, u, f.strict)...)
-				return nil
-			})
-			return errors.Join(err, inv.showDiagnostics(diags, f))
-		},
-	}
-}
-
-// checkInputs compares what a plan of the unit would be given with the variables of its module.
-func (inv *invocation) checkInputs(ctx context.Context, s *services, u *config.Unit, strict bool) (diags hcl.Diagnostics) {
-	out := inv.console.Unit(u.Dir)
+// Inputs compares what a plan of the unit would be given with the variables of its module.
+func (c Checker) Inputs(ctx context.Context, u *config.Unit) (diags hcl.Diagnostics) {
+	out := c.Console.Unit(u.Dir)
 	defer out.Close()
 	out.Stdout = out.Stderr // what hooks print is no part of the report
 	job := unit.Job{
-		Unit: u, Args: engine.ParseArgs([]string{"plan"}), Out: out, Many: inv.many(),
+		Unit: u, Args: engine.ParseArgs([]string{"plan"}), Out: out, Many: c.Many,
 		Outputs: noOutputs{}, Mocks: config.UnknownWhenEmpty,
 	}
 	check := func(session *unit.Session) error {
 		mismatch, err := compareInputs(session)
-		diags = describeMismatch(u.Path, mismatch, strict)
+		diags = describeMismatch(u.Path, mismatch, c.Strict)
 		return err
 	}
-	err := s.runner.Prepare(ctx, job, check)
+	err := c.Runner.Prepare(ctx, job, check)
 	if _, unknown := errors.AsType[*config.UnknownError](err); unknown { // the module itself depends on an output
 		job.Outputs = nil
-		err = s.runner.Prepare(ctx, job, check)
+		err = c.Runner.Prepare(ctx, job, check)
 	}
 	return append(diags, diagnosticsOf(u.Path, err)...)
 }

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"furrow/internal/fspath"
+	"furrow/internal/source"
+	"furrow/internal/stack"
+	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/filter"
+	"furrow/internal/stack/report"
+)
+
+// rerunCommand spells the command line as it was typed, narrowed to some of its units. It is empty if that would take
+// more than mostNamed names.
+func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discovery.Component) string {
+	line, err := scan(rootCommand(inv), inv.argv[1:]) // after attach, that is the line of the run's client
+	if err != nil {
+		return ""
+	}
+	var selection []string
+	// Under a git filter a path alone would select a unit of the checkout, not the one of the range's end.
+	if len(units) <= mostNamed && !inv.comparesCommits(schedule) {
+		selection = inv.naming(line, units)
+	} else if others := othersThan(units, schedule); len(others) <= mostNamed {
+		selection = inv.sparing(line, others)
+	} else {
+		return ""
+	}
+	words := slices.Concat(inv.argv[:1], line.path.names()[1:], selection)
+	if slices.ContainsFunc(line.rest, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
+		words = append(words, "--")
+	}
+	words = append(words, report.Redact(line.rest)...)
+	for i, word := range words {
+		words[i] = shellWord(word)
+	}
+	return strings.Join(words, " ")
+}
+
+func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
+	filters, _ := inv.filterSet() // the run has read them already
+	return slices.ContainsFunc(schedule.Graph.Nodes(), selectedByGit) ||
+		slices.ContainsFunc(slices.Concat(filters...), func(t filter.Term) bool { return t.Kind == filter.Git && !t.Negated })
+}
+
+// naming returns the line's flags, with a selection of just these units in place of its own.
+func (inv *invocation) naming(line *commandLine, units []*discovery.Component) []string {
+	words := retype(line.flags, "filter", "filter-affected", "filters-file", "no-filters-file",
+		"queue-include-dir", "queue-include-units-reading", "units-that-include", "queue-include-external")
+	if line.has("filters-file") || inv.filters.filtersFile != "" || fspath.Exists(inv.path(filter.FiltersFile)) {
+		words = append(words, "--no-filters-file")
+	}
+	if line.legacy() && !line.has("queue-strict-include") { // the 0.67 interface stays in force, as it decides where state is
+		words = append(words, "--terragrunt-strict-include")
+	}
+	if line.legacy() && line.has("filter") && !line.has("all") && !inv.queue.graph { // only --filter implied it
+		words = append(words, "--all")
+	}
+	for _, c := range units {
+		words = append(words, selector(c, line.legacy()))
+	}
+	return words
+}
+
+// sparing returns the line's flags, with some units taken out of its selection.
+func (inv *invocation) sparing(line *commandLine, units []*discovery.Component) []string {
+	words := retype(line.flags, "filter")
+	for _, query := range inv.filters.queries { // also those of TG_FILTER, which a flag would silence
+		words = append(words, "--filter="+query)
+	}
+	for _, c := range units {
+		words = append(words, "--filter=!"+pathQuery(c))
+	}
+	return words
+}
+
+// othersThan lists the units of a schedule that can be taken out without losing a wanted one. Under a git filter a
+// path matches from the repository's root and from the start directory, so "app" would take "live/app" with it.
+func othersThan(wanted []*discovery.Component, schedule *stack.Schedule) []*discovery.Component {
+	return slices.DeleteFunc(schedule.Units(), func(other *discovery.Component) bool {
+		return slices.ContainsFunc(wanted, func(c *discovery.Component) bool {
+			return c == other || selectedByGit(c) && strings.HasSuffix(c.Name, "/"+other.Name)
+		})
+	})
+}
+
+// retype spells flags again, except the named ones, and without their secrets.
+func retype(flags []use, except ...string) (words []string) {
+	for _, u := range flags {
+		switch {
+		case slices.Contains(except, u.option.name):
+		case u.option.name == "iam-assume-role-web-identity-token", source.Redact(u.text) != u.text:
+			words = append(words, u.spelling+"="+report.Redacted)
+		case u.option.isSwitch() && u.text == "true":
+			words = append(words, u.spelling)
+		default:
+			words = append(words, u.spelling+"="+u.text)
+		}
+	}
+	return words
+}
+
+var (
+	globSpecial = regexp.MustCompile(`[*?\[\]{}\\]`)
+	plainPath   = regexp.MustCompile(`^[\w-]+(/[\w-]+)*$`)
+	plainWord   = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
+)
+
+// selector is the flag that selects one unit.
+func selector(c *discovery.Component, legacy bool) string {
+	if legacy {
+		return "--terragrunt-include-dir=" + globSpecial.ReplaceAllString(c.Name, `\$0`)
+	}
+	return "--filter=" + pathQuery(c)
+}
+
+// pathQuery is the filter for one unit. Names are from the root of the search, as filters are.
+func pathQuery(c *discovery.Component) string {
+	if plainPath.MatchString(c.Name) {
+		return "./" + c.Name
+	}
+	return "{" + globSpecial.ReplaceAllString(c.Name, `\$0`) + "}"
+}
+
+// shellWord quotes for a POSIX shell. What was redacted becomes an unset variable, so that the shell refuses the line as it is.
+func shellWord(word string) string {
+	word, redacted := strings.CutSuffix(word, report.Redacted)
+	if !plainWord.MatchString(word) || word == "" && !redacted {
+		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	if redacted {
+		return word + `"${REDACTED?}"`
+	}
+	return word
+}
