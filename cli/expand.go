@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
+	"strings"
 
 	"furrow/config"
 	"furrow/hooks"
@@ -93,32 +93,40 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 
 // expandArgs returns the folder to render, and the engine call whose variables count.
 func (inv *invocation) expandArgs(words []string) (string, engine.Args, error) {
-	command := "plan"
-	if inv.inHook() {
-		command = cmp.Or(inv.env["TG_CTX_COMMAND"], command)
-		// A hook may hand on the whole command line, from get_terraform_cli_args().
-		if whole := engine.ParseArgs(words); whole.Command() == command {
-			return inv.dir, whole, nil
-		}
+	if !inv.inHook() {
+		return inv.ownExpandArgs("plan", words)
 	}
+	command := cmp.Or(inv.env["TG_CTX_COMMAND"], "plan")
+	// A hook may hand on the whole command line, from get_terraform_cli_args().
+	switch whole := engine.ParseArgs(words); {
+	case whole.Command() == command:
+		return inv.dir, whole, nil
+	case isEngineCommand(whole.Command()) && (command == "init" || !fspath.IsDir(inv.path(whole.Command()))):
+		// In auto-init the line is still that of the command which the user asked for.
+		return inv.dir, whole.Only("-var", "-var-file").WithCommand(command), nil
+	}
+	return inv.ownExpandArgs(command, words)
+}
+
+// ownExpandArgs reads [DIR] [-var NAME=VALUE] [-var-file FILE].
+func (inv *invocation) ownExpandArgs(command string, words []string) (dir string, args engine.Args, _ error) {
 	given := engine.ParseArgs(append([]string{"expand"}, words...))
-	args := engine.ParseArgs([]string{command})
+	folders := given.Positional()
 	if other := given.Without("-var", "-var-file").WithPositional().List()[1:]; len(other) > 0 {
 		name, _, _ := splitFlag(other[0])
 		return "", args, fmt.Errorf("expand has no flag -%s; see %s expand --help", name, programName)
 	}
-	if len(given.Positional()) > 1 {
-		return "", args, fmt.Errorf("expand takes one folder, but got %d", len(given.Positional()))
+	if len(folders) > 1 {
+		return "", args, fmt.Errorf("expand takes one folder, but got %d", len(folders))
 	}
-	dir := inv.path(append(given.Positional(), ".")[0])
-	if !fspath.IsDir(dir) {
+	if dir = fspath.From(inv.dir, strings.Join(folders, "")); !fspath.IsDir(dir) {
 		return "", args, fmt.Errorf("%s does not exist or is not a directory", dir)
 	}
-	flags := given.Flags("-var", "-var-file")
-	if last := words[max(len(words)-1, 0):]; slices.Equal(last, []string{"-var"}) || slices.Equal(last, []string{"-var-file"}) {
-		return "", args, fmt.Errorf("%s needs a value", last[0])
+	if n := len(words); n > 0 && (words[n-1] == "-var" || words[n-1] == "-var-file") {
+		return "", args, fmt.Errorf("%s needs a value", words[n-1])
 	}
-	for _, flag := range flags {
+	args = engine.ParseArgs([]string{command})
+	for _, flag := range given.Flags("-var", "-var-file") {
 		if flag.Name == "-var-file" && fspath.Exists(inv.path(flag.Value)) { // otherwise it is found from the module, as by the engine
 			flag.Value = inv.path(flag.Value)
 		}
