@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/artifact"
 	"furrow/internal/stack"
+	"furrow/internal/stack/discovery"
 	"furrow/internal/temporal"
 )
 
@@ -82,5 +83,5 @@ func (inv *invocation) takeOver(run *temporal.Run) (stack.Saving, error) {
 	case run.Saving.Plans != "" && saving.Plans == "":
 		inv.log.Info("The run saves plans. To get them, attach with --out-dir.")
 	}
-	return saving, saving.Clear(stack.Names(run.Schedule.Units()))
+	return saving, saving.Clear(discovery.Names(run.Schedule.Units()))
 }

@@ -101,7 +101,7 @@ func (inv *invocation) repeatFailures(schedule *stack.Schedule, ledger *stack.Le
 		fmt.Fprintf(&text, "  %s: %s\n", c.Name, strings.ReplaceAll(ledger.Cause(c), "\n", "\n    "))
 	}
 	if len(skipped) > 0 {
-		fmt.Fprintf(&text, "These were skipped: %s\n", abridge(stack.Names(skipped)))
+		fmt.Fprintf(&text, "These were skipped: %s\n", abridge(discovery.Names(skipped)))
 	}
 	offer := func(title string, units []*discovery.Component) {
 		fmt.Fprintf(&text, "%s:\n  %s\n", title, cmp.Or(inv.rerunCommand(schedule, ledger.Needed(units)),

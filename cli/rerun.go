@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/fspath"
 	"furrow/internal/source"
 	"furrow/internal/stack"
 	"furrow/internal/stack/discovery"
@@ -50,7 +49,8 @@ func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
 func (inv *invocation) naming(line *commandLine, units []*discovery.Component) []string {
 	words := retype(line.flags, "filter", "filter-affected", "filters-file", "no-filters-file",
 		"queue-include-dir", "queue-include-units-reading", "units-that-include", "queue-include-external")
-	if line.has("filters-file") || inv.filters.filtersFile != "" || fspath.Exists(inv.path(filter.FiltersFile)) {
+	inFiles, _ := filter.Load(inv.dir, nil, filter.Aliases{FiltersFile: inv.filters.filtersFile}) // the run has read them already
+	if line.has("filters-file") || slices.ContainsFunc(inFiles, func(q filter.Query) bool { return !q.IsExclusion() }) {
 		words = append(words, "--no-filters-file")
 	}
 	if line.legacy() && !line.has("queue-strict-include") { // the 0.67 interface stays in force, as it decides where state is

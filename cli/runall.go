@@ -156,7 +156,7 @@ func (r *stackRun) newPass(ctx context.Context, args engine.Args) (*pass, error)
 	}
 	switch {
 	case args.Command() == "plan":
-		return p, r.saving.Clear(stack.Names(selected))
+		return p, r.saving.Clear(discovery.Names(selected))
 	case stack.AppliesSet(args, r.saving.Plans):
 		return p, r.checkSavedPlans(p)
 	}
@@ -171,7 +171,7 @@ func (r *stackRun) request(args engine.Args, selected []*discovery.Component) (s
 	inv, f, set := r.inv, &r.inv.queue, approval.Set{Dir: r.saving.Plans}
 	return stack.Request{
 		Args: args, Policy: queue.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
-		Destroys:      stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(stack.Names(selected)),
+		Destroys:      stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(discovery.Names(selected)),
 		NoAutoApprove: inv.run.noAutoApprove, AllowDestroy: inv.filters.allowDestroy, FromState: f.upstream == "state",
 	}, nil
 }
