@@ -33,9 +33,9 @@ type autoincludeWriter struct {
 
 // autoincludeFile gives the file for the autoinclude block of an entry that is generated in dir.
 func (p *pass) autoincludeFile(s *scope, entry *declaration, dir string) (StackEntryFile, error) {
-	name, schema, unitDir := AutoincludeStackFile, stackSchema(), ""
+	name, schema, unitDir := stackAutoincludeFileName, stackSchema(), ""
 	if entry.schema.name == "unit" {
-		name, schema, unitDir = AutoincludeFile, unitSchema(), dir
+		name, schema, unitDir = autoincludeFileName, unitSchema(), dir
 	}
 	blocks := entry.all("autoinclude")
 	if len(blocks) == 0 {

@@ -109,7 +109,7 @@ func TestEveryBlock(t *testing.T) {
 			Backend: "local", Config: map[string]cty.Value{"path": cty.StringVal("state")},
 			Generate: &config.Generate{Name: "remote_state", Path: "backend.tf", IfExists: "overwrite", IfDisabled: "skip", CommentPrefix: "# ", Format: true},
 		},
-		Exclude: &config.Exclude{If: true, NoRun: true, HasNoRun: true, Actions: []string{"destroy"}},
+		Exclude: &config.Exclude{If: true, NoRun: true, Actions: []string{"destroy"}},
 		Errors: config.Errors{
 			Retry:  []config.Retry{{Name: "flaky", Patterns: []string{"timeout", "!fatal"}, MaxAttempts: 4}},
 			Ignore: []config.Ignore{{Name: "known", Patterns: []string{"benign"}, Signals: map[string]cty.Value{"safe": cty.True}}},

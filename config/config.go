@@ -124,9 +124,6 @@ type Exclude struct {
 	NoRun               bool
 	Actions             []string
 
-	// HasExcludeDependencies and HasNoRun tell false from unset, as `find --exclude` does.
-	HasExcludeDependencies, HasNoRun bool
-
 	block *block
 }
 

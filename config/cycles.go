@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"furrow/internal/fspath"
 )
 
 // checkAcyclic follows dependency blocks from u, visiting each unit once in an invocation.
@@ -49,13 +51,9 @@ func (u *Unit) checkAcyclic(ctx context.Context, path []*Unit) error {
 func dependencyCycle(units []*Unit) error {
 	names := make([]string, len(units))
 	for i, unit := range units {
-		var err error
-		if names[i], err = filepath.Rel(filepath.Dir(units[0].Dir), unit.Dir); err != nil {
-			names[i] = unit.Dir
-		}
+		names[i] = fspath.Relative(filepath.Dir(units[0].Dir), unit.Dir)
 	}
-	return fmt.Errorf("%s: dependency cycle: %s; remove one of these dependency blocks",
-		units[0].Path, filepath.ToSlash(strings.Join(names, " -> ")))
+	return fmt.Errorf("%s: dependency cycle: %s; remove one of these dependency blocks", units[0].Path, strings.Join(names, " -> "))
 }
 
 // A waitGraph holds the units whose outputs cannot be read until those of others are. It

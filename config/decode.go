@@ -175,10 +175,7 @@ func (d *decoder) exclude(document *block) *Exclude {
 		ExcludeDependencies: d.flag(b, "exclude_dependencies", false),
 		NoRun:               d.flag(b, "no_run", false),
 		Actions:             d.texts(b, "actions"),
-
-		HasExcludeDependencies: !b.get("exclude_dependencies").IsNull(),
-		HasNoRun:               !b.get("no_run").IsNull(),
-		block:                  b,
+		block:               b,
 	}
 }
 

@@ -99,7 +99,7 @@ func (p *pass) autoinclude(t *tree) (*scope, error) {
 	if t.searched {
 		return t.autoinclude, nil
 	}
-	path := filepath.Join(t.dir, AutoincludeFile)
+	path := filepath.Join(t.dir, autoincludeFileName)
 	name := filepath.Base(t.path)
 	if isUnit := t == p.root || name == UnitFile || name == UnitFileJSON; isUnit && path != t.path && fspath.Exists(path) {
 		f, err := p.loader.parse(path, unitSchema())

@@ -21,9 +21,9 @@ const (
 
 // The files that a stack adds to what it generates.
 const (
-	ValuesFile           = "terragrunt.values.hcl"
-	AutoincludeFile      = "terragrunt.autoinclude.hcl"
-	AutoincludeStackFile = "terragrunt.autoinclude.stack.hcl"
+	valuesFileName           = "terragrunt.values.hcl"
+	autoincludeFileName      = "terragrunt.autoinclude.hcl"
+	stackAutoincludeFileName = "terragrunt.autoinclude.stack.hcl"
 )
 
 // Invocation is what a configuration can learn about the command that reads it. Every field may be left unset.

@@ -128,7 +128,7 @@ func (p *pass) treeOf(path string) *tree {
 	switch filepath.Base(path) {
 	case StackFile:
 		schema = stackSchema()
-	case ValuesFile:
+	case valuesFileName:
 		schema = valuesSchema()
 	}
 	if p.root.loaded == nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/values"
 )
@@ -32,10 +31,6 @@ type StackEntry struct {
 
 	// Files has an item for each file that a block of its kind can add to its source.
 	Files []StackEntryFile
-
-	Values      cty.Value // an object; null when unset
-	ValuesText  []byte    // the content of its [ValuesFile]; nil when there is to be none
-	Autoinclude []byte    // the content of its [AutoincludeFile] or [AutoincludeStackFile]; likewise
 }
 
 // StackEntryFile is a file that carries the values or the autoinclude block of a [StackEntry].
@@ -57,8 +52,8 @@ func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) {
 	}
 	t := newTree(path, stackSchema())
 	l.forget(path, stackSchema())
-	l.forget(filepath.Join(t.dir, AutoincludeStackFile), stackSchema())
-	l.forget(filepath.Join(t.dir, ValuesFile), valuesSchema())
+	l.forget(filepath.Join(t.dir, stackAutoincludeFileName), stackSchema())
+	l.forget(filepath.Join(t.dir, valuesFileName), valuesSchema())
 	q := question{fresh: true, validating: l.invocation.Command == "hcl"}
 	if !q.validating {
 		q.outputs = l.services.Outputs
@@ -120,12 +115,11 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 	}
 	injected, err := p.autoincludeFile(s, declared, entry.Dir)
 	entry.Files = []StackEntryFile{given, injected}
-	entry.Values, entry.ValuesText, entry.Autoinclude = b.get("values"), given.Content, injected.Content
 	return entry, err
 }
 
 func (d *decoder) valuesFile(entry *block) StackEntryFile {
-	file := StackEntryFile{Name: ValuesFile}
+	file := StackEntryFile{Name: valuesFileName}
 	if _, ok := d.known(entry, "values"); ok {
 		var err error
 		file.Content, err = valuesText(entry.fields["values"])

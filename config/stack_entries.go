@@ -24,7 +24,7 @@ func (p *pass) entries(t *tree) ([]*declaration, error) {
 			entries, err = p.includeEntries(own, include, entries)
 		}
 	}
-	path := filepath.Join(t.dir, AutoincludeStackFile)
+	path := filepath.Join(t.dir, stackAutoincludeFileName)
 	if err != nil || !p.exists(path) {
 		return entries, err
 	}

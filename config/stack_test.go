@@ -31,6 +31,12 @@ func (r *repo) generate(dir string) *config.Stack {
 	return stack
 }
 
+// valuesOf reads back the values file of an entry.
+func (r *repo) valuesOf(entry config.StackEntry) cty.Value {
+	r.t.Helper()
+	return literal(r.t, "{\n"+string(entry.Files[0].Content)+"}")
+}
+
 func TestStack(t *testing.T) {
 	r := newRepo(t, `inputs = { stack = read_terragrunt_config("../live/terragrunt.stack.hcl") }
 -- live/terragrunt.stack.hcl --
@@ -166,7 +172,7 @@ func TestNestedStacksAndDependingOnThem(t *testing.T) {
 		  path   = "web"
 		}`)
 	team := r.generate(r.generate("live").Stacks[0].Dir)
-	r.wantValue(team.Units[0].Values, `{ size = "large" }`)
+	r.wantValue(r.valuesOf(team.Units[0]), `{ size = "large" }`)
 	short := func(dirs []string, err error) string {
 		r.check(err)
 		return strings.ReplaceAll(r.relative(fmt.Sprint(dirs)), config.StackDir+"/", "")
@@ -194,7 +200,7 @@ func TestAStackCanReadOutputs(t *testing.T) {
 	wantEqual(t, r.outputs.asked, nil)
 
 	r.made, r.invocation.Command = nil, "stack"
-	r.wantValue(r.generate("live").Units[0].Values, `{ id = 1 }`)
+	r.wantValue(r.valuesOf(r.generate("live").Units[0]), `{ id = 1 }`)
 }
 
 func TestStackMistakes(t *testing.T) {
@@ -250,5 +256,5 @@ func TestSomeFunctionsOfAStackStartWhereTheCommandDid(t *testing.T) {
 	r.invocation.StartDir = r.path("live")
 	stack, err := r.loader().Stack(t.Context(), "live/dev")
 	r.check(err)
-	r.wantValue(stack.Units[0].Values, `{ from = "live", to = "..", both = "start", near = "stack" }`)
+	r.wantValue(r.valuesOf(stack.Units[0]), `{ from = "live", to = "..", both = "start", near = "stack" }`)
 }

@@ -99,7 +99,7 @@ func (p *pass) object(s *scope, attrs []*expression) (cty.Value, error) {
 
 // valuesBeside reads the values file in a file's directory, if there is one.
 func (p *pass) valuesBeside(f *file) (cty.Value, bool, error) {
-	path := filepath.Join(f.dir, ValuesFile)
+	path := filepath.Join(f.dir, valuesFileName)
 	if !p.exists(path) {
 		return cty.NilVal, false, nil
 	}

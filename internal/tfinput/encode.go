@@ -14,7 +14,7 @@ import (
 
 // takesExpression reports whether the engine reads a variable's TF_VAR_ text as an HCL expression. Otherwise the text is the value.
 func takesExpression(variable *tfmodule.Variable) bool {
-	return variable != nil && variable.HasType && !variable.Type.IsPrimitiveType()
+	return variable != nil && !variable.TakesText()
 }
 
 // encode returns the TF_VAR_ text of a known, unmarked, non-null value. Wherever Terragrunt's text works, this is the same.
