@@ -159,6 +159,3 @@ func (l *Ledger) Err() error {
 func (l *Ledger) Changes() bool {
 	return slices.ContainsFunc(l.all(), func(c *discovery.Component) bool { return l.lines[c].Changes })
 }
-
-// Names is discovery.Names.
-func Names(units []*discovery.Component) []string { return discovery.Names(units) }
