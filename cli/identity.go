@@ -9,7 +9,6 @@ import (
 
 	"furrow/config"
 	"furrow/internal/creds"
-	"furrow/internal/proc"
 )
 
 // awsIdentity answers the get_aws_ functions. They often name the state's bucket, so the answer
@@ -21,7 +20,7 @@ type awsIdentity struct {
 	warned sync.Once
 }
 
-func (a *awsIdentity) field(ctx context.Context, env proc.Env, role config.Role, field string) (string, error) {
+func (a *awsIdentity) field(ctx context.Context, env map[string]string, role config.Role, field string) (string, error) {
 	if a.legacy || role.ARN == "" || env["AWS_ACCESS_KEY_ID"] == "" || env["AWS_SECRET_ACCESS_KEY"] == "" {
 		return a.broker.Identity(ctx, env, creds.Role(role), field)
 	}

@@ -15,7 +15,6 @@ import (
 	"furrow/internal/backend"
 	"furrow/internal/creds"
 	"furrow/internal/engine"
-	"furrow/internal/proc"
 	"furrow/internal/sops"
 	"furrow/internal/source"
 	"furrow/internal/stack"
@@ -77,7 +76,7 @@ func (inv *invocation) configServices(s *services, args engine.Args) config.Serv
 	}
 	services.Stdin, _ = inv.console.Stdin.(*os.File)
 	if inv.credentials.command != "" {
-		services.Environment = func(ctx context.Context, unitDir string) (proc.Env, error) {
+		services.Environment = func(ctx context.Context, unitDir string) (map[string]string, error) {
 			return s.broker.Provided(ctx, unitDir, inv.env)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"furrow/config"
-	"furrow/internal/proc"
 )
 
 func TestPathFunctions(t *testing.T) {
@@ -130,8 +129,8 @@ func TestEachUnitHasItsOwnEnvironment(t *testing.T) {
 		inputs = { direct = get_env("WHO"), read = read_terragrunt_config("../env.hcl").locals.who }
 -- env.hcl --
 		locals { who = get_env("WHO") }`)
-	r.services.Environment = func(_ context.Context, dir string) (proc.Env, error) {
-		return proc.Env{"WHO": filepath.Base(dir)}, nil
+	r.services.Environment = func(_ context.Context, dir string) (map[string]string, error) {
+		return map[string]string{"WHO": filepath.Base(dir)}, nil
 	}
 	r.wantInputs("app", `{ direct = "app", read = "app" }`)
 	r.wantInputs("second", `{ direct = "second", read = "second" }`)
@@ -142,7 +141,7 @@ func TestIdentityFollowsTheRole(t *testing.T) {
 		locals { account = get_aws_account_id() }
 		iam_role = "role-of-${substr(local.account, 0, 7)}"
 		inputs   = { account = local.account, alias = get_aws_account_alias() }`)
-	r.services.Identity = func(_ context.Context, _ proc.Env, role config.Role, field string) (string, error) {
+	r.services.Identity = func(_ context.Context, _ map[string]string, role config.Role, field string) (string, error) {
 		return field + ":" + role.ARN, nil
 	}
 	r.wantInputs("app", `{ account = "account:role-of-account", alias = "alias:role-of-account" }`)

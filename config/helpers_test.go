@@ -20,7 +20,6 @@ import (
 
 	"furrow/config"
 	"furrow/internal/marks"
-	"furrow/internal/proc"
 )
 
 // A repo is a directory of files, and a loader that is made when it is first needed.
@@ -43,7 +42,7 @@ func newRepo(t testing.TB, archive string) *repo {
 	r := &repo{t: t, dir: filepath.Join(dir, "my répo")}
 	r.outputs = &fakeOutputs{root: r.dir, values: map[string]cty.Value{}, errors: map[string]error{}}
 	r.invocation = config.Invocation{
-		Command: "plan", Args: []string{"plan"}, ProcessDir: r.dir, Env: proc.Env{"PATH": os.Getenv("PATH")},
+		Command: "plan", Args: []string{"plan"}, ProcessDir: r.dir, Env: map[string]string{"PATH": os.Getenv("PATH")},
 	}
 	parsed := txtar.Parse([]byte(archive))
 	r.write("app/terragrunt.hcl", string(parsed.Comment))

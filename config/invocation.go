@@ -7,8 +7,6 @@ import (
 	"os"
 
 	"github.com/zclconf/go-cty/cty"
-
-	"furrow/internal/proc"
 )
 
 // The names that the language gives a meaning.
@@ -63,12 +61,12 @@ type Services struct {
 	Log            *slog.Logger // for warnings
 
 	// Environment gives the whole environment of one unit. When nil, that is Invocation.Env.
-	Environment func(ctx context.Context, unitDir string) (proc.Env, error)
+	Environment func(ctx context.Context, unitDir string) (map[string]string, error)
 	// Decrypt gives the plain text of a file, for sops_decrypt_file.
-	Decrypt func(ctx context.Context, path string, env proc.Env) ([]byte, error)
+	Decrypt func(ctx context.Context, path string, env map[string]string) ([]byte, error)
 	// Identity gives one field of the AWS caller, for the get_aws_ functions: account, arn, user_id or alias.
 	// It must refuse a field that it does not know.
-	Identity func(ctx context.Context, env proc.Env, role Role, field string) (string, error)
+	Identity func(ctx context.Context, env map[string]string, role Role, field string) (string, error)
 	// WorkDir gives the directory in which the engine runs, for get_working_dir. source and downloadDir may be empty.
 	WorkDir func(unitDir, source, downloadDir string) (string, error)
 	// Outputs serves stack files that read a configuration with dependencies.

@@ -14,7 +14,6 @@ import (
 
 	"furrow/config"
 	"furrow/internal/marks"
-	"furrow/internal/proc"
 )
 
 const plannedOutputs = `{
@@ -116,7 +115,9 @@ const secretOutputs = `{ token = secret("hunter2"), users = secret({ ann = "hunt
 func withSecrets(t *testing.T, source string) *repo {
 	r := withDependency(t, "", onOutputs(source)+"\n-- app/t --\n%{ for k, v in m }${k}=${v}%{ endfor }")
 	r.outputs.values["up"] = literal(t, secretOutputs)
-	r.services.Decrypt = func(context.Context, string, proc.Env) ([]byte, error) { return []byte("password: hunter2"), nil }
+	r.services.Decrypt = func(context.Context, string, map[string]string) ([]byte, error) {
+		return []byte("password: hunter2"), nil
+	}
 	return r
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/getsops/sops/v3/decrypt"
 
 	"furrow/internal/isolate"
-	"furrow/internal/proc"
 )
 
 // The library looks for keys in the environment of its process.
@@ -24,7 +23,7 @@ func init() { decryptTask.Serve(decryptFile) }
 
 // Decrypt returns the plain text of a file, with the keys that env gives access to.
 // The extension decides the format: yaml, yml, json, env, ini, or else binary.
-func Decrypt(ctx context.Context, path string, env proc.Env) ([]byte, error) {
+func Decrypt(ctx context.Context, path string, env map[string]string) ([]byte, error) {
 	plain, err := decryptTask.Call(ctx, env, path)
 	if err != nil {
 		return nil, fmt.Errorf("decrypting %s: %w", path, err)
