@@ -80,9 +80,7 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 		}
 	}
 	folder := expand.Module{
-		Hook: hooks.PreRender{
-			Dir: dir, Engine: inv.moduleEngine(ctx), Env: inv.env, Args: args, Log: inv.log, Stderr: inv.console.Stderr,
-		},
+		Dir: dir, Engine: inv.moduleEngine(ctx), Env: inv.env, Args: args, Log: inv.log, Stderr: inv.console.Stderr,
 		Hooked: hooked, NoAutoInit: inv.run.noAutoInit, KeepsLockFile: inv.keepsLockFile,
 	}.Folder()
 	if hooked && !flags.stdout && !flags.check {
@@ -163,9 +161,9 @@ func (inv *invocation) expandFolder(ctx context.Context, flags expandFlags, fold
 		inv.log.Error("The rendered files are out of date. Run furrow expand.")
 		return exitFailed
 	}
-	rendered, err := folder.Write(ctx)
+	summary, err := folder.Write(ctx)
 	if err == nil {
-		inv.log.Info(expand.Summary(rendered, folder.Hook.Dir))
+		inv.log.Info(summary)
 	}
 	return err
 }

@@ -4,36 +4,43 @@ import (
 	"context"
 	"errors"
 
+	"furrow/internal/engine"
 	"furrow/internal/ledger"
 )
 
 // forCommand renders as far as the engine's command needs it. Only some commands are given -var and -var-file, so for
 // the others a new render may fail, or differ from the one that was planned and applied.
 func (p PreRender) forCommand(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
-	if plan := p.savedPlan(); plan != "" {
+	args := p.args()
+	command := args.Command()
+	if plan := savedPlan(args); plan != "" {
 		planned := p.fromSavedPlan(plan, written)
-		if p.Args.Command() == "apply" {
+		if command == "apply" {
 			p.traceOrigins(ctx, planned.Files, written)
 		}
 		return planned, nil
 	}
-	last := &Rendered{hook: p, frozen: true}
-	command := p.Args.Command()
+	last := &Rendered{Kept: true}
 	if worksOnState(command) && !written.Empty() {
 		return last, nil
 	}
-	rendered, err := p.draft(ctx, written)
+	d, err := p.draft(ctx, written)
 	_, unset := errors.AsType[unsetError](err)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err != nil && (worksOnState(command) || installs(command) && unset):
-		p.Log.Warn("Going on without a new render, which " + command + " can do. " + err.Error())
+		p.log().Warn("Going on without a new render, which " + command + " can do. " + err.Error())
 		return last, nil
-	case err == nil && installs(command) && len(rendered.Probes) > 0 && !written.Empty():
+	case err != nil:
+		return nil, err
+	case installs(command) && len(d.Probes) > 0 && !written.Empty():
 		return last, nil // no probe follows, so this render would hold only stubs
 	}
-	return rendered, err
+	if written.Empty() && !d.Kept {
+		d.checkTripwire()
+	}
+	return d.Rendered, nil
 }
 
 func worksOnState(command string) bool {
@@ -50,9 +57,9 @@ func installs(command string) bool {
 }
 
 // savedPlan is the file that the command applies or shows, or "".
-func (p PreRender) savedPlan() string {
-	if files := p.Args.Positional(); p.Args.Command() == "show" && len(files) == 1 {
+func savedPlan(args engine.Args) string {
+	if files := args.Positional(); args.Command() == "show" && len(files) == 1 {
 		return files[0]
 	}
-	return p.Args.SavedPlan()
+	return args.SavedPlan()
 }

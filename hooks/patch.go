@@ -2,32 +2,31 @@ package hooks
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
 	"furrow/internal/hclfile"
-	"furrow/internal/ledger"
 	"furrow/internal/patch"
 	"furrow/internal/tfmodule"
 )
 
-// sortPatches makes the patches of the root module, and keeps those of child modules for after init.
-func (r *Rendered) sortPatches(overlay map[string][]byte) error {
-	var own []patch.Patch
-	for _, p := range r.Patches {
+// patchRoot makes the patches of the root module, and keeps those of child modules for after init.
+func (d *draft) patchRoot() error {
+	var own, ofChildren []patch.Patch
+	for _, p := range d.Patches {
 		if p.Key == "" {
 			own = append(own, p)
 		} else {
-			r.patches = append(r.patches, p)
+			ofChildren = append(ofChildren, p)
 		}
 	}
+	d.Patches = ofChildren
 	if len(own) == 0 {
 		return nil
 	}
-	sources, err := r.handwritten(overlay)
+	sources, err := d.handwritten()
 	if err != nil {
 		return err
 	}
@@ -35,51 +34,47 @@ func (r *Rendered) sortPatches(overlay map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	if r.hook.InPlace {
+	if d.hook.InPlace {
 		return hclfile.Err(hclfile.Errorf(own[0].Range, "Patch would edit your own files",
 			"%s.%s is declared in this folder, which is not a working copy. Move the resource into a template, "+
 				"where any argument may be computed.", own[0].Type, own[0].Name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(edited)) {
 		if !bytes.Equal(edited[name], sources[name]) {
-			r.files = append(r.files, ledger.File{Name: name, Content: edited[name], Original: sources[name]})
+			d.Written = append(d.Written, File{Name: name, Content: edited[name], Original: sources[name]})
 		}
 	}
 	return nil
 }
 
 // handwritten returns the root module's Terraform files as they came, without those that furrow makes.
-func (r *Rendered) handwritten(overlay map[string][]byte) (patch.Sources, error) {
-	sources, err := patch.ReadSources(r.hook.Dir, r.hook.Engine.OpenTofu)
+func (d *draft) handwritten() (patch.Sources, error) {
+	sources, err := patch.ReadSources(d.hook.Dir, d.hook.OpenTofu)
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(sources, overlay)
-	for _, file := range r.files {
+	maps.Copy(sources, d.pristine)
+	for _, file := range d.Written {
 		delete(sources, file.Name)
 	}
 	maps.DeleteFunc(sources, func(_ string, content []byte) bool { return content == nil })
 	return sources, nil
 }
 
-// Patch makes the patches of child modules, which init must have installed. It does nothing if they are in effect.
-func (r *Rendered) Patch(context.Context) error {
-	if r == nil {
-		return nil
-	}
-	if err := r.hook.CheckModules(); err != nil {
+// Patch makes the patches of child modules, which init must have installed, unless they are in effect. It takes what
+// Run returned, even nil, and fails if a child module has a template, which nothing would render.
+func (p PreRender) Patch(rendered *Rendered) error {
+	root := p.root()
+	if err := checkChildModules(root); err != nil {
 		return err
 	}
-	if root := r.hook.root(); !r.frozen && patch.Compare(root, r.patches) != patch.InEffect {
-		return patch.Install(root, r.patches)
+	if rendered == nil || rendered.Kept || patch.Compare(root, rendered.Patches) == patch.InEffect {
+		return nil
 	}
-	return nil
+	return patch.Install(root, rendered.Patches)
 }
 
-// CheckModules fails if an installed child module has a template, which nothing would render. Rendered.Patch includes
-// this check; for a root module without templates it belongs after init.
-func (p PreRender) CheckModules() error {
-	root := p.root()
+func checkChildModules(root tfmodule.Root) error {
 	manifest, err := root.Manifest()
 	if err != nil {
 		return err
@@ -91,21 +86,12 @@ func (p PreRender) CheckModules() error {
 			continue
 		}
 		templates, _ := tfmodule.TemplateNames(root.Path(dir)) // the engine reports a missing module
-		if clean[dir] = len(templates) == 0; clean[dir] {
-			continue
-		}
-		if used, _ := manifest.InUse(record.Key); used {
+		if len(templates) == 0 {
+			clean[dir] = true
+		} else if used, _ := manifest.InUse(record.Key); used {
 			return fmt.Errorf("%s: %s has a template, but templates are rendered only in the root module: "+
 				"move it there, or make this module a unit's source", filepath.Join(dir, templates[0]), tfmodule.Address(record.Key))
 		}
 	}
 	return nil
-}
-
-// Written returns the files that this render puts in the root module, and its patches of child modules.
-func (r *Rendered) Written() ([]ledger.File, []patch.Patch) {
-	if r == nil {
-		return nil, nil
-	}
-	return r.files, r.patches
 }

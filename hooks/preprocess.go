@@ -14,7 +14,6 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/internal/hclfile"
-	"furrow/internal/ledger"
 	"furrow/internal/marks"
 	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
@@ -25,52 +24,48 @@ import (
 // protocolVersion is the version of the document that a program reads.
 const protocolVersion = 1
 
-// preprocess runs the templates' programs, and returns the variables' values with their outputs in place.
+// preprocess runs the templates' programs, and puts their outputs into the module and the variables' values.
 // No program sees an output of this or an earlier render, so the result does not depend on what ran before.
-func (r *Rendered) preprocess(ctx context.Context, overlay map[string][]byte) (tfvars.Values, error) {
-	values, err := r.resolve(overlay)
-	if err != nil {
-		return values, err
+func (d *draft) preprocess(ctx context.Context) error {
+	programs, diags := render.Programs(d.input())
+	if diags.HasErrors() || len(programs) > 0 && len(d.values.Invalid) > 0 {
+		return d.failure(hclfile.Err(diags))
 	}
-	programs, diags := render.Programs(r.input(values))
-	if diags.HasErrors() || len(programs) > 0 && len(values.Invalid) > 0 {
-		return values, r.failure(hclfile.Err(diags), values)
-	}
-	if r.deferPrograms(programs, values); len(programs) == 0 || r.frozen {
-		return values, nil
+	d.deferPrograms(programs)
+	if len(programs) == 0 || d.Kept {
+		return nil
 	}
 	outputs := map[string][]byte{}
 	for _, program := range programs {
-		output, err := r.hook.runProgram(ctx, program, values)
+		output, err := d.runProgram(ctx, program)
 		if err != nil {
-			err = fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err)
-			return values, r.failure(err, values)
+			return d.failure(fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err))
 		}
 		outputs[program.Output] = output
-		r.files = append(r.files, ledger.File{Name: program.Output, Content: output, Secret: program.Sensitive})
+		d.Written = append(d.Written, File{Name: program.Output, Content: output, Secret: program.Sensitive})
 	}
-	if r.module, diags = r.module.With(outputs); diags.HasErrors() {
-		return values, hclfile.Err(diags)
+	if d.module, diags = d.module.With(outputs); diags.HasErrors() {
+		return hclfile.Err(diags)
 	}
-	withOutputs := maps.Clone(overlay)
+	withOutputs := maps.Clone(d.pristine)
 	maps.Copy(withOutputs, outputs)
-	return r.resolve(withOutputs)
+	return d.resolve(withOutputs)
 }
 
 // visible returns the variables that a program is given.
-func visible(program render.Program, values tfvars.Values) map[string]cty.Value {
-	given := maps.Clone(values.Known)
+func (d *draft) visible(program render.Program) map[string]cty.Value {
+	given := maps.Clone(d.values.Known)
 	maps.DeleteFunc(given, func(_ string, value cty.Value) bool { return !program.Sensitive && marks.IsSecret(value) })
 	return given
 }
 
 // deferPrograms defers the whole unit if a program would be given an unknown value. Nothing says what its output
 // would declare, so nothing can be planned without it.
-func (r *Rendered) deferPrograms(programs []render.Program, values tfvars.Values) {
+func (d *draft) deferPrograms(programs []render.Program) {
 	for _, program := range programs {
-		if given := cty.ObjectVal(visible(program, values)); !given.IsWhollyKnown() {
-			r.frozen = true
-			r.Deferred = append(r.Deferred, render.Deferred{
+		if given := cty.ObjectVal(d.visible(program)); !given.IsWhollyKnown() {
+			d.Kept = true
+			d.Deferred = append(d.Deferred, render.Deferred{
 				Address: "preprocess." + program.Name, Awaited: marks.AwaitedBy(given),
 				Reason: "its program needs the value of every variable",
 			})
@@ -78,8 +73,8 @@ func (r *Rendered) deferPrograms(programs []render.Program, values tfvars.Values
 	}
 }
 
-func (p PreRender) runProgram(ctx context.Context, program render.Program, values tfvars.Values) ([]byte, error) {
-	input, err := programInput(visible(program, values))
+func (d *draft) runProgram(ctx context.Context, program render.Program) ([]byte, error) {
+	input, err := programInput(d.visible(program))
 	if err != nil {
 		return nil, err
 	}
@@ -88,10 +83,10 @@ func (p PreRender) runProgram(ctx context.Context, program render.Program, value
 	ctx, cancel := context.WithTimeoutCause(ctx, program.Timeout, fmt.Errorf("no result after %s; set timeout to allow more", program.Timeout))
 	defer cancel()
 
-	output := &cappedBuffer{overflow: stop}
+	output := &cappedBuffer{content: []byte{}, overflow: stop} // nil would stand for no file
 	err = proc.Run(ctx, proc.Command{
-		Path: program.Execute[0], Args: program.Execute[1:], Dir: p.Dir, Env: p.programEnv(program, values),
-		Stdin: bytes.NewReader(input), Stdout: output, Stderr: p.Stderr,
+		Path: program.Execute[0], Args: program.Execute[1:], Dir: d.hook.Dir, Env: d.programEnv(program),
+		Stdin: bytes.NewReader(input), Stdout: output, Stderr: d.hook.Stderr,
 	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -100,7 +95,7 @@ func (p PreRender) runProgram(ctx context.Context, program render.Program, value
 		// Not wrapped: the program's exit status must not become furrow's, where 2 means a plan with changes.
 		return nil, errors.New(err.Error())
 	}
-	return append([]byte{}, output.content...), checkOutput(program, output.content)
+	return output.content, checkOutput(program, output.content)
 }
 
 func programInput(variables map[string]cty.Value) ([]byte, error) {
@@ -116,11 +111,11 @@ func programInput(variables map[string]cty.Value) ([]byte, error) {
 }
 
 // programEnv keeps secrets that are left out of a program's input out of its environment too.
-func (p PreRender) programEnv(program render.Program, values tfvars.Values) proc.Env {
-	env := p.Env.With(map[string]string{RenderedVariable: "1"})
+func (d *draft) programEnv(program render.Program) proc.Env {
+	env := proc.Env(d.hook.Env).With(map[string]string{RenderedVariable: "1"})
 	maps.DeleteFunc(env, func(key, text string) bool {
 		name, isVariable := strings.CutPrefix(key, "TF_VAR_")
-		secret := isVariable && (marks.IsSecret(values.Known[name]) || marks.IsSecret(p.Inputs[name]))
+		secret := isVariable && (marks.IsSecret(d.values.Known[name]) || marks.IsSecret(d.hook.Inputs[name]))
 		return !program.Sensitive && (secret || strings.HasPrefix(key, "TF_CLI_ARGS") && strings.Contains(text, "-var"))
 	})
 	return env

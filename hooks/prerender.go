@@ -2,67 +2,63 @@ package hooks
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"slices"
-	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/engine"
-	"furrow/internal/hclfile"
 	"furrow/internal/ledger"
 	"furrow/internal/patch"
-	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
-	"furrow/internal/tfvars"
 	"furrow/render"
 )
 
-// RenderedVariable is set in the environment of hooks and programs that furrow starts in a folder that it renders
-// itself. There `furrow expand` has nothing to do.
-const RenderedVariable = "FURROW_RENDERED"
-
-// PreRender is the built-in hook that turns a root module's templates into Terraform files.
+// PreRender is the built-in hook that turns a root module's templates into Terraform files. Run belongs before init,
+// and Patch after.
 type PreRender struct {
 	Dir     string // the root module
-	InPlace bool   // Dir holds the user's own files, not a working copy of them
+	InPlace bool   // Dir holds the user's own files, which no patch may edit, not a working copy of them
 
-	// Engine, Env and Args describe the engine call to come. They decide the variables' values.
-	Engine engine.Engine
-	Env    proc.Env
-	Args   engine.Args
+	// OpenTofu, Env and Args describe the engine call to come, and so decide the variables' values. Env is the whole
+	// environment, and Args the command line after the program's name.
+	OpenTofu bool
+	Env      map[string]string
+	Args     []string
 
-	Inputs  map[string]cty.Value // a unit's inputs, for their marks and unknown parts
+	// Inputs are a unit's inputs, for their marks and unknown parts. Known values count only if Env or a file has them.
+	Inputs  map[string]cty.Value
 	Secrets []string             // variables to treat as secret, whatever gives them their values
 	Probed  map[string]cty.Value // as in render.Input
 
-	Log    *slog.Logger
-	Stderr io.Writer // for preprocess programs
+	Log    *slog.Logger // nil discards
+	Stderr io.Writer    // that of preprocess programs; nil discards
 }
 
 // Rendered is the outcome of a PreRender.
 type Rendered struct {
+	// Result has only the patches of child modules. Those of the root module have been made, in Written.
 	render.Result
+	// Written are the files for the root module: rendered ones, programs' outputs and patched ones.
+	Written []File
 	// Changed reports that the engine will read something new, so that init and Patch may be due.
 	Changed bool
-
-	hook    PreRender
-	module  *tfmodule.Module
-	files   []ledger.File // rendered files, programs' outputs and patched files of the root module
-	patches []patch.Patch // of child modules
-	frozen  bool          // the folder stays as it is
+	// Kept reports that nothing was rendered now. The folder has an earlier render, or none, and keeps its patches.
+	Kept bool
 }
 
-func (p PreRender) root() tfmodule.Root {
-	return tfmodule.Root{Dir: p.Dir, Env: p.Env, OpenTofu: p.Engine.OpenTofu}
+// File is a file that a PreRender puts into the root module.
+type File struct {
+	Name    string // without a directory
+	Content []byte
+	// Secret says that only the owner may read the file, and that its content must not be shown.
+	Secret bool
+	// Original is what the file held before it was patched; nil for any other file.
+	Original []byte
 }
 
 // Run brings the folder up to date with its templates, or fails and leaves it as it was. Without templates it only
-// removes what earlier renders left, and returns nil. It belongs before init, and Rendered.Patch after.
+// removes what earlier renders left, and returns nil.
 //
 // Only commands that take variables are sure to get a new render. A saved plan holds its own configuration, so the
 // folder is given the plan's files. Commands on state keep the last render, and work when the templates are broken.
@@ -76,22 +72,16 @@ func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 		return nil, err
 	}
 	if len(templates) == 0 {
-		return nil, (&Rendered{hook: p}).commit(written)
+		return nil, p.commit(&Rendered{}, written)
 	}
 	rendered, err := p.forCommand(ctx, written)
-	if err != nil {
-		return nil, err
+	if err != nil || rendered.Kept && rendered.Written == nil {
+		return rendered, err
 	}
-	if rendered.frozen && rendered.files == nil {
-		return rendered, nil
-	}
-	if written.Empty() && rendered.module != nil {
-		p.checkTripwire(rendered.module)
-	}
-	return rendered, rendered.commit(written)
+	return rendered, p.commit(rendered, written)
 }
 
-// Draft is Run without any writing, and renders whatever the command is.
+// Draft is Run without any writing, and renders whatever the command is. It does run preprocess programs.
 func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 	written, err := ledger.Open(p.Dir)
 	if err != nil {
@@ -100,100 +90,46 @@ func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 	if templates, err := tfmodule.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
 		return nil, err
 	}
-	return p.draft(ctx, written)
+	d, err := p.draft(ctx, written)
+	if err != nil {
+		return nil, err
+	}
+	return d.Rendered, nil
 }
 
-func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
-	overlay := written.Pristine()
-	module, diags := tfmodule.LoadOver(p.Dir, p.Engine.OpenTofu, overlay)
-	if diags.HasErrors() {
-		return nil, hclfile.Err(diags)
+// commit writes the files, sets r.Changed, and takes back patches that must not be there when init runs.
+func (p PreRender) commit(r *Rendered, written *ledger.Ledger) error {
+	files := make([]ledger.File, len(r.Written))
+	for i, file := range r.Written {
+		files[i] = ledger.File(file)
 	}
-	r := &Rendered{hook: p, module: module}
-	values, err := r.preprocess(ctx, overlay)
-	if err != nil || r.frozen {
-		return r, err
-	}
-	if len(values.Undeclared) > 0 {
-		return nil, fmt.Errorf("-var sets %s, which the module does not declare", strings.Join(values.Undeclared, " and "))
-	}
-	if r.Result, diags = render.Render(r.input(values)); diags.HasErrors() {
-		return nil, r.failure(hclfile.Err(diags), values)
-	}
-	for _, warning := range slices.Concat(values.Problems(), diags) {
-		p.Log.Warn(hclfile.Describe(warning))
-	}
-	for _, file := range r.Files {
-		r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content})
-	}
-	return r, r.sortPatches(overlay)
-}
-
-func (r *Rendered) resolve(overlay map[string][]byte) (tfvars.Values, error) {
-	p := r.hook
-	values, diags := tfvars.Resolve(r.module, tfvars.Sources{Env: p.Env, Args: p.Args, Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
-	return values, hclfile.Err(diags)
-}
-
-func (r *Rendered) input(values tfvars.Values) render.Input {
-	return render.Input{
-		Module: r.module, Variables: values.Known, Probed: r.hook.Probed,
-		Workspace: r.hook.root().Workspace(), DataDir: r.hook.root().DataDir(), OpenTofu: r.hook.Engine.OpenTofu,
-	}
-}
-
-// unsetError is a render that failed while variables had no value, and may succeed once they have.
-type unsetError struct{ error }
-
-func (e unsetError) Unwrap() error { return e.error }
-
-// failure puts the reasons why values were refused before an error that their absence may have caused.
-func (r *Rendered) failure(err error, values tfvars.Values) error {
-	err = errors.Join(hclfile.Err(values.Problems()), err)
-	if len(values.Known)+len(values.Invalid) < len(r.module.Variables) {
-		return unsetError{err}
-	}
-	return err
-}
-
-func (r *Rendered) commit(written *ledger.Ledger) error {
-	changes, err := written.Commit(r.files)
+	changes, err := written.Commit(files)
 	if err != nil {
 		return err
 	}
 	for _, change := range changes {
 		if change.New == nil {
-			r.hook.Log.Debug("Removed " + change.Name)
+			p.log().Debug("Removed " + change.Name)
 		} else {
-			r.hook.Log.Debug("Wrote " + change.Name)
+			p.log().Debug("Wrote " + change.Name)
 		}
 	}
 	r.Changed = len(changes) > 0
-	if r.frozen {
+	if r.Kept {
 		return nil
 	}
-	status := patch.Compare(r.hook.root(), r.patches)
+	status := patch.Compare(p.root(), r.Patches)
 	r.Changed = r.Changed || status != patch.InEffect
-	if status == patch.Outdated || status == patch.Different && len(r.patches) == 0 {
-		return patch.Undo(r.hook.root())
+	if status == patch.Outdated || status == patch.Different && len(r.Patches) == 0 {
+		return patch.Undo(p.root())
 	}
 	return nil
 }
 
-// checkTripwire warns unless a plain file refers to the local that only a render defines.
-func (p PreRender) checkTripwire(module *tfmodule.Module) {
-	for _, local := range module.Locals {
-		if tfmodule.IsTemplate(local.Range.Filename) {
-			continue
-		}
-		for _, used := range local.Expr.Variables() {
-			if len(used) > 1 && used.RootName() == "local" {
-				if attr, ok := used[1].(hcl.TraverseAttr); ok && attr.Name == "furrow_rendered" {
-					return
-				}
-			}
-		}
-	}
-	p.Log.Warn("Run on a checkout where nothing was rendered, the engine would destroy what the templates declare. " +
-		"To make it fail instead, add this line to a .tf file of the module: locals { furrow = local.furrow_rendered }")
+func (p PreRender) root() tfmodule.Root {
+	return tfmodule.Root{Dir: p.Dir, Env: p.Env, OpenTofu: p.OpenTofu}
 }
+
+func (p PreRender) args() engine.Args { return engine.ParseArgs(p.Args) }
+
+func (p PreRender) log() *slog.Logger { return orDiscard(p.Log) }

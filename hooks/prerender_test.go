@@ -3,19 +3,15 @@ package hooks
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"furrow/internal/engine"
-	"furrow/internal/proc"
 )
 
 func hookIn(t testing.TB, files map[string]string) PreRender {
 	t.Helper()
-	hook := PreRender{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler), Args: engine.ParseArgs([]string{"plan"})}
+	hook := PreRender{Dir: t.TempDir(), Args: []string{"plan"}}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(hook.Dir, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -46,11 +42,11 @@ func TestWhichCommandsRender(t *testing.T) {
 		{"destroy", "", ""},
 	} {
 		hook := hookIn(t, namesModule())
-		hook.Env = proc.Env{"TF_VAR_names": `[{name="old"}]`}
+		hook.Env = map[string]string{"TF_VAR_names": `[{name="old"}]`}
 		if rendered, err := hook.Run(t.Context()); err != nil || !rendered.Changed {
 			t.Fatal(rendered, err)
 		}
-		hook.Args, hook.Env = engine.ParseArgs(strings.Fields(c.command)), proc.Env{}
+		hook.Args, hook.Env = strings.Fields(c.command), map[string]string{}
 		if c.names != "" {
 			hook.Env["TF_VAR_names"] = c.names
 		}
@@ -68,7 +64,7 @@ func BenchmarkPreRender(b *testing.B) {
 		items = append(items, fmt.Sprintf(`{"name":"n%d"}`, i))
 	}
 	large := hookIn(b, namesModule())
-	large.Env = proc.Env{"TF_VAR_names": "[" + strings.Join(items, ",") + "]"}
+	large.Env = map[string]string{"TF_VAR_names": "[" + strings.Join(items, ",") + "]"}
 	for name, hook := range map[string]PreRender{"no templates": hookIn(b, map[string]string{"main.tf": ""}), "10000 items": large} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,24 +25,24 @@ const planRoot = "tfconfig/m-"
 // a fresh checkout init must see them too, or it would not install the providers and modules that they need.
 // The folder stays as it is if the plan cannot be read, as an encrypted one cannot.
 func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered {
-	r := &Rendered{hook: p, frozen: true}
+	r := &Rendered{Kept: true}
 	planned, err := plannedFiles(p.root().Path(plan))
 	if err != nil {
-		p.Log.Debug("Keeping the last render, since the saved plan cannot be read: " + err.Error())
+		p.log().Debug("Keeping the last render, since the saved plan cannot be read: " + err.Error())
 		return r
 	}
 	for _, file := range written.Files() {
 		if !tfmodule.IsRendered(file.Name, file.Content) {
-			r.files = append(r.files, file)
+			r.Written = append(r.Written, File(file))
 		}
 	}
 	preprocesses := p.mayPreprocess()
 	for _, file := range planned {
 		if tfmodule.IsRendered(file.Name, file.Content) {
 			r.Files = append(r.Files, file)
-			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content})
+			r.Written = append(r.Written, File{Name: file.Name, Content: file.Content})
 		} else if _, err := os.Lstat(filepath.Join(p.Dir, file.Name)); err != nil && preprocesses { // an output, perhaps a sensitive one
-			r.files = append(r.files, ledger.File{Name: file.Name, Content: file.Content, Secret: true})
+			r.Written = append(r.Written, File{Name: file.Name, Content: file.Content, Secret: true})
 		}
 	}
 	r.Expanded = p.expandedIn(r.Files)
@@ -56,7 +55,7 @@ func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, writ
 	if len(planned) == 0 || p.mayPreprocess() {
 		return
 	}
-	p.Log = slog.New(slog.DiscardHandler)
+	p.Log = nil
 	fresh, err := p.draft(ctx, written)
 	if err != nil {
 		return
@@ -72,7 +71,7 @@ func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, writ
 
 // expandedIn lists the resources and module calls in rendered files that no template declares under their own names.
 func (p PreRender) expandedIn(files []render.File) (addresses []string) {
-	module, diags := tfmodule.Load(p.Dir, p.Engine.OpenTofu)
+	module, diags := tfmodule.Load(p.Dir, p.OpenTofu)
 	if diags.HasErrors() {
 		return nil
 	}
@@ -100,7 +99,7 @@ func managedAddresses(body hcl.Body) (addresses []string) {
 	return addresses
 }
 
-// mayPreprocess needs neither variables nor templates that parse.
+// mayPreprocess reports whether a template may have a preprocess block. It needs neither variables nor templates that parse.
 func (p PreRender) mayPreprocess() bool {
 	templates, _ := tfmodule.TemplateNames(p.Dir)
 	return slices.ContainsFunc(templates, func(name string) bool {
@@ -109,6 +108,7 @@ func (p PreRender) mayPreprocess() bool {
 	})
 }
 
+// plannedFiles reads the Terraform files of a saved plan's root module.
 func plannedFiles(plan string) ([]render.File, error) {
 	archive, err := zip.OpenReader(plan)
 	if err != nil {

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -10,31 +11,34 @@ import (
 
 	"furrow/config"
 	"furrow/internal/engine"
+	"furrow/internal/fspath"
 	"furrow/internal/marks"
 	"furrow/internal/proc"
 )
 
 const tflintConfigName = ".tflint.hcl"
 
-// tflintCommands turns a hook that executes "tflint" into the two commands that it stands for: one
-// installs tflint's plugins, the other lints workDir. Both run in the unit's directory, with env.
-func tflintCommands(hook config.Hook, unit *config.Config, workDir string, env proc.Env) ([][]string, error) {
-	configFile, own := splitTflintArgs(hook.Execute[1:])
+// runTflint runs the two commands that a hook's call of tflint stands for: one installs tflint's plugins, the other
+// lints the call's directory. Both run in the unit's directory.
+func runTflint(ctx context.Context, call proc.Command, hook config.Hook, cfg *config.Config) error {
+	configFile, own := splitTflintArgs(call.Args)
 	if configFile == "" {
 		var err error
-		if configFile, err = findTflintConfig(workDir, unit.Dir); err != nil {
-			return nil, err
+		if configFile, err = findTflintConfig(call.Dir, cfg.Dir); err != nil {
+			return err
 		}
 	}
-	chdir := workDir
-	if relative, err := filepath.Rel(unit.Dir, workDir); err == nil && filepath.IsLocal(relative) {
+	chdir := call.Dir
+	if relative, ok := fspath.Below(cfg.Dir, call.Dir); ok {
 		chdir = relative
 	}
 	common := []string{"--config", configFile, "--chdir", chdir}
-	return [][]string{
-		slices.Concat([]string{"tflint", "--init"}, common),
-		slices.Concat([]string{"tflint"}, common, tflintVariables(hook, unit, env), own),
-	}, nil
+	call.Dir, call.Args = cfg.Dir, slices.Concat([]string{"--init"}, common)
+	if err := proc.Run(ctx, call); err != nil {
+		return err
+	}
+	call.Args = slices.Concat(common, tflintVariables(hook, cfg, call.Env), own)
+	return proc.Run(ctx, call)
 }
 
 func splitTflintArgs(args []string) (configFile string, rest []string) {
@@ -67,14 +71,14 @@ func findTflintConfig(workDir, unitDir string) (string, error) {
 
 // tflintVariables gives tflint the values that the engine will get. Secret inputs stay off the
 // command line; tflint finds them in its environment.
-func tflintVariables(hook config.Hook, unit *config.Config, env proc.Env) []string {
+func tflintVariables(hook config.Hook, cfg *config.Config, env proc.Env) []string {
 	var args []string
-	for _, name := range slices.Sorted(maps.Keys(unit.Inputs)) {
-		if text, exported := env["TF_VAR_"+name]; exported && !marks.IsSecret(unit.Inputs[name]) && !unit.IsSecret(text) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
+		if text, exported := env["TF_VAR_"+name]; exported && !marks.IsSecret(cfg.Inputs[name]) && !cfg.IsSecret(text) {
 			args = append(args, "--var="+name+"="+text)
 		}
 	}
-	for _, extra := range unit.Terraform.ExtraArguments {
+	for _, extra := range cfg.Terraform.ExtraArguments {
 		if !slices.ContainsFunc(extra.Commands, func(command string) bool { return slices.Contains(hook.Commands, command) }) {
 			continue
 		}
@@ -82,10 +86,7 @@ func tflintVariables(hook config.Hook, unit *config.Config, env proc.Env) []stri
 		for _, assignment := range given.Values("-var") {
 			args = append(args, "--var="+assignment)
 		}
-		present := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool {
-			_, err := os.Stat(file)
-			return err != nil
-		})
+		present := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !fspath.Exists(file) })
 		for _, file := range slices.Concat(given.Values("-var-file"), extra.RequiredVarFiles, present) {
 			args = append(args, "--var-file="+file)
 		}

@@ -4,74 +4,56 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"io"
+	"log/slog"
 	"regexp"
 	"slices"
 
 	"github.com/hashicorp/go-multierror"
 
 	"furrow/config"
-	"furrow/internal/console"
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
-// ErrNoResult is returned to User.Around by an action that succeeded, but left nothing on which after hooks could work.
-var ErrNoResult = errors.New("the command left no result")
-
-// User runs the hooks that a unit's terraform block declares for one command.
+// User runs the hooks that a unit's terraform block declares for one command. Call Before, then the command unless
+// that failed, and then After with the failure of either.
 type User struct {
-	Unit    *config.Config
-	Command string
-	Engine  string
+	Config  *config.Config
+	Command string // as in a hook's commands, such as "plan" or "init-from-module"
+	Engine  string // the engine's program, which hooks find in TG_CTX_TF_PATH
 	// Dir is where hooks run by default; a relative working_dir starts at ProcessDir.
 	Dir, ProcessDir string
-	Env             proc.Env
-	Out             *console.Unit
+	Env             map[string]string // the whole environment
+
+	Log            *slog.Logger // nil discards
+	Stdin          io.Reader    // nil is empty
+	Stdout, Stderr io.Writer    // nil discards
 }
 
-// Any reports whether the command has a hook of any kind.
-func (u User) Any() bool {
-	return len(u.matching(slices.Concat(u.Unit.Terraform.BeforeHooks, u.Unit.Terraform.AfterHooks, u.Unit.Terraform.ErrorHooks))) > 0
+// Before runs the before hooks in order. After a failure only those with run_on_error still run.
+func (u User) Before(ctx context.Context) error {
+	return u.runAll(ctx, "before_hook", u.Config.Terraform.BeforeHooks, false)
 }
 
-// AnyBefore reports whether the command has a before_hook.
-func (u User) AnyBefore() bool { return len(u.matching(u.Unit.Terraform.BeforeHooks)) > 0 }
-
-// Around runs the before hooks, the action, the after hooks and the error hooks. After a failure only hooks with
-// run_on_error still run. Error hooks answer a failure of a before hook or the action, not of an after hook.
-func (u User) Around(ctx context.Context, action func() error) error {
-	err := u.runAll(ctx, "before_hook", u.Unit.Terraform.BeforeHooks, false)
-	if err == nil {
-		err = action()
+// After runs the after hooks in the same way, and then the error hooks that match failure, which is nil if all went
+// well. Error hooks do not answer an after hook. The result includes failure.
+func (u User) After(ctx context.Context, failure error) error {
+	err := u.runAll(ctx, "after_hook", u.Config.Terraform.AfterHooks, failure != nil)
+	if failure == nil {
+		return err
 	}
-	if errors.Is(err, ErrNoResult) {
-		if len(u.matching(u.Unit.Terraform.AfterHooks)) > 0 {
-			u.Out.Log.Info("Not running the after hooks, because " + u.Command + " left no result for them")
-		}
-		return nil
-	}
-	afterErr := u.runAll(ctx, "after_hook", u.Unit.Terraform.AfterHooks, err != nil)
-	if err == nil {
-		return afterErr
-	}
-	return join(err, afterErr, u.runErrorHooks(ctx, err))
-}
-
-// After runs the after hooks alone.
-func (u User) After(ctx context.Context) error {
-	return u.runAll(ctx, "after_hook", u.Unit.Terraform.AfterHooks, false)
+	return join(failure, err, u.runErrorHooks(ctx, failure))
 }
 
 func (u User) matching(all []config.Hook) []config.Hook {
-	return slices.DeleteFunc(slices.Clone(all), func(hook config.Hook) bool {
-		return !hook.If || !slices.Contains(hook.Commands, u.Command)
-	})
+	return slices.DeleteFunc(slices.Clone(all), func(hook config.Hook) bool { return !hook.Applies(u.Command) })
 }
 
 func (u User) runAll(ctx context.Context, kind string, all []config.Hook, failed bool) error {
 	var err error
 	for _, hook := range u.matching(all) {
-		if failed = failed || err != nil; !failed || hook.RunOnError && ctx.Err() == nil {
+		if !failed && err == nil || hook.RunOnError && ctx.Err() == nil {
 			err = join(err, u.run(ctx, kind, hook))
 		}
 	}
@@ -88,7 +70,7 @@ func (u User) runErrorHooks(ctx context.Context, cause error) error {
 		return matched
 	}
 	var err error
-	for _, hook := range u.matching(u.Unit.Terraform.ErrorHooks) {
+	for _, hook := range u.matching(u.Config.Terraform.ErrorHooks) {
 		if ctx.Err() == nil && slices.ContainsFunc(hook.OnErrors, matches) {
 			err = join(err, u.run(ctx, "error_hook", hook))
 		}
@@ -97,36 +79,36 @@ func (u User) runErrorHooks(ctx context.Context, cause error) error {
 }
 
 func (u User) run(ctx context.Context, kind string, hook config.Hook) error {
-	u.Out.Log.Info("Executing hook: " + hook.Name)
-	command := proc.Command{
-		Env: u.Env.With(map[string]string{
-			"TG_CTX_TF_PATH": u.Engine, "TG_CTX_COMMAND": u.Command, "TG_CTX_HOOK_NAME": hook.Name,
-		}),
-		Stdin: u.Out.Stdin, Stdout: u.Out.Stdout, Stderr: u.Out.Stderr,
-		Durable: true, // a hook may run the engine
-	}
-	if hook.SuppressStdout {
-		command.Stdout = nil
-	}
-	if command.Dir = hook.WorkingDir; command.Dir == "" {
-		command.Dir = u.Dir
-	} else if !filepath.IsAbs(command.Dir) {
-		command.Dir = filepath.Join(u.ProcessDir, command.Dir)
-	}
-	lines := [][]string{hook.Execute}
+	orDiscard(u.Log).Info("Executing hook: " + hook.Name)
+	command := u.command(hook)
 	var err error
-	if hook.Execute[0] == "tflint" {
-		lines, err = tflintCommands(hook, u.Unit, command.Dir, command.Env)
-		command.Dir = u.Unit.Dir
-	}
-	for i := 0; i < len(lines) && err == nil; i++ {
-		command.Path, command.Args = lines[i][0], lines[i][1:]
+	if command.Path == "tflint" {
+		err = runTflint(ctx, command, hook, u.Config)
+	} else {
 		err = proc.Run(ctx, command)
 	}
 	if err != nil {
 		return fmt.Errorf("%s %q: %w", kind, hook.Name, err)
 	}
 	return nil
+}
+
+func (u User) command(hook config.Hook) proc.Command {
+	command := proc.Command{
+		Path: hook.Execute[0], Args: hook.Execute[1:], Dir: u.Dir,
+		Env: proc.Env(u.Env).With(map[string]string{
+			"TG_CTX_TF_PATH": u.Engine, "TG_CTX_COMMAND": u.Command, "TG_CTX_HOOK_NAME": hook.Name, RenderedVariable: "1",
+		}),
+		Stdin: u.Stdin, Stdout: u.Stdout, Stderr: u.Stderr,
+		Durable: true, // a hook may run the engine
+	}
+	if hook.SuppressStdout {
+		command.Stdout = nil
+	}
+	if hook.WorkingDir != "" {
+		command.Dir = fspath.From(u.ProcessDir, hook.WorkingDir)
+	}
+	return command
 }
 
 // join keeps a single failure as it is, and lists several in the order in which they happened.

@@ -70,7 +70,7 @@ func (a *Args) add(items []string) {
 		case item == "--" && len(a.words) > 0:
 			a.positional = append(a.positional, items[i:]...)
 			return
-		case item == "--":
+		case item == "--": // before the command it separates nothing
 		case len(item) > 1 && item[0] == '-':
 			f := flag{"-" + strings.TrimPrefix(item[1:], "-")}
 			showSwitch := a.Command() == "show" && (f[0] == "-config" || f[0] == "-state")
@@ -156,6 +156,14 @@ func (a Args) Flags(names ...string) []Flag {
 	return found
 }
 
+// TargetingFlags names the flags that limit a command to some addresses.
+func TargetingFlags() []string {
+	return []string{"-target", "-target-file", "-exclude", "-exclude-file"}
+}
+
+// IsTargeted reports whether one of TargetingFlags is given.
+func (a Args) IsTargeted() bool { return len(a.Flags(TargetingFlags()...)) > 0 }
+
 // Positional lists what follows the flags, such as a plan file.
 func (a Args) Positional() []string { return slices.Clone(a.positional) }
 
@@ -174,6 +182,15 @@ func (a Args) SavedPlan() string {
 func (a Args) With(items ...string) Args {
 	b := a.clone()
 	b.add(items)
+	return b
+}
+
+// WithTargets adds a -target flag for each address.
+func (a Args) WithTargets(addresses []string) Args {
+	b := a.clone()
+	for _, address := range addresses {
+		b.flags = append(b.flags, flag{"-target=" + address})
+	}
 	return b
 }
 

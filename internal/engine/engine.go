@@ -107,9 +107,10 @@ func (f *Finder) pinnedVersions(dir string) string {
 
 var versionLine = regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\d\S*)`)
 
+// ask runs a program to learn which engine it is.
 func ask(ctx context.Context, name, dir string, env proc.Env) (Engine, error) {
 	// The user's standing arguments would break -version, and the update check would use the network.
-	env = env.With(map[string]string{"TF_CLI_ARGS": "", "CHECKPOINT_DISABLE": "1"})
+	env = WithoutStanding(env).With(map[string]string{"CHECKPOINT_DISABLE": "1"})
 	out, err := proc.Output(ctx, proc.Command{Path: name, Args: []string{"-version"}, Dir: dir, Env: env})
 	if err != nil {
 		return Engine{}, fmt.Errorf("asking the engine for its version: %w", err)

@@ -12,8 +12,8 @@ import (
 	"furrow/internal/marks"
 )
 
-// ErrOpaqueState is a state file that only the engine can read: it is encrypted, or in a format other than version 4.
-var ErrOpaqueState = errors.New("the state is encrypted or in another format")
+// errOpaqueState is a state file that only the engine can read: it is encrypted, or in a format other than version 4.
+var errOpaqueState = errors.New("the state is encrypted or in another format")
 
 type output struct {
 	Sensitive bool            `json:"sensitive"`
@@ -38,7 +38,8 @@ func ParseOutputs(stdout []byte) (cty.Value, error) {
 	return cty.NilVal, errors.New("the engine printed no JSON for its outputs")
 }
 
-// StateOutputs reads the root module's outputs from a state file, in the form of ParseOutputs.
+// StateOutputs reads the root module's outputs from a state file, in the form of ParseOutputs. A state that only the
+// engine can read is an error.
 func StateOutputs(state []byte) (cty.Value, error) {
 	var file struct {
 		Version    int               `json:"version"`
@@ -49,7 +50,7 @@ func StateOutputs(state []byte) (cty.Value, error) {
 		return cty.NilVal, fmt.Errorf("the state is damaged or incomplete: %w", err)
 	}
 	if file.Version != 4 || file.Encryption != "" {
-		return cty.NilVal, ErrOpaqueState
+		return cty.NilVal, errOpaqueState
 	}
 	return outputObject(file.Outputs)
 }

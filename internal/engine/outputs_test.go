@@ -29,7 +29,7 @@ func TestUnreadableStateIsNeverEmpty(t *testing.T) {
 		`{"version":3}`:           true,
 		`{"version":4,"outputs":`: false,
 	} {
-		if _, err := StateOutputs([]byte(state)); err == nil || errors.Is(err, ErrOpaqueState) != opaque {
+		if _, err := StateOutputs([]byte(state)); err == nil || errors.Is(err, errOpaqueState) != opaque {
 			t.Errorf("%s: got %v", state, err)
 		}
 	}

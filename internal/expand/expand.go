@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -15,34 +14,49 @@ import (
 	"furrow/internal/ledger"
 	"furrow/internal/probe"
 	"furrow/internal/proc"
+	"furrow/internal/tfinit"
 	"furrow/internal/tfmodule"
 	"furrow/internal/unit"
 	"furrow/render"
 )
 
-// Folder is a root module to render.
+// Folder is a root module to render. UnitFolder and Module.Folder make one.
 type Folder struct {
-	Hook hooks.PreRender
+	hook   hooks.PreRender
+	engine string
+	args   engine.Args // of the engine call whose variables count
 
-	// Init makes the engine ready for the files that are on disk now. It is called only if a patch or a probe needs
-	// that, or if Eager is set, and should cost nothing when there is nothing to do.
-	Init  func(ctx context.Context, rendered *hooks.Rendered, probed map[string]cty.Value) error
-	Eager bool
+	// init makes the engine ready for the files that are on disk now. It is called only if a patch or a probe needs
+	// that, or if eager is set, and should cost nothing when there is nothing to do.
+	init  func(ctx context.Context, rendered *hooks.Rendered, probed map[string]cty.Value) error
+	eager bool
 }
 
 // UnitFolder returns the working directory of a prepared unit, which furrow initializes as it would for a plan.
 func UnitFolder(s *unit.Session) Folder {
-	return Folder{Hook: s.PreRender(nil), Init: func(ctx context.Context, _ *hooks.Rendered, probed map[string]cty.Value) error {
-		return s.Render(ctx, probed)
-	}}
+	return Folder{
+		hook: s.PreRender(), engine: s.Engine.Path, args: s.Args,
+		init: func(ctx context.Context, _ *hooks.Rendered, probed map[string]cty.Value) error {
+			return s.Render(ctx, probed)
+		},
+	}
 }
 
 func (f Folder) root() tfmodule.Root {
-	return tfmodule.Root{Dir: f.Hook.Dir, Env: f.Hook.Env, OpenTofu: f.Hook.Engine.OpenTofu}
+	return tfmodule.Root{Dir: f.hook.Dir, Env: f.hook.Env, OpenTofu: f.hook.OpenTofu}
 }
 
-// Write brings the folder up to date. It returns nil if there are no templates.
-func (f Folder) Write(ctx context.Context) (*hooks.Rendered, error) {
+// Write brings the folder up to date, or fails and leaves its files as they were. The summary says what it did.
+func (f Folder) Write(ctx context.Context) (summary string, err error) {
+	rendered, err := f.write(ctx)
+	if err != nil {
+		return "", err
+	}
+	return f.summary(rendered), nil
+}
+
+// write returns nil if there are no templates.
+func (f Folder) write(ctx context.Context) (*hooks.Rendered, error) {
 	restore, err := f.snapshot()
 	if err != nil {
 		return nil, err
@@ -56,29 +70,29 @@ func (f Folder) Write(ctx context.Context) (*hooks.Rendered, error) {
 
 // BeforeEngine is Write for a hook, with the checks that furrow makes when it runs the engine itself.
 func (f Folder) BeforeEngine(ctx context.Context) error {
-	if f.Hook.Args.Command() == "init" { // what the render brings in is about to be installed
-		_, err := f.Hook.Run(ctx)
+	if f.args.Command() == "init" { // what the render brings in is about to be installed
+		_, err := f.hook.Run(ctx)
 		return err
 	}
-	rendered, err := f.Write(ctx)
+	rendered, err := f.write(ctx)
 	if err != nil {
 		return err
 	}
-	check := collision.Check{Root: f.root(), Engine: f.Hook.Engine.Path, Log: f.Hook.Log}
+	check := collision.Check{Root: f.root(), Engine: f.engine, Log: f.hook.Log}
 	if rendered != nil {
 		check.Expanded = rendered.Expanded
 	}
-	return check.Before(ctx, f.Hook.Args)
+	return check.Before(ctx, f.args)
 }
 
 // snapshot returns a function that puts furrow's files back as they are now.
 func (f Folder) snapshot() (func() error, error) {
-	before, err := ledger.Open(f.Hook.Dir)
+	before, err := ledger.Open(f.hook.Dir)
 	if err != nil {
 		return nil, err
 	}
 	return func() error {
-		after, err := ledger.Open(f.Hook.Dir)
+		after, err := ledger.Open(f.hook.Dir)
 		if err == nil {
 			_, err = after.Commit(before.Files())
 		}
@@ -92,12 +106,11 @@ func (f Folder) settle(ctx context.Context) (*hooks.Rendered, error) {
 	if err != nil || rendered == nil {
 		return nil, err
 	}
-	args := f.Hook.Args
-	if args.Command() == "validate" { // it needs no state and no credentials, and a probe would
+	if f.args.Command() == "validate" { // it needs no state and no credentials, and a probe would
 		return rendered, nil
 	}
 	settled, err := probe.Settle(ctx, probe.Unit{
-		Args: args, Env: f.Hook.Env, Capture: f.capture,
+		Args: f.args, Env: f.hook.Env, Capture: f.capture,
 		Render: func(ctx context.Context, answers map[string]cty.Value) (render.Result, error) {
 			if rendered, err = f.render(ctx, answers); err != nil || rendered == nil {
 				return render.Result{}, err
@@ -109,43 +122,36 @@ func (f Folder) settle(ctx context.Context) (*hooks.Rendered, error) {
 		return nil, err
 	}
 	// A destroy finds the instances of a deferred block in the state.
-	if len(settled.Deferred) > 0 && !args.Destroys() {
-		return nil, probe.NeedsApply(settled.Result)
+	if len(settled.Deferred) > 0 && !f.args.Destroys() {
+		first := settled.Deferred[0]
+		return nil, fmt.Errorf("%s cannot be rendered yet: %s. Run `furrow apply`, which applies the unit in stages", first.Address, first.Reason)
 	}
 	return rendered, nil
 }
 
+// render writes the files, initializes what they need, and applies patches.
 func (f Folder) render(ctx context.Context, probed map[string]cty.Value) (*hooks.Rendered, error) {
-	f.Hook.Probed = probed
-	rendered, err := f.Hook.Run(ctx)
+	f.hook.Probed = probed
+	rendered, err := f.hook.Run(ctx)
+	if err == nil && rendered != nil && (f.eager || len(rendered.Patches)+len(rendered.Probes) > 0) {
+		err = tfinit.WithSecondRender(f.hook.Log, func() error { return f.init(ctx, rendered, probed) }, func() bool {
+			rendered, err = f.hook.Run(ctx)
+			return err == nil && rendered != nil && rendered.Changed
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
-	if rendered == nil {
-		return nil, f.Hook.CheckModules()
-	}
-	if _, patches := rendered.Written(); f.Eager || len(patches)+len(rendered.Probes) > 0 {
-		err := f.Init(ctx, rendered, probed)
-		if tfmodule.RefusedDependsOn(err) { // a render can see the download now
-			if again, failure := f.Hook.Run(ctx); failure == nil && again != nil && again.Changed {
-				f.Hook.Log.Info("That module configures providers itself. Running init again, without the guard in its depends_on.")
-				rendered, err = again, f.Init(ctx, again, probed)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return rendered, rendered.Patch(ctx)
+	return rendered, f.hook.Patch(rendered)
 }
 
 func (f Folder) capture(ctx context.Context, args engine.Args, env proc.Env) ([]byte, error) {
-	return proc.Output(ctx, proc.Command{Path: f.Hook.Engine.Path, Args: args.List(), Dir: f.Hook.Dir, Env: env, Durable: true})
+	return proc.Output(ctx, proc.Command{Path: f.engine, Args: args.List(), Dir: f.hook.Dir, Env: env, Durable: true})
 }
 
 // draft renders without leaving a trace in the module. Only a probe needs files on disk for a while, and init.
 func (f Folder) draft(ctx context.Context) (*hooks.Rendered, error) {
-	rendered, err := f.Hook.Draft(ctx)
+	rendered, err := f.hook.Draft(ctx)
 	if err != nil || rendered == nil || len(rendered.Probes)+len(rendered.Deferred) == 0 {
 		return rendered, err
 	}
@@ -155,23 +161,4 @@ func (f Folder) draft(ctx context.Context) (*hooks.Rendered, error) {
 	}
 	rendered, err = f.settle(ctx)
 	return rendered, errors.Join(err, restore())
-}
-
-// Summary says what Write did.
-func Summary(rendered *hooks.Rendered, dir string) string {
-	files, patches := rendered.Written()
-	if rendered == nil {
-		return "No *" + tfmodule.TemplateSuffix + " templates in " + dir
-	}
-	var names []string
-	for _, file := range files {
-		names = append(names, file.Name)
-	}
-	for _, p := range patches {
-		names = append(names, fmt.Sprintf("a patch of %s.%s.%s", tfmodule.Address(p.Key), p.Type, p.Name))
-	}
-	if !rendered.Changed {
-		return "Up to date in " + dir + ": " + strings.Join(names, ", ")
-	}
-	return "Rendered in " + dir + ": " + strings.Join(names, ", ")
 }

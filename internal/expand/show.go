@@ -7,16 +7,45 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"furrow/hooks"
 	"furrow/internal/ledger"
 	"furrow/internal/patch"
 	"furrow/internal/tfmodule"
 )
+
+// contents returns the files that a render puts in the root module, and its patches of child modules.
+func contents(rendered *hooks.Rendered) (files []ledger.File, patches []patch.Patch) {
+	if rendered == nil {
+		return nil, nil
+	}
+	for _, file := range rendered.Written {
+		files = append(files, ledger.File(file))
+	}
+	return files, rendered.Patches
+}
+
+func (f Folder) summary(rendered *hooks.Rendered) string {
+	if rendered == nil {
+		return "No *" + tfmodule.TemplateSuffix + " templates in " + f.hook.Dir
+	}
+	var names []string
+	for _, file := range rendered.Written {
+		names = append(names, file.Name)
+	}
+	for _, p := range rendered.Patches {
+		names = append(names, fmt.Sprintf("a patch of %s.%s.%s", tfmodule.Address(p.Key), p.Type, p.Name))
+	}
+	if !rendered.Changed {
+		return "Up to date in " + f.hook.Dir + ": " + strings.Join(names, ", ")
+	}
+	return "Rendered in " + f.hook.Dir + ": " + strings.Join(names, ", ")
+}
 
 // Print writes the rendered files and programs' outputs to w, and then each patch as a diff.
 func (f Folder) Print(ctx context.Context, w io.Writer) error {
@@ -25,10 +54,10 @@ func (f Folder) Print(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	if rendered == nil {
-		f.Hook.Log.Info(Summary(nil, f.Hook.Dir))
+		f.hook.Log.Info(f.summary(nil))
 		return nil
 	}
-	files, patches := rendered.Written()
+	files, patches := contents(rendered)
 	text := describeFiles(files)
 	if len(patches) > 0 {
 		diffs, err := f.describePatches(ctx, files, patches)
@@ -78,7 +107,7 @@ func (f Folder) describePatches(ctx context.Context, files []ledger.File, patche
 		if err != nil {
 			return nil, err
 		}
-		original, err := patch.ReadSources(dir, f.Hook.Engine.OpenTofu)
+		original, err := patch.ReadSources(dir, f.hook.OpenTofu)
 		if err != nil {
 			return nil, err
 		}
@@ -100,11 +129,11 @@ func (f Folder) Check(ctx context.Context, w io.Writer) (upToDate bool, err erro
 	if err != nil {
 		return false, err
 	}
-	written, err := ledger.Open(f.Hook.Dir)
+	written, err := ledger.Open(f.hook.Dir)
 	if err != nil {
 		return false, err
 	}
-	files, patches := rendered.Written()
+	files, patches := contents(rendered)
 	changes, err := written.Changes(files)
 	if err != nil {
 		return false, err
@@ -117,7 +146,7 @@ func (f Folder) Check(ctx context.Context, w io.Writer) (upToDate bool, err erro
 		if initialized(root) {
 			text = append(text, "The installed modules are not patched as the templates say.\n"...)
 		} else {
-			f.Hook.Log.Warn("Patches of child modules are not part of the rendered files. Run furrow expand before the engine.")
+			f.hook.Log.Warn("Patches of child modules are not part of the rendered files. Run furrow expand before the engine.")
 		}
 	}
 	_, err = w.Write(text)
@@ -132,9 +161,4 @@ func describeChange(change ledger.Change) []byte {
 		return fmt.Appendf(nil, "%s is empty on one side and absent on the other.\n", change.Name)
 	}
 	return diff.Diff(change.Name, change.Old, change.Name+" (rendered)", change.New)
-}
-
-func initialized(root tfmodule.Root) bool {
-	_, err := os.Stat(root.Path(root.DataDir()))
-	return err == nil
 }

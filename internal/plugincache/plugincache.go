@@ -11,18 +11,20 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/atomicfile"
-	"furrow/internal/hclfile"
+	"furrow/internal/fspath"
+	"furrow/internal/lockfile"
 	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
 )
+
+// Variable names the environment variable that gives the engine its provider cache.
+const Variable = "TF_PLUGIN_CACHE_DIR"
 
 // Guard orders the inits of one run, and through a file lock those of other runs. Its zero value is ready to use.
 type Guard struct {
@@ -34,11 +36,13 @@ type Guard struct {
 
 // Request is an init that uses a cache.
 type Request struct {
-	Cache    string
-	LockFile string // the path of the unit's lock file
-	Needs    string // equal for inits that would choose the same providers, given the same lock file
-	Upgrade  bool
+	Cache   string // the cache's directory
+	Dir     string // the root module
+	Needs   string // equal for inits that would choose the same providers, given the same lock file
+	Upgrade bool   // it chooses versions anew, whatever the lock file says
 }
+
+func (r Request) lockFile() string { return filepath.Join(r.Dir, lockfile.Name) }
 
 // Do runs init when it is safe. Of equal requests only the first runs alone. The others are given the lock file that it
 // left, which they would write themselves, so that they only link to the cache.
@@ -46,11 +50,11 @@ func (g *Guard) Do(ctx context.Context, r Request, init func() error) error {
 	if err := os.MkdirAll(r.Cache, 0o755); err != nil {
 		return fmt.Errorf("creating the provider cache: %w", err)
 	}
-	own, _ := os.ReadFile(r.LockFile)
+	own, _ := os.ReadFile(r.lockFile())
 	key := fmt.Sprintf("%q %q %q", r.Cache, r.Needs, own)
 
 	g.turn.Lock()
-	if chosen := g.chosen[key]; chosen != nil || !r.Upgrade && Holds(r.Cache, r.LockFile) {
+	if chosen := g.chosen[key]; chosen != nil || !r.Upgrade && Holds(r.Cache, r.Dir) {
 		g.turn.Unlock()
 		err := r.locked(ctx, (*flock.Flock).TryRLockContext, func() error { return r.withLockFile(chosen, own, init) })
 		if !mayPassAlone(err, chosen != nil) || ctx.Err() != nil {
@@ -65,7 +69,7 @@ func (g *Guard) Do(ctx context.Context, r Request, init func() error) error {
 	if g.chosen == nil {
 		g.chosen = map[string][]byte{}
 	}
-	if left, err := os.ReadFile(r.LockFile); err == nil {
+	if left, err := os.ReadFile(r.lockFile()); err == nil {
 		g.chosen[key] = left
 	}
 	return nil
@@ -88,7 +92,7 @@ func (r Request) withLockFile(chosen, own []byte, init func() error) error {
 	if chosen == nil {
 		return init()
 	}
-	changed, err := atomicfile.Update(r.LockFile, chosen, 0o644)
+	changed, err := atomicfile.Update(r.lockFile(), chosen, 0o644)
 	if err != nil {
 		return err
 	}
@@ -96,42 +100,27 @@ func (r Request) withLockFile(chosen, own []byte, init func() error) error {
 	case err == nil || !changed:
 		return err
 	case own == nil:
-		return errors.Join(err, os.Remove(r.LockFile))
+		return errors.Join(err, os.Remove(r.lockFile()))
 	}
-	return errors.Join(err, atomicfile.Write(r.LockFile, own, 0o644))
+	return errors.Join(err, atomicfile.Write(r.lockFile(), own, 0o644))
 }
 
 var (
-	collision = regexp.MustCompile(`Failed to install provider|Failed to validate installed provider|text file busy|\ngoroutine `)
+	clash     = regexp.MustCompile(`Failed to install provider|Failed to validate installed provider|text file busy|\ngoroutine `)
 	badChoice = regexp.MustCompile(`Failed to (query available|resolve) provider packages`)
 )
 
 // mayPassAlone reports whether an init failed because it wrote to the cache after all, as it does when the lock file
 // lacks a provider or this platform's checksum, or because a lock file that it was given does not suit it.
 func mayPassAlone(err error, given bool) bool {
-	exit, ok := errors.AsType[*proc.ExitError](err)
-	return ok && (collision.MatchString(exit.Stderr) || given && badChoice.MatchString(exit.Stderr))
+	stderr := proc.Stderr(err)
+	return clash.MatchString(stderr) || given && badChoice.MatchString(stderr)
 }
 
-// Holds reports whether the lock file names providers, and the cache has every one of them.
-func Holds(cache, lockFile string) bool {
-	file, diags := hclfile.ParseFile(lockFile)
-	if diags.HasErrors() {
-		return false
-	}
-	body, _ := file.Body.(*hclsyntax.Body)
-	for _, block := range body.Blocks {
-		attr := tfmodule.Attribute(block.Body, "version")
-		if len(block.Labels) != 1 || attr == nil {
-			return false
-		}
-		version, _ := attr.Expr.Value(nil)
-		if version.Type() != cty.String || !version.IsKnown() || version.IsNull() {
-			return false
-		}
-		if _, err := os.Stat(filepath.Join(cache, block.Labels[0], version.AsString(), runtime.GOOS+"_"+runtime.GOARCH)); err != nil {
-			return false
-		}
-	}
-	return len(body.Blocks) > 0
+// Holds reports whether the lock file in dir names providers, and the cache has every one of them.
+func Holds(cache, dir string) bool {
+	pins := lockfile.Read(dir)
+	return len(pins) > 0 && !slices.ContainsFunc(pins, func(pin lockfile.Pin) bool {
+		return pin.Version == "" || !fspath.Exists(filepath.Join(cache, pin.Source, pin.Version, runtime.GOOS+"_"+runtime.GOARCH))
+	})
 }

@@ -17,7 +17,7 @@ import (
 const locked = `provider "example.test/a/b" { version = "1.0.0" }`
 
 func request(t *testing.T, cache, needs string) Request {
-	return Request{Cache: cache, Needs: needs, LockFile: filepath.Join(t.TempDir(), ".terraform.lock.hcl")}
+	return Request{Cache: cache, Needs: needs, Dir: t.TempDir()}
 }
 
 // isAlone reports whether the caller holds the cache so that not even a reader gets in.
@@ -44,14 +44,14 @@ func TestOnlyTheFirstOfEqualInitsInstalls(t *testing.T) {
 		r := request(t, cache, needs)
 		all.Go(func() {
 			check(t, guard.Do(t.Context(), r, func() error {
-				given, err := os.ReadFile(r.LockFile)
+				given, err := os.ReadFile(r.lockFile())
 				if alone := isAlone(cache); alone != (err != nil) || err == nil && string(given) != needs {
 					t.Errorf("needs %s: alone is %v with the lock file %q", needs, alone, given)
 				}
 				if err != nil {
 					installs.Add(1)
 				}
-				return os.WriteFile(r.LockFile, []byte(needs), 0o644)
+				return os.WriteFile(r.lockFile(), []byte(needs), 0o644)
 			}))
 		})
 	}
@@ -64,12 +64,12 @@ func TestOnlyTheFirstOfEqualInitsInstalls(t *testing.T) {
 func TestAFailedInitKeepsNoBorrowedLockFile(t *testing.T) {
 	var guard Guard
 	first := request(t, t.TempDir(), "a")
-	check(t, guard.Do(t.Context(), first, func() error { return os.WriteFile(first.LockFile, []byte(locked), 0o644) }))
+	check(t, guard.Do(t.Context(), first, func() error { return os.WriteFile(first.lockFile(), []byte(locked), 0o644) }))
 	second, failure := request(t, first.Cache, "a"), errors.New("no backend")
 	if err := guard.Do(t.Context(), second, func() error { return failure }); !errors.Is(err, failure) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := os.Stat(second.LockFile); err == nil {
+	if _, err := os.Stat(second.lockFile()); err == nil {
 		t.Error("the lock file stayed")
 	}
 }
@@ -87,7 +87,7 @@ func TestCachedProvidersAreSharedUnlessThatFails(t *testing.T) {
 	} {
 		r := request(t, t.TempDir(), "a")
 		r.Upgrade = c.upgrade
-		check(t, os.WriteFile(r.LockFile, []byte(locked), 0o644))
+		check(t, os.WriteFile(r.lockFile(), []byte(locked), 0o644))
 		if c.cached {
 			check(t, os.MkdirAll(filepath.Join(r.Cache, "example.test/a/b/1.0.0", runtime.GOOS+"_"+runtime.GOARCH), 0o755))
 		}

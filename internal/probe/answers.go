@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
+	"furrow/internal/render/probing"
 	"furrow/internal/tfplan"
 	"furrow/render"
 )
@@ -32,11 +33,11 @@ func answersIn(shown []byte, probes []render.Probe) (map[string]cty.Value, error
 		return nil, fmt.Errorf("the probe's plan is damaged: %w", err)
 	}
 	for _, resource := range plan.Resources {
-		if resource.Address == render.ProbeAddress {
+		if resource.Address == probing.Address {
 			return decode(tfplan.Value{Known: resource.Change.After, Unknown: resource.Change.Unknown}, resource.Change.Sensitive, probes)
 		}
 	}
-	return nil, errors.New("the probe's plan has no " + render.ProbeAddress)
+	return nil, errors.New("the probe's plan has no " + probing.Address)
 }
 
 func decode(after tfplan.Value, sensitive json.RawMessage, probes []render.Probe) (map[string]cty.Value, error) {

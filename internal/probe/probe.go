@@ -6,7 +6,6 @@ package probe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -19,6 +18,7 @@ import (
 
 	"furrow/internal/engine"
 	"furrow/internal/proc"
+	"furrow/internal/render/probing"
 	"furrow/render"
 )
 
@@ -54,7 +54,7 @@ func Settle(ctx context.Context, u Unit, result render.Result) (Settled, error) 
 			return Settled{}, fmt.Errorf("reading what %s needs from its own unit: %w", settled.Deferred[0].Address, err)
 		}
 		if !plansChanges(args) {
-			read = render.Unchecked(read)
+			read = probing.Unchecked(read)
 		}
 		maps.Copy(answers, read)
 		if settled.Result, err = u.Render(ctx, answers); err != nil {
@@ -69,6 +69,7 @@ func plansChanges(args engine.Args) bool {
 	return !args.Destroys() && !args.Has("-refresh-only") && !slices.Contains([]string{"refresh", "import", "console"}, args.Command())
 }
 
+// read answers the probes of settled, and adds to its Moving what the engine insists on.
 func (u Unit) read(ctx context.Context, args engine.Args, settled *Settled) (map[string]cty.Value, error) {
 	dir, err := os.MkdirTemp("", "furrow-probe-") // only its owner can read the plan, which may hold secrets
 	if err != nil {
@@ -77,12 +78,12 @@ func (u Unit) read(ctx context.Context, args engine.Args, settled *Settled) (map
 	defer func() { _ = os.RemoveAll(dir) }()
 	file := filepath.Join(dir, "plan")
 
-	env := u.Env.With(map[string]string{"TF_CLI_ARGS": "", "TF_CLI_ARGS_plan": "", "TF_CLI_ARGS_show": ""})
+	env := engine.WithoutStanding(u.Env, "plan", "show")
 	plan := args.Only("-var", "-var-file", "-replace", "-refresh", "-lock", "-lock-timeout", "-parallelism", "-state").
 		WithCommand("plan").
-		With("-input=false", "-no-color", "-out="+file, "-var="+render.ProbingVariable+"=true", "-target="+render.ProbeAddress)
+		With("-input=false", "-no-color", "-out="+file, "-var="+probing.Variable+"=true", "-target="+probing.Address)
 	for {
-		_, err := u.Capture(ctx, plan.With(TargetFlags(settled.Moving)...), env)
+		_, err := u.Capture(ctx, plan.WithTargets(settled.Moving), env)
 		if err == nil {
 			break
 		}
@@ -99,32 +100,17 @@ func (u Unit) read(ctx context.Context, args engine.Args, settled *Settled) (map
 	return answersIn(shown, settled.Probes)
 }
 
-// TargetFlags makes a -target flag of each address.
-func TargetFlags(addresses []string) []string {
-	flags := make([]string, len(addresses))
-	for i, address := range addresses {
-		flags[i] = "-target=" + address
-	}
-	return flags
-}
-
 var suggestedTarget = regexp.MustCompile(`(?m)^\s+-target="(.+)"\r?$`)
 
 // pendingMoves reads the targets that the engine asks for when a plan leaves out something that has to be moved.
 // Only the state tells which moves are pending, and they may be declared in any module, or be implied by a new count.
 func pendingMoves(err error) (addresses []string) {
-	exit, ok := errors.AsType[*proc.ExitError](err)
-	if !ok || !strings.Contains(exit.Stderr, "excluded by targeting") {
+	stderr := proc.Stderr(err)
+	if !strings.Contains(stderr, "excluded by targeting") {
 		return nil
 	}
-	for _, found := range suggestedTarget.FindAllStringSubmatch(exit.Stderr, -1) {
+	for _, found := range suggestedTarget.FindAllStringSubmatch(stderr, -1) {
 		addresses = append(addresses, strings.ReplaceAll(found[1], `\"`, `"`))
 	}
 	return addresses
-}
-
-// NeedsApply is the error for a render with deferred blocks, where nothing may be applied to complete it.
-func NeedsApply(result render.Result) error {
-	first := result.Deferred[0]
-	return fmt.Errorf("%s cannot be rendered yet: %s. Run `furrow apply`, which applies the unit in stages", first.Address, first.Reason)
 }

@@ -63,6 +63,14 @@ func ExitCode(err error) int {
 	return 1
 }
 
+// Stderr is the end of what the first failed program in err wrote to standard error, or "" if none failed.
+func Stderr(err error) string {
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		return exit.Stderr
+	}
+	return ""
+}
+
 // Output runs the command and returns what it wrote to standard output, which c.Stdout gets as well.
 func Output(ctx context.Context, c Command) ([]byte, error) {
 	var out bytes.Buffer
@@ -114,7 +122,7 @@ func run(ctx context.Context, c Command) error {
 	}
 	stdout.start()
 	stderr.start()
-	err = supervise(ctx, child, cmd.Wait, c.Durable)
+	err = supervise(ctx, child, cmd.Wait)
 	writeErr := errors.Join(stdout.finish(), stderr.finish())
 
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -145,7 +153,7 @@ func (c Command) environment() []string {
 const killDelay = 5 * time.Second
 
 // supervise waits for the child, and passes on each request to stop exactly once.
-func supervise(ctx context.Context, child *child, wait func() error, durable bool) error {
+func supervise(ctx context.Context, child *child, wait func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- wait() }()
 	defer child.release()
@@ -161,7 +169,7 @@ func supervise(ctx context.Context, child *child, wait func() error, durable boo
 	var received os.Signal
 	if interrupt, ok := errors.AsType[*Interrupt](context.Cause(ctx)); ok {
 		received, again = interrupt.Signal, interrupt.again
-	} else if !durable {
+	} else if !child.durable {
 		kill = time.After(killDelay)
 	}
 	child.interrupt(received)

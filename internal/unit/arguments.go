@@ -2,12 +2,12 @@ package unit
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"furrow/config"
 	"furrow/internal/engine"
+	"furrow/internal/fspath"
 )
 
 func extraFor(tf config.Terraform, command string) []config.ExtraArguments {
@@ -55,18 +55,13 @@ func (s *Session) withExtraArguments(args engine.Args) engine.Args {
 // relative path from the working directory, so one that it would miss there is made absolute.
 func (s *Session) findFile(path string) (string, bool) {
 	if filepath.IsAbs(path) {
-		return path, exists(path)
+		return path, fspath.Exists(path)
 	}
 	fromProcess := filepath.Join(s.runner.settings.ProcessDir, path)
-	if exists(filepath.Join(s.Dir, path)) {
-		return path, exists(fromProcess)
+	if fspath.Exists(filepath.Join(s.Dir, path)) {
+		return path, fspath.Exists(fromProcess)
 	}
-	return fromProcess, exists(fromProcess)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return fromProcess, fspath.Exists(fromProcess)
 }
 
 func lastOfEach(items []string) []string {

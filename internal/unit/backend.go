@@ -2,15 +2,9 @@ package unit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-
-	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/config"
 	"furrow/internal/backend"
@@ -34,76 +28,40 @@ func (r *Runner) bootstrap(
 	})
 }
 
+// changedBackend reports whether init failed because the backend's settings differ from the saved ones.
 func changedBackend(err error) bool {
-	exit, ok := errors.AsType[*proc.ExitError](err)
-	return ok && strings.Contains(exit.Stderr, "Backend configuration changed")
+	return strings.Contains(proc.Stderr(err), "Backend configuration changed")
 }
 
 // checkBackendChange allows a switch to new backend settings unless it would leave resources behind for an empty state.
 // It never copies state: settings that differ by environment would carry one environment's state into another.
 func (s *Session) checkBackendChange(ctx context.Context) error {
 	const remedy = "Run `furrow init -migrate-state` to move the state, or `furrow init -reconfigure` to use the new settings as they are"
-	ref, err := s.stateRef()
-	if err == nil {
-		_, err = s.runner.services.Backends.ReadState(ctx, ref)
-	}
-	if errors.Is(err, backend.ErrNoState) {
-		var old []byte
-		if ref, err = recordedRef(s.Dir, s.Env); err == nil {
-			old, err = s.runner.services.Backends.ReadState(ctx, ref)
-		}
-		if errors.Is(err, backend.ErrNoState) {
-			return nil
-		}
-		if err == nil && hasResources(old) {
-			return fmt.Errorf("the backend settings changed: the old state has resources, and the new one is empty. %s", remedy)
-		}
-	}
-	if err != nil {
+	switch abandons, err := s.wouldAbandonResources(ctx); {
+	case err != nil:
 		return fmt.Errorf("the backend settings changed, and the states cannot be compared (%w). %s", err, remedy)
+	case abandons:
+		return fmt.Errorf("the backend settings changed: the old state has resources, and the new one is empty. %s", remedy)
 	}
 	return nil
 }
 
-// recordedRef names the state for which the directory was last initialized.
-func recordedRef(dir string, env proc.Env) (backend.Ref, error) {
-	data, err := os.ReadFile(filepath.Join(dataDir(dir, env), "terraform.tfstate"))
+func (s *Session) wouldAbandonResources(ctx context.Context) (bool, error) {
+	backends := s.runner.services.Backends
+	next, err := s.stateRef()
 	if err != nil {
-		return backend.Ref{}, err
+		return false, err
 	}
-	var record struct {
-		Backend struct {
-			Type   string
-			Config map[string]ctyjson.SimpleJSONValue
-		}
+	if _, err := backends.ReadState(ctx, next); !errors.Is(err, backend.ErrNoState) {
+		return false, err
 	}
-	if err := json.Unmarshal(data, &record); err != nil {
-		return backend.Ref{}, err
+	last, err := recordedRef(s.Dir, s.Env)
+	if err != nil {
+		return false, err
 	}
-	settings := map[string]cty.Value{}
-	for name, value := range record.Backend.Config {
-		if value.Value != cty.NilVal && !value.IsNull() {
-			settings[name] = value.Value
-		}
+	state, err := backends.ReadState(ctx, last)
+	if errors.Is(err, backend.ErrNoState) {
+		return false, nil
 	}
-	return newRef(record.Backend.Type, settings, dir, env), nil
-}
-
-// hasResources reports whether a state manages anything. One that cannot be read is taken to.
-func hasResources(state []byte) bool {
-	var file struct {
-		Resources []struct {
-			Mode      string
-			Instances []json.RawMessage
-		}
-	}
-	if err := json.Unmarshal(state, &file); err != nil {
-		return true
-	}
-	for _, resource := range file.Resources {
-		if resource.Mode != "data" && len(resource.Instances) > 0 {
-			return true
-		}
-	}
-	return false
+	return err == nil && hasResources(state), err
 }

@@ -8,7 +8,6 @@ import (
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/engine"
-	"furrow/internal/source"
 )
 
 // destroyedAlready reports whether a unit that cannot be evaluated manages nothing, and lacks only the outputs of
@@ -54,17 +53,13 @@ func (r *Runner) lastUsedState(ctx context.Context, job Job, extra map[string]st
 		return nil, err
 	}
 	env = env.With(extra)
-	spec, err := r.sourceSpec(job.Unit, settings, config.Terraform{Source: address}, job.Many, env)
+	dir, err := r.workDir(job.Unit, settings, config.Terraform{Source: address}, job.Many, env)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := source.Locate(spec)
-	if err != nil {
-		return nil, err
-	}
-	ref, err := recordedRef(layout.WorkDir, env)
-	if errors.Is(err, fs.ErrNotExist) && exists(dataDir(layout.WorkDir, env)) {
-		ref, err = newRef("local", nil, layout.WorkDir, env), nil
+	ref, err := recordedRef(dir, env)
+	if errors.Is(err, fs.ErrNotExist) && hasDataDir(dir, env) {
+		ref, err = newRef("local", nil, dir, env), nil
 	}
 	if err != nil {
 		return nil, err

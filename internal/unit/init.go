@@ -3,8 +3,6 @@ package unit
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,9 +10,10 @@ import (
 
 	"furrow/internal/backend"
 	"furrow/internal/engine"
-	"furrow/internal/initstamp"
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 	"furrow/internal/source"
+	"furrow/internal/tfinit"
 )
 
 // initArgs adds what the unit's configuration gives every init.
@@ -25,14 +24,12 @@ func (s *Session) initArgs(args engine.Args) engine.Args {
 	return args
 }
 
-// plainInit describes the init that furrow runs unasked.
-func (s *Session) plainInit() initstamp.Init {
-	init := initstamp.Init{
-		Dir: s.Dir, Engine: s.Engine.Path, Env: s.Env.With(extraEnv(s.Config.Terraform, "init")),
-		Args: s.initArgs(s.withExtraArguments(engine.ParseArgs([]string{"init"}))),
-	}
+// plainInit describes the init that furrow runs unasked. That reads all local child modules.
+func (s *Session) plainInit() tfinit.Init {
+	init := tfinit.Init{Root: s.root(), Engine: s.Engine, Args: s.initArgs(s.withExtraArguments(engine.ParseArgs([]string{"init"})))}
+	init.Root.Env = s.Env.With(extraEnv(s.Config.Terraform, "init"))
 	if module := s.loadModule(); module != nil {
-		init.Needs = initstamp.Read(module, s.Engine.OpenTofu)
+		init.Needs = tfinit.ReadNeeds(module, s.Engine.OpenTofu)
 	}
 	return init
 }
@@ -51,16 +48,21 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 	init := s.plainInit()
 	init.NoBackend = slices.Contains([]string{"validate", "test", "fmt", "get"}, s.Args.Command())
 	// The source was copied again, over whatever the hooks of init had done to it.
-	force = force || s.hooks("init", s.Dir, s.Env).Any() && exists(filepath.Join(s.Dir, source.InitRequiredFile))
+	force = force || s.hasHooks("init") && fspath.Exists(filepath.Join(s.Dir, source.InitRequiredFile))
 	if s.Args.Command() == "version" || !force && init.Done() {
 		return nil
 	}
 	if settings.Init.Disable {
-		if !exists(dataDir(s.Dir, s.Env)) {
+		if !hasDataDir(s.Dir, s.Env) {
 			s.Out.Log.Warn("The unit may need init, but auto-init is off")
 		}
 		return nil
 	}
+	return s.initUnasked(ctx, init)
+}
+
+// initUnasked runs init, and follows a change of the backend's settings where that is safe.
+func (s *Session) initUnasked(ctx context.Context, init tfinit.Init) error {
 	shown := slices.Contains([]string{"plan", "apply", "destroy"}, s.Args.Command())
 	args := init.Args
 	if s.Args.Has("-no-color") {
@@ -69,7 +71,7 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 	if s.job.Many || !shown || s.Args.TurnsOff("-input") {
 		args = args.With("-input=false")
 	}
-	return s.runInit(ctx, init.Env, args, func(in *Session) error {
+	return s.runInit(ctx, init, args, init.Root.Env, func(in *Session) error {
 		err := in.quietInit(ctx, args, shown)
 		if changedBackend(err) {
 			if err := s.checkBackendChange(ctx); err != nil {
@@ -83,8 +85,8 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 
 // quietInit keeps init's text off standard output, which belongs to the user's command.
 func (s *Session) quietInit(ctx context.Context, args engine.Args, shown bool) error {
-	stdout, stderr := s.Out.Engine(s.Engine.Path, args.List())
-	defer func() { _, _ = stdout.Close(), stderr.Close() }()
+	_, stderr, flush := s.engineStreams(args)
+	defer flush()
 	var problems bytes.Buffer
 	command := s.command(args)
 	command.Stdin, command.Stderr = s.Out.Stdin, &problems
@@ -94,74 +96,64 @@ func (s *Session) quietInit(ctx context.Context, args engine.Args, shown bool) e
 		command.Stdout = aside
 	}
 	err := proc.Run(ctx, command)
-	if !changedBackend(err) || args.Has("-reconfigure") {
-		report := stderr
-		if s.Rendered != nil {
-			report = s.Rendered.Explain(stderr)
-			defer func() { _ = report.Close() }()
-		}
-		_, _ = problems.WriteTo(report)
+	if !changedBackend(err) || args.Has("-reconfigure") { // or else the caller deals with it
+		_, _ = problems.WriteTo(stderr)
 	}
 	return err
 }
 
+// explicitInit runs the init that the user asked for.
 func (s *Session) explicitInit(ctx context.Context) error {
 	if err := s.render(ctx, nil); err != nil {
 		return err
 	}
-	args := s.initArgs(s.Args)
-	if err := s.runInit(ctx, s.Env, args, func(in *Session) error { return in.Run(ctx, args) }); err != nil {
+	init, args := s.plainInit(), s.initArgs(s.Args)
+	if err := s.runInit(ctx, init, args, s.Env, func(in *Session) error { return in.Run(ctx, args) }); err != nil {
 		return err
 	}
-	if leavesOut(args, s.Env, "-get") {
-		return s.plainInit().Forget()
+	if s.withStanding(args).TurnsOff("-get") {
+		return init.Forget()
 	}
-	return s.patch(ctx)
+	return s.patch()
 }
 
-// leavesOut reports whether an init is told to skip one of its parts.
-func leavesOut(args engine.Args, env proc.Env, part string) bool {
+// runInit surrounds a call of init, which has args and env, with the backend's bootstrap, the hooks and the provider
+// cache. The session that start is given has the environment for the call.
+func (s *Session) runInit(ctx context.Context, init tfinit.Init, args engine.Args, env proc.Env, start func(*Session) error) (err error) {
 	all, _ := args.WithStanding(env)
-	return all.TurnsOff(part)
-}
-
-// runInit surrounds a call of init with the backend's bootstrap, the hooks, the provider cache's lock and the record.
-func (s *Session) runInit(ctx context.Context, env proc.Env, args engine.Args, call func(*Session) error) error {
-	noBackend := leavesOut(args, env, "-backend")
-	if !noBackend {
+	if init.NoBackend = all.TurnsOff("-backend"); !init.NoBackend {
 		if err := s.bootstrap(ctx); err != nil {
 			return err
 		}
 	}
-	around := s.hooks("init", s.Dir, env)
-	if around.Any() || s.plainInit().Needs.Providers != "" {
-		var err error
+	if s.renderIsPartial() {
+		init.HoldPins(s.Args)
+	}
+	if s.hasHooks("init") {
+		defer func() { s.module = nil }()
+	}
+	if s.hasHooks("init") || init.Downloads() {
 		if env, err = s.withProviderCache(ctx, env); err != nil {
 			return err
 		}
-		around = s.hooks("init", s.Dir, env)
+		init.Engine = s.Engine // its version may be known now
 	}
-	err := around.Around(ctx, func() error {
-		if around.AnyBefore() {
+	user := s.hooks("init")
+	user.Env = env
+	return around(ctx, user, func() error {
+		if anyApplies(s.Config.Terraform.BeforeHooks, "init") {
 			s.module = nil
+			changed := s.plainInit()
+			init.Args, init.Needs = changed.Args, changed.Needs
 		}
-		init := s.plainInit()
-		if err := init.Forget(); err != nil {
+		in := *s
+		in.Env, in.noRetry = env, true
+		if err := init.Run(ctx, s.runner.plugins, tfinit.Call{Args: args, Env: env, Start: func() error { return start(&in) }}); err != nil {
 			return err
 		}
-		in := s.In(s.Dir)
-		in.Env = env
-		if err := in.withCacheLock(ctx, init.Needs, args, func() error { return call(in) }); err != nil {
-			return fmt.Errorf("init: %w", err)
-		}
 		_ = os.Remove(filepath.Join(s.Dir, source.InitRequiredFile))
-		init.NoBackend = noBackend
-		return errors.Join(s.copyLockFile(), init.Record())
+		return s.copyLockFile()
 	})
-	if around.Any() {
-		s.module = nil
-	}
-	return err
 }
 
 var asksForInit = regexp.MustCompile(`Error: (\x1b\[[0-9;]*m)*(Backend initialization required|Inconsistent dependency lock file|` +
@@ -173,19 +165,18 @@ var asksForInit = regexp.MustCompile(`Error: (\x1b\[[0-9;]*m)*(Backend initializ
 // that only the state needs, or a cached provider that was deleted, or that another unit's init was just replacing.
 func (s *Session) withInit(ctx context.Context, call func() error) error {
 	err := call()
-	exit, failed := errors.AsType[*proc.ExitError](err)
-	if !failed || s.noRetry || s.runner.settings.Init.Disable || ctx.Err() != nil || !asksForInit.MatchString(exit.Stderr) {
+	if s.noRetry || s.runner.settings.Init.Disable || ctx.Err() != nil || !asksForInit.MatchString(proc.Stderr(err)) {
 		return err
 	}
 	s.noRetry = true
 	s.Out.Log.Info("The engine asks for init. Running it, and trying again.")
-	if err := s.lock.acquire(ctx); err != nil {
+	if err := s.holdLock(ctx); err != nil {
 		return err
 	}
 	if err := s.autoInit(ctx, true); err != nil {
 		return err
 	}
-	if err := s.patch(ctx); err != nil {
+	if err := s.patch(); err != nil {
 		return err
 	}
 	return call()

@@ -12,17 +12,19 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"furrow/internal/unit/deadlock"
 )
 
-// heldLocks names the environment variable that lets a hook run furrow on its own unit without waiting for itself.
+// heldLocks names the environment variable that lists the locks of the runs whose hooks started this one. It lets a
+// hook run furrow on its own unit without waiting for itself.
 const heldLocks = "FURROW_HELD_LOCKS"
 
-// unitLock keeps other runs out of a unit's working directory. The zero value stands for a lock that belongs to the run
-// whose hook started this one.
+// unitLock keeps other runs out of a unit's working directory. The zero value stands for one of the outer locks.
 type unitLock struct {
-	file  *flock.Flock
-	log   *slog.Logger
-	outer string // what heldLocks was before
+	file    *flock.Flock
+	dir, id string
+	outer   []string // the ids in heldLocks
 }
 
 // takeLock locks the unit's directory itself, which leaves no file behind. Where that is impossible, a file in the
@@ -32,18 +34,26 @@ func (s *Session) takeLock(ctx context.Context) error {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
-	id := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir)))
-	if slices.Contains(strings.Fields(s.Env[heldLocks]), id) {
+	id, outer := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), strings.Fields(s.Env[heldLocks])
+	if slices.Contains(outer, id) {
 		return nil
 	}
-	s.lock = unitLock{file: flock.New(dir, flock.SetFlag(os.O_RDONLY)), log: s.Out.Log, outer: s.Env[heldLocks]}
+	s.lock = unitLock{file: flock.New(dir, flock.SetFlag(os.O_RDONLY)), dir: dir, id: id, outer: outer}
 	if _, err := s.lock.file.TryLock(); err != nil {
 		s.lock.file = flock.New(filepath.Join(os.TempDir(), "furrow-"+id+".lock"))
 	}
-	if err := s.lock.acquire(ctx); err != nil {
-		return fmt.Errorf("locking %s: %w", dir, err)
+	return s.holdLock(ctx)
+}
+
+// holdLock waits for the lock, unless it is held, and tells the programs that the session starts of it.
+func (s *Session) holdLock(ctx context.Context) error {
+	if s.lock.file == nil {
+		return nil
 	}
-	s.Env = s.Env.With(map[string]string{heldLocks: strings.TrimSpace(s.lock.outer + " " + id)})
+	if err := s.lock.acquire(ctx, s.Out.Log); err != nil {
+		return fmt.Errorf("locking %s: %w", s.lock.dir, err)
+	}
+	s.Env = s.Env.With(map[string]string{heldLocks: strings.Join(append([]string{s.lock.id}, s.lock.outer...), " ")})
 	return nil
 }
 
@@ -52,21 +62,33 @@ func (s *Session) takeLock(ctx context.Context) error {
 func (s *Session) letOthersIn() {
 	if s.lock.file != nil {
 		s.lock.release()
-		s.Env = s.Env.With(map[string]string{heldLocks: s.lock.outer})
+		s.Env = s.Env.With(map[string]string{heldLocks: strings.Join(s.lock.outer, " ")})
 	}
 }
 
-// acquire waits for the lock, unless it is held.
-func (l unitLock) acquire(ctx context.Context) error {
-	if l.file == nil {
-		return nil
+// acquire returns when this run has the lock, or when the run that has it cannot go on before this one ends. That run
+// is then as still as one whose own hook started this.
+func (l unitLock) acquire(ctx context.Context, log *slog.Logger) error {
+	if locked, err := l.file.TryLock(); locked || err != nil {
+		return err
 	}
-	locked, err := l.file.TryLock()
-	if err == nil && !locked {
-		l.log.Info("Waiting for another run in this unit to finish")
-		_, err = l.file.TryLockContext(ctx, 50*time.Millisecond)
+	log.Info("Waiting for another run in " + l.dir + ", or a read of its outputs, to finish")
+	waits := deadlock.Board(os.TempDir())
+	defer waits.Announce(l.id, l.outer)()
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(50 * time.Millisecond):
+		}
+		if locked, err := l.file.TryLock(); locked || err != nil {
+			return err
+		}
+		if waits.GoesFirst(l.id, l.outer) {
+			log.Info("Going on, because a hook of that run is waiting for this one")
+			return nil
+		}
 	}
-	return err
 }
 
 // owned takes the lock back if it is free, and reports whether the directory is now this run's alone.

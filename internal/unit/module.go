@@ -20,7 +20,7 @@ func (s *Session) checkModule() error {
 	if state == nil || state.Generate != nil || s.loadModule() == nil {
 		return nil
 	}
-	if templates, _ := tfmodule.TemplateNames(s.Dir); len(templates) > 0 && s.Rendered == nil {
+	if s.awaitsRender() {
 		return nil // a template may hold the block
 	}
 	if declared := s.module.Backend(); declared != nil && declared.Type == state.Backend {

@@ -60,7 +60,7 @@ func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Ses
 	_, err = r.attempt(ctx, job, cfg, func(s *Session) error {
 		return s.prepared(ctx, func() error {
 			if !s.hooksMayChooseState() && s.checkModule() == nil {
-				if state, readErr = s.ReadState(ctx); !errors.Is(readErr, backend.ErrUseEngine) {
+				if state, readErr = s.readState(ctx); !errors.Is(readErr, backend.ErrUseEngine) {
 					return nil
 				}
 			}
@@ -94,26 +94,33 @@ func (r *Runner) resolveForState(ctx context.Context, target *config.Unit) (*con
 
 // hooksMayChooseState reports whether reading outputs runs hooks, which may select a workspace or write the backend.
 func (s *Session) hooksMayChooseState() bool {
-	return s.hooks("output", s.Dir, s.Env).Any() || s.hooks("init", s.Dir, s.Env).Any()
+	return s.hasHooks("output") || s.hasHooks("init")
 }
 
 // printOutputs answers "output -json" and "output -raw" from the state, where that gives just what the engine would.
 func (s *Session) printOutputs(ctx context.Context) (done bool, err error) {
-	args := s.Args
-	if args.Command() != "output" || s.job.Step != nil || s.Config.Exclude.Applies("output") ||
-		s.hooksMayChooseState() || s.Env["TF_CLI_ARGS"]+s.Env["TF_CLI_ARGS_output"] != "" ||
-		slices.ContainsFunc(extraFor(s.Config.Terraform, "output"), func(e config.ExtraArguments) bool { return len(e.Arguments) > 0 }) ||
-		!engine.CanPrintOutputs(args) {
+	if !s.isPlainOutput() {
 		return false, nil
 	}
 	state, err := s.runner.declaredState(ctx, s.job.Unit, s.job.Many)
 	if err != nil {
 		return false, nil // the engine has its own words for an empty or unreadable state
 	}
-	text, ok := engine.PrintOutputs(state, args)
+	text, ok := engine.PrintOutputs(state, s.Args)
 	if !ok {
 		return false, nil
 	}
 	_, err = s.Out.Stdout.Write(text)
 	return true, err
+}
+
+// isPlainOutput reports whether the job is a simple form of "output" to which nothing adds an argument or a step.
+func (s *Session) isPlainOutput() bool {
+	if s.Args.Command() != "output" || !engine.CanPrintOutputs(s.Args) || s.job.Step != nil {
+		return false
+	}
+	hasArguments := func(extra config.ExtraArguments) bool { return len(extra.Arguments) > 0 }
+	return !s.Config.Exclude.Applies("output") && !s.hooksMayChooseState() &&
+		s.Env["TF_CLI_ARGS"]+s.Env["TF_CLI_ARGS_output"] == "" &&
+		!slices.ContainsFunc(extraFor(s.Config.Terraform, "output"), hasArguments)
 }

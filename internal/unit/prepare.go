@@ -5,19 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path/filepath"
 	"slices"
-
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
 	"furrow/internal/backend"
-	"furrow/internal/marks"
 	"furrow/internal/proc"
 	"furrow/internal/source"
+	"furrow/internal/tfinit"
 	"furrow/internal/tfinput"
-	"furrow/internal/tfmodule"
 	"furrow/internal/unit/generated"
 )
 
@@ -40,7 +35,8 @@ func (s *Session) prepared(ctx context.Context, use func() error) (err error) {
 	if err := s.setInputs(ctx); err != nil {
 		return err
 	}
-	return use()
+	err = use()
+	return tfinit.ExplainDamage(s.root(), err)
 }
 
 // fill puts the source, the unit's files and the generated files into the working directory.
@@ -61,14 +57,16 @@ func (s *Session) fill(ctx context.Context) error {
 		return err
 	}
 	s.Layout, err = s.runner.services.Fetcher.Sync(ctx, spec, func(download func() error) error {
-		return s.hooks("init-from-module", s.home(), s.Env).Around(ctx, download)
+		user := s.hooks("init-from-module")
+		user.Dir = s.home()
+		return around(ctx, user, download)
 	})
 	if err != nil {
 		return err
 	}
 	s.Dir = s.Layout.WorkDir
 	// Hooks that run only now and then may have put a signed file there for good.
-	if !s.Layout.InPlace && !s.hooks("init", s.Dir, s.Env).Any() && !s.hooks("init-from-module", s.Dir, s.Env).Any() {
+	if !s.Layout.InPlace && !s.hasHooks("init") && !s.hasHooks("init-from-module") {
 		if err := s.generatedDir().Sweep(blocks, s.Layout.Copied); err != nil {
 			return err
 		}
@@ -81,6 +79,30 @@ func (s *Session) fill(ctx context.Context) error {
 
 func (s *Session) generatedDir() generated.Dir {
 	return generated.Dir{Path: s.Layout.WorkDir, Copy: !s.Layout.InPlace}
+}
+
+// Source returns a session whose Dir has the unit's module without generated files, for a unit that cannot be evaluated
+// yet. It is only for reading. What has to be copied goes into the directory scratch, and no hook runs.
+func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Session, error) {
+	if _, err := job.Unit.Source(ctx); err != nil { // Validate would leave out one that needs outputs
+		return nil, err
+	}
+	cfg, err := job.Unit.Validate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.newSession(ctx, job, cfg, &Result{})
+	if err != nil {
+		return nil, err
+	}
+	spec, err := r.sourceSpec(job.Unit, cfg.Settings, cfg.Terraform, job.Many, s.Env)
+	if err != nil {
+		return nil, err
+	}
+	spec.DownloadDir, spec.OpenTofu = scratch, s.Engine.OpenTofu
+	s.Layout, err = r.services.Fetcher.Sync(ctx, spec, func(download func() error) error { return download() })
+	s.Dir = s.Layout.WorkDir
+	return s, err
 }
 
 // home is the directory of the unit's configuration file, unless --config named a file outside the start directory.
@@ -100,6 +122,16 @@ func (r *Runner) sourceSpec(unit *config.Unit, settings config.Settings, tf conf
 	}, err
 }
 
+// workDir finds a unit's working directory without filling it.
+func (r *Runner) workDir(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (string, error) {
+	spec, err := r.sourceSpec(unit, settings, tf, many, env)
+	if err != nil {
+		return "", err
+	}
+	layout, err := source.Locate(spec)
+	return layout.WorkDir, err
+}
+
 // generateBlocks are the unit's generate blocks, followed by that of remote_state.
 func generateBlocks(cfg *config.Config) ([]config.Generate, error) {
 	state := cfg.RemoteState
@@ -113,54 +145,4 @@ func generateBlocks(cfg *config.Config) ([]config.Generate, error) {
 	block := *state.Generate
 	block.Name, block.Contents = "remote_state", string(contents)
 	return append(slices.Clone(cfg.Generate), block), nil
-}
-
-// setInputs hands the inputs to the module as it is now. It may be called again when hooks have run.
-func (s *Session) setInputs(ctx context.Context) error {
-	s.Env = maps.Clone(s.Env)
-	for name := range s.exported {
-		delete(s.Env, name)
-	}
-	variables, err := s.variables(ctx)
-	if err != nil {
-		return err
-	}
-	set, err := tfinput.Encode(s.Config.Inputs, variables, s.Env, s.runner.settings.Legacy)
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.Config.Path, err)
-	}
-	s.Env, s.exported, s.Inputs, s.Unknown = s.Env.With(set.Env), set.Env, set.Effective, set.Unknown
-	if s.runner.settings.InputsDebug {
-		declared := map[string]cty.Value{}
-		for name, value := range set.Effective {
-			if variables[name] != nil && value.IsWhollyKnown() {
-				declared[name] = marks.Plain(value)
-			}
-		}
-		if err := tfinput.WriteFile(filepath.Join(s.Config.Dir, "terragrunt-debug.tfvars.json"), declared); err != nil {
-			return err
-		}
-	}
-	return set.Write(s.Dir)
-}
-
-// variables are those of the module and its templates. A module that does not parse has none: the engine says why.
-func (s *Session) variables(ctx context.Context) (map[string]*tfmodule.Variable, error) {
-	templates, err := tfmodule.TemplateNames(s.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if len(templates) == 0 {
-		if module := s.loadModule(); module != nil {
-			return module.Variables, nil
-		}
-		return nil, nil
-	}
-	if err := s.Identify(ctx); err != nil {
-		return nil, err
-	}
-	if module, diags := tfmodule.Load(s.Dir, s.Engine.OpenTofu); !diags.HasErrors() {
-		return module.Variables, nil
-	}
-	return nil, nil
 }

@@ -3,28 +3,25 @@ package unit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"furrow/internal/engine"
-	"furrow/internal/initstamp"
+	"furrow/internal/lockfile"
 	"furrow/internal/plugincache"
 	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
 )
 
 // withProviderCache points the engine at the machine's provider cache, unless the user has chosen one.
 func (s *Session) withProviderCache(ctx context.Context, env proc.Env) (proc.Env, error) {
 	settings := s.runner.settings.Init
-	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env["TF_PLUGIN_CACHE_DIR"] != "") {
+	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env[plugincache.Variable] != "") {
 		return env, nil
 	}
-	if err := s.Identify(ctx); err != nil {
+	if err := s.identify(ctx); err != nil {
 		return nil, err
 	}
-	vars := map[string]string{"TF_PLUGIN_CACHE_DIR": settings.ProviderCacheDir}
+	vars := map[string]string{plugincache.Variable: settings.ProviderCacheDir}
 	switch {
 	case s.Engine.OpenTofu && s.Engine.AtLeast(1, 10):
 	case settings.ProviderCache:
@@ -40,31 +37,17 @@ func (s *Session) withProviderCache(ctx context.Context, env proc.Env) (proc.Env
 	return env.With(vars), nil
 }
 
-// withCacheLock calls init when the provider cache, if it uses one, is safe to use.
-func (s *Session) withCacheLock(ctx context.Context, needs initstamp.Needs, args engine.Args, init func() error) error {
-	cache := s.Env["TF_PLUGIN_CACHE_DIR"]
-	if cache == "" || needs.Providers == "" {
-		return init()
-	}
-	all, _ := args.WithStanding(s.Env)
-	return s.runner.plugins.Do(ctx, plugincache.Request{
-		Cache: tfmodule.Root{Dir: s.Dir}.Path(cache), LockFile: filepath.Join(s.Dir, initstamp.LockFile), Upgrade: all.Has("-upgrade"),
-		Needs: fmt.Sprintf("%q %v %q %q %q", s.Engine.Path, s.Engine.Version, s.Env["TF_CLI_CONFIG_FILE"],
-			all.Only("-upgrade", "-lockfile", "-plugin-dir", "-get").List(), needs.Providers),
-	}, init)
-}
-
 // copyLockFile brings the lock file to the unit's directory, where it can be committed.
 func (s *Session) copyLockFile() error {
 	if s.Layout.InPlace || !s.Config.Terraform.CopyLockFile {
 		return nil
 	}
-	content, err := os.ReadFile(filepath.Join(s.Layout.WorkDir, initstamp.LockFile))
+	content, err := os.ReadFile(filepath.Join(s.Layout.WorkDir, lockfile.Name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return initstamp.KeepLockFile(s.home(), content)
+	return lockfile.Keep(s.home(), content)
 }

@@ -9,65 +9,16 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/backend"
 	"furrow/internal/console"
 	"furrow/internal/creds"
 	"furrow/internal/engine"
 	"furrow/internal/memo"
 	"furrow/internal/plugincache"
-	"furrow/internal/proc"
-	"furrow/internal/source"
 	"furrow/internal/telemetry"
 	"furrow/internal/tfinput"
 	"furrow/internal/unit/retry"
 	"furrow/render"
 )
-
-// Settings are the choices of one invocation that hold for every unit.
-type Settings struct {
-	Engine       string   // --tf-path; absolute if it has a directory
-	VersionFiles []string // --version-manager-file-name
-	// TerragruntVersion is what terragrunt_version_constraint is checked against.
-	TerragruntVersion string
-	Legacy            bool // the 0.67 interface was used
-	ProcessDir        string
-	// ConfigFile is the --config of a single run. Wherever it lies, that unit's files and cache are those of StartDir.
-	ConfigFile, StartDir string
-
-	Source SourceSettings
-	Init   InitSettings
-
-	NoAutoRetry  bool
-	InputsDebug  bool
-	NoStateReads bool // ask the engine for all outputs
-}
-
-// SourceSettings say where modules come from and go to.
-type SourceSettings struct {
-	Overrides   source.Overrides
-	DownloadDir string // absolute
-	Update      bool
-}
-
-// InitSettings say how units are initialized.
-type InitSettings struct {
-	Disable bool // --no-auto-init
-
-	Bootstrap, RequireBootstrap, NoBucketUpdate bool
-
-	// ProviderCacheDir is used by OpenTofu 1.10 and later unless NoAutoProviderCache, and by any engine with ProviderCache.
-	ProviderCacheDir                   string
-	ProviderCache, NoAutoProviderCache bool
-}
-
-// Services are the outside things that units share.
-type Services struct {
-	Env      proc.Env
-	Console  *console.Console
-	Fetcher  *source.Fetcher
-	Backends *backend.Client
-	Broker   *creds.Broker
-}
 
 // Runner runs the units of one invocation. It is safe for concurrent use.
 type Runner struct {
@@ -76,10 +27,10 @@ type Runner struct {
 
 	engines *engine.Finder
 	plugins *plugincache.Guard
-	outputs memo.Map[string, cty.Value]
+	outputs memo.Map[string, cty.Value] // by the path of a unit's configuration
 }
 
-// NewRunner returns a Runner.
+// NewRunner returns a Runner that has read no outputs and asked no engine yet.
 func NewRunner(settings Settings, services Services) *Runner {
 	return &Runner{
 		settings: settings, services: services,
@@ -115,10 +66,10 @@ type Result struct {
 	Deferred         []render.Deferred
 	Config           *config.Config // nil if it could not be evaluated
 
-	withheld bool // see Session.SkipAfterHooks
+	skipAfterHooks bool // see Session.SkipAfterHooks
 }
 
-// Run runs an engine command.
+// Run evaluates the job's unit, prepares its working directory, and runs the command between the unit's hooks.
 func (r *Runner) Run(ctx context.Context, job Job) (_ Result, err error) {
 	ctx, end := telemetry.Span(ctx, "unit", "unit.dir", job.Unit.Dir, "command", job.Args.Command())
 	defer func() { end(err) }()
@@ -159,33 +110,9 @@ func (r *Runner) Prepare(ctx context.Context, job Job, use func(*Session) error)
 	return err
 }
 
-// Exec runs a program with the unit's inputs: in the unit's directory, or in its initialized working directory.
-func (r *Runner) Exec(ctx context.Context, job Job, argv []string, inWorkDir bool) error {
-	job.Args = engine.ParseArgs([]string{"exec"})
-	return r.Prepare(ctx, job, func(s *Session) error {
-		command := proc.Command{
-			Path: argv[0], Args: argv[1:], Dir: s.home(),
-			Stdin: s.Out.Stdin, Stdout: s.Out.Stdout, Stderr: s.Out.Stderr, Durable: true,
-		}
-		if inWorkDir {
-			command.Dir = s.Dir
-			if err := s.Render(ctx, nil); err != nil {
-				return err
-			}
-		}
-		return s.hooks("exec", s.Dir, s.Env).Around(ctx, func() error {
-			if !inWorkDir { // it may be a shell or a tunnel, and stay for hours
-				s.letOthersIn()
-			}
-			command.Env = s.Env
-			return proc.Run(ctx, command)
-		})
-	})
-}
-
 func (r *Runner) resolve(ctx context.Context, job Job) (*config.Config, error) {
 	if job.Outputs == nil {
-		return job.Unit.Resolve(ctx, r, job.Mocks)
+		job.Outputs = r
 	}
 	return job.Unit.Resolve(ctx, job.Outputs, job.Mocks)
 }
@@ -197,14 +124,14 @@ func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work 
 	if err != nil {
 		return *result, err
 	}
-	if err := base.hooks("terragrunt-read-config", cfg.Dir, base.Env).After(ctx); err != nil {
+	if err := base.hooks("terragrunt-read-config").After(ctx, nil); err != nil {
 		return *result, err
 	}
 	rules := cfg.Errors
 	if r.settings.NoAutoRetry {
 		rules.Retry = nil
 	}
-	outcome, err := retry.Do(ctx, rules, job.Out.Log, func() error {
+	outcome, err := retry.Do(ctx, rules, job.Out.Log, func() (err error) {
 		*result = Result{Config: cfg}
 		s := *base
 		if s.Env, err = r.services.Broker.Assume(ctx, base.Env, creds.Role(cfg.Role)); err != nil {
@@ -214,14 +141,19 @@ func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work 
 	})
 	result.Retried = outcome.Retried
 	if rule := outcome.Ignored; rule != nil {
-		result.Ignored = rule.Name
-		if len(rule.Signals) > 0 {
-			if err = tfinput.WriteFile(filepath.Join(cfg.Dir, "error-signals.json"), rule.Signals); err != nil {
-				err = fmt.Errorf("ignore %q: %w", rule.Name, err)
-			}
-		}
+		result.Ignored, err = rule.Name, writeSignals(cfg.Dir, rule)
 	}
 	return *result, err
+}
+
+func writeSignals(unitDir string, rule *config.Ignore) error {
+	if len(rule.Signals) == 0 {
+		return nil
+	}
+	if err := tfinput.WriteFile(filepath.Join(unitDir, "error-signals.json"), rule.Signals); err != nil {
+		return fmt.Errorf("ignore %q: %w", rule.Name, err)
+	}
+	return nil
 }
 
 func mayChangeState(args engine.Args) bool {

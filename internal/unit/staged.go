@@ -11,9 +11,9 @@ import (
 
 	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
+	"furrow/internal/explain"
 	"furrow/internal/probe"
 	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
 	"furrow/internal/tfplan"
 	"furrow/render"
 )
@@ -31,7 +31,7 @@ func (s *Session) Execute(ctx context.Context, args engine.Args) error {
 	default:
 		return s.Run(ctx, args)
 	}
-	settled, err := s.Settle(ctx, args)
+	settled, err := s.settle(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -43,19 +43,19 @@ func (s *Session) Execute(ctx context.Context, args engine.Args) error {
 		return s.Run(ctx, args)
 	case all.Destroys():
 		return s.destroyWithStubs(ctx, args, settled.Result)
-	case command == "apply" && !all.Has("-refresh-only") && !isTargeted(all):
+	case command == "apply" && !all.Has("-refresh-only") && !all.IsTargeted():
 		return s.applyInStages(ctx, args, settled)
 	}
-	if deferred, found := deferredMove(settled); found && !isTargeted(all) {
+	if deferred, found := deferredMove(settled); found && !all.IsTargeted() {
 		s.Out.Log.Warn("Deferring the whole unit: the engine cannot leave out the pending move of " + deferred.Address)
 		settled.Targets = nil
 	}
 	return s.runWithoutDeferred(ctx, args, all, settled.Result)
 }
 
-// Settle probes for what the templates need from their own unit, and renders again, until no probe can tell more.
+// settle probes for what the templates need from their own unit, and renders again, until no probe can tell more.
 // The session must have been rendered without answers.
-func (s *Session) Settle(ctx context.Context, args engine.Args) (probe.Settled, error) {
+func (s *Session) settle(ctx context.Context, args engine.Args) (probe.Settled, error) {
 	return probe.Settle(ctx, probe.Unit{
 		Args: args, Env: s.Env,
 		Render: func(ctx context.Context, answers map[string]cty.Value) (render.Result, error) {
@@ -68,25 +68,12 @@ func (s *Session) Settle(ctx context.Context, args engine.Args) (probe.Settled, 
 			defer func(before proc.Env) { s.Env = before }(s.Env)
 			s.Env = env
 			stdout, err := s.Capture(ctx, args)
-			return stdout, s.explain(err)
+			if exit, ok := errors.AsType[*proc.ExitError](err); ok && s.Rendered != nil {
+				exit.Stderr = explain.Text(exit.Stderr, s.Rendered.Files)
+			}
+			return stdout, err
 		},
 	}, s.Rendered.Result)
-}
-
-// explain points the engine's errors about rendered files at their templates.
-func (s *Session) explain(err error) error {
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
-		var text strings.Builder
-		explained := s.Rendered.Explain(&text)
-		_, _ = explained.Write([]byte(exit.Stderr))
-		_ = explained.Close()
-		exit.Stderr = text.String()
-	}
-	return err
-}
-
-func isTargeted(args engine.Args) bool {
-	return len(args.Flags("-target", "-target-file", "-exclude", "-exclude-file")) > 0
 }
 
 // applyInStages applies what the deferred blocks wait for, as often as it takes, and then everything.
@@ -105,14 +92,14 @@ func (s *Session) applyInStages(ctx context.Context, args engine.Args, settled p
 
 		s.Out.Log.Info(fmt.Sprintf("Stage %d: applying %s, which %s waits for", stage, needs, first.Address))
 		targets := slices.Concat(settled.Stage, settled.Moving)
-		if err := s.Run(ctx, args.With(probe.TargetFlags(targets)...)); err != nil {
+		if err := s.Run(ctx, args.WithTargets(targets)); err != nil {
 			return err
 		}
 		args = withoutReplacing(args, targets)
 		if err := s.Render(ctx, nil); err != nil {
 			return err
 		}
-		if settled, err = s.Settle(ctx, args); err != nil {
+		if settled, err = s.settle(ctx, args); err != nil {
 			return err
 		}
 	}
@@ -176,21 +163,21 @@ func (s *Session) destroyWithStubs(ctx context.Context, args engine.Args, result
 // runWithoutDeferred plans, refreshes or applies what does not depend on a deferred block. The arguments in all
 // include those that the environment adds.
 func (s *Session) runWithoutDeferred(ctx context.Context, args, all engine.Args, result render.Result) error {
-	if isTargeted(all) {
+	if all.IsTargeted() {
 		if err := checkTargets(all, result); err != nil {
 			return err
 		}
 		return s.Run(ctx, args)
 	}
-	s.Defer(result.Deferred...)
+	s.result.Deferred = append(s.result.Deferred, result.Deferred...)
 	s.logDeferred("Deferring", result)
 	s.result.Changes = s.result.Changes || all.Has("-detailed-exitcode")
 	if len(result.Targets) > 0 {
-		return s.Run(ctx, args.With(probe.TargetFlags(result.Targets)...))
+		return s.Run(ctx, args.WithTargets(result.Targets))
 	}
 	// No plan is made, so an older one must not be taken for it.
 	for _, file := range all.Values("-out") {
-		if err := atomicfile.Remove(tfmodule.Root{Dir: s.Dir}.Path(file)); err != nil {
+		if err := atomicfile.Remove(s.root().Path(file)); err != nil {
 			return err
 		}
 	}
@@ -201,7 +188,7 @@ func (s *Session) runWithoutDeferred(ctx context.Context, args, all engine.Args,
 // from the configuration, so the engine would destroy them.
 func checkTargets(args engine.Args, result render.Result) error {
 	first := result.Deferred[0]
-	for _, flag := range args.Flags("-target", "-target-file", "-exclude", "-exclude-file") {
+	for _, flag := range args.Flags(engine.TargetingFlags()...) {
 		if flag.Name != "-target" || !slices.Contains(result.Targets, tfplan.RootBlock(flag.Value)) {
 			return fmt.Errorf("%s=%s cannot be used while %s is deferred (%s): target something that does not depend on it, or apply the whole unit first",
 				flag.Name, flag.Value, first.Address, first.Reason)

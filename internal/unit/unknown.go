@@ -1,7 +1,6 @@
 package unit
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -33,6 +32,7 @@ func (s *Session) checkKnownForInit() error {
 	return nil
 }
 
+// readByInit lists what init evaluates in a block, and names that for a message.
 func readByInit(block *hcl.Block) (what string, reads []hcl.Traversal) {
 	switch block.Type {
 	case "terraform":
@@ -45,28 +45,4 @@ func readByInit(block *hcl.Block) (what string, reads []hcl.Traversal) {
 		}
 	}
 	return "the source of " + refgraph.Address(block), reads
-}
-
-// Source returns a session whose Dir has the unit's module without generated files, for a unit that cannot be evaluated
-// yet. It is only for reading. What has to be copied goes into the directory scratch, and no hook runs.
-func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Session, error) {
-	if _, err := job.Unit.Source(ctx); err != nil { // Validate would leave out one that needs outputs
-		return nil, err
-	}
-	cfg, err := job.Unit.Validate(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s, err := r.newSession(ctx, job, cfg, &Result{})
-	if err != nil {
-		return nil, err
-	}
-	spec, err := r.sourceSpec(job.Unit, cfg.Settings, cfg.Terraform, job.Many, s.Env)
-	if err != nil {
-		return nil, err
-	}
-	spec.DownloadDir, spec.OpenTofu = scratch, s.Engine.OpenTofu
-	s.Layout, err = r.services.Fetcher.Sync(ctx, spec, func(download func() error) error { return download() })
-	s.Dir = s.Layout.WorkDir
-	return s, err
 }

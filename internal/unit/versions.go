@@ -31,14 +31,14 @@ func (s *Session) chooseEngine(ctx context.Context) (err error) {
 	if wanted == "" {
 		return nil
 	}
-	if err := s.Identify(ctx); err != nil {
+	if err := s.identify(ctx); err != nil {
 		return err
 	}
 	return s.checkVersion("terraform_version_constraint", wanted, s.Engine.Path+" is", s.Engine.Version)
 }
 
-// Identify fills in the engine's version. Each engine is asked once in a run, and only if somebody needs the answer.
-func (s *Session) Identify(ctx context.Context) error {
+// identify fills in the engine's version. Each engine is asked once in a run, and only if somebody needs the answer.
+func (s *Session) identify(ctx context.Context) error {
 	if s.Engine.Version != nil {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 )
 
 const (
@@ -39,12 +40,7 @@ type Dir struct {
 	Copy bool
 }
 
-func (d Dir) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(d.Path, path)
-}
+func (d Dir) resolve(path string) string { return fspath.From(d.Path, path) }
 
 // written lists the files of earlier runs. A damaged manifest lists none.
 func (d Dir) written() []string {
@@ -79,7 +75,7 @@ func (d Dir) Prune(blocks []config.Generate) error {
 			continue
 		}
 		// A file outside the directory may be shared with other units.
-		if rel, err := filepath.Rel(d.Path, target); err != nil || !filepath.IsLocal(rel) {
+		if !fspath.Within(d.Path, target) {
 			continue
 		}
 		if old, err := os.ReadFile(target); err == nil && (d.Copy || isSigned(old)) {
@@ -135,6 +131,7 @@ func (d Dir) Write(blocks []config.Generate) error {
 	return d.record(paths)
 }
 
+// write reports whether the file is now the block's. ours says that an earlier run wrote it.
 func (d Dir) write(block config.Generate, ours bool) (bool, error) {
 	target := d.resolve(block.Path)
 	old, err := os.ReadFile(target)

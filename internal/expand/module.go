@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -12,19 +13,29 @@ import (
 
 	"furrow/hooks"
 	"furrow/internal/engine"
+	"furrow/internal/explain"
+	"furrow/internal/fspath"
 	"furrow/internal/hclfile"
-	"furrow/internal/initstamp"
 	"furrow/internal/ledger"
+	"furrow/internal/lockfile"
 	"furrow/internal/plugincache"
 	"furrow/internal/proc"
 	"furrow/internal/source"
+	"furrow/internal/tfinit"
 	"furrow/internal/tfmodule"
 )
 
 // Module is a root module that furrow knows nothing about but its directory. Someone else initializes it: Terragrunt,
 // before it runs the hook, or the user.
 type Module struct {
-	Hook hooks.PreRender // InPlace is worked out
+	Dir string
+	// Engine, Env and Args describe the engine call whose variables count.
+	Engine engine.Engine
+	Env    proc.Env
+	Args   engine.Args
+
+	Log    *slog.Logger
+	Stderr io.Writer // of init and of preprocess programs
 
 	// Hooked says that a wrapper is about to run the engine here.
 	Hooked     bool
@@ -35,17 +46,27 @@ type Module struct {
 
 // Folder returns the module as something to render. Alone, a module that was never initialized stays so if it can.
 func (m Module) Folder() Folder {
-	m.Hook.InPlace = m.copyRoot() == ""
-	folder := Folder{Hook: m.Hook, Init: m.install}
-	folder.Eager = m.Hooked || initialized(folder.root())
-	return folder
+	return Folder{
+		hook: hooks.PreRender{
+			Dir: m.Dir, InPlace: m.copyRoot() == "", OpenTofu: m.Engine.OpenTofu, Env: m.Env, Args: m.Args.List(),
+			Log: m.Log, Stderr: m.Stderr,
+		},
+		engine: m.Engine.Path, args: m.Args, init: m.install, eager: m.Hooked || initialized(m.root()),
+	}
 }
 
+func (m Module) root() tfmodule.Root {
+	return tfmodule.Root{Dir: m.Dir, Env: m.Env, OpenTofu: m.Engine.OpenTofu}
+}
+
+func initialized(root tfmodule.Root) bool { return fspath.Exists(tfinit.DataPath(root, ".")) }
+
+// copyRoot is the top of the working copy that the module lies in, or "".
 func (m Module) copyRoot() string {
-	if resolved, err := filepath.EvalSymlinks(m.Hook.Dir); err != nil || source.CopyRoot(resolved) == "" {
+	if resolved, err := filepath.EvalSymlinks(m.Dir); err != nil || source.CopyRoot(resolved) == "" {
 		return "" // a link out of a working copy leads to the user's files
 	}
-	return source.CopyRoot(m.Hook.Dir)
+	return source.CopyRoot(m.Dir)
 }
 
 // install runs init if the render needs more than the handwritten files do, and no init has seen to that yet.
@@ -53,18 +74,17 @@ func (m Module) install(ctx context.Context, rendered *hooks.Rendered, _ map[str
 	if m.NoAutoInit {
 		return nil
 	}
-	hook := m.Hook
-	handwritten, whole, err := loadBoth(hook.Dir, hook.Engine.OpenTofu)
+	openTofu := m.Engine.OpenTofu
+	handwritten, whole, err := loadBoth(m.Dir, openTofu)
 	if err != nil {
 		return err
 	}
-	init := initstamp.Init{
-		Dir: hook.Dir, Engine: hook.Engine.Path, Env: hook.Env, Needs: initstamp.Read(whole, hook.Engine.OpenTofu),
-		Args: engine.ParseArgs([]string{"init", "-input=false", "-no-color"}),
+	init := tfinit.Init{
+		Root: m.root(), Engine: m.Engine, Args: engine.ParseArgs([]string{"init", "-input=false", "-no-color"}),
+		Needs: tfinit.ReadNeeds(whole, openTofu),
 	}
-	_, patches := rendered.Written()
-	firstProbe := len(rendered.Probes) > 0 && !m.Hooked && !initialized(Folder{Hook: hook}.root())
-	if !firstProbe && len(patches) == 0 && init.Needs == initstamp.Read(handwritten, hook.Engine.OpenTofu) {
+	firstProbe := len(rendered.Probes) > 0 && !m.Hooked && !initialized(init.Root)
+	if !firstProbe && len(rendered.Patches) == 0 && init.Needs.Equal(tfinit.ReadNeeds(handwritten, openTofu)) {
 		return nil
 	}
 	// The backend stays as it was initialized, with -backend-config arguments that furrow cannot see.
@@ -73,6 +93,9 @@ func (m Module) install(ctx context.Context, rendered *hooks.Rendered, _ map[str
 	}
 	if init.Done() {
 		return nil
+	}
+	if rendered.Kept || len(rendered.Deferred) > 0 {
+		init.HoldPins(m.Args)
 	}
 	return m.runInit(ctx, init, rendered)
 }
@@ -91,35 +114,27 @@ func loadBoth(dir string, openTofu bool) (handwritten, whole *tfmodule.Module, e
 	return handwritten, whole, hclfile.Err(diags)
 }
 
-func (m Module) runInit(ctx context.Context, init initstamp.Init, rendered *hooks.Rendered) error {
-	m.Hook.Log.Info("Installing the modules and providers that the templates need")
-	lockFile := filepath.Join(init.Dir, initstamp.LockFile)
-	before, _ := os.ReadFile(lockFile) // there may be none
+func (m Module) runInit(ctx context.Context, init tfinit.Init, rendered *hooks.Rendered) error {
+	m.Log.Info("Installing the modules and providers that the templates need")
 	// Terragrunt's other units take no lock, so nothing that they may be running is installed over.
-	cache, env := init.Env["TF_PLUGIN_CACHE_DIR"], init.Env
-	if cache != "" && m.Hooked && !plugincache.Holds(cache, lockFile) {
-		cache, env = "", env.With(map[string]string{"TF_PLUGIN_CACHE_DIR": ""})
+	env := m.Env
+	if cache := env[plugincache.Variable]; cache != "" && m.Hooked && !plugincache.Holds(init.Root.Path(cache), m.Dir) {
+		env = env.With(map[string]string{plugincache.Variable: ""})
 	}
-	run := func() error {
-		stderr := rendered.Explain(m.Hook.Stderr)
-		err := proc.Run(ctx, proc.Command{Path: init.Engine, Args: init.Args.List(), Dir: init.Dir, Env: env, Stderr: stderr, Durable: true})
+	lockFile := filepath.Join(m.Dir, lockfile.Name)
+	before, _ := os.ReadFile(lockFile) // there may be none
+	err := init.Run(ctx, &plugincache.Guard{}, tfinit.Call{Args: init.Args, Env: env, Start: func() error {
+		stderr := explain.Writer(m.Stderr, rendered.Files)
+		err := proc.Run(ctx, proc.Command{Path: m.Engine.Path, Args: init.Args.List(), Dir: m.Dir, Env: env, Stderr: stderr, Durable: true})
 		return errors.Join(err, stderr.Close())
-	}
-	err := init.Forget()
-	if err == nil && cache != "" && init.Needs.Providers != "" {
-		err = new(plugincache.Guard).Do(ctx, plugincache.Request{Cache: cache, LockFile: lockFile, Needs: init.Needs.Providers}, run)
-	} else if err == nil {
-		err = run()
-	}
+	}})
 	if err != nil {
-		return fmt.Errorf("init: %w", err)
+		return tfinit.ExplainDamage(init.Root, err)
 	}
 	if after, err := os.ReadFile(lockFile); err == nil && !bytes.Equal(before, after) {
-		if err := m.handBack(ctx, after); err != nil {
-			return err
-		}
+		return m.handBack(ctx, after)
 	}
-	return init.Record()
+	return nil
 }
 
 // handBack copies the lock file from a working copy to its unit. Terragrunt does so only after an init of its own, and
@@ -129,13 +144,13 @@ func (m Module) handBack(ctx context.Context, lock []byte) error {
 	if root == "" {
 		return nil
 	}
-	unitDir := source.Owner(root, m.Hook.Env["PWD"])
+	unitDir := source.Owner(root, m.Env["PWD"])
 	if unitDir == "" {
-		m.Hook.Log.Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + initstamp.LockFile)
+		m.Log.Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + lockfile.Name)
 		return nil
 	}
 	if !m.KeepsLockFile(ctx, unitDir) {
 		return nil
 	}
-	return initstamp.KeepLockFile(unitDir, lock)
+	return lockfile.Keep(unitDir, lock)
 }

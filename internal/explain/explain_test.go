@@ -1,4 +1,4 @@
-package hooks
+package explain
 
 import (
 	"io"
@@ -11,9 +11,9 @@ import (
 )
 
 func TestExplain(t *testing.T) {
-	rendered := &Rendered{Result: render.Result{Files: []render.File{{Name: "my é.furrow.tf", Origins: []render.Origin{
+	files := []render.File{{Name: "my é.furrow.tf", Origins: []render.Origin{
 		{FirstLine: 3, LastLine: 4, Item: `pool "a"`, Range: hcl.Range{Filename: "my é.furrow.hcl", Start: hcl.Pos{Line: 7}}},
-	}}}}}
+	}}}
 	const frame = "\x1b[31m│\x1b[0m \x1b[0m"
 	for input, want := range map[string]string{
 		"  on my é.furrow.tf line 4, in x:\n":   "  from my é.furrow.hcl:7, for pool \"a\", rendered\n",
@@ -24,7 +24,7 @@ func TestExplain(t *testing.T) {
 	} {
 		for split := strings.Index(input, "on ") + 3; split <= len(input); split++ {
 			var out strings.Builder
-			w := rendered.Explain(&out)
+			w := Writer(&out, files)
 			_, _ = io.WriteString(w, input[:split])
 			_, _ = io.WriteString(w, input[split:])
 			if err := w.Close(); err != nil || out.String() != want+input {
@@ -34,7 +34,7 @@ func TestExplain(t *testing.T) {
 	}
 
 	var out strings.Builder
-	_, _ = io.WriteString(rendered.Explain(&out), "Error: Provider configuration not present\n  Enter a value: ")
+	_, _ = io.WriteString(Writer(&out, files), "Error: Provider configuration not present\n  Enter a value: ")
 	if want := "Error: Provider configuration not present\n" + orphanedHint + "\n  Enter a value: "; out.String() != want {
 		t.Errorf("before Close: got %q", out.String())
 	}

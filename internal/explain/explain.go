@@ -1,4 +1,5 @@
-package hooks
+// Package explain points the engine's messages about rendered files at the templates that they come from.
+package explain
 
 import (
 	"bytes"
@@ -7,18 +8,22 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"furrow/render"
 )
 
-// Explain returns a writer that passes the engine's output on to w, and names the template's line and the item
-// wherever a message points into a rendered file. Close flushes it, and leaves w open.
-func (r *Rendered) Explain(w io.Writer) io.WriteCloser {
-	e := &explainer{out: w}
-	if r != nil {
-		e.files = r.Files
-	}
-	return e
+// Writer passes the engine's output on to w, and names the template's line and the item wherever a message points
+// into one of files. Close flushes it, and leaves w open.
+func Writer(w io.Writer, files []render.File) io.WriteCloser { return &explainer{out: w, files: files} }
+
+// Text is Writer for output that is complete.
+func Text(output string, files []render.File) string {
+	var text strings.Builder
+	w := Writer(&text, files)
+	_, _ = io.WriteString(w, output) // a Builder does not fail
+	_ = w.Close()
+	return text.String()
 }
 
 type explainer struct {

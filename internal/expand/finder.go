@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-version"
 
+	"furrow/internal/engine"
 	"furrow/internal/hclfile"
 	"furrow/internal/ledger"
 	"furrow/internal/patch"
@@ -37,11 +38,11 @@ type download struct {
 }
 
 func (f Folder) newModuleFinder(files []ledger.File) (*moduleFinder, error) {
-	written, err := ledger.Open(f.Hook.Dir)
+	written, err := ledger.Open(f.hook.Dir)
 	if err != nil {
 		return nil, err
 	}
-	templates, err := tfmodule.TemplateNames(f.Hook.Dir)
+	templates, err := tfmodule.TemplateNames(f.hook.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +53,13 @@ func (f Folder) newModuleFinder(files []ledger.File) (*moduleFinder, error) {
 	for _, file := range files {
 		overlay[file.Name] = file.Content
 	}
-	module, diags := tfmodule.LoadOver(f.Hook.Dir, f.Hook.Engine.OpenTofu, overlay)
+	module, diags := tfmodule.LoadOver(f.hook.Dir, f.hook.OpenTofu, overlay)
 	if diags.HasErrors() {
 		return nil, hclfile.Err(diags)
 	}
 	manifest, err := f.root().Manifest()
 	return &moduleFinder{
-		root: f.root(), engine: f.Hook.Engine.Path, rootCalls: module.Calls(), manifest: manifest, downloads: map[download]string{},
+		root: f.root(), engine: f.engine, rootCalls: module.Calls(), manifest: manifest, downloads: map[download]string{},
 	}, err
 }
 
@@ -68,6 +69,7 @@ func (m *moduleFinder) close() {
 	}
 }
 
+// find returns the directory of the module that a patch is for.
 func (m *moduleFinder) find(ctx context.Context, p patch.Patch) (dir string, err error) {
 	names, calls := strings.Split(p.Key, "."), m.rootCalls
 	for i, name := range names {
@@ -80,7 +82,7 @@ func (m *moduleFinder) find(ctx context.Context, p patch.Patch) (dir string, err
 		}
 		call, found := tfmodule.FindCall(calls, name)
 		if !found {
-			return "", p.NotCalled()
+			return "", patch.NotCalled(p)
 		}
 		if dir, err = m.follow(ctx, dir, strings.Join(names[:i+1], "."), call); err != nil {
 			return "", err
@@ -89,6 +91,7 @@ func (m *moduleFinder) find(ctx context.Context, p patch.Patch) (dir string, err
 	return m.root.Path(dir), nil
 }
 
+// follow returns the directory of one call, made from the directory parent, for root.Path.
 func (m *moduleFinder) follow(ctx context.Context, parent, key string, call tfmodule.Call) (string, error) {
 	record := m.manifest.Find(key)
 	switch {
@@ -130,7 +133,7 @@ func (m *moduleFinder) download(ctx context.Context, wanted download) (string, e
 	if err := os.WriteFile(filepath.Join(dir, "main.tf.json"), caller, 0o600); err != nil {
 		return "", err
 	}
-	scratch := tfmodule.Root{Dir: dir, Env: m.root.Env.With(map[string]string{"TF_DATA_DIR": ".terraform", "TF_CLI_ARGS": ""})}
+	scratch := tfmodule.Root{Dir: dir, Env: engine.WithoutStanding(m.root.Env).With(map[string]string{"TF_DATA_DIR": ".terraform"})}
 	_, failure := proc.Output(ctx, proc.Command{Path: m.engine, Args: []string{"get", "-no-color"}, Dir: dir, Env: scratch.Env})
 	if manifest, err := scratch.Manifest(); err == nil && manifest.Find("patched") != nil {
 		return scratch.Path(manifest.Find("patched").Dir), nil

@@ -1,0 +1,110 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/hclfile"
+	"furrow/internal/ledger"
+	"furrow/internal/tfmodule"
+	"furrow/internal/tfvars"
+	"furrow/render"
+)
+
+// draft is a render in the making. Nothing of it is on disk.
+type draft struct {
+	*Rendered
+	hook     PreRender
+	pristine map[string][]byte // an overlay that hides what earlier renders wrote
+	module   *tfmodule.Module
+	values   tfvars.Values
+}
+
+func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*draft, error) {
+	d := &draft{Rendered: &Rendered{}, hook: p, pristine: written.Pristine()}
+	var diags hcl.Diagnostics
+	if d.module, diags = tfmodule.LoadOver(p.Dir, p.OpenTofu, d.pristine); diags.HasErrors() {
+		return nil, hclfile.Err(diags)
+	}
+	if err := d.resolve(d.pristine); err != nil {
+		return nil, err
+	}
+	if err := d.preprocess(ctx); err != nil || d.Kept {
+		return d, err
+	}
+	if err := d.render(); err != nil {
+		return nil, err
+	}
+	return d, d.patchRoot()
+}
+
+// resolve finds the variables' values, as they would be with the files of overlay in the folder.
+func (d *draft) resolve(overlay map[string][]byte) error {
+	p := d.hook
+	values, diags := tfvars.Resolve(d.module, tfvars.Sources{Env: p.Env, Args: p.args(), Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
+	d.values = values
+	return hclfile.Err(diags)
+}
+
+func (d *draft) input() render.Input {
+	root := d.hook.root()
+	return render.Input{
+		Module: tfmodule.Seal(d.module), Variables: d.values.Known, Probed: d.hook.Probed,
+		Workspace: root.Workspace(), DataDir: root.DataDir(), OpenTofu: root.OpenTofu,
+	}
+}
+
+func (d *draft) render() error {
+	if len(d.values.Undeclared) > 0 {
+		return fmt.Errorf("-var sets %s, which the module does not declare", strings.Join(d.values.Undeclared, " and "))
+	}
+	var diags hcl.Diagnostics
+	if d.Result, diags = render.Render(d.input()); diags.HasErrors() {
+		return d.failure(hclfile.Err(diags))
+	}
+	for _, warning := range slices.Concat(d.values.Problems(), diags) {
+		d.hook.log().Warn(hclfile.Describe(warning))
+	}
+	for _, file := range d.Files {
+		d.Written = append(d.Written, File{Name: file.Name, Content: file.Content})
+	}
+	return nil
+}
+
+// unsetError is a render that failed while variables had no value, and may succeed once they have.
+type unsetError struct{ error }
+
+func (e unsetError) Unwrap() error { return e.error }
+
+// failure puts the reasons why values were refused before an error that their absence may have caused.
+func (d *draft) failure(err error) error {
+	err = errors.Join(hclfile.Err(d.values.Problems()), err)
+	if len(d.values.Known)+len(d.values.Invalid) < len(d.module.Variables) {
+		return unsetError{err}
+	}
+	return err
+}
+
+// checkTripwire warns unless a plain file refers to the local that only a render defines.
+func (d *draft) checkTripwire() {
+	for _, local := range d.module.Locals {
+		if !tfmodule.IsTemplate(local.Range.Filename) && slices.ContainsFunc(local.Expr.Variables(), isTripwire) {
+			return
+		}
+	}
+	d.hook.log().Warn("Run on a checkout where nothing was rendered, the engine would destroy what the templates declare. " +
+		"To make it fail instead, add this line to a .tf file of the module: locals { furrow = local.furrow_rendered }")
+}
+
+func isTripwire(reference hcl.Traversal) bool {
+	if len(reference) < 2 || reference.RootName() != "local" {
+		return false
+	}
+	attr, ok := reference[1].(hcl.TraverseAttr)
+	return ok && attr.Name == "furrow_rendered"
+}

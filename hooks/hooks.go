@@ -1,0 +1,18 @@
+// Package hooks is what runs around the engine. PreRender is the built-in hook, which renders templates with the
+// programs and patches that they ask for. User runs a unit's own before, after and error hooks.
+//
+// The structs may gain fields, so write their literals with field names.
+package hooks
+
+import "log/slog"
+
+// RenderedVariable is set in the environment of the hooks and programs that this package starts. It tells a
+// `furrow expand` among them that its folder is rendered by the caller, so that there is nothing to do.
+const RenderedVariable = "FURROW_RENDERED"
+
+func orDiscard(log *slog.Logger) *slog.Logger {
+	if log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return log
+}

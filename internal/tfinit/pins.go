@@ -1,0 +1,69 @@
+package tfinit
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/engine"
+	"furrow/internal/lockfile"
+	"furrow/internal/tfmodule"
+)
+
+const (
+	pinsName  = "furrow_pins_override.tf.json" // exists while an init with held pins runs
+	pinPrefix = "furrow-pin-"                  // of the providers' local names in it
+)
+
+// HoldPins makes the init keep the lock file's entries for providers that it does not see. It is for a directory that
+// may lack blocks which a later render adds. If the command to come applies a saved plan, the entries are that plan's,
+// since the engine refuses it with any others.
+func (i *Init) HoldPins(command engine.Args) {
+	pins := lockfile.Read(i.Root.Dir)
+	if plan := command.SavedPlan(); plan != "" {
+		pins = lockfile.InPlan(i.Root.Path(plan))
+	}
+	otherRegistry := "registry.opentofu.org/"
+	if i.Engine.OpenTofu {
+		otherRegistry = "registry.terraform.io/"
+	}
+	i.held = slices.DeleteFunc(pins, func(pin lockfile.Pin) bool {
+		// The engine warns of a provider that one module requires under two names.
+		required := slices.ContainsFunc(i.Needs.ownProviders, func(provider tfmodule.Provider) bool {
+			return !strings.HasPrefix(provider.Name, pinPrefix) && strings.HasSuffix("/"+pin.Source, "/"+strings.ToLower(provider.Source))
+		})
+		return required || strings.HasPrefix(pin.Source, otherRegistry)
+	})
+}
+
+// holdingPins calls init while the root module requires every held provider. Init drops the entry of one
+// that it does not see, and the next would pick the newest version. Putting the entry back is not enough, since the
+// engine refuses to plan unless each locked provider is installed.
+func (i Init) holdingPins(init func() error) error {
+	path := filepath.Join(i.Root.Dir, pinsName)
+	_ = os.Remove(path) // a run that was killed may have left it
+	if len(i.held) == 0 {
+		return init()
+	}
+	type requirement struct {
+		Source  string `json:"source"`
+		Version string `json:"version,omitempty"`
+	}
+	required := map[string]requirement{}
+	for n, pin := range i.held {
+		required[pinPrefix+strconv.Itoa(n)] = requirement{pin.Source, pin.Constraints}
+	}
+	content, err := json.Marshal(map[string]map[string]map[string]requirement{"terraform": {"required_providers": required}})
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(path, content, 0o644); err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(path) }()
+	return init()
+}

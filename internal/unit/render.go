@@ -1,0 +1,81 @@
+package unit
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/hooks"
+	"furrow/internal/fspath"
+	"furrow/internal/tfinit"
+	"furrow/internal/tfmodule"
+)
+
+// PreRender is the hook that renders the session's directory.
+func (s *Session) PreRender() hooks.PreRender {
+	return hooks.PreRender{
+		Dir: s.Dir, InPlace: s.Layout.InPlace, OpenTofu: s.Engine.OpenTofu, Env: s.Env, Args: s.Args.List(),
+		Inputs: s.Inputs, Secrets: secretVariables(s.Config), Log: s.Out.Log, Stderr: s.Out.Stderr,
+	}
+}
+
+// Render expands the templates with the given probed values, initializes what that brought in, and applies patches.
+func (s *Session) Render(ctx context.Context, probed map[string]cty.Value) error {
+	if err := s.render(ctx, probed); err != nil {
+		return err
+	}
+	return s.renderingAgain(ctx, probed, s.ready)
+}
+
+// render is the part of Render that comes before init.
+func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error {
+	hook := s.PreRender()
+	hook.Probed = probed
+	rendered, err := hook.Run(ctx)
+	if err != nil {
+		return err
+	}
+	if s.Rendered = rendered; rendered != nil {
+		s.module = nil
+		return s.checkModule()
+	}
+	// Rendered files go when their last template does.
+	isGone := func(file *tfmodule.File) bool { return !fspath.Exists(filepath.Join(s.Dir, file.Name)) }
+	if s.module != nil && slices.ContainsFunc(s.module.Files, isGone) {
+		s.module = nil
+	}
+	return nil
+}
+
+// renderingAgain calls init, with a second render and a second call if the first downloaded what that render must see.
+func (s *Session) renderingAgain(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
+	return tfinit.WithSecondRender(s.Out.Log, func() error { return init(ctx) }, func() bool {
+		return s.Rendered != nil && s.render(ctx, probed) == nil && s.Rendered != nil && s.Rendered.Changed
+	})
+}
+
+// ready initializes the directory if it needs that, and applies patches.
+func (s *Session) ready(ctx context.Context) error {
+	if err := s.autoInit(ctx, false); err != nil {
+		return err
+	}
+	return s.patch()
+}
+
+func (s *Session) patch() error { return s.PreRender().Patch(s.Rendered) }
+
+// renderIsPartial reports whether the directory may lack blocks that a later render adds.
+func (s *Session) renderIsPartial() bool {
+	if s.Rendered != nil {
+		return s.Rendered.Kept || len(s.Rendered.Deferred) > 0
+	}
+	return s.awaitsRender()
+}
+
+// awaitsRender reports whether there are templates, and no render of this session has succeeded.
+func (s *Session) awaitsRender() bool {
+	templates, _ := tfmodule.TemplateNames(s.Dir) // a render reports that
+	return len(templates) > 0 && s.Rendered == nil
+}

@@ -1,0 +1,56 @@
+package unit
+
+import (
+	"furrow/internal/backend"
+	"furrow/internal/console"
+	"furrow/internal/creds"
+	"furrow/internal/proc"
+	"furrow/internal/source"
+)
+
+// Settings are the choices of one invocation that hold for every unit.
+type Settings struct {
+	Engine       string   // --tf-path; absolute if it has a directory
+	VersionFiles []string // --version-manager-file-name
+	// TerragruntVersion is what terragrunt_version_constraint is checked against.
+	TerragruntVersion string
+	Legacy            bool   // the 0.67 interface was used
+	ProcessDir        string // where furrow was started
+	// ConfigFile is the --config of a single run. Wherever it lies, that unit's files and cache are those of StartDir.
+	ConfigFile, StartDir string
+
+	Source SourceSettings
+	Init   InitSettings
+
+	NoAutoRetry  bool
+	InputsDebug  bool // write the inputs to terragrunt-debug.tfvars.json
+	NoStateReads bool // ask the engine for all outputs
+}
+
+// SourceSettings say where modules come from and go to.
+type SourceSettings struct {
+	Overrides   source.Overrides
+	DownloadDir string // absolute
+	Update      bool   // fetch each source again
+}
+
+// InitSettings say how units are initialized.
+type InitSettings struct {
+	Disable bool // --no-auto-init
+
+	// Bootstrap creates the bucket and table of a remote_state. The other two are as in backend.Policy.
+	Bootstrap, RequireBootstrap, NoBucketUpdate bool
+
+	// ProviderCacheDir is used by OpenTofu 1.10 and later unless NoAutoProviderCache, and by any engine with ProviderCache.
+	ProviderCacheDir                   string
+	ProviderCache, NoAutoProviderCache bool
+}
+
+// Services are the outside things that units share.
+type Services struct {
+	Env      proc.Env
+	Console  *console.Console
+	Fetcher  *source.Fetcher
+	Backends *backend.Client
+	Broker   *creds.Broker
+}

@@ -1,0 +1,137 @@
+package unit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"furrow/config"
+	"furrow/internal/backend"
+	"furrow/internal/fspath"
+	"furrow/internal/proc"
+	"furrow/internal/tfinit"
+	"furrow/internal/tfmodule"
+)
+
+// errAskEngine says that a state's place does not follow from what has been looked at so far.
+var errAskEngine = fmt.Errorf("%w this unit's backend settings", backend.ErrUseEngine)
+
+func newRef(name string, settings map[string]cty.Value, dir string, env proc.Env) backend.Ref {
+	workspace := tfmodule.Root{Dir: dir, Env: env}.Workspace()
+	return backend.Ref{Backend: name, Config: settings, Workspace: workspace, Dir: dir, Env: env}
+}
+
+// stateRef names the state of a prepared session, from its module's backend block and its remote_state.
+func (s *Session) stateRef() (backend.Ref, error) {
+	module := s.loadModule()
+	if module == nil || redirectsState(s.Config.Terraform, s.Env) {
+		return backend.Ref{}, errAskEngine
+	}
+	declared := module.Backend()
+	if declared == nil {
+		_, err := tfinit.SavedBackend(s.root())
+		if !errors.Is(err, fs.ErrNotExist) || s.Config.RemoteState != nil || s.templateHasSettings() {
+			return backend.Ref{}, errAskEngine
+		}
+		return newRef("local", nil, s.Dir, s.Env), nil
+	}
+	attrs, diags := declared.Block.Body.JustAttributes()
+	if diags.HasErrors() {
+		return backend.Ref{}, errAskEngine
+	}
+	settings := map[string]cty.Value{}
+	for name, attr := range attrs {
+		if settings[name], diags = attr.Expr.Value(&hcl.EvalContext{}); diags.HasErrors() {
+			return backend.Ref{}, errAskEngine
+		}
+	}
+	if state := s.Config.RemoteState; state != nil && state.Generate == nil {
+		maps.Copy(settings, state.Config)
+	} else if len(settings) == 0 { // the user gave them to init
+		return backend.Ref{}, errAskEngine
+	}
+	return newRef(declared.Type, settings, s.Dir, s.Env), nil
+}
+
+// templateHasSettings reports whether a template may have a terraform block, which could declare a backend.
+func (s *Session) templateHasSettings() bool {
+	if templates, err := tfmodule.TemplateNames(s.Dir); err != nil || len(templates) == 0 {
+		return err != nil
+	}
+	module, diags := tfmodule.Load(s.Dir, s.Engine.OpenTofu)
+	return diags.HasErrors() || slices.ContainsFunc(module.Templates, func(file *tfmodule.File) bool {
+		return len(tfmodule.Blocks(file.Body, "terraform")) > 0
+	})
+}
+
+// redirectsState reports whether arguments that the unit or the environment adds may point the engine at another state.
+func redirectsState(tf config.Terraform, env proc.Env) bool {
+	added := []string{env["TF_CLI_ARGS"], env["TF_CLI_ARGS_init"], env["TF_CLI_ARGS_output"]}
+	for _, extra := range slices.Concat(extraFor(tf, "init"), extraFor(tf, "output")) {
+		added = append(added, extra.Arguments...)
+		added = append(added, extra.EnvVars["TF_CLI_ARGS"], extra.EnvVars["TF_CLI_ARGS_init"])
+	}
+	return slices.ContainsFunc(added, func(item string) bool {
+		return strings.Contains(item, "-backend-config") || strings.Contains(item, "-state")
+	})
+}
+
+// recordedRef names the state for which the directory was last initialized.
+func recordedRef(dir string, env proc.Env) (backend.Ref, error) {
+	saved, err := tfinit.SavedBackend(tfmodule.Root{Dir: dir, Env: env})
+	var values map[string]ctyjson.SimpleJSONValue
+	if err == nil && saved.Config != nil {
+		err = json.Unmarshal(saved.Config, &values)
+	}
+	if err != nil {
+		return backend.Ref{}, err
+	}
+	settings := map[string]cty.Value{}
+	for name, value := range values {
+		if value.Value != cty.NilVal && !value.IsNull() {
+			settings[name] = value.Value
+		}
+	}
+	return newRef(saved.Type, settings, dir, env), nil
+}
+
+// hasDataDir reports whether init has ever left something for dir.
+func hasDataDir(dir string, env proc.Env) bool {
+	return fspath.Exists(tfinit.DataPath(tfmodule.Root{Dir: dir, Env: env}, "."))
+}
+
+// initializedOtherwise reports whether ref's directory was initialized with further or other settings, which the user
+// gave to init or has changed since. Only auto-init can tell which, and so which state the unit uses.
+func initializedOtherwise(ref backend.Ref) bool {
+	recorded, err := recordedRef(ref.Dir, ref.Env)
+	if err != nil || recorded.Backend == "" { // a local state that has yet to move to the backend is still the unit's
+		local, err := os.Stat(filepath.Join(ref.Dir, "terraform.tfstate"))
+		return err == nil && local.Size() > 0 && hasDataDir(ref.Dir, ref.Env) && (ref.Backend != "local" || len(ref.Config) > 0)
+	}
+	for name, used := range recorded.Config {
+		declared, known := ref.Config[name]
+		if !known || used.Type() == cty.String && declared.Type() == cty.String && !declared.RawEquals(used) {
+			return true
+		}
+	}
+	return recorded.Backend != ref.Backend
+}
+
+// isComplete reports whether remote_state locates the state without a look at the working directory.
+func isComplete(state *config.RemoteState) bool {
+	if state.Generate != nil && state.Generate.IfExists == "skip" {
+		return false
+	}
+	path, ok := state.Config["path"]
+	return state.Backend != "local" || ok && path.Type() == cty.String && !path.IsNull() && filepath.IsAbs(path.AsString())
+}
