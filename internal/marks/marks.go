@@ -12,7 +12,7 @@ import (
 const Sensitive = "sensitive"
 
 // Awaited marks each unknown leaf of a planned output with where its value will come from.
-// Package config exports it, so its fields can never change.
+// Packages config and render export it, so its fields can never change.
 type Awaited struct {
 	Unit   string `json:"unit"`
 	Output string `json:"output"`
