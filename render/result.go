@@ -11,7 +11,8 @@ import (
 type Result struct {
 	// Files belong in the module's folder. They are sorted by name.
 	Files []File
-	// Patches have to be made too, or the engine refuses Files. They are in the order of their source.
+	// Patches are the changes to make to other files, in the order of their source. The engine refuses Files until
+	// those of child modules are made.
 	Patches []Patch
 
 	// Expanded lists, sorted, the address of each resource and module call that expand made.

@@ -7,7 +7,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
-	"furrow/internal/render/probing"
 	"furrow/internal/tfmodule"
 )
 
@@ -110,9 +109,6 @@ func release(v cty.Value) cty.Value {
 	delete(found, undeclared)
 	return plain.WithMarks(found).Mark(released)
 }
-
-// Unchecked is probing.Unchecked.
-func Unchecked(answers map[string]cty.Value) map[string]cty.Value { return probing.Unchecked(answers) }
 
 // withoutSecrets returns the errors of a real evaluation in a form that cannot quote a secret.
 func (s scope) withoutSecrets(expr hcl.Expression, diags hcl.Diagnostics) hcl.Diagnostics {

@@ -11,12 +11,6 @@ import (
 // and its precondition fails any plan that has none.
 const deferredAddress = "terraform_data.furrow_deferred"
 
-// The names in package probing.
-const (
-	ProbeAddress    = probing.Address
-	ProbingVariable = probing.Variable
-)
-
 // writeStubs writes the resource at deferredAddress, and the one at probing.Address if there is something to probe.
 func writeStubs(p *page, result *Result) {
 	message := "furrow: incomplete render: " + result.Deferred[0].Address + " is deferred, because " + result.Deferred[0].Reason +

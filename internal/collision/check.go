@@ -86,6 +86,6 @@ func (c Check) planAndFind(ctx context.Context, args engine.Args) ([]collision, 
 }
 
 func (c Check) run(ctx context.Context, args engine.Args) ([]byte, error) {
-	env := c.Root.Env.With(map[string]string{"TF_CLI_ARGS": "", "TF_CLI_ARGS_plan": "", "TF_CLI_ARGS_show": ""})
+	env := engine.WithoutStanding(c.Root.Env, "plan", "show")
 	return proc.Output(ctx, proc.Command{Path: c.Engine, Args: args.List(), Dir: c.Root.Dir, Env: env})
 }

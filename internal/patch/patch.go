@@ -94,7 +94,7 @@ func (p Patch) claim(path string, body *hclsyntax.Body, claimed map[string]hcl.R
 }
 
 // NotCalled is the error for a patch whose module call does not exist.
-func (p Patch) NotCalled() error {
+func NotCalled(p Patch) error {
 	return hclfile.Err(hclfile.Errorf(p.Range, "Patch matches nothing",
 		"%s is not called, or init has not installed it. Check the module argument.", p.module()))
 }
@@ -153,6 +153,3 @@ func editResource(file *hcl.File, block *hcl.Block, change fragment, override bo
 	}
 	return editJSON(block, change, override)
 }
-
-// NotCalled is the error for a patch whose module call does not exist.
-func NotCalled(p Patch) error { return p.NotCalled() }
