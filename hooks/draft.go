@@ -55,7 +55,7 @@ func (d *draft) input() render.Input {
 	root := d.hook.root()
 	return render.Input{
 		Module: tfmodule.Seal(d.module), Variables: d.values.Known, Probed: d.hook.Probed,
-		Workspace: root.Workspace(), DataDir: root.DataDir(), OpenTofu: root.OpenTofu,
+		Workspace: root.Workspace(), DataDir: root.DataDir(),
 	}
 }
 

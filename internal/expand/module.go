@@ -74,17 +74,16 @@ func (m Module) install(ctx context.Context, rendered *hooks.Rendered, _ map[str
 	if m.NoAutoInit {
 		return nil
 	}
-	openTofu := m.Engine.OpenTofu
-	handwritten, whole, err := loadBoth(m.Dir, openTofu)
+	handwritten, whole, err := loadBoth(m.Dir, m.Engine.OpenTofu)
 	if err != nil {
 		return err
 	}
 	init := tfinit.Init{
 		Root: m.root(), Engine: m.Engine, Args: engine.ParseArgs([]string{"init", "-input=false", "-no-color"}),
-		Needs: tfinit.ReadNeeds(whole, openTofu),
+		Needs: tfinit.ReadNeeds(whole),
 	}
 	firstProbe := len(rendered.Probes) > 0 && !m.Hooked && !initialized(init.Root)
-	if !firstProbe && len(rendered.Patches) == 0 && init.Needs.Equal(tfinit.ReadNeeds(handwritten, openTofu)) {
+	if !firstProbe && len(rendered.Patches) == 0 && init.Needs.Equal(tfinit.ReadNeeds(handwritten)) {
 		return nil
 	}
 	// The backend stays as it was initialized, with -backend-config arguments that furrow cannot see.

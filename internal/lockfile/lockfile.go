@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 	"furrow/internal/tfmodule"
 )
 
@@ -60,10 +61,7 @@ func text(block *hcl.Block, name string) string {
 
 // Keep puts a lock file into a unit's directory, where it can be committed.
 func Keep(unitDir string, content []byte) error {
-	target := filepath.Join(unitDir, Name)
-	if shared, err := filepath.EvalSymlinks(target); err == nil { // units often link to one lock file
-		target = shared
-	}
+	target := fspath.Resolve(filepath.Join(unitDir, Name)) // units often link to one lock file
 	_, err := atomicfile.Update(target, content, 0o644)
 	return err
 }

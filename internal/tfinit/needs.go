@@ -24,8 +24,8 @@ type Needs struct {
 func (n Needs) Equal(other Needs) bool { return n.downloads == other.downloads && n.rest == other.rest }
 
 // ReadNeeds describes the root module, which must have been loaded with its rendered files.
-func ReadNeeds(root *tfmodule.Module, openTofu bool) Needs {
-	w := walker{openTofu: openTofu, seen: map[string]bool{}}
+func ReadNeeds(root *tfmodule.Module) Needs {
+	w := walker{seen: map[string]bool{}}
 	for _, file := range root.Files {
 		w.backend(root, file)
 	}
@@ -35,7 +35,6 @@ func ReadNeeds(root *tfmodule.Module, openTofu bool) Needs {
 
 // walker writes down the parts of a Needs.
 type walker struct {
-	openTofu        bool
 	seen            map[string]bool
 	downloads, rest strings.Builder
 }
@@ -60,7 +59,7 @@ func (w *walker) module(m *tfmodule.Module) {
 			continue
 		}
 		w.seen[dir] = true
-		if child, diags := tfmodule.LoadRendered(dir, w.openTofu); diags.HasErrors() {
+		if child, diags := tfmodule.LoadRendered(dir, m.OpenTofu); diags.HasErrors() {
 			_, _ = io.WriteString(&w.rest, diags.Error()) // init will explain
 		} else {
 			w.module(child)

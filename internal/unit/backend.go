@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"furrow/config"
@@ -26,6 +27,16 @@ func (r *Runner) bootstrap(
 	return r.services.Backends.Bootstrap(ctx, newRef(state.Backend, state.Config, dir, env), backend.Policy{
 		Require: settings.RequireBootstrap, NoUpdate: settings.NoBucketUpdate, Confirm: confirm,
 	})
+}
+
+var missingBucket = regexp.MustCompile(`NoSuchBucket|bucket (doesn't|does not) exist`)
+
+// suggestBootstrap adds a remedy to an init that failed because the bucket of the unit's remote_state is missing.
+func (s *Session) suggestBootstrap(err error) error {
+	if s.Config.RemoteState == nil || !missingBucket.MatchString(proc.Stderr(err)) {
+		return err
+	}
+	return fmt.Errorf("%w\nThe state's bucket does not exist: check its name, or create it with `furrow backend bootstrap` or --backend-bootstrap", err)
 }
 
 // changedBackend reports whether init failed because the backend's settings differ from the saved ones.

@@ -84,5 +84,8 @@ func (s *Session) step(ctx context.Context) error {
 	if s.Args.Command() == "providers" && s.Args.Subcommand() == "lock" {
 		err = errors.Join(err, s.copyLockFile())
 	}
+	if err == nil && s.Args.SavedPlan() != "" && s.planHasStubs() {
+		s.Out.Log.Warn("Blocks that the saved plan deferred are still to do. Plan and apply again.")
+	}
 	return err
 }

@@ -29,7 +29,7 @@ func (s *Session) plainInit() tfinit.Init {
 	init := tfinit.Init{Root: s.root(), Engine: s.Engine, Args: s.initArgs(s.withExtraArguments(engine.ParseArgs([]string{"init"})))}
 	init.Root.Env = s.Env.With(extraEnv(s.Config.Terraform, "init"))
 	if module := s.loadModule(); module != nil {
-		init.Needs = tfinit.ReadNeeds(module, s.Engine.OpenTofu)
+		init.Needs = tfinit.ReadNeeds(module)
 	}
 	return init
 }
@@ -149,7 +149,7 @@ func (s *Session) runInit(ctx context.Context, init tfinit.Init, args engine.Arg
 		in := *s
 		in.Env, in.noRetry = env, true
 		if err := init.Run(ctx, s.runner.plugins, tfinit.Call{Args: args, Env: env, Start: func() error { return start(&in) }}); err != nil {
-			return err
+			return s.suggestBootstrap(err)
 		}
 		_ = os.Remove(filepath.Join(s.Dir, source.InitRequiredFile))
 		return s.copyLockFile()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"furrow/internal/fspath"
 	"furrow/internal/unit/deadlock"
 )
 
@@ -30,10 +31,7 @@ type unitLock struct {
 // takeLock locks the unit's directory itself, which leaves no file behind. Where that is impossible, a file in the
 // temporary directory stands in.
 func (s *Session) takeLock(ctx context.Context) error {
-	dir := s.home()
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
+	dir := fspath.Resolve(s.home())
 	id, outer := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), strings.Fields(s.Env[heldLocks])
 	if slices.Contains(outer, id) {
 		return nil

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/explain"
 	"furrow/internal/probe"
 	"furrow/internal/proc"
+	"furrow/internal/render/probing"
 	"furrow/internal/tfplan"
 	"furrow/render"
 )
@@ -201,4 +202,9 @@ func (s *Session) logDeferred(verb string, result render.Result) {
 	for _, deferred := range result.Deferred {
 		s.Out.Log.Warn(verb + " " + deferred.Address + ": " + deferred.Reason)
 	}
+}
+
+// planHasStubs reports whether the rendered files, which came out of a saved plan, stand in for deferred blocks.
+func (s *Session) planHasStubs() bool {
+	return s.Rendered != nil && len(s.Rendered.Files) > 0 && s.loadModule() != nil && s.module.Variables[probing.Variable] != nil
 }
