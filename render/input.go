@@ -29,7 +29,6 @@ type Input struct {
 
 	Workspace string // the value of terraform.workspace; "default" if empty
 	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty
-	OpenTofu  bool   // unused
 
 	// Probed answers the Probes of earlier results, by [Probe.Key]. An answer may be partly or wholly unknown.
 	Probed map[string]cty.Value
