@@ -280,6 +280,7 @@ func movesAndDeletes(t *testing.T, from, to Ref, lockSource func(bool)) {
 	other := strings.Replace(aState, "one", "two", 1)
 	put(t, from, "", aState)
 	wantError(t, client.Migrate(ctx, from, to, forced), "furrow backend bootstrap")
+	wantError(t, client.Delete(ctx, to, forced), "furrow backend bootstrap")
 	put(t, to, "", other)
 	holds := func(wantFrom, wantTo string) {
 		t.Helper()
@@ -293,7 +294,9 @@ func movesAndDeletes(t *testing.T, from, to Ref, lockSource func(bool)) {
 	wantError(t, client.Migrate(ctx, from, to, Policy{}), "--force")
 	wantError(t, client.Delete(ctx, from, Policy{}), "--force")
 	wantError(t, client.Migrate(ctx, from, from, forced), "nothing to move")
-	wantError(t, client.Migrate(ctx, from, to, forced), "another state")
+	declining := (&asker{}).policy()
+	declining.Force = true
+	wantError(t, client.Migrate(ctx, from, to, declining), "another state")
 	wantError(t, client.Delete(ctx, to, (&asker{}).policy()), ErrDeclined.Error())
 	holds(aState, other)
 

@@ -25,14 +25,20 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 		return fmt.Errorf("both units keep their state at %s, so there is nothing to move", source)
 	}
 	c.warnOfOtherWorkspaces(ctx, source, from)
-	if _, err := source.read(ctx); errors.Is(err, ErrNoState) {
+	state, _, err := c.readWhole(ctx, source)
+	if errors.Is(err, ErrNoState) {
 		if _, _, err := c.readWhole(ctx, target); err != nil {
 			return fmt.Errorf("there is no state at %s to move", source)
 		}
 		c.log.Info(fmt.Sprintf("Nothing to move: there is no state at %s, and there is one at %s", source, target))
 		return nil
+	} else if err != nil {
+		return err
 	}
 	if err := checkRemovable(ctx, source, policy); err != nil {
+		return err
+	}
+	if _, err := c.readReplaceable(ctx, target, state); err != nil { // So that no question precedes a refusal.
 		return err
 	}
 	if err := policy.ask(ctx, "Move the state at %s to %s?", source, target); err != nil {
@@ -41,6 +47,7 @@ func (c *Client) Migrate(ctx context.Context, from, to Ref, policy Policy) error
 	return whileLocked(ctx, "furrow backend migrate", []managed{source, target}, func() error { return c.move(ctx, source, target) })
 }
 
+// move reads both states again, as either may have changed before it was locked.
 func (c *Client) move(ctx context.Context, source, target managed) error {
 	state, _, err := c.readWhole(ctx, source)
 	if err != nil {
@@ -61,19 +68,16 @@ func (c *Client) move(ctx context.Context, source, target managed) error {
 
 // copyState writes the state to target and reads both places back: a backend may have no lock to keep other runs out.
 func (c *Client) copyState(ctx context.Context, state []byte, source, target managed) error {
-	present, _, err := c.readWhole(ctx, target)
+	present, err := c.readReplaceable(ctx, target, state)
 	switch {
-	case errors.Is(err, ErrNoState):
-		err = target.create(ctx, state)
 	case err != nil:
 		return err
-	case bytes.Equal(present, state):
-	case holdsNothing(present):
+	case present == nil:
+		err = target.create(ctx, state)
+	case !bytes.Equal(present, state):
 		if err = target.remove(ctx); err == nil {
 			err = target.create(ctx, state)
 		}
-	default:
-		return fmt.Errorf("there is another state at %s; if it is not needed, remove it with `furrow backend delete`", target)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the state to %s: %w", target, err)
@@ -86,6 +90,18 @@ func (c *Client) copyState(ctx context.Context, state []byte, source, target man
 		}
 	}
 	return nil
+}
+
+// readReplaceable returns the state at target, or nil if there is none. It fails if putting state there would lose anything.
+func (c *Client) readReplaceable(ctx context.Context, target managed, state []byte) ([]byte, error) {
+	present, _, err := c.readWhole(ctx, target)
+	switch {
+	case errors.Is(err, ErrNoState):
+		return nil, nil
+	case err == nil && !bytes.Equal(present, state) && !holdsNothing(present):
+		return nil, fmt.Errorf("there is another state at %s; if it is not needed, remove it with `furrow backend delete`", target)
+	}
+	return present, err
 }
 
 // keepTarget puts the state back if removing the source took it. One object can have two names: through an

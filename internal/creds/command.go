@@ -91,7 +91,7 @@ func (b *Broker) ask(ctx context.Context, dir string, env proc.Env) (answer, err
 	var stdout bytes.Buffer
 	err = proc.Run(ctx, proc.Command{Path: words[0], Args: words[1:], Dir: dir, Env: env, Stdout: &stdout, Stderr: b.stderr})
 	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
-		exit.Stdout, exit.Args = "", nil // Either may hold a secret.
+		exit.Stdout = "" // It may hold a secret.
 	}
 	if err != nil {
 		return answer{}, err

@@ -4,7 +4,6 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path"
@@ -19,6 +18,8 @@ type address struct {
 	forced string  // "git::", or empty
 	root   url.URL // what is fetched; keeps the query
 	subdir string  // slash-separated and clean; "." for the root itself
+
+	relativeTo string // the folder that a relative path started at; otherwise empty
 }
 
 // parseAddress reads a source string. Relative paths start at baseDir. It uses no network.
@@ -88,8 +89,10 @@ func hashName(text string) string {
 // plan to destroy everything.
 func (a address) checkSubdir(dir string) error {
 	switch {
+	case !fspath.Exists(dir) && a.relativeTo != "":
+		return fmt.Errorf("the source %s does not exist; a relative source starts at %s", a, a.relativeTo)
 	case !fspath.Exists(dir):
-		return fmt.Errorf("the source %s does not exist; a relative source starts at the unit's folder: %w", a, fs.ErrNotExist)
+		return fmt.Errorf("the source %s does not exist", a)
 	case !fspath.Exists(filepath.Join(dir, a.subdir)):
 		return fmt.Errorf("the source %s has no folder %q; check the part after //", a, a.subdir)
 	}

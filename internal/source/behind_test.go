@@ -29,6 +29,10 @@ func TestStateInAnotherCopyIsNamed(t *testing.T) {
 		t.Fatalf("each run should name %s, but logged %s", want, &s.log)
 	}
 
+	if text := s.log.String(); strings.Contains(text, "delete") || !strings.Contains(text, "--source") {
+		t.Errorf("the state may be the real one, and this run a trial with --source, but logged %s", text)
+	}
+
 	s.log.Reset()
 	write(t, second, files{"terraform.tfstate": state("b", 1)})
 	if s.sync(); s.log.Len() > 0 {

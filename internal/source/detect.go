@@ -87,7 +87,11 @@ func localAddress(source, baseDir string) address {
 	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !fspath.Exists(fspath.From(baseDir, dir)) {
 		dir = decoded
 	}
-	return address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
+	addr := address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
+	if !filepath.IsAbs(dir) {
+		addr.relativeTo = baseDir
+	}
+	return addr
 }
 
 // follow makes dir absolute. Terragrunt reads ".." as text. Where that leads nowhere, as it does above a folder that

@@ -100,6 +100,8 @@ func (f *Fetcher) route(ctx context.Context, r request) (snapshot, error) {
 		return f.fromGit(ctx, r)
 	case registryScheme:
 		return f.fromRegistry(ctx, r)
+	case "oci", "cas": // Terragrunt has them
+		return snapshot{}, fmt.Errorf("%s sources are not supported; name the module by git, a registry or an archive", r.addr.getter())
 	}
 	fill := func(dir string) error { return f.get(ctx, r, r.addr.url(), dir, getter.ClientModeAny) }
 	if r.addr.isImmutable() {

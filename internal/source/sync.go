@@ -17,8 +17,8 @@ func (f *Fetcher) Sync(ctx context.Context, spec Spec, around func(download func
 		return layout, err
 	}
 	for _, state := range statesLeftBehind(spec, layout) {
-		f.log.Warn("The working directory " + layout.WorkDir + " has no state, but an earlier one has. If the checkout was moved or " +
-			"is reached through a link, or the source was changed, move this file there, or else delete it: " + state)
+		f.log.Warn("This run does not see the state in " + state + ": each source (--source and --source-map included) and each " +
+			"path to the checkout has a working directory of its own. If the change is to stay, move that file to " + layout.WorkDir)
 	}
 	if around == nil {
 		around = func(download func() error) error { return download() }

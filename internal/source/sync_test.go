@@ -143,12 +143,13 @@ func TestCommittedRenderIsNotCopied(t *testing.T) {
 
 func TestBadSources(t *testing.T) {
 	for source, want := range map[string]string{
-		"../missing":         "does not exist",
-		"../module//missing": `has no folder "missing"`,
-		"../module//../unit": "leaves the part before it",
-		"oci://h/m":          "not supported",
-		"tfr://h/m":          "tfr://HOST/NAMESPACE/NAME/PROVIDER",
-		"https://u:pw@h:x/":  `"https://redacted@h:x/": invalid source`,
+		"../missing":            "does not exist; a relative source starts at /",
+		"cas::git::https://h/m": "cas sources are not supported",
+		"../module//missing":    `has no folder "missing"`,
+		"../module//../unit":    "leaves the part before it",
+		"oci://h/m":             "oci sources are not supported",
+		"tfr://h/m":             "tfr://HOST/NAMESPACE/NAME/PROVIDER",
+		"https://u:pw@h:x/":     `"https://redacted@h:x/": invalid source`,
 	} {
 		s := newSite(t, source)
 		write(t, s.dir, files{"module/a.tf": ""})
@@ -157,6 +158,10 @@ func TestBadSources(t *testing.T) {
 		if fspath.Exists(s.spec.downloadDir()) {
 			t.Errorf("%s left a working directory", source)
 		}
+	}
+	missing := filepath.Join(t.TempDir(), "missing")
+	if _, err := newSite(t, missing).try(); err == nil || err.Error() != "the source "+missing+" does not exist" {
+		t.Errorf("got %v, want no word of relative sources", err)
 	}
 	s := newSite(t, "")
 	s.spec.Exclude = []string{"[a"}
