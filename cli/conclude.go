@@ -42,10 +42,10 @@ func (inv *invocation) conclude(ctx context.Context, schedule *stack.Schedule, l
 		if err != nil {
 			inv.log.Error(err.Error())
 		}
-		if code := proc.ExitCode(failure); code != int(exitChanges) || !inv.detailedExitCode(args) {
-			return exitStatus(code)
+		if inv.passesForChanges(failure, args) {
+			return exitFailed
 		}
-		return exitFailed // a hook that fails with 2 must not pass for a plan with changes
+		return exitStatus(proc.ExitCode(failure))
 	case err == nil && (ledger.Changes() || deferred > 0 && inv.detailedExitCode(args)):
 		return exitChanges
 	}
@@ -59,6 +59,11 @@ func (inv *invocation) writeReport(entries ...report.Entry) error {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	return nil
+}
+
+// passesForChanges reports whether a failure's own code, such as a hook's, would read as a good plan with changes.
+func (inv *invocation) passesForChanges(failure error, args engine.Args) bool {
+	return proc.ExitCode(failure) == int(exitChanges) && inv.detailedExitCode(args)
 }
 
 func (inv *invocation) detailedExitCode(args engine.Args) bool {

@@ -30,17 +30,17 @@ const referenceIntro = `# Commands
 
 Flags may stand anywhere before ~--~. A flag beats its variable, and the variable of a repeatable flag is separated by
 commas. Relative paths start at the start directory: ~--working-dir~, or else the current one. The "0.67" column gives
-the name that follows ~--terragrunt-~; see [Switching](switching.md). A flag that cannot work where it is given is named in
-a warning.
+the name that follows ~--terragrunt-~; see [Switching](switching.md). A flag that cannot work where it is
+given is named in a warning.
 
-"The engine" is OpenTofu or Terraform. "The 0.67 interface" is in force when a command line has a ~--terragrunt-*~ flag,
-a command that only Terragrunt 0.67 has, or ~--compat 0.67~; furrow then behaves as that release does.
+"The engine" is OpenTofu or Terraform. "The 0.67 interface" is furrow behaving as Terragrunt 0.67 does. A
+~--terragrunt-*~ flag or a command that only that release has turns it on, unless ~--compat~ decides.
 
 | Exit code | Meaning |
 |---|---|
 | 0 | Success, or a question was answered with no |
 | 1 | An error of furrow's own |
-| 2 | With ~-detailed-exitcode~: changes, or deferred work |
+| 2 | With ~-detailed-exitcode~: changes, or deferred work. A failure is then never 2 |
 | 130, 143 | Stopped by Ctrl-C or SIGTERM. In a run of one unit, an interrupted program gives its own code |
 | any other | That of the engine, hook or program that failed |
 

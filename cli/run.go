@@ -147,6 +147,9 @@ func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
 	})))
 	switch deferred := len(result.Deferred) > 0; {
 	case err != nil:
+		if inv.passesForChanges(err, args) {
+			err = errors.New(err.Error()) // without its exit code
+		}
 		return fmt.Errorf("%s failed in %s: %w", args.Command(), u.Dir, err)
 	case deferred && inv.queue.failOnDeferred:
 		return errors.New("some work is deferred until apply, and --fail-on-deferred was given")
