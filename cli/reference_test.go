@@ -33,8 +33,8 @@ commas. Relative paths start at the start directory: ~--working-dir~, or else th
 the name that follows ~--terragrunt-~; see [Switching](switching.md). A flag that cannot work where it is
 given is named in a warning.
 
-"The engine" is OpenTofu or Terraform. "The 0.67 interface" is furrow behaving as Terragrunt 0.67 does. A
-~--terragrunt-*~ flag or a command that only that release has turns it on, unless ~--compat~ decides.
+"The engine" is OpenTofu or Terraform. [The 0.67 interface](switching.md#the-067-interface) is furrow behaving as
+Terragrunt 0.67 does.
 
 | Exit code | Meaning |
 |---|---|
