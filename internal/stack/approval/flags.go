@@ -11,10 +11,7 @@ import (
 
 // planningFlags decide what a plan holds. The engine refuses most of them beside a saved plan.
 func planningFlags() []string {
-	return []string{
-		"-var", "-var-file", "-target", "-target-file", "-exclude", "-exclude-file", "-replace",
-		"-destroy", "-refresh", "-refresh-only", "-invoke",
-	}
+	return append(engine.TargetingFlags(), "-var", "-var-file", "-replace", "-destroy", "-refresh", "-refresh-only", "-invoke")
 }
 
 // checkFlags refuses an apply that asks for another scope than was planned. The engine would apply the plan regardless.
@@ -23,7 +20,7 @@ func (r *record) checkFlags(args engine.Args) error {
 	if args.Has("-refresh-only") && !planned.Has("-refresh-only") {
 		return errors.New("the plan was made without -refresh-only: plan again with it, or leave it out")
 	}
-	for _, flag := range args.Flags("-target", "-target-file", "-exclude", "-exclude-file", "-replace") {
+	for _, flag := range args.Flags(append(engine.TargetingFlags(), "-replace")...) {
 		if !slices.Contains(planned.Values(flag.Name), flag.Value) {
 			return fmt.Errorf("the plan was made without %s=%s: plan again with it, or leave it out", flag.Name, flag.Value)
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"furrow/internal/fspath"
+	"furrow/internal/lockfile"
 	"furrow/internal/proc"
 )
 
@@ -106,4 +107,4 @@ func (r *repository) isCheckedOut(ctx context.Context, commit string) (bool, err
 }
 
 // isLockFile matches the file that init rewrites in a unit's directory.
-func isLockFile(file string) bool { return path.Base(file) == ".terraform.lock.hcl" }
+func isLockFile(file string) bool { return path.Base(file) == lockfile.Name }

@@ -137,11 +137,7 @@ func (d *deferral) blame(failure tfplan.Failure) (explained bool) {
 // isIndivisible reports whether something waits, and targeting cannot leave it out of this plan.
 func (d *deferral) isIndivisible(args, withStanding engine.Args) bool {
 	_, settingsWait := d.blocks[settingsAddress]
-	return settingsWait || len(d.blocks) > 0 && len(withStanding.Flags(targetingFlags()...)) > len(args.Flags("-target"))
-}
-
-func targetingFlags() []string {
-	return []string{"-target", "-target-file", "-exclude", "-exclude-file"}
+	return settingsWait || len(d.blocks) > 0 && len(withStanding.Flags(engine.TargetingFlags()...)) > len(args.Flags("-target"))
 }
 
 // narrow limits a plan to what is not deferred. It returns false if nothing is left.
@@ -166,12 +162,8 @@ func (d *deferral) narrow(args engine.Args) (engine.Args, bool) {
 			})...)
 		}
 	}
-	args = args.Without("-target")
 	targets = slices.DeleteFunc(targets, isHeld)
-	for _, target := range targets {
-		args = args.With("-target=" + target)
-	}
-	return args, len(targets) > 0
+	return args.Without("-target").WithTargets(targets), len(targets) > 0
 }
 
 // list returns what is deferred, without locals and variables, which mean nothing to a reviewer.

@@ -24,7 +24,7 @@ func (t *try) outputs(shown tfplan.Plan) (tfplan.Outputs, Reach, error) {
 		return outputs, reach, nil
 	case !shown.ChangesOutputs:
 		return nil, AsApplied, nil
-	case t.isTargeted():
+	case t.given.IsTargeted():
 		return shown.Outputs, Targeted, nil
 	}
 	return shown.Outputs, Whole, nil
@@ -51,7 +51,7 @@ func (t *try) incompleteOutputs(module *tfmodule.Module, planned tfplan.Outputs)
 		name := block.Labels[0]
 		output, found := planned[name]
 		if !found || slices.ContainsFunc(t.plan.Deferred, func(d render.Deferred) bool { return d.Address == "output."+name }) {
-			if output = f.output(block); t.isTargeted() { // the apply may leave it as it is
+			if output = f.output(block); t.given.IsTargeted() { // the apply may leave it as it is
 				output = tfplan.UnknownOutput(output.Sensitive)
 			}
 		}

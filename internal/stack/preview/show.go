@@ -3,6 +3,7 @@ package preview
 import (
 	"context"
 
+	"furrow/internal/engine"
 	"furrow/internal/tfplan"
 	"furrow/internal/unit"
 )
@@ -13,8 +14,8 @@ func Show(ctx context.Context, s *unit.Session, file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	bare := *s // the user's standing arguments need not suit a command that the user did not ask for
-	bare.Env = s.Env.With(map[string]string{"TF_CLI_ARGS": "", "TF_CLI_ARGS_show": ""})
+	bare := *s
+	bare.Env = engine.WithoutStanding(s.Env, "show")
 	stdout, err := bare.Capture(ctx, plan.Only().WithCommand("show").With("-json", file))
 	if err != nil && ctx.Err() == nil && len(plan.Flags("-var", "-var-file")) > 0 {
 		// OpenTofu may need variables to decrypt the plan or find modules. Not every engine takes them here.

@@ -103,11 +103,9 @@ func (t *try) execute(ctx context.Context, args engine.Args) error {
 	return atomicfile.Write(t.copyTo, saved, 0o600)
 }
 
-func (t *try) isTargeted() bool { return len(t.given.Flags(targetingFlags()...)) > 0 }
-
 // renderDeferred lists the templates' blocks that the plan leaves out. A destroy and a user's -target need none of them.
 func (t *try) renderDeferred() []render.Deferred {
-	if t.session.Rendered == nil || t.given.Destroys() || t.isTargeted() {
+	if t.session.Rendered == nil || t.given.Destroys() || t.given.IsTargeted() {
 		return nil
 	}
 	return t.session.Rendered.Deferred

@@ -122,7 +122,7 @@ func (u *unknowns) planAround(ctx context.Context, cmd proc.Command, all engine.
 		err := u.next(ctx, held.command(cmd, args))
 		if exit, failed := errors.AsType[*proc.ExitError](err); failed && exit.Code == 1 && ctx.Err() == nil {
 			failures := held.failures(exit)
-			ownTargets := !probes && !u.isTargeted() || !slices.Equal(args.Values("-target"), all.Values("-target"))
+			ownTargets := !probes && !u.given.IsTargeted() || !slices.Equal(args.Values("-target"), all.Values("-target"))
 			switch {
 			case slices.ContainsFunc(failures, needsStaticValue):
 				return u.postponeUnit("the engine needs them before it can plan anything")
