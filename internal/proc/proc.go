@@ -33,11 +33,10 @@ type Command struct {
 	Durable bool
 }
 
-// ExitError is a program's failure. Its message leaves the arguments out, since they may hold secrets.
+// ExitError is a program's failure. It leaves the arguments out, since they may hold secrets.
 type ExitError struct {
-	Program, Dir string
-	Args         []string
-	Code         int
+	Program string
+	Code    int
 	// Stdout and Stderr hold the end of each stream.
 	Stdout, Stderr string
 
@@ -127,7 +126,7 @@ func run(ctx context.Context, c Command) error {
 
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		failure := &ExitError{
-			Program: c.Path, Dir: c.Dir, Args: c.Args, Code: exitStatus(exit.ProcessState),
+			Program: c.Path, Code: exitStatus(exit.ProcessState),
 			Stdout: stdout.text(), Stderr: stderr.text(), unseen: c.Stderr == nil,
 		}
 		if ctx.Err() != nil {
