@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/fspath"
 )
 
 // The files of one unit. The first two have Terragrunt's names. The record is not hidden, since tools that carry
@@ -33,7 +34,15 @@ func (s Set) path(unit, file string) string {
 }
 
 // Clear removes what an earlier plan saved for a unit, so that it cannot pass for the result of a plan that fails.
-func (s Set) Clear(unit string) error { return s.remove(unit, planFile, jsonFile, recordFile) }
+// A plan of Terragrunt's outside the set is not furrow's to remove, so the unit gets a folder inside, which hides it.
+func (s Set) Clear(unit string) error {
+	if _, found := s.findOutside(unit); found {
+		if err := os.MkdirAll(s.path(unit, ""), 0o755); err != nil {
+			return err
+		}
+	}
+	return s.remove(unit, planFile, jsonFile, recordFile)
+}
 
 // ClearJSON is Clear for a folder that SaveJSON writes.
 func (s Set) ClearJSON(unit string) error { return s.remove(unit, jsonFile) }
@@ -49,13 +58,19 @@ func (s Set) remove(unit string, files ...string) error {
 
 // findPlan returns where a unit's plan is, if it has one that the engine can read.
 func (s Set) findPlan(unit string) (path string, found bool) {
-	// Terragrunt lets the name of a unit above the start directory lead out of the folder.
-	for _, path := range []string{s.path(unit, planFile), filepath.Join(s.Dir, filepath.FromSlash(unit), planFile)} {
-		if _, err := os.Stat(path); err == nil {
-			return path, true
-		}
+	if path := s.path(unit, planFile); fspath.Exists(path) {
+		return path, true
 	}
-	return "", false
+	return s.findOutside(unit)
+}
+
+// findOutside looks where Terragrunt saves the plan of a unit above the start directory: its name leads out of the set.
+func (s Set) findOutside(unit string) (path string, found bool) {
+	path = filepath.Join(s.Dir, filepath.FromSlash(unit), planFile)
+	if fspath.Exists(s.path(unit, "")) || !fspath.Exists(path) {
+		return "", false
+	}
+	return path, true
 }
 
 // SaveJSON writes the JSON of a unit's plan.
