@@ -73,7 +73,7 @@ func (c Check) planAndFind(ctx context.Context, args engine.Args) ([]collision, 
 		if args, err = args.WithStanding(c.Root.Env); err != nil {
 			return nil, err
 		}
-		planning := args.Only("-var", "-var-file", "-target", "-target-file", "-exclude", "-exclude-file", "-state").WithCommand("plan")
+		planning := args.Only(append(engine.TargetingFlags(), "-var", "-var-file", "-state")...).WithCommand("plan")
 		if _, err := c.run(ctx, planning.With("-refresh=false", "-lock=false", "-input=false", "-out="+plan)); err != nil {
 			return nil, err
 		}

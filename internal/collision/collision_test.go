@@ -3,6 +3,7 @@ package collision
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -38,21 +39,25 @@ And goodbye.`), "/w")
 }
 
 func TestPossible(t *testing.T) {
+	const override = "# override.tf\n"
 	const one, child = `resource "local_file" "a" { filename = "${path.module}/a" }` + "\n", `module "m" { source = "./m" }` + "\n"
 	for source, want := range map[string]bool{
 		`resource "terraform_data" "a" { count = 2 }`:        false,
 		`resource "local_file" "a" { filename = var.name }`:  false,
 		one + `resource "local_file" "b" { filename = "b" }`: false,
 		one + child: false,
-		one + `resource "local_file" "b" { filename = "a" }`:      true,
-		one + `resource "local_file" "b" { filename = var.b }`:    true,
-		`resource "local_sensitive_file" "a" { count = var.n }`:   true,
-		child + `module "n" { source = "./m" }`:                   true,
-		"module \"m\" {\n source = \"./m\"\n for_each = var.x\n}": true,
+		one + override + `resource "local_file" "a" { count = 2 }`: true,
+		child + override + `module "m" { count = 2 }`:              true,
+		one + `resource "local_file" "b" { filename = "a" }`:       true,
+		one + `resource "local_file" "b" { filename = var.b }`:     true,
+		`resource "local_sensitive_file" "a" { count = var.n }`:    true,
+		child + `module "n" { source = "./m" }`:                    true,
+		"module \"m\" {\n source = \"./m\"\n for_each = var.x\n}":  true,
 	} {
 		dir := t.TempDir()
+		plain, overriding, _ := strings.Cut(source, override)
 		for name, content := range map[string]string{
-			"main.tf": source, "m/main.tf": one, ".terraform.lock.hcl": `provider "example.com/hashicorp/local" {}`,
+			"main.tf": plain, "override.tf": overriding, "m/main.tf": one, ".terraform.lock.hcl": `provider "example.com/hashicorp/local" {}`,
 			".terraform/modules/modules.json": `{"Modules": [{"Key": "m", "Dir": "m"}, {"Key": "n", "Dir": "m"}]}`,
 		} {
 			_ = os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)

@@ -4,19 +4,21 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/fspath"
+	"furrow/internal/lockfile"
 	"furrow/internal/tfmodule"
 )
 
 // possible reports whether an initialized module may have two writers of one path. It spares most units the plan that
 // would tell for sure: those with no local provider, with one writer, or with paths that plainly differ.
 func possible(root tfmodule.Root) bool {
-	lock, _ := os.ReadFile(filepath.Join(root.Dir, ".terraform.lock.hcl"))
+	lock, _ := os.ReadFile(filepath.Join(root.Dir, lockfile.Name))
 	manifest, err := root.Manifest()
 	if err != nil || !bytes.Contains(lock, []byte(`/local"`)) {
 		return false
@@ -56,6 +58,7 @@ func (c *census) count(key, dir string, repeated bool) {
 	if module == nil {
 		return
 	}
+	repeated = repeated || slices.ContainsFunc(module.Overrides, repeats) // whichever block that overrides
 	for _, block := range module.Blocks {
 		if block.Type != "resource" || len(block.Labels) != 2 || !writesFile(block.Labels[0]) {
 			continue
