@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 )
@@ -42,10 +43,17 @@ var (
 	elapsed = regexp.MustCompile(`\| \d+s`)
 )
 
-// screen is what a person sees, once text has arrived.
-func (term *terminal) screen(t *testing.T, text string) string {
+// expect waits until a person sees want. Output reaches the other end of a terminal later than it is written.
+func (term *terminal) expect(t *testing.T, want string) {
 	t.Helper()
-	term.await(t, text)
+	for deadline := time.Now().Add(30 * time.Second); term.screen() != want; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("got %q, want %q", term.screen(), want)
+		}
+	}
+}
+
+func (term *terminal) screen() string {
 	seen := strings.ReplaceAll(term.String(), "\r\n", "\n")
 	for before := ""; seen != before; {
 		before = seen
@@ -68,18 +76,13 @@ func TestProgressKeepsUnitsTogether(t *testing.T) {
 	units["c"].Close()
 	progress.Finish("c", Failed)
 	progress.Finish("d", Skipped)
-	want := "a1\na2\n0 done, 2 running, 1 waiting, 1 failed, 1 skipped | 0s | a, b\n"
-	if got := term.screen(t, "a, b\x1b[0m\x1b[K\x1b8"); got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	term.expect(t, "a1\na2\n0 done, 2 running, 1 waiting, 1 failed, 1 skipped | 0s | a, b\n")
 
 	units["a"].Close()
 	fmt.Fprint(units["b"].Stderr, "b3\n")
 	progress.Close()
 	fmt.Fprint(term.Stdout, "summary\n")
-	if got, want := term.screen(t, "summary\r\n"), "a1\na2\nc1\nc2\nb1\nb2\nb3\nsummary\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	term.expect(t, "a1\na2\nc1\nc2\nb1\nb2\nb3\nsummary\n")
 }
 
 func TestPromptsGetThroughProgress(t *testing.T) {
@@ -99,10 +102,7 @@ func TestPromptsGetThroughProgress(t *testing.T) {
 	if !<-answered {
 		t.Error("the answer was lost")
 	}
-	want := "a has the floor\ncontext\n[b] Create it? (y/n) y\nA hook asks: "
-	if got := term.screen(t, "A hook asks: "); got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	term.expect(t, "a has the floor\ncontext\n[b] Create it? (y/n) y\nA hook asks: ")
 	progress.Close()
 }
 
@@ -111,9 +111,7 @@ func TestStatusLineFitsTheTerminal(t *testing.T) {
 	progress := term.Progress(1)
 	defer progress.Close()
 	progress.Start("日本語の長い名前")
-	if got, want := term.screen(t, "\x1b8"), "0 done, 1 running, 0 waiting, 0 failed | 0s | 日本\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	term.expect(t, "0 done, 1 running, 0 waiting, 0 failed | 0s | 日本\n")
 }
 
 func TestProgressIsOnlyForPeople(t *testing.T) {
