@@ -18,6 +18,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"furrow/internal/git"
 	"furrow/internal/proc"
 )
 
@@ -73,11 +74,11 @@ func (c checkout) compile(ctx context.Context, version string) ([]byte, error) {
 
 // addManual adds the docs and the examples. It takes only what git tracks: an example that was run holds state.
 func (c checkout) addManual(ctx context.Context, contents fstest.MapFS) error {
-	listed, err := c.output(ctx, "git", "ls-files", "-z", "--", "README.md", "LICENSE", "terragrunt.hcl.example", "docs", "fixtures")
+	listed, err := git.New(c.env).List(ctx, c.dir, "ls-files", "-z", "--", "README.md", "LICENSE", "terragrunt.hcl.example", "docs", "fixtures")
 	if err != nil {
 		return err
 	}
-	for name := range strings.FieldsFuncSeq(listed, func(r rune) bool { return r == 0 }) {
+	for _, name := range listed {
 		data, err := os.ReadFile(filepath.Join(c.dir, name))
 		if err != nil {
 			return err
@@ -97,12 +98,12 @@ var licenseFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)([-.]\w+)*
 func (c checkout) addLicenses(ctx context.Context, contents fstest.MapFS) error {
 	const format = `{{if eq .ImportPath "runtime"}}Go{{"\t"}}{{.Root}}{{end}}` +
 		`{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}{{"\t"}}{{.Dir}}{{end}}{{end}}`
-	listed, err := c.output(ctx, "go", "list", "-deps", "-f", format, ".")
+	listed, err := proc.Output(ctx, proc.Command{Path: "go", Args: []string{"list", "-deps", "-f", format, "."}, Dir: c.dir, Env: c.env})
 	if err != nil {
 		return err
 	}
 	var text bytes.Buffer
-	for _, line := range slices.Compact(slices.Sorted(strings.Lines(listed))) {
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(listed)))) {
 		module, dir, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		entries, err := os.ReadDir(dir)
 		if err != nil {

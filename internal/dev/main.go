@@ -85,12 +85,6 @@ func (c checkout) run(ctx context.Context, program string, args ...string) error
 	return proc.Run(ctx, proc.Command{Path: program, Args: args, Dir: c.dir, Env: c.env, Stdout: c.stdout, Stderr: c.stderr, Terminal: true})
 }
 
-// output returns what a program prints, with the checkout as its folder.
-func (c checkout) output(ctx context.Context, program string, args ...string) (string, error) {
-	out, err := proc.Output(ctx, proc.Command{Path: program, Args: args, Dir: c.dir, Env: c.env})
-	return string(out), err
-}
-
 func executable(name, goos string) string {
 	if goos == "windows" {
 		return name + ".exe"

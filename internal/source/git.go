@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"furrow/internal/fspath"
+	"furrow/internal/git"
 	"furrow/internal/proc"
 )
 
@@ -26,7 +27,7 @@ type remote struct {
 
 func newRemote(u url.URL, env proc.Env) remote {
 	query := u.Query()
-	r := remote{ref: query.Get("ref"), sshKey: query.Get("sshkey"), env: gitEnv(env)}
+	r := remote{ref: query.Get("ref"), sshKey: query.Get("sshkey"), env: env}
 	for _, param := range []string{"ref", "sshkey", "depth"} { // every fetch is as shallow as the server allows
 		query.Del(param)
 	}
@@ -92,7 +93,7 @@ func (r remote) fetch(ctx context.Context, rev revision, dir string) (commit str
 // git runs git with the address's SSH key, if it has one.
 func (r remote) git(ctx context.Context, dir string, args ...string) (string, error) {
 	if r.sshKey == "" {
-		return git(ctx, dir, r.env, args...)
+		return git.New(r.env).Run(ctx, dir, args...)
 	}
 	// A "+" that the user did not escape was decoded as a space.
 	key, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(r.sshKey, " ", "+"))
@@ -108,32 +109,8 @@ func (r remote) git(ctx context.Context, dir string, args ...string) (string, er
 	if err := errors.Join(err, file.Close()); err != nil {
 		return "", err
 	}
-	return git(ctx, dir, r.env.With(proc.Env{
+	return git.New(r.env).With(proc.Env{
 		"GIT_SSH_COMMAND":     cmp.Or(r.env["GIT_SSH_COMMAND"], "ssh") + ` -i "$FURROW_SSH_KEY_FILE"`,
 		"FURROW_SSH_KEY_FILE": filepath.ToSlash(file.Name()),
-	}), args...)
-}
-
-// git runs git in dir and returns what it prints.
-func git(ctx context.Context, dir string, env proc.Env, args ...string) (string, error) {
-	out, err := proc.Output(ctx, proc.Command{Path: "git", Args: args, Dir: dir, Env: env})
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
-		// Not wrapped: git's exit code must not become furrow's.
-		return "", fmt.Errorf("git %s failed: %s", args[0], strings.TrimSpace(exit.Stderr))
-	}
-	return string(out), err
-}
-
-// gitEnv drops the variables that would turn git on the user's own repository, as happens inside a git hook.
-func gitEnv(env proc.Env) proc.Env {
-	env = env.With(nil)
-	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_SHALLOW_FILE"} {
-		delete(env, name)
-	}
-	return env
-}
-
-// splitAtNUL returns the items of a listing that git made with -z or --null.
-func splitAtNUL(listing string) []string {
-	return strings.FieldsFunc(listing, func(r rune) bool { return r == 0 })
+	}).Run(ctx, dir, args...)
 }

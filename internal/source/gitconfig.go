@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"furrow/internal/git"
 	"furrow/internal/proc"
 )
 
@@ -37,6 +38,6 @@ func withFolderSettings(ctx context.Context, dir string, env proc.Env) proc.Env 
 
 // globalSettings lists the user's settings as git sees them in dir, each as its key, a line end and its value.
 func globalSettings(ctx context.Context, dir string, env proc.Env) []string {
-	listing, _ := git(ctx, dir, gitEnv(env), "config", "--global", "--includes", "--list", "--null") // it fails without a file
-	return splitAtNUL(listing)
+	listing, _ := git.New(env).List(ctx, dir, "config", "--global", "--includes", "--list", "--null") // it fails without a file
+	return listing
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"furrow/internal/git"
 	"furrow/internal/proc"
 )
 
@@ -134,7 +135,7 @@ func newRepository(t testing.TB) repository {
 
 func (r repository) git(args ...string) string {
 	r.Helper()
-	out, err := git(r.Context(), r.dir, r.env, args...)
+	out, err := git.New(r.env).Run(r.Context(), r.dir, args...)
 	check(r, err)
 	return strings.TrimSpace(out)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"furrow/internal/fspath"
+	"furrow/internal/git"
 	"furrow/internal/proc"
 )
 
@@ -122,11 +123,10 @@ func (c *workCopy) clonedFiles(ctx context.Context) []string {
 	if _, local := c.addr.localDir(); local || !fspath.Exists(filepath.Join(c.layout.Root, ".git")) {
 		return nil
 	}
-	env := gitEnv(c.spec.Env).With(proc.Env{"GIT_DIR": ".git"})
-	listing, err := git(ctx, c.layout.Root, env, "ls-files", "-z", "--recurse-submodules")
+	listing, err := git.New(c.spec.Env).With(proc.Env{"GIT_DIR": ".git"}).List(ctx, c.layout.Root, "ls-files", "-z", "--recurse-submodules")
 	if err != nil {
 		c.log.Warn("Files that left the source may remain in " + c.layout.Root + "; --source-update removes them: " + err.Error())
 		return nil
 	}
-	return splitAtNUL(listing)
+	return listing
 }

@@ -63,7 +63,7 @@ func (s *search) newComparison(ctx context.Context, target filter.Target) (*comp
 			return nil, err
 		}
 	}
-	fields, err := repo.list(ctx, repo.root, "diff-tree", "-r", "-z", "--name-status", "--no-renames", c.from.commit, c.to.commit)
+	fields, err := repo.git.List(ctx, repo.root, "diff-tree", "-r", "-z", "--name-status", "--no-renames", c.from.commit, c.to.commit)
 	for i := 0; i+1 < len(fields); i += 2 {
 		status, file := fields[i], fields[i+1]
 		c.files[file] = written

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"furrow/internal/fspath"
+	"furrow/internal/git"
 	"furrow/internal/lockfile"
 	"furrow/internal/proc"
 )
@@ -21,19 +22,14 @@ type repository struct {
 	root   string
 	start  string // the start directory
 	prefix string // the way from the root to it; empty if git spells the root so that there is none
-	env    proc.Env
+	git    git.Client
 
 	worktrees map[string]*tree // by commit
 }
 
 func openRepository(ctx context.Context, start string, env proc.Env) (*repository, error) {
-	// In a git hook these name the user's own index and files, which a new worktree must not write to.
-	env = env.With(nil)
-	for _, name := range []string{"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"} {
-		delete(env, name)
-	}
-	r := &repository{start: start, env: env, worktrees: map[string]*tree{}}
-	top, err := r.git(ctx, start, "rev-parse", "--show-toplevel")
+	r := &repository{start: start, git: git.New(env), worktrees: map[string]*tree{}}
+	top, err := r.git.Run(ctx, start, "rev-parse", "--show-toplevel")
 	if err != nil {
 		return nil, fmt.Errorf("a git filter needs a git repository at %s: %w", start, err)
 	}
@@ -51,27 +47,8 @@ func openRepository(ctx context.Context, start string, env proc.Env) (*repositor
 	return r, nil
 }
 
-func (r *repository) git(ctx context.Context, dir string, args ...string) (string, error) {
-	program, err := proc.LookPath("git", dir, r.env)
-	if err != nil {
-		return "", err
-	}
-	out, err := proc.Output(ctx, proc.Command{Path: program, Args: args, Dir: dir, Env: r.env})
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
-		// git's own exit code must not become furrow's.
-		err = fmt.Errorf("git failed: %s", strings.TrimSpace(exit.Stderr))
-	}
-	return strings.TrimSuffix(string(out), "\n"), err
-}
-
-// list runs a git command that prints fields which end in NUL.
-func (r *repository) list(ctx context.Context, dir string, args ...string) ([]string, error) {
-	out, err := r.git(ctx, dir, args...)
-	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
-}
-
 func (r *repository) commit(ctx context.Context, ref string) (string, error) {
-	commit, err := r.git(ctx, r.root, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	commit, err := r.git.Run(ctx, r.root, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	if err != nil {
 		return "", fmt.Errorf("git has no commit %q in %s; check the name, or fetch it if the clone is shallow", ref, r.root)
 	}
@@ -80,8 +57,8 @@ func (r *repository) commit(ctx context.Context, ref string) (string, error) {
 
 // defaultBranch asks no remote. A clone made for CI often has the branch only as origin's.
 func (r *repository) defaultBranch(ctx context.Context) (string, error) {
-	remote, _ := r.git(ctx, r.root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
-	configured, _ := r.git(ctx, r.root, "config", "init.defaultBranch")
+	remote, _ := r.git.Run(ctx, r.root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+	configured, _ := r.git.Run(ctx, r.root, "config", "init.defaultBranch")
 	for _, name := range []string{strings.TrimPrefix(remote, "origin/"), configured, "main", "master"} {
 		for _, ref := range []string{name, "origin/" + name} {
 			if _, err := r.commit(ctx, ref); name != "" && err == nil {
@@ -97,11 +74,11 @@ var configuration = regexp.MustCompile(`\.(hcl|tf|tofu|tfvars)(\.json)?$`)
 // isCheckedOut reports whether the user's files are those of a commit. Untracked files count only if they are
 // configuration, and not of the kind that a run leaves behind.
 func (r *repository) isCheckedOut(ctx context.Context, commit string) (bool, error) {
-	edited, err := r.list(ctx, r.root, "diff", "--name-only", "-z", "--no-relative", commit, "--")
+	edited, err := r.git.List(ctx, r.root, "diff", "--name-only", "-z", "--no-relative", commit, "--")
 	if err != nil || slices.ContainsFunc(edited, func(file string) bool { return !isLockFile(file) }) {
 		return false, err
 	}
-	untracked, err := r.list(ctx, r.root, "ls-files", "-z", "--others", "--exclude-standard",
+	untracked, err := r.git.List(ctx, r.root, "ls-files", "-z", "--others", "--exclude-standard",
 		"--exclude=.terragrunt-cache", "--exclude=.terragrunt-stack", "--exclude=.terraform", "--exclude=*.furrow.tf", "--exclude=.furrow*")
 	return !slices.ContainsFunc(untracked, func(file string) bool { return configuration.MatchString(file) && !isLockFile(file) }), err
 }

@@ -71,7 +71,7 @@ func (g generation) failedAt(file string) bool {
 
 func (c *comparison) generate(ctx context.Context, at revision) (generation, error) {
 	g := generation{files: map[string][sha256.Size]byte{}, failed: map[string]error{}, tracked: map[string]bool{}}
-	tracked, err := c.repo.list(ctx, c.repo.root, "ls-tree", "-r", "-z", "--name-only", at.commit)
+	tracked, err := c.repo.git.List(ctx, c.repo.root, "ls-tree", "-r", "-z", "--name-only", at.commit)
 	for _, file := range tracked {
 		g.tracked[file] = true
 	}

@@ -30,7 +30,7 @@ func (r *repository) worktree(ctx context.Context, commit, ref string) (*tree, e
 		return nil, err
 	}
 	t := &tree{root: filepath.Join(fspath.Resolve(parent), filepath.Base(fspath.Resolve(r.root))), ref: ref}
-	_, err = r.git(ctx, r.root, "-c", "core.hooksPath="+os.DevNull, "worktree", "add", "--detach", "--quiet", t.root, commit)
+	_, err = r.git.Run(ctx, r.root, "-c", "core.hooksPath="+os.DevNull, "worktree", "add", "--detach", "--quiet", t.root, commit)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("checking out %s: %w", ref, err), os.RemoveAll(parent))
 	}
@@ -40,7 +40,7 @@ func (r *repository) worktree(ctx context.Context, commit, ref string) (*tree, e
 
 // untracked lists the files of a worktree that are not in its commit.
 func (r *repository) untracked(ctx context.Context, t *tree) ([]string, error) {
-	return r.list(ctx, t.root, "ls-files", "-z", "--others")
+	return r.git.List(ctx, t.root, "ls-files", "-z", "--others")
 }
 
 func (r *repository) close() error {
@@ -64,7 +64,7 @@ func (r *repository) remove(ctx context.Context, t *tree) error {
 		return fmt.Errorf("state was written in the temporary worktree of %s, which is therefore kept:\n  %s\n"+
 			"Move it to safety, and then run: git worktree remove --force %s", t.ref, strings.Join(states, "\n  "), t.root)
 	}
-	_, err = r.git(ctx, r.root, "worktree", "remove", "--force", t.root)
+	_, err = r.git.Run(ctx, r.root, "worktree", "remove", "--force", t.root)
 	return errors.Join(err, os.RemoveAll(filepath.Dir(t.root)))
 }
 
@@ -74,11 +74,11 @@ func (r *repository) newStates(ctx context.Context, t *tree) ([]string, error) {
 	if err != nil || len(states) == 0 {
 		return nil, err
 	}
-	tracked, err := r.list(ctx, t.root, "ls-files", "-z")
+	tracked, err := r.git.List(ctx, t.root, "ls-files", "-z")
 	if err != nil {
 		return nil, err
 	}
-	edited, err := r.list(ctx, t.root, "ls-files", "-z", "--modified")
+	edited, err := r.git.List(ctx, t.root, "ls-files", "-z", "--modified")
 	return slices.DeleteFunc(states, func(file string) bool {
 		name := fspath.Relative(t.root, file)
 		return slices.Contains(tracked, name) && !slices.Contains(edited, name)
