@@ -101,8 +101,26 @@ func (inv *invocation) checkRemoteFlags(args engine.Args) error {
 		return errors.New("a plan file would be on one worker only: use --out-dir, which carries plans between machines")
 	case len(args.Values("-state"))+len(args.Values("-state-out")) > 0:
 		return errors.New("-state and -state-out name local state, which workers cannot share: leave them out")
+	case editsDirectory(args) != "":
+		return fmt.Errorf("%s changes files or settings in a unit's directory, which would stay on one worker: run it without --temporal.\n"+
+			"Workers see only the commit and their own environment, such as TF_WORKSPACE", editsDirectory(args))
 	}
 	return nil
+}
+
+// editsDirectory returns the part of a command whose purpose is to leave something where the engine runs, or "".
+func editsDirectory(args engine.Args) string {
+	command := strings.TrimSpace(args.Command() + " " + args.Subcommand())
+	if slices.Contains([]string{"workspace new", "workspace select", "env new", "env select", "providers lock", "providers mirror"}, command) ||
+		command == "fmt" && !args.Has("-check") && !args.TurnsOff("-write") {
+		return command
+	}
+	for _, flag := range []string{"-backend-config", "-migrate-state", "-force-copy", "-upgrade", "-from-module", "-generate-config-out"} {
+		if args.Has(flag) {
+			return command + " " + flag
+		}
+	}
+	return ""
 }
 
 // explainUnsent names the files, flags and variables that would decide a local run, and that no worker gets.
@@ -151,8 +169,10 @@ func (inv *invocation) runRemotely(ctx context.Context, r *remote, schedule *sta
 	if len(schedule.Units()) == 0 {
 		return stack.NewLedger(schedule), nil
 	}
+	settings := r.settings
+	settings.Stacks = inv.stacksElsewhere(r.checkout, schedule)
 	run, err := r.connection.Start(ctx, r.store, temporal.Order{
-		Schedule: schedule, Saving: saving, Checkout: r.checkout, Settings: r.settings,
+		Schedule: schedule, Saving: saving, Checkout: r.checkout, Settings: settings,
 		Parallelism: inv.queue.parallelism, Patience: time.Duration(inv.temporal.workerTimeout) * time.Second,
 	})
 	if err != nil {

@@ -2,9 +2,15 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"furrow/config"
+	"furrow/internal/fspath"
+	"furrow/internal/graph"
+	"furrow/internal/stack"
+	"furrow/internal/stack/discovery"
 	"furrow/internal/stack/report"
 	"furrow/internal/temporal"
 	"furrow/internal/temporal/checkout"
@@ -50,6 +56,23 @@ func (inv *invocation) remoteSettings(local checkout.Local) (temporal.Settings, 
 		}
 	}
 	return s, nil
+}
+
+// stacksElsewhere lists the stacks that hold a unit which the schedule runs or reads, and that generating below the start
+// directory does not reach. The client has them from an earlier command.
+func (inv *invocation) stacksElsewhere(local checkout.Local, schedule *stack.Schedule) (dirs []string) {
+	units := schedule.Units()
+	read := graph.Reach(units, 0, func(c *discovery.Component) []*discovery.Component { return c.Dependencies })
+	for _, c := range slices.Concat(units, read) {
+		path, inside := local.Relative(c.Dir)
+		above, _, generated := strings.Cut("./"+path, "/"+config.StackDir+"/")
+		if dir := filepath.Join(local.Root, above); inside && generated && !fspath.Within(inv.dir, dir) &&
+			fspath.Exists(filepath.Join(dir, config.StackFile)) {
+			dirs = append(dirs, above)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 // adopt sets options as another invocation's flags and variables did. Of two values for one option the later counts.

@@ -88,9 +88,22 @@ func (s *site) open(ctx context.Context) (err error) {
 	if s.run.queue.noStackGenerate {
 		return nil
 	}
-	if _, err = s.run.generateStacks(ctx, s.shared); err != nil {
+	if err = s.generateStacks(ctx); err != nil {
 		s.Close()
 	}
+	return err
+}
+
+func (s *site) generateStacks(ctx context.Context) error {
+	for _, dir := range s.settings.Stacks {
+		if err := s.run.generator(s.shared).Stack(ctx, filepath.Join(s.root, filepath.FromSlash(dir))); err != nil {
+			return err
+		}
+	}
+	if _, err := s.run.filterSet(); err != nil { // only the client has a file of filters, so no stack is left out
+		s.run.filters = filterFlags{noFiltersFile: true, noStackValidate: true}
+	}
+	_, err := s.run.generateStacks(ctx, s.shared)
 	return err
 }
 

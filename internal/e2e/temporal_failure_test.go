@@ -160,7 +160,7 @@ func ctrlC(_ *testing.T, c *cluster) {
 	c.awaitMark("begun")
 	run.signal(syscall.SIGINT)
 	got := run.wait()
-	c.expect(got, 128+int(syscall.SIGINT), "Cancelling the run", `\[slow\].*Interrupt received`, "the run was stopped")
+	c.expect(got, 128+int(syscall.SIGINT), "Cancelling the run", `\[slow\].*Interrupt received`, "slow: the run was cancelled: tofu", "the run was stopped")
 	c.expectSavedState()
 	c.expectResults("first succeeded", "last early exit", "slow failed")
 	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, runID(got.stderr)), 1, "the run was stopped: it was cancelled")
@@ -179,6 +179,24 @@ func outage(t *testing.T, c *cluster) {
 	line.cut(false)
 	c.write("marks/go", "")
 	c.expect(run.wait(), 0, `Succeeded +3`, "!Interrupt")
+}
+
+// endDuringOutage has an apply end while the server is out of reach, for longer than the SDK would try to report that.
+func endDuringOutage(t *testing.T, c *cluster) {
+	line := newLine(t, c.server)
+	c.server = line.address
+	c.fakeEngine(waitForGo)
+	c.unit("one", "", "")
+	c.unit("two", `dependencies { paths = ["../one"] }`, "")
+	c.push()
+	c.addWorkers(1, 1)
+	run := c.startApply("--worker-timeout", "90")
+	worker := c.workers[c.awaitMark("begun")]
+	line.cut(true)
+	c.write("marks/go", "")
+	worker.await("the end of a unit did not reach")
+	line.cut(false)
+	c.expect(run.wait(), 0, `Succeeded +2`)
 }
 
 // cutOffWorker has a worker that lives on after the server has given it up.

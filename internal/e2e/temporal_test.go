@@ -36,6 +36,7 @@ func TestTemporal(t *testing.T) {
 		"KilledClient": killedClient, "CtrlC": ctrlC, "FailFast": failFast,
 		"LargePayloads": largePayloads, "Refusals": refusals, "TLS": tlsAndAPIKey,
 		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
+		"EndDuringOutage": endDuringOutage, "OnlyOnTheClient": onlyOnTheClient,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -332,6 +333,26 @@ func selections(_ *testing.T, c *cluster) {
 	c.expect(c.try("repo/base", "furrow", slices.Concat([]string{"apply", "--graph"}, flags)...), 0, `Succeeded +2`)
 }
 
+// onlyOnTheClient has runs that depend on files which are in no commit: units generated earlier, and a file of filters.
+func onlyOnTheClient(_ *testing.T, c *cluster) {
+	c.fakeEngine("echo applied")
+	c.unit("catalog/plain", "", "")
+	c.write("repo/net/terragrunt.stack.hcl", "unit \"vpc\" {\n source = \"../catalog/plain\"\n path = \"vpc\"\n}")
+	c.unit("live/app", `dependency "vpc" { config_path = "../../net/.terragrunt-stack/vpc" }
+inputs = dependency.vpc.outputs`, "")
+	c.write("filters", "./catalog/plain")
+	c.push()
+	c.addWorkers(1, 1)
+	c.run("repo/net", "furrow", "stack", "generate")
+	apply := func(dir string, flags ...string) outcome {
+		return c.try(dir, "furrow", c.remotely(append(flags, "--non-interactive", "apply")...)...)
+	}
+	c.expect(apply("repo/live"), 1, `app: \./app/terragrunt.hcl:2: reading the outputs`, "!app: .*checkouts")
+	c.expect(apply("repo/live", "--queue-include-external"), 1, `vpc\].*applied`)
+	c.expect(apply("repo/net/.terragrunt-stack"), 0, `\[vpc\].*applied`)
+	c.expect(apply("repo", "--filters-file", "../filters"), 0, `Succeeded +1`)
+}
+
 // largePayloads has a planned output and a log that are each past Temporal's 2 MB for a payload, and 4 MB for a message.
 func largePayloads(t *testing.T, c *cluster) {
 	c.unit("large", `terraform {
@@ -370,7 +391,7 @@ func refusals(t *testing.T, c *cluster) {
 	refused(`uncommitted changes:\s+\?\? shared/new.tf`, "apply")
 	c.push()
 	refused("no Temporal server answers at 127.0.0.1:1", "--temporal", "127.0.0.1:1", "apply")
-	refused("no worker serves the task queue", "apply")
+	refused("no worker serves the task queue", "--", "fmt", "-check")
 	c.env["TEMPORAL_NAMESPACE"] = "elsewhere"
 	refused("has no namespace elsewhere", "apply")
 	c.expect(c.try(".", "furrow", "worker", "--temporal", c.server), 1, "has no namespace elsewhere")
@@ -379,6 +400,10 @@ func refusals(t *testing.T, c *cluster) {
 	refused("use s3://BUCKET/PREFIX", "--artifacts=ftp://host/x", "apply")
 	refused("use --review in place of --no-auto-approve", "--no-auto-approve", "apply")
 	refused("use --out-dir", "--", "plan", "-out=file")
+	for _, command := range []string{"workspace select prod", "workspace new prod", "providers lock", "fmt", "init -upgrade",
+		"init -backend-config key=other", "init -migrate-state", "plan -generate-config-out=new.tf"} {
+		refused("would stay on one worker: run it without --temporal", strings.Fields("-- "+command)...)
+	}
 	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, "unheard-of"), 1, "has no run unheard-of")
 
 	c.addWorkers(1, 1)

@@ -22,13 +22,33 @@ type pulse struct {
 	Chunks  int `json:"chunks"`
 }
 
-var (
-	errRunCancelled = fmt.Errorf("the run was cancelled: %w", context.Canceled)
-	errGivenUp      = fmt.Errorf("the Temporal server no longer waits for this unit: %w", context.Canceled)
+// cancellation is context.Canceled with a reason.
+type cancellation string
+
+func (c cancellation) Error() string { return string(c) }
+func (c cancellation) Unwrap() error { return context.Canceled }
+
+const (
+	errRunCancelled cancellation = "the run was cancelled"
+	errGivenUp      cancellation = "the Temporal server no longer waits for this unit"
 )
 
-// runUnit is the activity of one unit. A unit that fails is a verdict, not an error: errors are retried, and their text
-// is kept in the history.
+// answerUnit is the activity of one unit. It answers the server itself: the SDK gives up after ten seconds, and an apply
+// that ended while the server restarted would then count as interrupted.
+func (s *server) answerUnit(task context.Context, in unitInput) (verdict, error) {
+	v, failure := s.runUnit(task, in)
+	for ; ; time.Sleep(pulseInterval) {
+		err := s.client.CompleteActivity(context.WithoutCancel(task), activity.GetInfo(task).TaskToken, v, failure)
+		if err != nil {
+			s.log.Warn(fmt.Sprintf("%s: the end of a unit did not reach the Temporal server: %v", in.Run, err))
+		}
+		if err == nil || isGone(err) || s.life.Err() != nil {
+			return "", activity.ErrResultPending
+		}
+	}
+}
+
+// runUnit takes a unit that fails for a verdict, not an error: errors are retried, and their text is kept in the history.
 func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
 	info := activity.GetInfo(task)
 	if s.life.Err() != nil && info.Attempt == 1 {

@@ -80,7 +80,7 @@ func (s *server) probe(ctx context.Context, ref reference) error {
 		_, err = load[runRecord](ctx, shelf, runKey)
 	}
 	if err == nil {
-		err = save(ctx, shelf, "answer", s.identity)
+		err = save(ctx, shelf, answerKey, s.identity)
 	}
 	return s.refuse(ref, err)
 }

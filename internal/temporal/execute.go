@@ -70,6 +70,7 @@ func (s *server) execute(ctx context.Context, run *session, log *transcript, end
 	}
 	if err != nil {
 		end.Failure = stack.FailureOf(err)
+		end.Failure.Cause = strings.ReplaceAll(end.Failure.Cause, desk.here, desk.there) // as the client's own run would say it
 	}
 	if end.Plans, end.JSON, err = desk.collect(task.Name); err != nil || end.Failure != nil {
 		return err

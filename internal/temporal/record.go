@@ -10,6 +10,7 @@
 //	RUN/UNIT.planned            the unit's planned outputs, for its dependents
 //	RUN/UNIT.ATTEMPT.log-CHUNK  what it has printed so far
 //	RUN/UNIT.ATTEMPT.end        how it ended
+//	RUN/answer                  only in the check before a run: the worker that could write here
 package temporal
 
 import (
@@ -22,6 +23,7 @@ import (
 )
 
 // formatVersion covers the artifacts, the payloads and the workflow's logic: a change to any of them raises it.
+// The runs in testdata must stay readable.
 const formatVersion = 1
 
 // Settings is the client's command line, from which a worker sets up its own. It may hold secrets.
@@ -38,6 +40,8 @@ type Settings struct {
 	Root       string `json:"root"` // of the client's checkout
 	Dir        string `json:"dir"`  // the start directory, from the root and with slashes
 	ProcessDir string `json:"process_dir"`
+	// Stacks are the directories, from the root, of the stack files outside Dir whose generated units the run needs.
+	Stacks []string `json:"stacks,omitempty"`
 }
 
 // Move turns a path into the client's checkout, which text is or has after "=", into one into the checkout at root.

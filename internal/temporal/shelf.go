@@ -25,8 +25,9 @@ type reference struct {
 }
 
 const (
-	runKey  = "run"
-	haltKey = "halt"
+	runKey    = "run"
+	haltKey   = "halt"
+	answerKey = "answer"
 )
 
 func pageKey(page int) string     { return fmt.Sprintf("graph-%d", page) }

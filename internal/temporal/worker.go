@@ -82,7 +82,7 @@ func (s *server) unitPoller(fail func(error)) worker.Worker {
 		Identity: s.identity, OnFatalError: fail, DisableWorkflowWorker: true,
 		MaxConcurrentActivityExecutionSize: s.Slots, WorkerStopTimeout: longestUnit,
 	})
-	units.RegisterActivityWithOptions(s.runUnit, activity.RegisterOptions{Name: unitActivity})
+	units.RegisterActivityWithOptions(s.answerUnit, activity.RegisterOptions{Name: unitActivity})
 	return units
 }
 
