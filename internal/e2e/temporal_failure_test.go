@@ -195,6 +195,7 @@ func endDuringOutage(t *testing.T, c *cluster) {
 	line.cut(true)
 	c.write("marks/go", "")
 	worker.await("the end of a unit did not reach")
+	run.await("does not say which units are running")
 	line.cut(false)
 	c.expect(run.wait(), 0, `Succeeded +2`)
 }

@@ -33,6 +33,7 @@ type view struct {
 	active  time.Time // when a unit was last seen to run
 
 	cancelled bool // by this client
+	cutOff    bool // the server did not answer the last look
 }
 
 // display is a unit whose output has begun.
@@ -62,9 +63,10 @@ func (v *view) close() {
 // look shows what running units have printed. What it misses is shown when they end.
 func (v *view) look(ctx context.Context) {
 	sightings, err := v.run.running(ctx)
-	if err != nil {
-		v.console.Log.Debug("Cannot tell which units are running: " + err.Error())
+	if err != nil && !v.cutOff {
+		v.console.Log.Warn("The Temporal server does not say which units are running, so their output waits: " + err.Error())
 	}
+	v.cutOff = err != nil
 	for _, s := range sightings {
 		if s.unit >= len(v.units) || v.ended[s.unit] {
 			continue
@@ -74,7 +76,7 @@ func (v *view) look(ctx context.Context) {
 			_ = v.showChunks(ctx, d, s.chunks)
 		}
 	}
-	if time.Since(v.active) > stallNotice && !v.cancelled {
+	if time.Since(v.active) > stallNotice && !v.cancelled && !v.cutOff {
 		v.active = time.Now()
 		v.console.Log.Warn("No worker has a unit of this run. It waits until one is started, or has room.")
 	}

@@ -92,12 +92,16 @@ func (s *server) runPoller(fail func(error)) worker.Worker {
 		Identity: s.identity, OnFatalError: fail, WorkerStopTimeout: 5 * time.Second,
 		DeadlockDetectionTimeout: 20 * time.Second, // a large graph takes a while on a machine that engines keep busy
 	})
-	runs.RegisterWorkflowWithOptions(runStack, workflow.RegisterOptions{Name: runWorkflow})
-	runs.RegisterWorkflowWithOptions(checkWorkers, workflow.RegisterOptions{Name: checkWorkflow})
+	registerWorkflows(runs.RegisterWorkflowWithOptions)
 	runs.RegisterActivityWithOptions(s.readPage, activity.RegisterOptions{Name: pageActivity})
 	runs.RegisterActivityWithOptions(s.halt, activity.RegisterOptions{Name: haltActivity})
 	runs.RegisterActivityWithOptions(s.probe, activity.RegisterOptions{Name: checkActivity})
 	return runs
+}
+
+func registerWorkflows(register func(definition any, options workflow.RegisterOptions)) {
+	register(runStack, workflow.RegisterOptions{Name: runWorkflow})
+	register(checkWorkers, workflow.RegisterOptions{Name: checkWorkflow})
 }
 
 func (s *server) pool() checkout.Pool {
