@@ -100,10 +100,11 @@ func (c *cluster) marks(name string) []string {
 	return strings.Fields(string(content))
 }
 
-func (c *cluster) awaitMark(name string) string {
+// awaitBegun returns the first worker to leave the mark "begun".
+func (c *cluster) awaitBegun() string {
 	c.t.Helper()
-	eventually(c.t, func() bool { return len(c.marks(name)) > 0 }, func() string { return "the mark " + name })
-	return c.marks(name)[0]
+	eventually(c.t, func() bool { return len(c.marks("begun")) > 0 }, func() string { return "a unit to begin" })
+	return c.marks("begun")[0]
 }
 
 func eventually(t testing.TB, done func() bool, what func() string) {

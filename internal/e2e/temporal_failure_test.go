@@ -40,7 +40,7 @@ func (c *cluster) losePlan(operation string) outcome {
 	c.addWorkers(2, 1)
 	run := c.start("repo", c.env, c.remotely("--worker-timeout", "10", "--out-dir", "../plans", "plan")...)
 	run.await("now waiting")
-	lost := c.workers[c.awaitMark("begun")]
+	lost := c.workers[c.awaitBegun()]
 	lost.signal(syscall.SIGKILL)
 	lost.wait()
 	c.states.lock("only", operation)
@@ -86,7 +86,7 @@ func ctrlCWithoutWorkers(t *testing.T, c *cluster) {
 	c.push()
 	c.addWorkers(1, 1)
 	run := c.startApply()
-	worker := c.workers[c.awaitMark("begun")]
+	worker := c.workers[c.awaitBegun()]
 	worker.signal(syscall.SIGTERM)
 	worker.wait()
 	run.signal(syscall.SIGINT)
@@ -103,7 +103,7 @@ func lostApplyIsNot(t *testing.T, c *cluster) {
 	c.slowStack()
 	run := c.startApply("--worker-timeout", "10")
 	run.await("now waiting\n")
-	c.workers[c.awaitMark("begun")].signal(syscall.SIGKILL)
+	c.workers[c.awaitBegun()].signal(syscall.SIGKILL)
 	c.expect(run.wait(), 1, `slow: interrupted: the worker \S+ was lost during apply`, "force-unlock", "Then plan the unit", "These were skipped: last")
 	c.expectResults("first succeeded", "last early exit", "slow failed")
 	if workers := c.marks("begun"); len(workers) != 1 {
@@ -121,7 +121,7 @@ func (c *cluster) expectSavedState() {
 func stoppedWorker(_ *testing.T, c *cluster) {
 	c.slowStack()
 	run := c.startApply()
-	worker := c.workers[c.awaitMark("begun")]
+	worker := c.workers[c.awaitBegun()]
 	worker.signal(syscall.SIGTERM)
 	c.expect(worker.wait(), 0)
 	c.expectSavedState()
@@ -157,7 +157,7 @@ func killedClient(_ *testing.T, c *cluster) {
 func ctrlC(_ *testing.T, c *cluster) {
 	c.slowStack()
 	run := c.startApply()
-	c.awaitMark("begun")
+	c.awaitBegun()
 	run.signal(syscall.SIGINT)
 	got := run.wait()
 	c.expect(got, 128+int(syscall.SIGINT), "Cancelling the run", `\[slow\].*Interrupt received`, "slow: the run was cancelled: tofu", "the run was stopped")
@@ -172,7 +172,7 @@ func outage(t *testing.T, c *cluster) {
 	c.server = line.address
 	c.slowStack()
 	run := c.startApply()
-	worker := c.workers[c.awaitMark("begun")]
+	worker := c.workers[c.awaitBegun()]
 	line.cut(true)
 	worker.await("A heartbeat did not reach")
 	time.Sleep(time.Second) // for an engine that was wrongly interrupted to say so
@@ -191,7 +191,7 @@ func endDuringOutage(t *testing.T, c *cluster) {
 	c.push()
 	c.addWorkers(1, 1)
 	run := c.startApply("--worker-timeout", "90")
-	worker := c.workers[c.awaitMark("begun")]
+	worker := c.workers[c.awaitBegun()]
 	line.cut(true)
 	c.write("marks/go", "")
 	worker.await("the end of a unit did not reach")
@@ -207,7 +207,7 @@ func cutOffWorker(t *testing.T, c *cluster) {
 	c.slowStack()
 	c.server = server
 	run := c.startApply("--worker-timeout", "10")
-	c.awaitMark("begun")
+	c.awaitBegun()
 	line.cut(true)
 	time.Sleep(12 * time.Second)
 	line.cut(false)

@@ -196,7 +196,7 @@ func oneApproval(t *testing.T, c *cluster) {
 	}
 }
 
-func flagsAndStacks(t *testing.T, c *cluster) {
+func flagsAndStacks(_ *testing.T, c *cluster) {
 	c.unit("catalog/echo", `
 feature "size" { default = "small" }
 inputs = { said = "${values.name} ${feature.size.value} ${get_env("WORKER")}" }`, `
