@@ -72,6 +72,9 @@ func (p *pass) block(s *scope, d *declaration, only []string) (*block, error) {
 	for _, attr := range d.attrs {
 		if only == nil || slices.Contains(only, attr.name) {
 			v, err := p.value(s, attr)
+			if err == nil && attr.again != nil {
+				v, err = p.secondDefault(s, attr.again, v)
+			}
 			b.set(attr.name, field{value: v, at: attr.at()})
 			errs = also(errs, err)
 		}

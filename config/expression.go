@@ -27,6 +27,9 @@ type expression struct {
 	inInclude bool
 	json      []byte // its text, if that is JSON
 
+	// again is the same text with more in scope: see [pass.secondDefault].
+	again *expression
+
 	inspected  sync.Once
 	references []hcl.Traversal
 	usage      usage

@@ -78,6 +78,24 @@ func (p *pass) fileFeatures(s *scope) (map[string]cty.Value, error) {
 	return flags, nil
 }
 
+// secondDefault serves a default such as try(local.size, 1). Terragrunt evaluates it first without the file's locals,
+// then those with the first value, and then the default again. Only render gives expressions the first value.
+func (p *pass) secondDefault(s *scope, e *expression, first cty.Value) (cty.Value, error) {
+	if p.reach |= onPass; p.features == featuresOfFile {
+		return first, nil
+	}
+	q := p.question
+	q.features, q.inputs = featuresOfFile, nil
+	finder := p.loader.newPass(p.ctx, p.unit, p.root, q)
+	finder.env, finder.findingRole = p.env, p.findingRole
+	v, err := finder.value(s, e)
+	p.awaiting, p.mocked = p.awaiting || finder.awaiting, append(p.mocked, finder.mocked...)
+	if finder.fatal != nil {
+		return cty.NilVal, p.abort(finder.fatal)
+	}
+	return v, err
+}
+
 // addUnitFeatures changes a file's flags by the merged defaults of the unit being evaluated.
 func (p *pass) addUnitFeatures(s *scope, flags map[string]cty.Value) error {
 	if p.root.schema != unitSchema() {

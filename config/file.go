@@ -59,6 +59,12 @@ func newFile(path string, parsed *hcl.File, schema *blockSchema) *file {
 			attr.inInclude = true
 		}
 	}
+	for _, feature := range f.root.all("feature") {
+		e := feature.attr("default")
+		if e != nil && slices.ContainsFunc(e.syntax.Variables(), func(r hcl.Traversal) bool { return r.RootName() != "values" }) {
+			e.again = &expression{name: e.name, syntax: e.syntax, schema: e.schema, sees: seesBeforeOutputs, json: e.json}
+		}
+	}
 	return f
 }
 

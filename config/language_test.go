@@ -336,6 +336,27 @@ func TestFeatures(t *testing.T) {
 		r.check(err)
 		wantEqual(t, []bool{exclude.Applies("plan"), exclude.Applies("apply")}, []bool{true, false})
 	})
+	t.Run("a default that tries the locals gets them", func(t *testing.T) {
+		r := newRepo(t, `
+			include "root" { path = "../root.hcl" }
+			locals { both = "${feature.plain.value}+${feature.late.value}" }
+			feature "plain" { default = "plain" }
+			feature "late" { default = try(local.both, "early") }
+			inputs = { late = feature.late.value, both = local.both }
+-- root.hcl --
+			locals { env = read_terragrunt_config("../env.hcl") }
+			feature "off" { default = try(local.env.locals.off, false) }
+			exclude {
+			  if      = feature.off.value
+			  actions = ["all"]
+			}
+-- env.hcl --
+			locals { off = try(feature.off.value, true) }`)
+		exclude, err := r.unit("app").Exclude(t.Context())
+		r.check(err)
+		wantEqual(t, exclude.Applies("apply"), true)
+		r.wantInputs("app", `{ late = "plain+early", both = "plain+plain+early" }`)
+	})
 	t.Run("a bool needs a bool", func(t *testing.T) {
 		r := newRepo(t, files)
 		r.invocation.Features = map[string]string{"on": "yes"}
