@@ -29,7 +29,7 @@ func identity(field string) binding {
 		if p.loader.services.Environment != nil {
 			key.dir = p.root.dir
 		}
-		answer, err := p.loader.identities.Do(key, func() (string, error) {
+		answer, err := p.loader.identities.Try(key, func() (string, error) {
 			return p.loader.services.Identity(p.ctx, env, key.role, field)
 		})
 		return answer, p.unlessCancelled(err)

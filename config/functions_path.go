@@ -158,12 +158,15 @@ func (p *pass) repoRoot(dir string) (string, error) {
 			break
 		}
 	}
-	root, err := p.loader.repoRoots.Do(start, func() (string, error) {
+	root, err := p.loader.repoRoots.Try(start, func() (string, error) {
 		out, err := proc.Output(p.ctx, proc.Command{
 			Path: "git", Args: []string{"rev-parse", "--show-toplevel"}, Dir: start, Env: p.loader.invocation.Env,
 		})
 		return strings.TrimRight(string(out), "\r\n"), err
 	})
+	if p.unlessCancelled(err) != nil {
+		p.reach |= onFiles // so that what try() makes of the failure does not last
+	}
 	var exit *proc.ExitError
 	if errors.As(err, &exit) {
 		return "", fmt.Errorf("git finds no repository at %s: %s", dir, strings.TrimSpace(exit.Stderr))

@@ -149,6 +149,18 @@ func TestIdentityFollowsTheRole(t *testing.T) {
 	r.wantInputs("app", `{ account = "account:flag", alias = "alias:flag" }`)
 }
 
+func TestAFailedLookupIsTriedAgain(t *testing.T) {
+	r := newRepo(t, `inputs = { account = try(get_aws_account_id(), "none"), path = try(get_path_from_repo_root(), "none") }`)
+	r.invocation.Env["GIT_CEILING_DIRECTORIES"] = filepath.Dir(r.dir)
+	r.check(os.Mkdir(r.path(".git"), 0o755))
+	refusal := os.ErrDeadlineExceeded
+	r.services.Identity = func(context.Context, map[string]string, config.Role, string) (string, error) { return "123", refusal }
+	r.wantInputs("app", `{ account = "none", path = "none" }`)
+	refusal = nil
+	r.check(exec.CommandContext(t.Context(), "git", "init", "-q", r.dir).Run())
+	r.wantInputs("app", `{ account = "123", path = "app" }`)
+}
+
 func TestAConfigFileElsewhereKeepsTheStartDirectory(t *testing.T) {
 	r := newRepo(t, "inputs = { vars = read_tfvars_file(\"a.tfvars\"), dir = get_terragrunt_dir() }\n-- app/a.tfvars --\na = 1\n-- start/a.tfvars --\na = 2")
 	r.invocation.StartDir, r.invocation.ConfigFile = r.path("start"), r.path("app/terragrunt.hcl")
