@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,10 +17,21 @@ import (
 	"furrow/internal/scaffold/boilerplate"
 )
 
-// output is the set of files written so far. A template may replace those of its dependencies.
+// output holds the files written so far, and whether each is new. A template may replace those of its dependencies.
 type output map[string]bool
 
-func (o output) paths() []string { return slices.Sorted(maps.Keys(o)) }
+// finish lists the files or, after a failure, deletes the new ones.
+func (o output) finish(err error) ([]string, error) {
+	if err == nil {
+		return slices.Sorted(maps.Keys(o)), nil
+	}
+	for path, isNew := range o {
+		if isNew {
+			err = errors.Join(err, atomicfile.Remove(path))
+		}
+	}
+	return nil, err
+}
 
 // write formats and stores the files, or none of them if one is not valid HCL or would replace a user's file.
 func (o output) write(files []boilerplate.File) error {
@@ -38,6 +50,10 @@ func (o output) write(files []boilerplate.File) error {
 		}
 	}
 	for _, file := range files {
+		if _, err := os.Lstat(file.Path); err == nil && !o[file.Path] {
+			o[file.Path] = false // the user's own, with the same content
+			continue
+		}
 		if err := os.MkdirAll(filepath.Dir(file.Path), 0o777); err != nil {
 			return err
 		}

@@ -32,8 +32,8 @@ type Request struct {
 	Log *slog.Logger
 }
 
-// Run writes the unit and returns the paths of its files, also after a failure. It replaces no file that was there before.
-// It sets the renderer's Fetch and Write.
+// Run writes the unit and returns the paths of its files. It replaces no file that was there before, and a failure
+// leaves none of its own. It sets the renderer's Fetch and Write.
 func Run(ctx context.Context, fetcher *source.Fetcher, renderer boilerplate.Renderer, r Request) ([]string, error) {
 	values, err := r.values()
 	if err != nil {
@@ -46,8 +46,7 @@ func Run(ctx context.Context, fetcher *source.Fetcher, renderer boilerplate.Rend
 	out := output{}
 	template := cmp.Or(r.Template, m.ownTemplate(), r.DefaultTemplate)
 	if template == "" {
-		err := r.writeBuiltIn(out, m, values)
-		return out.paths(), err
+		return out.finish(r.writeBuiltIn(out, m, values))
 	}
 	templateDir, err := fetcher.Fetch(ctx, template, r.Dir, renderer.Env)
 	if err != nil {
@@ -55,8 +54,7 @@ func Run(ctx context.Context, fetcher *source.Fetcher, renderer boilerplate.Rend
 	}
 	values["sourceUrl"], values["requiredVariables"], values["optionalVariables"] = m.source, m.required, m.optional
 	renderer.Fetch, renderer.Write = fetcher.Fetch, out.write
-	err = renderer.Render(ctx, templateDir, r.OutputDir, values)
-	return out.paths(), err
+	return out.finish(renderer.Render(ctx, templateDir, r.OutputDir, values))
 }
 
 func (r Request) values() (boilerplate.Values, error) {

@@ -174,3 +174,17 @@ func TestBadTemplatesWriteNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureTakesBackOnlyWhatDependenciesAdded(t *testing.T) {
+	dir := checkout(t, files{
+		"module/.boilerplate/boilerplate.yml": "dependencies: [{name: d, template-url: ../../base}]",
+		"module/.boilerplate/broken":          "{{ .Missing }}",
+		"base/added":                          "new",
+		"base/kept":                           "same",
+		"out/kept":                            "same",
+	})
+	got, err := scaffold(t, dir, &person{}, nil)
+	if diff := cmp.Diff(files{"kept": "same"}, got); diff != "" || err == nil || !strings.Contains(err.Error(), "Missing") {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
