@@ -24,7 +24,10 @@ type command struct {
 
 	// forwards passes unknown flags on to the action, as arguments for the engine.
 	forwards bool
-	hidden   bool
+	// ignoresArgs lets arguments pass with a warning, as pipelines rely on Terragrunt's overlooking them. A command that
+	// deletes refuses them instead: they may be meant to narrow it down.
+	ignoresArgs bool
+	hidden      bool
 	// legacy marks a command that only Terragrunt 0.67 has, and so asks for that version's behaviour.
 	legacy bool
 	// controls names the strict controls that forbid the command.

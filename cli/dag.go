@@ -12,7 +12,7 @@ func dagCommand(inv *invocation) *command {
 		name: "dag", usage: "Show the dependency graph",
 		subcommands: []*command{{
 			name: "graph", usage: "Print the dependency graph in Graphviz's DOT language",
-			shared: inv.readOnlyOptions,
+			shared: inv.readOnlyOptions, ignoresArgs: true,
 			action: func(ctx context.Context, _ []string) error {
 				found, err := inv.listing(ctx, "dag", listingFlags{show: listing.Options{Dependencies: true}})
 				if err != nil {

@@ -26,7 +26,7 @@ func (inv *invocation) dispatch(ctx context.Context, root *command, args []strin
 		return unknownCommand(line.path, line.rest[0])
 	case line.has("help") || selected.action == nil:
 		return inv.showHelp(line.path)
-	case selected.args == "" && len(line.rest) > 0:
+	case selected.args == "" && !selected.ignoresArgs && len(line.rest) > 0:
 		return fmt.Errorf("%s takes no arguments, but got %q; see %[1]s --help", line.path, line.rest[0])
 	}
 	// Variables come first, so that a flag also beats the variable of another that sets the same thing.

@@ -53,7 +53,7 @@ func findCommand(inv *invocation) *command {
 			{name: "include", value: boolean(&f.show.Include), usage: "In JSON, show included files"},
 			{name: "reading", value: boolean(&f.show.Reading), usage: "In JSON, show the files that each unit reads"},
 		}, f.options()),
-		shared: inv.readOnlyOptions,
+		shared: inv.readOnlyOptions, ignoresArgs: true,
 		action: func(ctx context.Context, _ []string) error {
 			inv.needs(f.format == "json", "without --json", "dependencies", "exclude", "include", "reading")
 			found, err := inv.listing(ctx, "find", f)

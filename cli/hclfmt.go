@@ -35,7 +35,7 @@ type formatFlags struct {
 func formatCommand(inv *invocation) *command {
 	var f formatFlags
 	return &command{
-		name: "format", aliases: []string{"fmt"},
+		name: "format", aliases: []string{"fmt"}, ignoresArgs: true,
 		usage: "Rewrite the *.hcl files under the start directory, templates included, in the canonical layout",
 		options: []option{
 			{name: "check", old: "check", oldEnv: []string{"TG_HCLFMT_CHECK"}, value: boolean(&f.check),
@@ -51,15 +51,17 @@ func formatCommand(inv *invocation) *command {
 		},
 		shared: func() []option {
 			return slices.Concat(
-				only(inv.filters.options(), "filter", "filters-file", "no-filters-file"),
+				only(inv.filters.options(), "filter", "filters-file", "no-filters-file", "queue-include-dir", "queue-exclude-dir", "queue-excludes-file"),
 				only(inv.queue.options(), "parallelism"),
 				ignored("this command goes by the paths of files alone", slices.Concat(
-					only(inv.filters.options(), "filter-affected", "filter-allow-destroy"),
+					inv.filters.options(),
 					only(inv.queue.options(), "all", "queue-ignore-errors", "queue-ignore-dag-order"))...),
 			)
 		},
 		action: func(ctx context.Context, _ []string) error {
 			inv.needs(!f.stdin && f.file == "", "with --stdin or --file", "exclude-dir", "filter", "filters-file")
+			inv.needs(!f.stdin && f.file == "" && !inv.legacy, "with --stdin or --file, or in the 0.67 interface",
+				"queue-include-dir", "queue-exclude-dir", "queue-excludes-file")
 			switch {
 			case f.stdin && f.file != "":
 				return errors.New("--stdin and --file name different input: give one of them")
@@ -135,9 +137,7 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 			return nil, fmt.Errorf("hcl format can filter files by path only, as in ./prod/**, and not by %q", text)
 		}
 	}
-	filters, err := filter.Load(inv.dir, inv.filters.queries, filter.Aliases{
-		FiltersFile: inv.filters.filtersFile, NoFiltersFile: inv.filters.noFiltersFile,
-	})
+	filters, err := inv.filterSet()
 	if err != nil {
 		return nil, err
 	}

@@ -38,10 +38,10 @@ func validateCommand(inv *invocation) *command {
 	return &command{
 		name: "validate", usage: "Evaluate every configuration under the start directory, and show all mistakes",
 		details: "No state is read: the outputs of dependencies count as unknown.",
-		options: f.options(),
+		options: f.options(), ignoresArgs: true,
 		shared: func() []option {
 			all := ignored("this command always takes every unit", only(inv.queue.options(), "all")...)
-			return slices.Concat(inv.unitOptions(), inv.readOnlyOptions(), all)
+			return slices.Concat(inv.unitOptions(), inv.readOnlyOptions(), only(inv.queue.options(), "parallelism"), all, inv.ignoredRunOptions())
 		},
 		action: func(ctx context.Context, _ []string) error { return inv.validate(ctx, f) },
 	}
@@ -50,11 +50,12 @@ func validateCommand(inv *invocation) *command {
 func validateInputsCommand(inv *invocation) *command {
 	var f validateFlags
 	return &command{
-		name: "validate-inputs", usage: "Use hcl validate --inputs",
+		name: "validate-inputs", args: "[-var NAME=VALUE] [-var-file FILE]", usage: "Use hcl validate --inputs",
 		options: only(f.options(), "strict"), shared: inv.inspectOptions,
-		action: func(ctx context.Context, _ []string) error {
+		action: func(ctx context.Context, args []string) error {
 			s := inv.servicesFor("validate-inputs")
 			checker := inv.checker(s, f)
+			checker.PlanArgs = args
 			var diags hcl.Diagnostics
 			err := inv.eachUnit(ctx, s, func(u *config.Unit) error {
 				diags = append(diags, checker.Inputs(ctx, u)...)

@@ -24,6 +24,9 @@ func (inv *invocation) explainInert() {
 			inv.log.Warn(fmt.Sprintf("The strict control %s has no effect: %s.", c.name, c.inert))
 		}
 	}
+	if inv.line.path.last().ignoresArgs && len(inv.line.rest) > 0 { // unquoted: one may be a secret
+		inv.log.Warn(fmt.Sprintf("%s takes no arguments, so those given have no effect; see %[1]s --help.", inv.line.path))
+	}
 	inv.needs(inv.global.logCustomFormat == "", "with --log-custom-format", "log-format")
 }
 

@@ -20,7 +20,7 @@ func infoCommand(inv *invocation) *command {
 		name: "info", usage: "Show where a unit runs, and which strict controls there are",
 		subcommands: []*command{{
 			name: "print", usage: "Prepare a unit's working copy, and print its paths and engine as JSON",
-			shared: inv.inspectOptions,
+			shared: inv.inspectOptions, ignoresArgs: true,
 			action: func(ctx context.Context, _ []string) error { return inv.printInfo(ctx, "print") },
 		}, {
 			name: "strict", usage: "Show the strict controls",

@@ -24,6 +24,7 @@ func legacyCommands(inv *invocation) []*command {
 		commandPath{c}.walk(func(path commandPath) {
 			c := path.last()
 			c.legacy, c.controls = true, append(c.controls, "deprecated-commands", "cli-redesign")
+			c.ignoresArgs = c.args == ""
 			own := c.shared
 			c.shared = func() []option { // 0.67 takes the flags of run everywhere
 				if own == nil {

@@ -20,7 +20,7 @@ func listCommand(inv *invocation) *command {
 			{name: "long", aliases: []string{"l"}, value: shorthand(&f.format, "long"), usage: "The same as --format long"},
 			{name: "tree", aliases: []string{"T"}, value: shorthand(&f.format, "tree"), usage: "The same as --format tree"},
 		}, f.options()...)...),
-		shared: inv.readOnlyOptions,
+		shared: inv.readOnlyOptions, ignoresArgs: true,
 		action: func(ctx context.Context, _ []string) error {
 			inv.needs(f.format == "long" || f.format == "dot", "without --long or --format dot", "dependencies")
 			found, err := inv.listing(ctx, "list", f)

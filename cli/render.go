@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 
 	"furrow/config"
 	"furrow/internal/atomicfile"
@@ -36,7 +38,7 @@ func renderCommand(inv *invocation) *command {
 	var f renderFlags
 	return &command{
 		name: "render", usage: "Print a unit's configuration, with includes merged and expressions evaluated",
-		options: f.options(), shared: inv.inspectOptions,
+		options: f.options(), shared: inv.inspectOptions, ignoresArgs: true,
 		action: func(ctx context.Context, _ []string) error { return inv.render(ctx, "render", f) },
 	}
 }
@@ -67,9 +69,20 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 		if !f.write {
 			return inv.print(document)
 		}
-		// The document can hold secrets, as the user asked to see what the unit will be given.
-		return atomicfile.Write(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
+		return saveDocument(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document)
 	})
+}
+
+// saveDocument makes a private file, since a document can hold secrets. A link, pipe or device, such as /dev/stdout, is
+// written to and never replaced.
+func saveDocument(path string, document []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, document, 0o600)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, document, 0o600)
 }
 
 func (inv *invocation) document(ctx context.Context, s *services, u *config.Unit, f renderFlags, legacy bool) ([]byte, error) {

@@ -97,7 +97,7 @@ func scan(root *command, args []string) (*commandLine, error) {
 			continue
 		case o == nil && path.last().action == nil && len(line.rest) > 0:
 			continue // the unknown command is the mistake to report
-		case o == nil && forwards && !strings.HasPrefix(name, oldPrefix):
+		case o == nil && (forwards || path.last().legacy) && !strings.HasPrefix(name, oldPrefix):
 			line.rest = append(line.rest, args[0])
 			continue
 		case o == nil:

@@ -128,7 +128,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"find --jsno":                         "Did you mean --json?",
 		"plan --terragrunt-sorce x":           "Did you mean --terragrunt-source?",
 		"--install-autocomplete":              "see furrow completion --help",
-		"find here":                           `takes no arguments, but got "here"`,
+		"backend delete here":                 `takes no arguments, but got "here"`,
 		"plan --source":                       "--source needs a value",
 		"run --filter -- plan":                "--filter needs a value",
 		"plan --parallelism 0":                `invalid value "0" for --parallelism: use a whole number above 0`,
@@ -161,6 +161,17 @@ func TestSwitchesWithoutEffectSaySo(t *testing.T) {
 	} {
 		if p := parseLine(t, line); p.command != "plan" || !strings.Contains(p.stderr, want) {
 			t.Errorf("%s said %q, want %q", line, p.stderr, want)
+		}
+	}
+}
+
+func TestWhatTerragruntOverlooksGetsAWarning(t *testing.T) {
+	for _, line := range []string{
+		"hcl fmt .", "hcl validate a.hcl b.hcl", "find .", "list .", "dag graph .", "render .", "info print .", "stack generate .",
+		"hclfmt -recursive", "run-all render-json -var a=secret", "hcl validate --fail-fast", "hcl fmt --queue-include-external",
+	} {
+		if p := parseLine(t, line); p.command == "" || !strings.Contains(p.stderr, "no effect") || strings.Contains(p.stderr, "secret") {
+			t.Errorf("%s: exit %d after %q", line, p.code, p.stderr)
 		}
 	}
 }

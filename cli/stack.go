@@ -20,7 +20,7 @@ func stackCommand(inv *invocation) *command {
 	return &command{
 		name: "stack", usage: "Work with the units that terragrunt.stack.hcl describes",
 		subcommands: []*command{{
-			name: "generate", usage: "Write the units of stack files", options: noValidate, shared: shared,
+			name: "generate", usage: "Write the units of stack files", options: noValidate, shared: shared, ignoresArgs: true,
 			action: func(ctx context.Context, _ []string) error {
 				count, err := inv.generateStacks(ctx, inv.servicesFor("stack"))
 				if err == nil && count == 0 {

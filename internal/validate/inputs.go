@@ -22,7 +22,7 @@ func (c Checker) Inputs(ctx context.Context, u *config.Unit) (diags hcl.Diagnost
 	defer out.Close()
 	out.Stdout = out.Stderr // what hooks print is no part of the report
 	job := unit.Job{
-		Unit: u, Args: engine.ParseArgs([]string{"plan"}), Out: out, Many: c.Many,
+		Unit: u, Args: engine.ParseArgs(append([]string{"plan"}, c.PlanArgs...)), Out: out, Many: c.Many,
 		Outputs: noOutputs{}, Mocks: config.UnknownWhenEmpty,
 	}
 	check := func(session *unit.Session) error {

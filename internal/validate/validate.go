@@ -28,6 +28,8 @@ type Checker struct {
 
 	CompareInputs bool // File also does what Inputs does
 	Strict        bool // an input that the module does not declare is an error, not a warning
+
+	PlanArgs []string // such as -var-file; the variables that they set count as inputs
 }
 
 // File returns the mistakes of a unit's or a stack's file, and of a unit's templates. Each has a Subject.
