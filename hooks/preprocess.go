@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -35,21 +36,37 @@ func (d *draft) preprocess(ctx context.Context) error {
 	if len(programs) == 0 || d.Kept {
 		return nil
 	}
-	outputs := map[string][]byte{}
+	outputs, overlay := map[string]tfmodule.Output{}, maps.Clone(d.pristine)
 	for _, program := range programs {
 		output, err := d.runProgram(ctx, program)
 		if err != nil {
 			return d.failure(fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err))
 		}
-		outputs[program.Output] = output
+		outputs[program.Output], overlay[program.Output] = tfmodule.Output{Content: output, Secret: program.Sensitive}, output
 		d.Written = append(d.Written, File{Name: program.Output, Content: output, Secret: program.Sensitive})
 	}
-	if d.module, diags = d.module.With(outputs); diags.HasErrors() {
+	if d.module, diags = d.module.WithOutputs(outputs); diags.HasErrors() {
 		return hclfile.Err(diags)
 	}
-	withOutputs := maps.Clone(d.pristine)
-	maps.Copy(withOutputs, outputs)
-	return d.resolve(withOutputs)
+	d.hook.Secrets = slices.Concat(d.hook.Secrets, secretVariables(d.module))
+	return d.resolve(overlay)
+}
+
+// secretVariables lists the variables to which the output of a sensitive program gives a value or a default.
+func secretVariables(module *tfmodule.Module) (names []string) {
+	for name, output := range module.Outputs {
+		if output.Secret && tfvars.IsFile(name) {
+			values, _ := tfvars.ParseFile(name, output.Content) // checkOutput has parsed it
+			names = slices.AppendSeq(names, maps.Keys(values))
+		} else if file := module.File(name); output.Secret && file != nil {
+			for _, block := range tfmodule.Blocks(file.Body, "variable", "name") {
+				if tfmodule.Attribute(block.Body, "default") != nil {
+					names = append(names, block.Labels[0])
+				}
+			}
+		}
+	}
+	return names
 }
 
 // visible returns the variables that a program is given.
@@ -112,7 +129,7 @@ func programInput(variables map[string]cty.Value) ([]byte, error) {
 
 // programEnv keeps secrets that are left out of a program's input out of its environment too.
 func (d *draft) programEnv(program render.Program) proc.Env {
-	env := proc.Env(d.hook.Env).With(map[string]string{RenderedVariable: "1"})
+	env := proc.Env(d.hook.Env).With(map[string]string{RenderedVariable: d.hook.Dir})
 	maps.DeleteFunc(env, func(key, text string) bool {
 		name, isVariable := strings.CutPrefix(key, "TF_VAR_")
 		secret := isVariable && (marks.IsSecret(d.values.Known[name]) || marks.IsSecret(d.hook.Inputs[name]))

@@ -31,12 +31,13 @@ type analysis struct {
 
 // needs is what a value depends on, through any number of locals.
 type needs struct {
-	variables  []hcl.Traversal
-	workspace  bool
-	secret     bool     // some variable has a marked part
-	impure     bool     // it reads files or paths, or calls a function that is never folded
-	reads      []string // the resources, data sources and modules
-	needsProbe bool     // it has reads, or calls a provider's function
+	variables    []hcl.Traversal
+	workspace    bool
+	secret       bool     // some variable or local has a marked part
+	makesSecrets bool     // it calls a function that gives a secret in both views
+	impure       bool     // it reads files or paths, or calls a function that is never folded
+	reads        []string // the resources, data sources and modules
+	needsProbe   bool     // it has reads, or calls a provider's function
 	// obstacle is the first part that can never be known while rendering.
 	obstacle  *hcl.Diagnostic
 	viaLocals []*local // the locals on the way
@@ -53,6 +54,7 @@ func (n *needs) add(other *needs) {
 	n.viaLocals = union(n.viaLocals, other.viaLocals)
 	n.workspace = n.workspace || other.workspace
 	n.secret = n.secret || other.secret
+	n.makesSecrets = n.makesSecrets || other.makesSecrets
 	n.impure = n.impure || other.impure
 	n.needsProbe = n.needsProbe || other.needsProbe
 	if n.obstacle == nil {
@@ -137,6 +139,7 @@ func (s scope) analyzeVariable(a *analysis, path hcl.Traversal, name string) {
 func (s scope) analyzeCall(a *analysis, call *hclsyntax.FunctionCallExpr) {
 	a.calls = true
 	name := strings.TrimPrefix(call.Name, "core::")
+	a.makesSecrets = a.makesSecrets || s.makesSecrets(name)
 	_, evaluable := s.functions[call.Name]
 	switch {
 	case strings.HasPrefix(name, "provider::"):

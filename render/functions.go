@@ -17,6 +17,7 @@ func functionTable(module *tfmodule.Module) map[string]function.Function {
 		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
 	})
 	table["core::nonsensitive"] = table["nonsensitive"]
+	showOutputs(table, module)
 	return table
 }
 

@@ -11,12 +11,14 @@ type local struct {
 	analysis *analysis // nil while it is being analyzed
 	values   [2]*cty.Value
 	failure  hcl.Diagnostics // of the real view
+	secret   bool            // a sensitive program wrote it
 }
 
 func (r *renderer) local(name string) *local {
 	l := r.cache.locals[name]
 	if l == nil {
 		l = &local{attr: r.module.Locals[name]}
+		l.secret = r.module.Outputs[l.attr.Range.Filename].Secret
 		r.cache.locals[name] = l
 		l.analysis = r.scope(nil, nil).analyze(l.attr.Expr)
 	}
@@ -24,7 +26,7 @@ func (r *renderer) local(name string) *local {
 }
 
 func (l *local) needsAt(reference hcl.Range) *needs {
-	n := &needs{viaLocals: []*local{l}}
+	n := &needs{viaLocals: []*local{l}, secret: l.secret}
 	if l.analysis == nil {
 		n.setObstacle(reference, "The value of local."+l.attr.Name+" depends on itself.")
 	} else {
@@ -39,12 +41,17 @@ func (r *renderer) localValue(name string, which view) cty.Value {
 	if l.values[which] == nil {
 		l.values[which] = new(cty.DynamicVal)
 		s := r.scope(nil, nil)
-		if which == maskedView && !s.foldable(l.analysis) {
+		if which == maskedView && (l.secret || !s.foldable(l.analysis)) {
 			return cty.DynamicVal
 		}
-		if value, diags := s.evaluate(l.attr.Expr, which); !diags.HasErrors() {
+		switch value, diags := s.evaluate(l.attr.Expr, which); {
+		case !diags.HasErrors() && l.secret:
+			l.values[which] = new(undeclaredSecret(value))
+		case !diags.HasErrors():
 			l.values[which] = &value
-		} else if which == realView {
+		case l.secret:
+			l.failure = hidden(diags)
+		case which == realView:
 			l.failure = s.withoutSecrets(l.attr.Expr, diags)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/marks"
@@ -92,12 +93,14 @@ func keepSecrets(v cty.Value) cty.Value {
 	kept, _ := cty.Transform(v, func(_ cty.Path, part cty.Value) (cty.Value, error) {
 		plain, found := part.Unmark()
 		if _, secret := found[marks.Sensitive]; secret {
-			return plain.Mark(marks.Sensitive).Mark(undeclared), nil
+			return undeclaredSecret(plain), nil
 		}
 		return plain, nil
 	})
 	return kept
 }
+
+func undeclaredSecret(v cty.Value) cty.Value { return v.Mark(marks.Sensitive).Mark(undeclared) }
 
 // release is what nonsensitive does.
 func release(v cty.Value) cty.Value {
@@ -112,20 +115,36 @@ func release(v cty.Value) cty.Value {
 
 // withoutSecrets returns the errors of a real evaluation in a form that cannot quote a secret.
 func (s scope) withoutSecrets(expr hcl.Expression, diags hcl.Diagnostics) hcl.Diagnostics {
-	if !s.usesMarked(s.analyze(expr)) {
-		return diags
+	a := s.analyze(expr)
+	if s.usesMarked(a) {
+		_, masked := s.evaluate(expr, maskedView)
+		if !masked.HasErrors() {
+			return hidden(diags)
+		}
+		diags = masked
 	}
-	if _, safe := s.evaluate(expr, maskedView); safe.HasErrors() {
-		return safe
+	if a.makesSecrets && slices.ContainsFunc(diags, isOutsideFunctions) {
+		return hidden(diags)
 	}
-	hidden := make(hcl.Diagnostics, len(diags))
+	return diags
+}
+
+// isOutsideFunctions reports whether an error is HCL's own. A function hides its reason itself if it was given a secret.
+func isOutsideFunctions(diag *hcl.Diagnostic) bool {
+	_, ofFunction := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
+	return !ofFunction
+}
+
+// hidden returns diagnostics without their details.
+func hidden(diags hcl.Diagnostics) hcl.Diagnostics {
+	bare := make(hcl.Diagnostics, len(diags))
 	for i, diag := range diags {
-		hidden[i] = &hcl.Diagnostic{
+		bare[i] = &hcl.Diagnostic{
 			Severity: diag.Severity, Summary: diag.Summary, Subject: diag.Subject,
 			Detail: "The details are hidden, because the expression uses a value that may be sensitive.",
 		}
 	}
-	return hidden
+	return bare
 }
 
 // usesMarked reports whether the two views of an expression can differ.

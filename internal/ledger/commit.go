@@ -32,7 +32,7 @@ func (l *Ledger) Changes(files []File) ([]Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if old == nil || !same(old, file) {
+		if old == nil || !same(old, file) || file.Secret && !l.own[file.Name].Secret { // its mode has to change
 			changes = append(changes, Change{file.Name, old, append([]byte{}, file.Content...), file.Secret || l.own[file.Name].Secret})
 		}
 	}

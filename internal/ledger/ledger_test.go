@@ -126,3 +126,12 @@ func TestASecretLeavesNoHash(t *testing.T) {
 	f.mustCommit()
 	f.holds(map[string]string{})
 }
+
+func TestAnOutputThatBecomesSecretIsRewritten(t *testing.T) {
+	f := folder{t, t.TempDir()}
+	f.mustCommit(File{Name: "o.json", Content: []byte("1")})
+	secret := File{Name: "o.json", Content: []byte("1"), Secret: true}
+	if first, second := f.mustCommit(secret), f.mustCommit(secret); len(first) != 1 || !first[0].Secret || len(second) != 0 {
+		t.Errorf("changes: %v, and then %v", first, second)
+	}
+}

@@ -25,6 +25,9 @@ type Module struct {
 	// Blocks are the top-level blocks of Files, except for those of override files, which are in Overrides.
 	Blocks, Overrides []*hcl.Block
 
+	// Outputs is set by WithOutputs.
+	Outputs map[string]Output
+
 	byName map[string]*File
 }
 
@@ -67,7 +70,7 @@ func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(stri
 // With returns the module as it would be with these files in its directory. A nil content stands for no file.
 // Only the given files are parsed. A rendered file does not belong beside its template: both would declare its locals.
 func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
-	next := &Module{Dir: m.Dir, OpenTofu: m.OpenTofu, byName: map[string]*File{}}
+	next := &Module{Dir: m.Dir, OpenTofu: m.OpenTofu, Outputs: m.Outputs, byName: map[string]*File{}}
 	maps.Copy(next.byName, m.byName)
 	var diags hcl.Diagnostics
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
