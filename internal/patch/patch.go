@@ -57,7 +57,7 @@ func ByKey(patches []Patch) map[string][]Patch {
 // Edit returns a module's files with the patches made. A patch that matches no resource is an error, and so are two
 // that set one argument.
 func Edit(sources Sources, patches []Patch) (Sources, error) {
-	edited, claimed := maps.Clone(sources), map[string]hcl.Range{}
+	edited, claimed := maps.Clone(sources), claims{map[string]hcl.Range{}, map[string]hcl.Range{}}
 	for _, p := range patches {
 		file, diags := hclfile.Parse(p.Range.Filename, slices.Concat(p.Body, []byte("\n")))
 		if diags.HasErrors() {
@@ -74,19 +74,29 @@ func Edit(sources Sources, patches []Patch) (Sources, error) {
 	return edited, nil
 }
 
-// claim notes the arguments that a body sets below path, and refuses one that an earlier patch has set.
-func (p Patch) claim(path string, body *hclsyntax.Body, claimed map[string]hcl.Range) hcl.Diagnostics {
-	for _, attr := range attributesInOrder(body) {
-		argument := path + "." + attr.Name
-		if first, taken := claimed[argument]; taken {
+// claims says, by path, which patch set an argument or a type of nested block, and which one patched within a block.
+type claims struct{ set, entered map[string]hcl.Range }
+
+// claim notes what a body sets below path, and refuses what an earlier patch has set. Blocks that are not merged
+// argument by argument replace all of their type, so they count as one argument.
+func (p Patch) claim(path string, body *hclsyntax.Body, earlier claims) hcl.Diagnostics {
+	nested := blocksByType(body)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(body.Attributes)), slices.Sorted(maps.Keys(nested))) {
+		argument, merged := path+"."+name, isSinglePlain(nested[name])
+		first, taken := earlier.set[argument]
+		if !taken && !merged {
+			first, taken = earlier.entered[argument]
+		}
+		if taken {
 			return hclfile.Errorf(p.Range, "Two patches set one argument", "The patch at %s:%d sets %s in %s as well. Keep one.",
 				first.Filename, first.Start.Line, argument, p.module())
 		}
-		claimed[argument] = p.Range
-	}
-	nested := blocksByType(body)
-	for _, blockType := range slices.Sorted(maps.Keys(nested)) {
-		if diags := p.claim(path+"."+blockType, nested[blockType][0].Body, claimed); diags.HasErrors() {
+		if !merged {
+			earlier.set[argument] = p.Range
+			continue
+		}
+		earlier.entered[argument] = p.Range
+		if diags := p.claim(argument, nested[name][0].Body, earlier); diags.HasErrors() {
 			return diags
 		}
 	}

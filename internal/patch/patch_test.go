@@ -67,6 +67,13 @@ func TestEdit(t *testing.T) {
 	}
 }
 
+func TestTwoPatchesShareABlock(t *testing.T) {
+	got, err := Edit(Sources{"a.tf": []byte(`resource "t" "a" {}`)}, []Patch{of("rule { x = 1 }"), of("rule { y = 2 }")})
+	if text := strings.Join(strings.Fields(string(got["a.tf"])), " "); err != nil || text != `resource "t" "a" { rule { x = 1 y = 2 } }` {
+		t.Errorf("got %s, %v", text, err)
+	}
+}
+
 func TestEditRefuses(t *testing.T) {
 	lifecycle := of("lifecycle { ignore_changes = [] }")
 	for _, c := range []struct {
@@ -76,6 +83,10 @@ func TestEditRefuses(t *testing.T) {
 	}{
 		{"a.tf", "resource \"t\" \"b\" {}\ndata \"t\" \"a\" {}", []Patch{lifecycle}, "no resource t.a in module.m.module.n. Its resources of that type are: b."},
 		{"a.tf", `resource "t" "a" {}`, []Patch{lifecycle, lifecycle}, "sets t.a.lifecycle.ignore_changes"},
+		{"a.tf", `resource "t" "a" {}`, []Patch{of("rule { x = 1 }\nrule { y = 1 }"), of("rule { y = 2 }")}, "sets t.a.rule in"},
+		{"a.tf", `resource "t" "a" {}`, []Patch{of("rule { x = 1 }"), of("rule { y = 1 }\nrule { z = 1 }")}, "sets t.a.rule in"},
+		{"a.tf", `resource "t" "a" {}`, []Patch{of("rule { x = 1 }"), of(`dynamic "rule" { for_each = [] }`)}, "sets t.a.rule in"},
+		{"a.tf", `resource "t" "a" {}`, []Patch{of("rule { x = 1 }"), of("rule = []")}, "sets t.a.rule in"},
 		{"a.tf", `resource "t" "a" {`, []Patch{lifecycle}, "patching module.m.module.n: a.tf:1"},
 		{"a.tf.json", `{"resource": {"t": {"a": {"dynamic": {"rule": {}}}}}}`, []Patch{of("rule {}")}, "dynamic block in JSON"},
 	} {
