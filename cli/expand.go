@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"furrow/config"
@@ -52,6 +53,12 @@ func (inv *invocation) expandOptions() []option {
 
 func (inv *invocation) inHook() bool { return inv.env["TG_CTX_HOOK_NAME"] != "" }
 
+func (inv *invocation) isRenderedByCaller(dir string) bool {
+	return slices.ContainsFunc(strings.Split(inv.env[hooks.RenderedVariable], "\n"), func(rendered string) bool {
+		return rendered != "" && fspath.Resolve(rendered) == fspath.Resolve(dir)
+	})
+}
+
 func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []string) error {
 	if flags.stdout && flags.check {
 		return errors.New("--stdout and --check ask for different output: give one of them")
@@ -61,7 +68,7 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 		return err
 	}
 	here := dir == inv.processDir
-	if here && inv.env[hooks.RenderedVariable] != "" { // furrow is the wrapper, and knows more than a hook can
+	if here && inv.isRenderedByCaller(dir) { // furrow is the wrapper, and knows more than a hook can
 		if flags.stdout {
 			return expand.PrintWritten(dir, inv.console.Stdout)
 		}

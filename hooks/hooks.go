@@ -6,8 +6,8 @@ package hooks
 
 import "log/slog"
 
-// RenderedVariable is set in the environment of the hooks and programs that this package starts. It tells a
-// `furrow expand` among them that its folder is rendered by the caller, so that there is nothing to do.
+// RenderedVariable is set in the environment of the hooks and programs that this package starts. It lists, one to a
+// line, the folders whose rendering the caller sees to, so that a `furrow expand` started in one has nothing to do.
 const RenderedVariable = "FURROW_RENDERED"
 
 func orDiscard(log *slog.Logger) *slog.Logger {

@@ -97,7 +97,8 @@ func (u User) command(hook config.Hook) proc.Command {
 	command := proc.Command{
 		Path: hook.Execute[0], Args: hook.Execute[1:], Dir: u.Dir,
 		Env: proc.Env(u.Env).With(map[string]string{
-			"TG_CTX_TF_PATH": u.Engine, "TG_CTX_COMMAND": u.Command, "TG_CTX_HOOK_NAME": hook.Name, RenderedVariable: "1",
+			"TG_CTX_TF_PATH": u.Engine, "TG_CTX_COMMAND": u.Command, "TG_CTX_HOOK_NAME": hook.Name,
+			RenderedVariable: u.Dir + "\n" + u.Config.Dir,
 		}),
 		Stdin: u.Stdin, Stdout: u.Stdout, Stderr: u.Stderr,
 		Durable: true, // a hook may run the engine
