@@ -26,8 +26,8 @@ func (r *renderer) write(b *block, inst *instance) {
 	s := r.scope(b, inst.names)
 	inst.history = s.history(inst)
 	switch b.syntax.Type {
-	case "variable", "terraform": // neither can refer to anything that folds, except a variable to itself
-		w.line(s.source(b.syntax.Range()), b.syntax.Range())
+	case "variable", "terraform": // nothing folds in these: a validation must go on referring to its variable
+		w.line(s.apply(b.syntax.Range(), s.validationEdits()), b.syntax.Range())
 	default:
 		w.open(header(b.syntax, b.labels(inst)), b.syntax.DefRange())
 		w.body(s, b.syntax, b.syntax.Type)
@@ -42,6 +42,18 @@ func (r *renderer) write(b *block, inst *instance) {
 	for i := range inst.origins {
 		inst.origins[i].Item = item
 	}
+}
+
+// validationEdits rewrites the group references in a variable's validation blocks.
+func (s scope) validationEdits() (edits []edit) {
+	for _, inner := range s.block.syntax.Body.Blocks {
+		for _, e := range s.block.template.outline(inner.Body, inner.Range()) {
+			if inner.Type == "validation" && e.attr != nil && s.mentionsGroup(e.attr.Expr) {
+				edits = s.lazily().in(symbolic).foldEach(edits, e.attr.Expr)
+			}
+		}
+	}
+	return edits
 }
 
 func header(syntax *hclsyntax.Block, labels []string) string {
