@@ -94,17 +94,17 @@ func (c *cluster) remotely(args ...string) []string {
 	return slices.Concat([]string{"run", "--all", "--temporal", c.server, "--task-queue", c.queue, "--artifacts", c.path("artifacts")}, args)
 }
 
-// marks lists the words that units have added to a file in $MARKS.
-func (c *cluster) marks(name string) []string {
-	content, _ := os.ReadFile(c.path("marks/" + name))
+// begun lists the workers that units have added to $MARKS/begun.
+func (c *cluster) begun() []string {
+	content, _ := os.ReadFile(c.path("marks/begun"))
 	return strings.Fields(string(content))
 }
 
 // awaitBegun returns the first worker to leave the mark "begun".
 func (c *cluster) awaitBegun() string {
 	c.t.Helper()
-	eventually(c.t, func() bool { return len(c.marks("begun")) > 0 }, func() string { return "a unit to begin" })
-	return c.marks("begun")[0]
+	eventually(c.t, func() bool { return len(c.begun()) > 0 }, func() string { return "a unit to begin" })
+	return c.begun()[0]
 }
 
 func eventually(t testing.TB, done func() bool, what func() string) {

@@ -50,7 +50,7 @@ func (c *cluster) losePlan(operation string) outcome {
 
 func lostPlanIsRetried(t *testing.T, c *cluster) {
 	c.expect(c.losePlan("Plan"), 0, `(?s)now waiting.*worker was lost.*now waiting.*1 to add`, "furrow force-unlock left-behind")
-	if workers := c.marks("begun"); len(workers) < 2 || workers[0] == workers[1] {
+	if workers := c.begun(); len(workers) < 2 || workers[0] == workers[1] {
 		t.Errorf("the plan began on %q", workers)
 	}
 }
@@ -73,8 +73,8 @@ func resetWorkflow(t *testing.T, c *cluster) {
 	workflow := []string{"--address", c.server, "--workflow-id", runID(got.stderr)}
 	c.run(".", "temporal", slices.Concat([]string{"workflow", "reset", "--type", "FirstWorkflowTask", "--reason", "test"}, workflow)...)
 	c.run(".", "temporal", slices.Concat([]string{"workflow", "result"}, workflow)...)
-	if events, _ := c.history(); len(c.marks("begun")) != 1 || !strings.Contains(events, "not started again") {
-		t.Errorf("the apply began on %q", c.marks("begun"))
+	if events, _ := c.history(); len(c.begun()) != 1 || !strings.Contains(events, "not started again") {
+		t.Errorf("the apply began on %q", c.begun())
 	}
 }
 
@@ -94,7 +94,7 @@ func ctrlCWithoutWorkers(t *testing.T, c *cluster) {
 	c.expect(got, 128+int(syscall.SIGINT), "stays open until a worker closes it")
 	c.addWorkers(1, 1)
 	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, runID(got.stderr)), 1, "it was cancelled", `Failed +1\s+Early Exits +1`)
-	if begun := c.marks("begun"); len(begun) != 1 {
+	if begun := c.begun(); len(begun) != 1 {
 		t.Errorf("applies began on %q", begun)
 	}
 }
@@ -106,15 +106,15 @@ func lostApplyIsNot(t *testing.T, c *cluster) {
 	c.workers[c.awaitBegun()].signal(syscall.SIGKILL)
 	c.expect(run.wait(), 1, `slow: interrupted: the worker \S+ was lost during apply`, "force-unlock", "Then plan the unit", "These were skipped: last")
 	c.expectResults("first succeeded", "last early exit", "slow failed")
-	if workers := c.marks("begun"); len(workers) != 1 {
+	if workers := c.begun(); len(workers) != 1 {
 		t.Errorf("the apply began on %q", workers)
 	}
 }
 
 func (c *cluster) expectSavedState() {
 	c.t.Helper()
-	if state, locked := c.states.of("slow"); locked || !strings.Contains(state, `"early"`) || len(c.marks("begun")) != 1 {
-		c.t.Fatalf("slow began on %q; locked: %t; state: %s", c.marks("begun"), locked, state)
+	if state, locked := c.states.of("slow"); locked || !strings.Contains(state, `"early"`) || len(c.begun()) != 1 {
+		c.t.Fatalf("slow began on %q; locked: %t; state: %s", c.begun(), locked, state)
 	}
 }
 

@@ -276,7 +276,7 @@ func failFast(t *testing.T, c *cluster) {
 	c.push()
 	c.addWorkers(1, 1)
 	c.expect(c.startApply("--fail-fast").wait(), 7, `Failed +1\s+Early Exits +3`)
-	if begun := c.marks("begun"); len(begun) != 1 {
+	if begun := c.begun(); len(begun) != 1 {
 		t.Errorf("%d units began, though all waited in Temporal's queue when the first failed", len(begun))
 	}
 	c.expect(c.startApply().wait(), 7, `Failed +4`)
@@ -422,7 +422,7 @@ func refusals(t *testing.T, c *cluster) {
 	refused("cannot share local state, which these units have: bare, declared\n", "apply")
 	refused("cannot share local state, which these units have: bare\n", "--filter=reader", "apply")
 	c.expect(c.startApply("--filter=generated").wait(), 1, "generated: workers cannot share local state")
-	if begun := c.marks("begun"); len(begun) > 0 {
+	if begun := c.begun(); len(begun) > 0 {
 		t.Errorf("an engine ran on %q", begun)
 	}
 }
