@@ -15,6 +15,7 @@ import (
 
 	"furrow/internal/hclfile"
 	"furrow/internal/marks"
+	"furrow/internal/typeconv"
 	"furrow/internal/values"
 )
 
@@ -22,8 +23,13 @@ import (
 // it: secret ones, and those of which only parts are known. Other values get the same answers.
 var partialTable = sync.OnceValue(func() map[string]function.Function {
 	table := maps.Clone(terraformTable())
-	for _, name := range []string{"alltrue", "anytrue", "defaults", "index", "matchkeys", "one", "sum", "transpose"} {
+	for _, name := range []string{"alltrue", "anytrue", "defaults", "index", "one", "sum", "transpose"} {
 		table[name] = around(table[name], whollyKnown)
+	}
+	for name, collection := range map[string]func(cty.Type) cty.Type{"tolist": cty.List, "tomap": cty.Map, "toset": cty.Set} {
+		table[name] = around(table[name], func(inner function.Function, args []cty.Value) (cty.Value, error) {
+			return inner.Call([]cty.Value{typeconv.Blur(args[0], collection(cty.DynamicPseudoType))})
+		})
 	}
 	table["length"] = around(table["length"], lengthOfShape)
 	table["lookup"] = around(table["lookup"], lookupElement)
@@ -50,6 +56,19 @@ func whollyKnown(inner function.Function, args []cty.Value) (cty.Value, error) {
 		return cty.NilVal, err
 	}
 	return result.WithMarks(allMarks), nil
+}
+
+// flattenKnownShapes waits for an unknown that may be a list. cty's flatten takes one with marks for a single element.
+func flattenKnownShapes(inner function.Function, args []cty.Value) (cty.Value, error) {
+	result, err := inner.Call(args)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	flat, _ := result.Unmark()
+	if flat.IsKnown() && slices.ContainsFunc(flat.AsValueSlice(), func(v cty.Value) bool { return !v.IsKnown() && v.Type() == cty.DynamicPseudoType }) {
+		return values.UnknownFrom(result), nil
+	}
+	return result, nil
 }
 
 // lengthOfShape keeps secret elements from making their number a secret.

@@ -9,9 +9,10 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 )
 
-// Convert gives the result and the error of convert.Convert. It is linear if the elements of each collection come out
-// with one type, as they always do unless "any" is part of the element type.
+// Convert gives the result and the error of convert.Convert for the value that Blur leaves. It is linear if the elements
+// of each collection come out with one type, as they always do unless "any" is part of the element type.
 func Convert(value cty.Value, to cty.Type) (cty.Value, error) {
+	value = Blur(value, to)
 	if converted, ok := uniform(value, to); ok {
 		return converted, nil
 	}
