@@ -19,10 +19,10 @@ func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discovery
 	if err != nil {
 		return ""
 	}
-	var selection []string
+	var selection, emptied []string
 	// Under a git filter a path alone would select a unit of the checkout, not the one of the range's end.
 	if len(units) <= mostNamed && !inv.comparesCommits(schedule) {
-		selection = inv.naming(line, units)
+		selection, emptied = inv.naming(line, units), inv.emptySelecting(line)
 	} else if others := othersThan(units, schedule); len(others) <= mostNamed {
 		selection = inv.sparing(line, others)
 	} else {
@@ -36,7 +36,7 @@ func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discovery
 	for i, word := range words {
 		words[i] = shellWord(word)
 	}
-	return strings.Join(words, " ")
+	return strings.Join(append(emptied, words...), " ")
 }
 
 func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
@@ -45,10 +45,26 @@ func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
 		slices.ContainsFunc(slices.Concat(filters...), func(t filter.Term) bool { return t.Kind == filter.Git && !t.Negated })
 }
 
+// selectingFlags each add units to a selection.
+func selectingFlags() []string {
+	return []string{"filter", "filter-affected", "queue-include-dir", "queue-include-units-reading", "units-that-include", "queue-include-external"}
+}
+
+// emptySelecting returns assignments for a shell that keep the variables of selectingFlags from adding units.
+func (inv *invocation) emptySelecting(line *commandLine) (words []string) {
+	for _, o := range line.options {
+		for _, name := range append(o.oldVariables(), o.variable()) {
+			if inv.env[name] != "" && slices.Contains(selectingFlags(), o.name) {
+				words = append(words, name+"=")
+			}
+		}
+	}
+	return words
+}
+
 // naming returns the line's flags, with a selection of just these units in place of its own.
 func (inv *invocation) naming(line *commandLine, units []*discovery.Component) []string {
-	words := retype(line.flags, "filter", "filter-affected", "filters-file", "no-filters-file",
-		"queue-include-dir", "queue-include-units-reading", "units-that-include", "queue-include-external")
+	words := retype(line.flags, append(selectingFlags(), "filters-file", "no-filters-file")...)
 	inFiles, _ := filter.Load(inv.dir, nil, filter.Aliases{FiltersFile: inv.filters.filtersFile}) // the run has read them already
 	if line.has("filters-file") || slices.ContainsFunc(inFiles, func(q filter.Query) bool { return !q.IsExclusion() }) {
 		words = append(words, "--no-filters-file")
