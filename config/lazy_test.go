@@ -300,3 +300,15 @@ func BenchmarkEdges(b *testing.B) {
 func BenchmarkResolve(b *testing.B) {
 	benchmarkUnits(b, "plan", func(r *repo, name string) { r.resolve(name) })
 }
+
+func TestLocalsSeeTheFilesThatProgramsWrite(t *testing.T) {
+	newRepo(t, `
+		include "root" { path = "../root.hcl" }
+		locals {
+		  read = [file("parent"), try(file("own"), "missing")]
+		  made = run_cmd("cp", "parent", "own")
+		}
+		inputs = { read = local.read }
+-- root.hcl --
+		locals { made = run_cmd("sh", "-c", "printf made > parent") }`).wantInputs("app", `{ read = ["made", "made"] }`)
+}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 
 	"furrow/internal/hclfile"
 )
@@ -120,6 +121,7 @@ func (p *pass) whole(t *tree) (*block, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.runPrograms(slices.Concat(scopes[1:], scopes[:1]))
 	for _, s := range scopes {
 		err = also(err, p.prelude(s))
 	}
@@ -138,6 +140,21 @@ func (p *pass) whole(t *tree) (*block, error) {
 	}
 	document.locals = p.blankIdle(document.locals)
 	return document, checkPaths(t, document)
+}
+
+// runPrograms evaluates the locals that call run_cmd. Terragrunt evaluates a file several times, so in the end every
+// other local sees the files that those programs write.
+func (p *pass) runPrograms(scopes []*scope) {
+	for _, s := range scopes {
+		if len(s.file.locals) == 0 || s.file.root.mistakes.HasErrors() {
+			continue
+		}
+		for _, local := range s.file.root.all("locals")[0].attrs {
+			if local.inspect(p.loader.bindings); slices.Contains(local.calls, "run_cmd") {
+				_, _ = p.value(s, local) // the pass remembers a failure, for prelude to report
+			}
+		}
+	}
 }
 
 // prelude evaluates what a file holds that comes before its dependencies.
