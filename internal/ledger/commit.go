@@ -68,7 +68,8 @@ func (l *Ledger) replaceable(file File) ([]byte, error) {
 	if editedOutput || file.Original != nil || bytes.Equal(old, file.Content) {
 		return old, nil
 	}
-	return nil, fmt.Errorf("%s is in the way, and furrow did not write it: rename it, or delete it if it is an old output", l.path(file.Name))
+	return nil, fmt.Errorf("%s is in the way, and furrow did not write it: rename it, or delete it if it is an old output. "+
+		"If it was copied from a unit's folder or source, do so there too", l.path(file.Name))
 }
 
 // Commit makes the changes for files, and returns them. Each file is replaced atomically, and if one cannot be, the
