@@ -27,14 +27,14 @@ type Pin struct {
 // Read lists the entries of the lock file in dir. One that is missing or damaged has none: the engine reports that.
 func Read(dir string) []Pin { return read(os.DirFS(dir)) }
 
-// InPlan is Read for the lock file with which a saved plan was made. An encrypted plan shows none.
-func InPlan(path string) []Pin {
+// InPlan is Read for the lock file with which a saved plan was made. It reports false for an encrypted plan.
+func InPlan(path string) ([]Pin, bool) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	defer func() { _ = archive.Close() }()
-	return read(archive)
+	return read(archive), true
 }
 
 func read(dir fs.FS) (pins []Pin) {

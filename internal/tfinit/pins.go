@@ -2,15 +2,18 @@ package tfinit
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"furrow/internal/atomicfile"
 	"furrow/internal/engine"
 	"furrow/internal/lockfile"
+	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
 )
 
@@ -21,11 +24,13 @@ const (
 
 // HoldPins makes the init keep the lock file's entries for providers that it does not see. It is for a directory that
 // may lack blocks which a later render adds. If the command to come applies a saved plan, the entries are that plan's,
-// since the engine refuses it with any others.
+// since the engine refuses it with any others. An encrypted plan is taken to have the lock file's.
 func (i *Init) HoldPins(command engine.Args) {
 	pins := lockfile.Read(i.Root.Dir)
 	if plan := command.SavedPlan(); plan != "" {
-		pins = lockfile.InPlan(i.Root.Path(plan))
+		if planned, readable := lockfile.InPlan(i.Root.Path(plan)); readable {
+			pins = planned
+		}
 	}
 	otherRegistry := "registry.opentofu.org/"
 	if i.Engine.OpenTofu {
@@ -65,5 +70,18 @@ func (i Init) holdingPins(init func() error) error {
 		return err
 	}
 	defer func() { _ = os.Remove(path) }()
-	return init()
+	return i.explainHeld(init())
+}
+
+// explainHeld adds a remedy to an init that failed over a held provider. Its entry is not dropped unasked: the failure
+// may pass, and a block that needs the provider would then get another version.
+func (i Init) explainHeld(err error) error {
+	words := strings.FieldsFunc(proc.Stderr(err), func(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == ',' })
+	for _, pin := range i.held {
+		if _, short, _ := strings.Cut(pin.Source, "/"); slices.Contains(words, pin.Source) || slices.Contains(words, short) {
+			return fmt.Errorf("%w\n%s lists %s, so it is installed in case a template needs it. If nothing does, delete its entry there",
+				err, lockfile.Name, pin.Source)
+		}
+	}
+	return err
 }
