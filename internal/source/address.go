@@ -25,6 +25,12 @@ type address struct {
 // parseAddress reads a source string. Relative paths start at baseDir. It uses no network.
 func parseAddress(source, baseDir string) (address, error) {
 	addr, err := detect(source, baseDir)
+	if login := looseUserInfo.FindStringIndex(source); err != nil && login != nil {
+		// Nothing tells where such a password ends, and the cause may quote any part of it.
+		return address{}, fmt.Errorf("cannot read the source %q: invalid source address; "+
+			"in a user name or password, write / # ? %% and space as %%2F %%23 %%3F %%25 %%20",
+			Redact(source[:login[0]]+"://redacted@"+source[login[1]:]))
+	}
 	if err != nil {
 		return address{}, redactedError{fmt.Errorf("cannot read the source %q: %w", source, err)}
 	}

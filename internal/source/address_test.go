@@ -71,6 +71,17 @@ func TestRedact(t *testing.T) {
 	}
 }
 
+func TestAPasswordThatBreaksTheAddressIsHidden(t *testing.T) {
+	for _, password := range []string{"SECRET/SECRET", "SECRET SECRET", "SECRET#SECRET", "SECRET?a@SECRET", "SECRET%zz"} {
+		for _, getter := range []string{"", "git::"} {
+			_, err := Locate(Spec{UnitDir: "/repo/unit", Source: getter + "https://me:" + password + "@h/r?sshkey=SECRET"})
+			if wantError(t, err, "redacted@h/r"); strings.Contains(err.Error(), "SECRET") {
+				t.Error(err)
+			}
+		}
+	}
+}
+
 func FuzzLocate(f *testing.F) {
 	for _, seed := range []string{"../m//a", "git::x::https://h/a//../b?ref=1", "git@h:a", "github.com/", "%zz", "a.amazonaws.com/", "s3::"} {
 		f.Add(seed)

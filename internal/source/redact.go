@@ -6,7 +6,9 @@ var (
 	// A web address may carry a token in place of the user name; elsewhere only the password is secret.
 	webUserInfo = regexp.MustCompile(`(?i)(https?://)[^/\s]+@`)
 	password    = regexp.MustCompile(`(://[^/:@\s]+:)[^/\s]+@`)
-	secretParam = regexp.MustCompile(`(?i)([?&][\w-]*(?:key|key_id|secret|token|sig|signature|credential|password)=)[^&\s'"]+`)
+	// looseUserInfo also finds a password with characters that should have been escaped, in a single address.
+	looseUserInfo = regexp.MustCompile(`(?s)://[^/]*:.*@`)
+	secretParam   = regexp.MustCompile(`(?i)([?&][\w-]*(?:key|key_id|secret|token|sig|signature|credential|password)=)[^&\s'"]+`)
 )
 
 // Redact hides the credentials of every address in text.
