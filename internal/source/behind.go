@@ -11,7 +11,7 @@ import (
 // statesLeftBehind lists the local states with resources in the unit's other copies, while this one has neither state
 // nor a backend. They are never taken over: a unit's folder that was copied, cache and all, looks just the same.
 func statesLeftBehind(spec Spec, layout Layout) []string {
-	if recordedBackend(layout.WorkDir).Type != "" || len(liveStates(layout.WorkDir)) > 0 {
+	if recordedBackend(ownDataDir(layout.WorkDir, spec.Env)).Type != "" || len(liveStates(layout.WorkDir, spec.Env)) > 0 {
 		return nil
 	}
 	top, pattern := filepath.Dir(layout.Root), "*"

@@ -8,17 +8,19 @@ import (
 	"time"
 
 	"furrow/internal/fspath"
+	"furrow/internal/proc"
 )
 
 // runsInPlace decides between the two homes of a unit without a source: its own folder, where Terragrunt 0.67
 // runs it, and the copy, where 1.0 does. State outranks every other reason. After that a unit stays where it was
 // initialized, with its workspace and saved plans, because one pipeline may mix both versions' command lines.
-func runsInPlace(unitDir, copyDir string, legacy bool) (bool, error) {
-	ranInPlace, ranInCopy := fspath.Exists(filepath.Join(unitDir, dataDir)), fspath.Exists(filepath.Join(copyDir, dataDir))
+func runsInPlace(unitDir, copyDir string, env proc.Env, legacy bool) (bool, error) {
+	unitData, copyData := ownDataDir(unitDir, env), ownDataDir(copyDir, env)
+	ranInPlace, ranInCopy := fspath.Exists(unitData), fspath.Exists(copyData)
 	var unitHasState, copyIsAhead bool
-	if ranInPlace || !stateIsElsewhere(copyDir) {
+	if ranInPlace || !stateIsElsewhere(copyDir, env) {
 		var err error
-		if unitHasState, copyIsAhead, err = compareFolders(unitDir, copyDir); err != nil {
+		if unitHasState, copyIsAhead, err = compareFolders(unitDir, copyDir, env); err != nil {
 			return false, err
 		}
 	}
@@ -32,16 +34,16 @@ func runsInPlace(unitDir, copyDir string, legacy bool) (bool, error) {
 	case unitHasState || outside.module != "":
 		return true, nil
 	case ranInPlace:
-		return !workspaceChosenAt(copyDir).After(workspaceChosenAt(unitDir)), nil
+		return !workspaceChosenAt(copyData).After(workspaceChosenAt(unitData)), nil
 	case ranInCopy:
 		return false, nil
 	}
 	return legacy || outside.file, nil
 }
 
-// workspaceChosenAt returns when a workspace was last selected in workDir, or the zero time.
-func workspaceChosenAt(workDir string) time.Time {
-	info, err := os.Stat(filepath.Join(workDir, dataDir, "environment"))
+// workspaceChosenAt returns when a workspace was last selected in a data directory, or the zero time.
+func workspaceChosenAt(dataPath string) time.Time {
+	info, err := os.Stat(filepath.Join(dataPath, "environment"))
 	if err != nil {
 		return time.Time{}
 	}
@@ -49,8 +51,8 @@ func workspaceChosenAt(workDir string) time.Time {
 }
 
 // compareFolders reports whether unitDir holds any state, and whether copyDir holds any that is newer.
-func compareFolders(unitDir, copyDir string) (unitHasState, copyIsAhead bool, err error) {
-	for _, name := range append(liveStates(unitDir), liveStates(copyDir)...) {
+func compareFolders(unitDir, copyDir string, env proc.Env) (unitHasState, copyIsAhead bool, err error) {
+	for _, name := range append(liveStates(unitDir, env), liveStates(copyDir, env)...) {
 		inUnit, inCopy := filepath.Join(unitDir, name), filepath.Join(copyDir, name)
 		own, ownErr := readIfExists(inUnit)
 		copied, copiedErr := readIfExists(inCopy)

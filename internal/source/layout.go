@@ -28,7 +28,7 @@ type Spec struct {
 	// last until the source changes. Otherwise each Sync restores the module's files.
 	Hooked bool
 
-	Env      proc.Env // for git, registries and buckets
+	Env      proc.Env // for git, registries, buckets and TF_DATA_DIR
 	OpenTofu bool     // chooses the default registry and the CLI configuration
 }
 
@@ -53,7 +53,7 @@ func locate(spec Spec) (Layout, address, error) {
 	}
 	root := filepath.Join(spec.downloadDir(), hashName(filepath.ToSlash(unitDir)), addr.folderName())
 	if spec.Source == "" {
-		inPlace, err := runsInPlace(unitDir, root, spec.Legacy)
+		inPlace, err := runsInPlace(unitDir, root, spec.Env, spec.Legacy)
 		if err != nil {
 			return Layout{}, address{}, err
 		}

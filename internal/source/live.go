@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"furrow/internal/fspath"
+	"furrow/internal/proc"
 )
 
 const (
@@ -17,11 +18,22 @@ const (
 	backendRecordFile = "terraform.tfstate"
 )
 
+// ownDataDir is the data directory that lies in dir, if there is one: that of TF_DATA_DIR, or else the usual one.
+func ownDataDir(dir string, env proc.Env) string {
+	if name := env["TF_DATA_DIR"]; filepath.IsLocal(name) && fspath.Exists(filepath.Join(dir, name)) {
+		return filepath.Join(dir, name)
+	}
+	return filepath.Join(dir, dataDir)
+}
+
 // liveStates returns the paths, from dir, at which a run in dir keeps local state.
-func liveStates(dir string) []string {
+func liveStates(dir string, env proc.Env) []string {
 	// A malformed pattern finds nothing.
 	names, _ := fs.Glob(os.DirFS(dir), "*.tfstate")
-	used := recordedBackend(dir)
+	used := recordedBackend(ownDataDir(dir, env))
+	if elsewhere := env["TF_DATA_DIR"]; used.Type == "" && elsewhere != "" {
+		used = recordedBackend(fspath.From(dir, elsewhere))
+	}
 	inWorkspaces, _ := fs.Glob(os.DirFS(dir), path.Join(cmp.Or(used.Config.WorkspaceDir, workspacesDir), "*/*.tfstate"))
 	if used.Type == "local" && used.Config.Path != "" && !filepath.IsAbs(used.Config.Path) {
 		names = append(names, path.Clean(used.Config.Path))
@@ -38,11 +50,11 @@ type backendRecord struct {
 	} `json:"config"`
 }
 
-func recordedBackend(workDir string) backendRecord {
+func recordedBackend(dataPath string) backendRecord {
 	var record struct {
 		Backend backendRecord `json:"backend"`
 	}
-	data, err := os.ReadFile(filepath.Join(workDir, dataDir, backendRecordFile))
+	data, err := os.ReadFile(filepath.Join(dataPath, backendRecordFile))
 	if err != nil || json.Unmarshal(data, &record) != nil {
 		return backendRecord{}
 	}
@@ -50,8 +62,8 @@ func recordedBackend(workDir string) backendRecord {
 }
 
 // stateIsElsewhere reports whether workDir's backend keeps state outside it, so that state files in it are leftovers.
-func stateIsElsewhere(workDir string) bool {
-	used := recordedBackend(workDir)
+func stateIsElsewhere(workDir string, env proc.Env) bool {
+	used := recordedBackend(ownDataDir(workDir, env))
 	if used.Type == "local" {
 		// The path moves only the default workspace.
 		return filepath.IsAbs(used.Config.Path) && !fspath.Exists(filepath.Join(workDir, cmp.Or(used.Config.WorkspaceDir, workspacesDir)))

@@ -77,8 +77,8 @@ func (c *workCopy) setAsideSeeds(files tree) error {
 
 // isLive reports whether the engine keeps state in a file of the copy.
 func (c *workCopy) isLive(name string) bool {
-	return !stateIsElsewhere(c.layout.WorkDir) &&
-		slices.Contains(liveStates(c.layout.WorkDir), strings.TrimPrefix(name, c.addr.subdir+"/"))
+	return !stateIsElsewhere(c.layout.WorkDir, c.spec.Env) &&
+		slices.Contains(liveStates(c.layout.WorkDir, c.spec.Env), strings.TrimPrefix(name, c.addr.subdir+"/"))
 }
 
 // keptName is the name under which a state is kept when another file takes its place.

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"furrow/internal/fspath"
 )
 
 const (
@@ -64,6 +66,37 @@ func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAnotherDataDirectory(t *testing.T) {
+	const record = `{"backend": {"type": "local", "config": {"path": "kept/app.json"}}}`
+	for _, inPlace := range []bool{true, false} {
+		for _, data := range []string{".data", t.TempDir()} {
+			s := newSite(t, "")
+			s.spec.Env["TF_DATA_DIR"] = data
+			home := s.sync().WorkDir
+			if inPlace {
+				home = s.spec.UnitDir
+			}
+			write(t, fspath.From(home, data), files{backendRecordFile: record})
+			write(t, home, files{"kept/app.json": state("a", 1)})
+			s.spec.Legacy = !inPlace // which alone would choose the other place
+			if got := s.sync().WorkDir; got != home {
+				t.Errorf("with TF_DATA_DIR=%s the unit runs in %s, and its state is in %s", data, got, home)
+			}
+		}
+	}
+}
+
+func TestUpdateWarnsThatItLeavesAWorkspace(t *testing.T) {
+	s := newSite(t, ".")
+	write(t, s.sync().WorkDir, files{".terraform/environment": "blue"})
+	s.spec.Update = true
+	s.sync()
+	s.sync()
+	if strings.Count(s.log.String(), "default workspace. To stay in blue") != 1 {
+		t.Errorf("want one warning, got %q", s.log.String())
 	}
 }
 

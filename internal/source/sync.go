@@ -49,7 +49,7 @@ func (s *syncer) run(ctx context.Context, around func(download func() error) err
 		s.forgetPlan()
 		return s.withPlan(ctx, func(p plan) error {
 			if clean {
-				if err := wipe(s.root); err != nil {
+				if err := s.clean(); err != nil {
 					return err
 				}
 			}

@@ -12,6 +12,7 @@ import (
 	"furrow/internal/fspath"
 	"furrow/internal/git"
 	"furrow/internal/proc"
+	"furrow/internal/tfmodule"
 )
 
 // A workCopy is a unit's folder under the download directory.
@@ -36,6 +37,17 @@ func (c *workCopy) edit(ctx context.Context, change func() error) error {
 
 // isStamped reports whether furrow has made the copy before.
 func (c *workCopy) isStamped() bool { return fspath.Exists(filepath.Join(c.layout.Root, stampFile)) }
+
+// clean empties the copy for --source-update. As under Terragrunt, that forgets which workspace was selected.
+func (c *workCopy) clean() error {
+	module := tfmodule.Root{Dir: c.layout.WorkDir, Env: c.spec.Env}
+	selected := module.Workspace()
+	err := wipe(c.root)
+	if module.Workspace() != selected {
+		c.log.Warn("--source-update has put " + c.spec.UnitDir + " back in the default workspace. To stay in " + selected + ", set TF_WORKSPACE")
+	}
+	return err
+}
 
 // hasModule reports whether the copy needs nothing from the source.
 func (c *workCopy) hasModule(p plan) bool {
