@@ -74,6 +74,10 @@ func (s *Session) fill(ctx context.Context) error {
 	if err := s.generatedDir().Write(blocks); err != nil {
 		return fmt.Errorf("%s: %w", s.Config.Path, err)
 	}
+	for _, path := range s.generatedDir().Outdated(blocks) {
+		s.Out.Log.Warn(path + ` no longer matches its generate block, and stays because if_exists or if_disabled is "skip". ` +
+			"Delete it to get what a new checkout would.")
+	}
 	return nil
 }
 

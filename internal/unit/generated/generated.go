@@ -131,6 +131,25 @@ func (d Dir) Write(blocks []config.Generate) error {
 	return d.record(paths)
 }
 
+// Outdated lists the files in a copy that an earlier run wrote, and that their blocks leave alone though a new copy
+// would get other text, or none.
+func (d Dir) Outdated(blocks []config.Generate) (paths []string) {
+	for _, block := range blocks {
+		skips := block.Disable && block.IfDisabled == "skip" || !block.Disable && block.IfExists == "skip"
+		if !d.Copy || !skips || !slices.Contains(d.written(), block.Path) {
+			continue
+		}
+		target := d.resolve(block.Path)
+		old, err := os.ReadFile(target)
+		if err == nil && !slices.ContainsFunc(blocks, func(b config.Generate) bool {
+			return !b.Disable && d.resolve(b.Path) == target && bytes.Equal(old, content(b))
+		}) {
+			paths = append(paths, target)
+		}
+	}
+	return paths
+}
+
 // write reports whether the file is now the block's. ours says that an earlier run wrote it.
 func (d Dir) write(block config.Generate, ours bool) (bool, error) {
 	target := d.resolve(block.Path)

@@ -3,6 +3,7 @@ package generated
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"furrow/config"
@@ -82,6 +83,19 @@ func TestPruneSparesWhatMayBeSomebodyElses(t *testing.T) {
 		for path, text := range map[string]string{"kept.tf": signed + "new", "gone.tf": absent, outside: signed + "new", "plain.json": unsigned} {
 			want(t, dir.resolve(path), text)
 		}
+	}
+}
+
+func TestOutdatedNamesWhatANewCopyWouldNotHold(t *testing.T) {
+	dir := Dir{Path: t.TempDir(), Copy: true}
+	put(t, dir.resolve("module.tf"), "own")
+	blocks := []config.Generate{block("changed.tf", "skip"), block("disabled.tf", "overwrite"), block("same.tf", "skip"), block("module.tf", "skip")}
+	check(t, dir.Write(blocks))
+	blocks[0].Contents = "newer"
+	blocks[1].Disable, blocks[1].IfDisabled = true, "skip"
+	check(t, dir.Write(blocks))
+	if got, want := dir.Outdated(blocks), []string{dir.resolve("changed.tf"), dir.resolve("disabled.tf")}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
