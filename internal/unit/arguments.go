@@ -40,11 +40,12 @@ func (s *Session) withExtraArguments(args engine.Args) engine.Args {
 			items = append(items, "-var-file="+file)
 		}
 		for _, file := range lastOfEach(extra.OptionalVarFiles) {
-			if path, ok := s.findFile(file); ok {
+			if path, ok := s.findFile(file); ok && file != "" {
 				items = append(items, "-var-file="+path)
 			}
 		}
 	}
+	items = slices.DeleteFunc(items, func(item string) bool { return item == "" }) // as a condition gives for no flag
 	if args.SavedPlan() != "" {
 		items = engine.ParseArgs([]string{"apply"}).With(items...).Without("-var", "-var-file").List()[1:]
 	}
