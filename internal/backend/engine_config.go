@@ -52,6 +52,9 @@ func oneLine(value cty.Value) string {
 	return "[" + strings.Join(items, ",") + "]"
 }
 
+// EngineSettings is the Config of r as the engine gets it, and so as init records it.
+func (r Ref) EngineSettings() map[string]cty.Value { return engineConfig(r.Backend, r.Config) }
+
 // engineConfig is config as the engine gets it: without the settings that only bootstrap reads.
 func engineConfig(name string, config map[string]cty.Value) settings {
 	result, withheld := make(settings, len(config)), bootstrapSchema(name)

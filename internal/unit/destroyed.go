@@ -64,5 +64,10 @@ func (r *Runner) lastUsedState(ctx context.Context, job Job, extra map[string]st
 	if err != nil {
 		return nil, err
 	}
+	// One checkout may serve several environments, and the last init may have been another's.
+	if state, err := job.Unit.RemoteState(ctx); err == nil && state != nil &&
+		(state.Backend != ref.Backend || initializedOtherwise(newRef(state.Backend, state.Config, dir, env))) {
+		return nil, errAskEngine
+	}
 	return r.services.Backends.ReadState(ctx, ref)
 }

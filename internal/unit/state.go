@@ -11,6 +11,7 @@ import (
 	"furrow/internal/creds"
 	"furrow/internal/engine"
 	"furrow/internal/proc"
+	"furrow/internal/source"
 )
 
 // declaredState reads the state that a unit's remote_state names, with no download and none of its dependencies.
@@ -37,7 +38,7 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 		return nil, err
 	}
 	ref := newRef(state.Backend, state.Config, dir, env)
-	if initializedOtherwise(ref) {
+	if home := r.home(unit); initializedOtherwise(ref) || overridesBackend(state, home, source.LocalDir(tf.Source, home)) {
 		return nil, errAskEngine
 	}
 	data, err := r.services.Backends.ReadState(ctx, ref)
@@ -48,7 +49,7 @@ func (r *Runner) declaredState(ctx context.Context, unit *config.Unit, many bool
 		data, err = r.services.Backends.ReadState(ctx, ref)
 	}
 	// The module's own backend block, or a wrapper around the engine, may hold further settings.
-	if errors.Is(err, backend.ErrNoState) && state.Generate == nil ||
+	if errors.Is(err, backend.ErrNoState) && (state.Generate == nil || awaitsMove(ref)) ||
 		err != nil && engine.IsWrapper(cmp.Or(r.settings.Engine, settings.TerraformBinary)) {
 		return nil, errAskEngine
 	}
@@ -77,7 +78,7 @@ func (s *Session) readState(ctx context.Context) ([]byte, error) {
 		return nil, errAskEngine
 	}
 	state, err := s.runner.services.Backends.ReadState(ctx, ref)
-	if err != nil && engine.IsWrapper(s.Engine.Path) {
+	if errors.Is(err, backend.ErrNoState) && awaitsMove(ref) || err != nil && engine.IsWrapper(s.Engine.Path) {
 		return nil, errAskEngine
 	}
 	return state, err

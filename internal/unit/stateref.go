@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -114,17 +115,44 @@ func hasDataDir(dir string, env proc.Env) bool {
 // gave to init or has changed since. Only auto-init can tell which, and so which state the unit uses.
 func initializedOtherwise(ref backend.Ref) bool {
 	recorded, err := recordedRef(ref.Dir, ref.Env)
-	if err != nil || recorded.Backend == "" { // a local state that has yet to move to the backend is still the unit's
-		local, err := os.Stat(filepath.Join(ref.Dir, "terraform.tfstate"))
-		return err == nil && local.Size() > 0 && hasDataDir(ref.Dir, ref.Env) && (ref.Backend != "local" || len(ref.Config) > 0)
+	if err != nil || recorded.Backend == "" {
+		return awaitsMove(ref) && hasDataDir(ref.Dir, ref.Env)
 	}
+	settings := ref.EngineSettings()
 	for name, used := range recorded.Config {
-		declared, known := ref.Config[name]
+		declared, known := settings[name]
 		if !known || used.Type() == cty.String && declared.Type() == cty.String && !declared.RawEquals(used) {
 			return true
 		}
 	}
 	return recorded.Backend != ref.Backend
+}
+
+// awaitsMove reports whether ref's directory has a local state that no init has moved to the backend. That one is
+// still the unit's.
+func awaitsMove(ref backend.Ref) bool {
+	local, err := os.Stat(filepath.Join(ref.Dir, "terraform.tfstate"))
+	if err != nil || local.Size() == 0 || ref.Backend == "local" && len(ref.Config) == 0 {
+		return false
+	}
+	recorded, _ := recordedRef(ref.Dir, ref.Env) // without a record, there was no move
+	return recorded.Backend == ""
+}
+
+// overridesBackend reports whether an override file in one of the folders may replace the backend of remote_state.
+func overridesBackend(state *config.RemoteState, dirs ...string) bool {
+	for _, dir := range dirs {
+		files, _ := os.ReadDir(dir) // a run reports that
+		for _, file := range files {
+			if !tfmodule.IsOverride(file.Name()) || state.Generate != nil && file.Name() == filepath.Base(state.Generate.Path) {
+				continue
+			}
+			if code, _ := os.ReadFile(filepath.Join(dir, file.Name())); bytes.Contains(code, []byte("backend")) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isComplete reports whether remote_state locates the state without a look at the working directory.
