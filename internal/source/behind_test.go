@@ -39,3 +39,16 @@ func TestStateInAnotherCopyIsNamed(t *testing.T) {
 		t.Fatalf("logged %s", &s.log)
 	}
 }
+
+func TestStateLeftInAnotherSubfolder(t *testing.T) {
+	const applied = `{"resources": [{"instances": [{}]}]}`
+	s := newSite(t, "../modules//old")
+	write(t, s.dir, files{"modules/old/main.tf": "", "modules/new/main.tf": "", "modules/example/" + defaultState: applied})
+	old := s.sync().WorkDir
+	write(t, old, files{defaultState: applied})
+	s.spec.Source = "../modules//new"
+	s.sync()
+	if log := s.log.String(); strings.Count(log, "does not see the state") != 1 || !strings.Contains(log, filepath.Join(old, defaultState)) {
+		t.Errorf("want one warning of the state in %s, got %q", old, log)
+	}
+}
