@@ -141,20 +141,31 @@ func (inv *invocation) explainUnsent(local checkout.Local) {
 	}
 }
 
-// checkSharedState refuses a pass in which a unit, or one that it reads, keeps its state on one machine.
+// checkSharedState refuses a pass in which a unit, or one that it reads, keeps its state on one machine, or would
+// use another state on a worker.
 func (inv *invocation) checkSharedState(ctx context.Context, p *pass) error {
 	checker := reach.Checker{Fetcher: p.services.fetcher, Overrides: inv.source.overrides(), Env: inv.env}
-	var local []string
+	workspaces := reach.Workspaces{Env: inv.env, DownloadDir: inv.downloadDir(), WorkDir: inv.workDir}
+	var local, selected []string
 	for _, c := range p.Graph.Nodes() {
 		read := slices.ContainsFunc(slices.Concat(p.Graph.Dependents(c), p.Graph.Dependencies(c)), func(other *discovery.Component) bool {
 			return p.Runs(other) && slices.Contains(other.Dependencies, c)
 		})
-		if c.Unit != nil && (p.Runs(c) || read) && checker.IsLocal(ctx, c.Unit) {
+		if c.Unit == nil || !p.Runs(c) && !read {
+			continue
+		}
+		if checker.IsLocal(ctx, c.Unit) {
 			local = append(local, c.Name)
+		} else if name := workspaces.Selected(ctx, c.Unit); name != "" {
+			selected = append(selected, fmt.Sprintf("%s (%s)", c.Name, name))
 		}
 	}
-	if len(local) > 0 {
+	switch {
+	case len(local) > 0:
 		return localStateError(abridge(local))
+	case len(selected) > 0:
+		return fmt.Errorf("workers would not use the workspaces that are selected here: %s\n"+
+			"Set TF_WORKSPACE in the units' extra_arguments, or both here and on the workers, or select the default workspace", abridge(selected))
 	}
 	return context.Cause(ctx)
 }

@@ -391,6 +391,7 @@ func refusals(t *testing.T, c *cluster) {
 	refused(`uncommitted changes:\s+\?\? shared/new.tf`, "apply")
 	c.push()
 	refused("no Temporal server answers at 127.0.0.1:1", "--temporal", "127.0.0.1:1", "apply")
+	refused("as HOST:PORT, such as", "--temporal", "127.0.0.1", "apply")
 	refused("no worker serves the task queue", "--", "fmt", "-check")
 	c.env["TEMPORAL_NAMESPACE"] = "elsewhere"
 	refused("has no namespace elsewhere", "apply")
@@ -421,6 +422,8 @@ func refusals(t *testing.T, c *cluster) {
 	c.push()
 	refused("cannot share local state, which these units have: bare, declared\n", "apply")
 	refused("cannot share local state, which these units have: bare\n", "--filter=reader", "apply")
+	c.write("repo/shared/.terraform/environment", "prod")
+	refused(`workspaces that are selected here: shared \(prod\)\n`, "--filter=shared", "apply")
 	c.expect(c.startApply("--filter=generated").wait(), 1, "generated: workers cannot share local state")
 	if begun := c.begun(); len(begun) > 0 {
 		t.Errorf("an engine ran on %q", begun)

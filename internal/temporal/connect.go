@@ -48,8 +48,8 @@ func Dial(ctx context.Context, server Server, env proc.Env, log *slog.Logger) (*
 	options.HostPort = cmp.Or(server.Address, options.HostPort, client.DefaultHostPort)
 	options.Namespace = cmp.Or(options.Namespace, client.DefaultNamespace)
 	options.Logger = sdkLog{log}
-	if strings.HasPrefix(options.HostPort, "http://") || strings.HasPrefix(options.HostPort, "https://") {
-		return nil, errors.New("write the address of the Temporal server as HOST:PORT, not as a URL; TEMPORAL_TLS=true turns TLS on")
+	if strings.HasPrefix(options.HostPort, "http://") || strings.HasPrefix(options.HostPort, "https://") || !strings.Contains(options.HostPort, ":") {
+		return nil, errors.New("write the address of the Temporal server as HOST:PORT, such as localhost:7233, and not as a URL; TEMPORAL_TLS=true turns TLS on")
 	}
 	c := &Connection{
 		Server:    Server{Address: options.HostPort, Queue: cmp.Or(server.Queue, "furrow")},
