@@ -19,15 +19,16 @@ import (
 
 // deferral works out which blocks of a root module cannot be planned while some of its variables are unknown.
 type deferral struct {
-	tree   *tree
-	refs   *references
-	inputs map[string]cty.Value       // those with unknown parts, still marked
-	blocks map[string]render.Deferred // the blocks that wait, and all that read them
-	scope  []string                   // if set, all that the user's -target flags reach
+	tree     *tree
+	refs     *references
+	variable func(name string) cty.Value // one of those with unknown parts, as the engine sees it
+	inputs   map[string]cty.Value        // from which those come, with the marks that say what they await
+	blocks   map[string]render.Deferred  // the blocks that wait, and all that read them
+	scope    []string                    // if set, all that the user's -target flags reach
 }
 
-func newDeferral(t *tree, inputs map[string]cty.Value) *deferral {
-	return &deferral{tree: t, refs: newReferences(t.root), inputs: inputs, blocks: map[string]render.Deferred{}}
+func newDeferral(t *tree, variable func(string) cty.Value, inputs map[string]cty.Value) *deferral {
+	return &deferral{tree: t, refs: newReferences(t.root), variable: variable, inputs: inputs, blocks: map[string]render.Deferred{}}
 }
 
 // limitTo leaves out of the deferral what a plan of these targets would not touch anyway.
@@ -49,12 +50,13 @@ func (d *deferral) awaited(reads []hcl.Traversal) []marks.Awaited {
 		if !ok {
 			continue
 		}
-		part, diags := read[2:].TraverseRel(input)
+		variable := d.variable(variableName(read))
+		part, diags := read[2:].TraverseRel(variable)
 		if diags.HasErrors() {
-			part = input
+			part = variable
 		}
 		if !marks.Plain(part).IsWhollyKnown() {
-			if len(marks.AwaitedBy(part)) == 0 { // a function dropped the mark
+			if len(marks.AwaitedBy(part)) == 0 { // a function or a conversion dropped the mark
 				part = input
 			}
 			unknown = append(unknown, part)

@@ -50,13 +50,14 @@ func (a *attempt) mockedUnits(dirs []string) []string {
 	return slices.Compact(names)
 }
 
-// mocksWouldHelp reports whether a dependency for which something waits has mock_outputs that a plan may use.
+// mocksWouldHelp reports whether a dependency for which something waits has mock_outputs that a plan may use. No mock
+// stands in for an output that is applied: the preview would destroy what was made from the real one.
 func (a *attempt) mocksWouldHelp(ctx context.Context, deferred []render.Deferred) bool {
 	var awaited []marks.Awaited
 	for _, d := range deferred {
 		awaited = append(awaited, d.Awaited...)
 	}
-	if len(awaited) == 0 || a.task.Job.Mocks == config.MocksForUnknown {
+	if len(awaited) == 0 || a.task.Job.Mocks == config.MocksForUnknown || a.upstream.isAnyApplied(ctx, awaited) {
 		return false
 	}
 	cfg, err := a.task.Job.Unit.Resolve(ctx, a.upstream, config.MocksForUnknown)

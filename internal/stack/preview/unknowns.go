@@ -15,13 +15,15 @@ import (
 	"furrow/internal/marks"
 	"furrow/internal/proc"
 	"furrow/internal/stack/scratch"
+	"furrow/internal/tfmodule"
 	"furrow/internal/tfvars"
 	"furrow/internal/unit"
 	"furrow/render"
 )
 
-// unknownVariables returns the variables that get a value with unknown parts, converted to their types. An unknown
-// input is not among them if the module does not declare it, or a var file or -var overrides it.
+// unknownVariables returns the variables that an input with unknown parts sets, converted to their types. A type may
+// drop every unknown part, and the engine still lacks the value. An input is not among them if the module does not
+// declare it, or a var file or -var overrides it.
 func unknownVariables(s *unit.Session) (map[string]cty.Value, error) {
 	if len(s.Unknown) == 0 {
 		return nil, nil
@@ -34,7 +36,7 @@ func unknownVariables(s *unit.Session) (map[string]cty.Value, error) {
 	variables := map[string]cty.Value{}
 	for _, name := range slices.Sorted(maps.Keys(s.Unknown)) {
 		diags = append(diags, values.Invalid[name]...)
-		if value, set := values.Known[name]; set && !marks.Plain(value).IsWhollyKnown() {
+		if value, set := values.Known[name]; set && (!value.IsWhollyKnown() || !isOverridden(s, module, name)) {
 			variables[name] = value
 		}
 	}
@@ -42,6 +44,12 @@ func unknownVariables(s *unit.Session) (map[string]cty.Value, error) {
 		return nil, hclfile.Err(diags)
 	}
 	return variables, nil
+}
+
+// isOverridden reports whether a variable has a value even if nothing is known of its input.
+func isOverridden(s *unit.Session, module *tfmodule.Module, name string) bool {
+	values, _ := tfvars.Resolve(module, tfvars.Sources{Env: s.Env, Args: s.Args, Inputs: map[string]cty.Value{name: cty.DynamicVal}})
+	return values.Known[name].IsKnown()
 }
 
 // unknowns moves each plan of a session into a scratch copy, in which the variables are unknown.
@@ -90,14 +98,15 @@ func (u *unknowns) planInCopy(ctx context.Context, cmd proc.Command, args engine
 		return err
 	}
 	defer os.RemoveAll(dir)
-	copied, err := scratch.Make(dir, scratch.Source{Dir: u.session.Dir, Root: t.root, Children: t.modules(), Variables: u.variables})
+	source := scratch.Source{Dir: u.session.Dir, Root: t.root, Children: t.modules(), Variables: u.variables}
+	copied, err := scratch.Make(dir, source)
 	if _, noLinks := errors.AsType[*os.LinkError](err); noLinks {
 		return u.postponeUnit("planning with unknown inputs needs symbolic links, which could not be made")
 	} else if err != nil {
 		return err
 	}
 	cmd.Dir, cmd.Env = copied.Dir, cmd.Env.With(copied.Env)
-	return u.planAround(ctx, cmd, args, newDeferral(t, u.inputs()))
+	return u.planAround(ctx, cmd, args, newDeferral(t, source.Seen, u.inputs()))
 }
 
 // planAround plans all that does not wait. If the engine refuses some blocks for unknown keys, it runs again without

@@ -20,8 +20,9 @@ type Upstream struct {
 	Applied config.Outputs
 	Planned map[string]*Result // by Key
 
-	mu   sync.Mutex
-	seen map[string]cty.Value
+	mu      sync.Mutex
+	seen    map[string]cty.Value
+	targets map[string]*config.Unit // those of seen
 }
 
 // Key names a dependency by its path from the unit that reads it, which is the same in every checkout.
@@ -37,9 +38,9 @@ func (u *Upstream) Outputs(ctx context.Context, target *config.Unit) (cty.Value,
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.seen == nil {
-		u.seen = map[string]cty.Value{}
+		u.seen, u.targets = map[string]cty.Value{}, map[string]*config.Unit{}
 	}
-	u.seen[key] = outputs
+	u.seen[key], u.targets[key] = outputs, target
 	return outputs, nil
 }
 
@@ -96,6 +97,25 @@ func (u *Upstream) inheritedMocks() (names []string) {
 // awaited lists every unknown output that was read.
 func (u *Upstream) awaited() []marks.Awaited {
 	return marks.AwaitedBy(cty.TupleVal(slices.Collect(maps.Values(u.Seen()))))
+}
+
+// isAnyApplied reports whether the state has, or may have, a value for one of the awaited outputs.
+func (u *Upstream) isAnyApplied(ctx context.Context, awaited []marks.Awaited) bool {
+	u.mu.Lock()
+	targets := maps.Clone(u.targets)
+	u.mu.Unlock()
+	for key, target := range targets {
+		for _, output := range awaited {
+			if planned := u.Planned[key]; planned == nil || planned.Name != output.Unit {
+				continue
+			}
+			applied, err := u.Applied.Outputs(ctx, target)
+			if err != nil || applied.Type().HasAttribute(output.Output) || output.Output == "" && applied.LengthInt() > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // withChangesUnknown makes unknown each output that its unit's plan changes. It returns false if none was known.

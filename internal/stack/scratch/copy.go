@@ -34,6 +34,14 @@ type Source struct {
 	Variables map[string]cty.Value
 }
 
+// Seen is what the copy knows of a variable: nothing of an ephemeral one, whose known parts would be saved with the plan.
+func (s Source) Seen(name string) cty.Value {
+	if s.Root.Variables[name].Ephemeral {
+		return cty.UnknownVal(s.Variables[name].Type())
+	}
+	return s.Variables[name]
+}
+
 // Copy is a directory in which the engine plans as it would in the original: with the same state, providers, modules,
 // files and paths. It is for plans only.
 type Copy struct {
@@ -82,11 +90,8 @@ func spellLocals(source Source) (file []byte, secrets string) {
 	file = fmt.Appendf(nil, "variable %q {\n  type = list(string)\n}\n\nlocals {\n", secretsVariable)
 	var s speller
 	for _, name := range slices.Sorted(maps.Keys(source.Variables)) {
-		value, declared := source.Variables[name], source.Root.Variables[name]
+		value, declared := source.Seen(name), source.Root.Variables[name]
 		s.secret = declared.Sensitive || marks.IsSecret(value)
-		if declared.Ephemeral { // its known parts would be saved with the plan
-			value = cty.UnknownVal(value.Type())
-		}
 		expression := s.value(marks.Plain(value))
 		if declared.Sensitive { // as in a real plan, only the declaration counts
 			expression = "sensitive(" + expression + ")"
