@@ -112,9 +112,14 @@ func (inv *invocation) repeatFailures(schedule *stack.Schedule, ledger *stack.Le
 		fmt.Fprintf(&text, "%s:\n  %s\n", title, cmp.Or(inv.rerunCommand(schedule, ledger.Needed(units)),
 			"They are too many for a command line. --report-file lists them, and --filters-file takes one path a line."))
 	}
-	offer("To run the failed units again", failed)
-	if len(skipped) > 0 {
+	switch {
+	case slices.ContainsFunc(failed, ledger.Refused) && !inv.queue.review: // which plans again by itself
+		text.WriteString("The saved plans do not cover this command, so repeating it would not help. What was applied stays applied.")
+	case len(skipped) > 0:
+		offer("To run the failed units again", failed)
 		offer("To run the skipped ones too", slices.Concat(failed, skipped))
+	default:
+		offer("To run the failed units again", failed)
 	}
 	inv.log.Error(strings.TrimSuffix(text.String(), "\n"))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"furrow/internal/engine"
+	"furrow/internal/proc"
 	"furrow/internal/stack"
 	"furrow/internal/stack/approval"
 	"furrow/internal/stack/discovery"
@@ -134,6 +135,9 @@ func (r *stackRun) review(ctx context.Context, args engine.Args) (err error) {
 
 // newPass selects and orders the units for a command, and refuses it if that can be told now.
 func (r *stackRun) newPass(ctx context.Context, args engine.Args) (*pass, error) {
+	if r.remote == nil { // workers have their own environment
+		args = withStandingScope(args, r.inv.env)
+	}
 	inv, s := r.inv, r.inv.services(args)
 	selection, err := inv.selectUnits(ctx, s)
 	if err != nil {
@@ -163,15 +167,27 @@ func (r *stackRun) newPass(ctx context.Context, args engine.Args) (*pass, error)
 	return p, nil
 }
 
+// withStandingScope repeats the flags of TF_CLI_ARGS that decide what a plan does, so that they order the units and are
+// saved with the plans. Its variables stay where they are, below those of extra_arguments.
+func withStandingScope(args engine.Args, env proc.Env) engine.Args {
+	if args.Command() != "plan" {
+		return args
+	}
+	standing, _ := engine.ParseArgs([]string{"plan"}).WithStanding(env) // each unit reports what cannot be read
+	scope := standing.Only(append(engine.TargetingFlags(), "-replace", "-destroy", "-refresh", "-refresh-only")...)
+	return args.WithFirst(scope.List()[1:]...)
+}
+
 func (r *stackRun) request(args engine.Args, selected []*discovery.Component) (stack.Request, error) {
 	byGit := slices.ContainsFunc(selected, selectedByGit)
 	if byGit && (args.Destroys() || args.Command() != "plan" && args.Command() != "apply") {
 		return stack.Request{}, errors.New("a git filter works with plan and apply only, and without -destroy; --filter-allow-destroy destroys removed units")
 	}
 	inv, f, set := r.inv, &r.inv.queue, approval.Set{Dir: r.saving.Plans}
+	standing, _ := args.WithStanding(inv.env) // each unit reports what cannot be read
 	return stack.Request{
 		Args: args, Policy: queue.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
-		Destroys:      stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(discovery.Names(selected)),
+		Destroys:      r.remote == nil && standing.Destroys() || stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(discovery.Names(selected)),
 		NoAutoApprove: inv.run.noAutoApprove, AllowDestroy: inv.filters.allowDestroy, FromState: f.upstream == "state",
 	}, nil
 }

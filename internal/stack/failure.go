@@ -7,17 +7,27 @@ import (
 	"strings"
 
 	"furrow/internal/proc"
+	"furrow/internal/stack/approval"
 	"furrow/internal/tfplan"
 )
 
 // Failure is as much of a unit's error as a Ledger needs. It survives a round trip through JSON.
 type Failure struct {
-	Cause string `json:"cause"`
-	Code  int    `json:"code"`
+	Cause   string `json:"cause"`
+	Code    int    `json:"code"`
+	Refused bool   `json:"refused,omitempty"` // it is an approval.Refusal
 }
 
 // FailureOf describes an error that is not nil.
-func FailureOf(err error) *Failure { return &Failure{Cause: cause(err), Code: proc.ExitCode(err)} }
+func FailureOf(err error) *Failure {
+	return &Failure{Cause: cause(err), Code: proc.ExitCode(err), Refused: isRefusal(err)}
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[approval.Refusal](err)
+	failure, carried := errors.AsType[*Failure](err)
+	return refused || carried && failure.Refused
+}
 
 // Error returns the cause.
 func (f *Failure) Error() string { return f.Cause }

@@ -97,6 +97,9 @@ func (l *Ledger) all() []*discovery.Component {
 // Cause says why a unit failed or was skipped.
 func (l *Ledger) Cause(c *discovery.Component) string { return l.lines[c].cause }
 
+// Refused reports whether a unit failed because its approved plan does not cover what it would do.
+func (l *Ledger) Refused(c *discovery.Component) bool { return isRefusal(l.lines[c].Err) }
+
 // Entries are the lines of the run's report.
 func (l *Ledger) Entries() (entries []report.Entry) {
 	for _, c := range l.all() {

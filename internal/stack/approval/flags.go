@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,11 +17,11 @@ func planningFlags() []string {
 func (r *record) checkFlags(args engine.Args) error {
 	planned := engine.ParseArgs([]string{"plan"}).With(r.Flags...)
 	if args.Has("-refresh-only") && !planned.Has("-refresh-only") {
-		return errors.New("the plan was made without -refresh-only: plan again with it, or leave it out")
+		return Refusal("the plan was made without -refresh-only: plan again with it, or leave it out")
 	}
 	for _, flag := range args.Flags(append(engine.TargetingFlags(), "-replace")...) {
 		if !slices.Contains(planned.Values(flag.Name), flag.Value) {
-			return fmt.Errorf("the plan was made without %s=%s: plan again with it, or leave it out", flag.Name, flag.Value)
+			return Refusal(fmt.Sprintf("the plan was made without %s=%s: plan again with it, or leave it out", flag.Name, flag.Value))
 		}
 	}
 	return nil

@@ -14,6 +14,12 @@ import (
 	"furrow/render"
 )
 
+// Refusal is the failure of a unit that would do what was not approved. The same command would end the same way.
+type Refusal string
+
+// Error says what was not approved.
+func (r Refusal) Error() string { return string(r) }
+
 // planAndApply goes through the unit's stages, of which there is one unless a template reads the unit's own resources.
 func (a *application) planAndApply(ctx context.Context) (unit.Result, error) {
 	args, err := a.planArgs()
@@ -104,8 +110,8 @@ func (a *application) applyIfAgreed(ctx context.Context, plan *preview.Plan, act
 	}
 	v := a.record.judge(a.approved, actual, a.declared)
 	if len(v.breaches) > 0 {
-		return plan.Run, fmt.Errorf("the real plan was not applied, because it differs from the approved one:%s\nPlan again, and review that",
-			bullets(v.breaches, plan))
+		return plan.Run, Refusal("the real plan was not applied, because it differs from the approved one:" +
+			bullets(v.breaches, plan) + "\nPlan again, and review that")
 	}
 	if len(v.destructive) > 0 {
 		if err := a.ask(ctx, bullets(v.destructive, plan)); err != nil {
@@ -128,14 +134,14 @@ func (a *application) noteCreating(addresses, secrets []string) {
 func (a *application) ask(ctx context.Context, work string) error {
 	problem := "the deferred work was not applied, because nobody approved this:" + work + "\n"
 	if !a.job.Out.Interactive() {
-		return errors.New(problem + "Plan again, now that the dependencies are applied, and review that")
+		return Refusal(problem + "Plan again, now that the dependencies are applied, and review that")
 	}
 	yes, err := a.job.Out.Confirm(ctx, "The approved plan could not show this deferred work:"+work+"\nApply it?")
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil:
-		return errors.New(problem + "There was nobody to ask. Plan again, now that the dependencies are applied, and review that")
+		return Refusal(problem + "There was nobody to ask. Plan again, now that the dependencies are applied, and review that")
 	case !yes:
 		return errors.New(problem + "The answer was no")
 	}
