@@ -3,6 +3,7 @@ package unit
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,6 +71,13 @@ func (s *Session) initUnasked(ctx context.Context, init tfinit.Init) error {
 	}
 	if s.job.Many || !shown || s.Args.TurnsOff("-input") {
 		args = args.With("-input=false")
+	}
+	// A program may be reading standard output, so the hooks of init print beside it.
+	if out := s.Out; (!shown || s.withStanding(s.Args).Has("-json")) && out.Stdout != io.Discard {
+		aside := *out
+		aside.Stdout = out.Stderr
+		s.Out = &aside
+		defer func() { s.Out = out }()
 	}
 	return s.runInit(ctx, init, args, init.Root.Env, func(in *Session) error {
 		err := in.quietInit(ctx, args, shown)
