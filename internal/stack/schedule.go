@@ -51,6 +51,8 @@ type Schedule struct {
 	Graph *graph.DAG[*discovery.Component]
 
 	excluded map[*discovery.Component]exclusion
+	// unapplied are the units that an apply would leave out. Their plans change nothing for their dependents.
+	unapplied []*discovery.Component
 }
 
 type exclusion struct {
@@ -79,6 +81,11 @@ func NewSchedule(ctx context.Context, selection *discovery.Selection, applied co
 			}
 		case settings.Skip:
 			s.excluded[c] = exclusion{why: "it sets skip = true"}
+		}
+		if block.Applies("apply") {
+			if s.unapplied = append(s.unapplied, c); block.ExcludeDependencies {
+				s.unapplied = append(s.unapplied, c.Dependencies...)
+			}
 		}
 		if s.Destroys && settings.PreventDestroy {
 			protected = append(protected, c)
@@ -126,7 +133,7 @@ func (s *Schedule) Task(c *discovery.Component, planned func(*discovery.Componen
 	}
 	task.Feeds = slices.ContainsFunc(s.Graph.Dependents(c), s.Runs)
 	for _, dependency := range s.Graph.Dependencies(c) {
-		if result := planned(dependency); result != nil {
+		if result := planned(dependency); result != nil && !slices.Contains(s.unapplied, dependency) {
 			if task.Upstream == nil {
 				task.Upstream = map[string]*preview.Result{}
 			}

@@ -43,6 +43,7 @@ func (s Set) Apply(ctx context.Context, planner *preview.Planner, name string, j
 	if err := r.checkFlags(job.Args); err != nil {
 		return unit.Result{}, err
 	}
+	early := s.isEarly(name, r) // asked first, since a dependency that runs alongside may end before this unit does
 	usable := r.Plan != "" && r.Progress != begun && a.assumptionsHold(ctx)
 	a.note(begun)
 	var result unit.Result
@@ -53,7 +54,7 @@ func (s Set) Apply(ctx context.Context, planner *preview.Planner, name string, j
 		job.Out.Log.Info("Planning again with real values, to compare that with the approved plan")
 		result, err = a.planAndApply(ctx)
 	}
-	if err == nil && result.Ignored == "" && (a.approved == nil || !s.isEarly(name, r)) {
+	if err == nil && result.Ignored == "" && (a.approved == nil || !early) {
 		a.note(applied)
 	}
 	return result, err
