@@ -25,6 +25,11 @@ func (m *Module) Backend() *Backend {
 	return last
 }
 
+// BackendIn is Module.Backend for one file.
+func BackendIn(file hcl.Body) *Backend {
+	return (&Module{Blocks: Blocks(file, "terraform")}).Backend()
+}
+
 // EncryptsState reports whether Files have an encryption block.
 func (m *Module) EncryptsState() bool {
 	return len(m.settings("encryption")) > 0

@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
 	"furrow/internal/backend"
 	"furrow/internal/engine"
+	"furrow/internal/fspath"
+	"furrow/internal/tfmodule"
 )
 
 // destroyedAlready reports whether a unit that cannot be evaluated manages nothing, and lacks only the outputs of
@@ -64,10 +69,40 @@ func (r *Runner) lastUsedState(ctx context.Context, job Job, extra map[string]st
 	if err != nil {
 		return nil, err
 	}
-	// One checkout may serve several environments, and the last init may have been another's.
-	if state, err := job.Unit.RemoteState(ctx); err == nil && state != nil &&
-		(state.Backend != ref.Backend || initializedOtherwise(newRef(state.Backend, state.Config, dir, env))) {
+	if !stillNames(ctx, job.Unit, ref) {
 		return nil, errAskEngine
 	}
 	return r.services.Backends.ReadState(ctx, ref)
+}
+
+// stillNames reports whether the unit is known to name the state for which its directory was last initialized. One
+// checkout may serve several environments, and that init may have been another's.
+func stillNames(ctx context.Context, u *config.Unit, last backend.Ref) bool {
+	state, stateErr := u.RemoteState(ctx)
+	outline, err := u.Validate(ctx)
+	if errors.Join(stateErr, err) != nil || redirectsState(outline.Terraform, last.Env) {
+		return false
+	}
+	isLast := func(name string, settings map[string]cty.Value) bool {
+		return name == last.Backend && !initializedOtherwise(newRef(name, settings, last.Dir, last.Env))
+	}
+	if state != nil {
+		return isLast(state.Backend, state.Config)
+	}
+	for _, block := range outline.Generate {
+		text, known := []byte(block.Contents), block.Contents != ""
+		if !known { // then the last one shows whether it has a backend
+			text, _ = os.ReadFile(fspath.From(last.Dir, block.Path))
+		}
+		file, diags := tfmodule.Parse(block.Path, text)
+		if block.Disable || diags.HasErrors() {
+			continue
+		}
+		if declared := tfmodule.BackendIn(file.Body); declared != nil {
+			if settings, literal := literalSettings(declared); !known || !literal || !isLast(declared.Type, settings) {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -46,15 +46,9 @@ func (s *Session) stateRef() (backend.Ref, error) {
 		}
 		return newRef("local", nil, s.Dir, s.Env), nil
 	}
-	attrs, diags := declared.Block.Body.JustAttributes()
-	if diags.HasErrors() {
+	settings, literal := literalSettings(declared)
+	if !literal {
 		return backend.Ref{}, errAskEngine
-	}
-	settings := map[string]cty.Value{}
-	for name, attr := range attrs {
-		if settings[name], diags = attr.Expr.Value(&hcl.EvalContext{}); diags.HasErrors() {
-			return backend.Ref{}, errAskEngine
-		}
 	}
 	if state := s.Config.RemoteState; state != nil && state.Generate == nil {
 		maps.Copy(settings, state.Config)
@@ -62,6 +56,17 @@ func (s *Session) stateRef() (backend.Ref, error) {
 		return backend.Ref{}, errAskEngine
 	}
 	return newRef(declared.Type, settings, s.Dir, s.Env), nil
+}
+
+// literalSettings returns the arguments of a backend block, if it has nothing but literals.
+func literalSettings(declared *tfmodule.Backend) (map[string]cty.Value, bool) {
+	attrs, diags := declared.Block.Body.JustAttributes()
+	settings := map[string]cty.Value{}
+	for name, attr := range attrs {
+		value, more := attr.Expr.Value(&hcl.EvalContext{})
+		settings[name], diags = value, diags.Extend(more)
+	}
+	return settings, !diags.HasErrors()
 }
 
 // templateHasSettings reports whether a template may have a terraform block, which could declare a backend.

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"furrow/config"
 	"furrow/internal/hclfile"
 	"furrow/internal/proc"
@@ -70,8 +68,8 @@ func (c Checker) backend(ctx context.Context, cfg *config.Config) (string, error
 		if diags.HasErrors() {
 			return "", hclfile.Err(diags)
 		}
-		if backend := declaredIn(file.Body); backend != "" {
-			return backend, nil
+		if backend := tfmodule.BackendIn(file.Body); backend != nil {
+			return backend.Type, nil
 		}
 	}
 	if backend, err := declaredAt(cfg.Dir); err != nil || backend != "" {
@@ -97,17 +95,9 @@ func declaredAt(dir string) (string, error) {
 		return backend.Type, nil
 	}
 	for _, template := range module.Templates {
-		if backend := declaredIn(template.Body); backend != "" {
-			return backend, nil
+		if backend := tfmodule.BackendIn(template.Body); backend != nil {
+			return backend.Type, nil
 		}
 	}
 	return "", nil
-}
-
-func declaredIn(body hcl.Body) string {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}}})
-	if backend := (&tfmodule.Module{Blocks: content.Blocks}).Backend(); backend != nil {
-		return backend.Type
-	}
-	return ""
 }
