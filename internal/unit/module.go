@@ -13,7 +13,7 @@ import (
 
 // checkModule refuses a working directory in which the engine would not use the unit's state, or has nothing to read.
 func (s *Session) checkModule() error {
-	if !anyCode(s.Dir, func(string) bool { return true }) {
+	if !s.hasCode() {
 		return fmt.Errorf("%s: the unit has no Terraform files: set terraform.source, or add a .tf file", s.Config.Path)
 	}
 	state := s.Config.RemoteState
@@ -36,6 +36,8 @@ func (s *Session) checkModule() error {
 	}
 	return err
 }
+
+func (s *Session) hasCode() bool { return anyCode(s.Dir, func(string) bool { return true }) }
 
 // anyCode reports whether a Terraform file or template at any depth below dir passes the test.
 func anyCode(dir string, test func(path string) bool) bool {

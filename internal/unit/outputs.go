@@ -59,6 +59,10 @@ func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Ses
 	var readErr error
 	_, err = r.attempt(ctx, job, cfg, func(s *Session) error {
 		return s.prepared(ctx, func() error {
+			if cfg.Skip && !s.hasCode() { // as in Terragrunt 0.67, where such a file only holds settings for others
+				readErr = backend.ErrNoState
+				return nil
+			}
 			if !s.hooksMayChooseState() && s.checkModule() == nil {
 				if state, readErr = s.readState(ctx); !errors.Is(readErr, backend.ErrUseEngine) {
 					return nil
