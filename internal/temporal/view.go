@@ -176,7 +176,7 @@ func (v *view) unaccounted(e ending) string {
 
 func (v *view) savePlans(name string, record endRecord) (err error) {
 	if v.saving.Plans != "" {
-		err = approval.Set{Dir: v.saving.Plans}.Receive(name, record.Plans)
+		err = approval.Set{Dir: v.saving.Plans}.Receive(name, record.Plans, v.run.Schedule.Policy.IgnoreOrder)
 	}
 	if err != nil && v.run.Schedule.Args.Command() != "plan" { // only a note of progress, as in a read-only folder
 		v.console.Log.Debug("The progress was not recorded: " + err.Error())

@@ -41,9 +41,10 @@ func (s Set) Import(unit string, files Files) error {
 
 // Receive is Import for files that come back from a machine which had only this unit's part of the set, and so could not
 // tell whether the unit was applied before a dependency. Those of its dependencies must have been received first.
-func (s Set) Receive(unit string, files Files) error {
+// unordered says that it may have run alongside them.
+func (s Set) Receive(unit string, files Files, unordered bool) error {
 	return s.Import(unit, files.edit(func(r *record) bool {
-		early := r.Progress == applied && s.isEarly(unit, r)
+		early := r.Progress == applied && (unordered && len(r.Assumed) > 0 || s.isEarly(unit, r))
 		if early {
 			r.Progress = begun
 		}

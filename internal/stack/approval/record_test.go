@@ -64,7 +64,7 @@ func TestRefusesOtherVersions(t *testing.T) {
 		`{"version": 1`:               "is damaged",
 	} {
 		set := Set{Dir: t.TempDir()}
-		if err := set.Receive("app", Files{recordFile: []byte(text)}); err != nil {
+		if err := set.Receive("app", Files{recordFile: []byte(text)}, false); err != nil {
 			t.Fatal(err)
 		}
 		if err := set.Check("app", Demand{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,6 +22,24 @@ func TestAFailedPlanLeavesNoOlderOneToApply(t *testing.T) {
 		}
 		if err := set.Check(unit, Demand{}); err == nil || !strings.Contains(err.Error(), "has no plan") {
 			t.Errorf("the older plan in %s would be applied: %v", saved, err)
+		}
+	}
+}
+
+func TestAUnitThatRanAlongsideItsDependencyStaysOpen(t *testing.T) {
+	for unordered, want := range map[bool]progress{false: applied, true: begun} {
+		set := Set{Dir: t.TempDir()}
+		for _, r := range []struct {
+			unit    string
+			assumed map[string]string
+		}{{"db", nil}, {"app", map[string]string{"../db/terragrunt.hcl": ""}}} {
+			data, err := (&record{Version: formatVersion, Assumed: r.assumed, Progress: applied}).encode()
+			if err = errors.Join(err, set.Receive(r.unit, Files{recordFile: data}, unordered)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if r, err := set.readRecord("app"); err != nil || r.Progress != want {
+			t.Errorf("unordered %t: got %+v, %v; want %v", unordered, r, err, want)
 		}
 	}
 }
