@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
 
 	"furrow/config"
 	"furrow/internal/atomicfile"
@@ -69,20 +67,8 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 		if !f.write {
 			return inv.print(document)
 		}
-		return saveDocument(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document)
+		return atomicfile.Deliver(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
 	})
-}
-
-// saveDocument makes a private file, since a document can hold secrets. A link, pipe or device, such as /dev/stdout, is
-// written to and never replaced.
-func saveDocument(path string, document []byte) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, document, 0o600)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, document, 0o600)
 }
 
 func (inv *invocation) document(ctx context.Context, s *services, u *config.Unit, f renderFlags, legacy bool) ([]byte, error) {

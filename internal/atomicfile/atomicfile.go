@@ -31,6 +31,18 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	return fmt.Errorf("writing %s: %w", path, err)
 }
 
+// Deliver writes a file that the user asked for by name, and the folders that lead to it. A link, a device or a pipe
+// there is written through.
+func Deliver(path string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data, mode)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return Write(path, data, mode)
+}
+
 // Update is Write, unless the file already has that content.
 func Update(path string, data []byte, mode fs.FileMode) (changed bool, err error) {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {

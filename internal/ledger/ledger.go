@@ -19,8 +19,8 @@ import (
 	"furrow/internal/tfmodule"
 )
 
-// Name is the name of the list. It exists only while it has entries.
-const Name = ".furrow-files.json"
+// listName is the name of the list. It exists only while it has entries.
+const listName = ".furrow-files.json"
 
 const formatVersion = 1
 
@@ -34,7 +34,7 @@ type File struct {
 	Original []byte
 }
 
-// list is the content of the file Name.
+// list is the content of the file listName.
 type list struct {
 	Version int              `json:"version"`
 	Files   map[string]entry `json:"files"`
@@ -65,7 +65,7 @@ type Ledger struct {
 func Open(dir string) (*Ledger, error) {
 	l := &Ledger{dir: dir, own: map[string]File{}}
 	if err := l.readList(); err != nil {
-		return nil, fmt.Errorf("reading %s: %w; delete it, and the files that it lists", l.path(Name), err)
+		return nil, fmt.Errorf("reading %s: %w; delete it, and the files that it lists", l.path(listName), err)
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -91,7 +91,7 @@ func Open(dir string) (*Ledger, error) {
 func (l *Ledger) path(name string) string { return filepath.Join(l.dir, name) }
 
 func (l *Ledger) readList() error {
-	text, err := os.ReadFile(l.path(Name))
+	text, err := os.ReadFile(l.path(listName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -108,11 +108,11 @@ func (l *Ledger) readList() error {
 
 func (l *Ledger) writeList(files map[string]entry) error {
 	if len(files) == 0 {
-		return atomicfile.Remove(l.path(Name))
+		return atomicfile.Remove(l.path(listName))
 	}
 	text, err := json.MarshalIndent(list{Version: formatVersion, Files: files}, "", "  ")
 	if err == nil {
-		_, err = atomicfile.Update(l.path(Name), append(text, '\n'), 0o600)
+		_, err = atomicfile.Update(l.path(listName), append(text, '\n'), 0o600)
 	}
 	return err
 }

@@ -49,7 +49,7 @@ func (f folder) holds(want map[string]string) {
 	got := map[string]string{}
 	entries, _ := os.ReadDir(f.dir)
 	for _, entry := range entries {
-		if content, _ := os.ReadFile(filepath.Join(f.dir, entry.Name())); entry.Name() != Name {
+		if content, _ := os.ReadFile(filepath.Join(f.dir, entry.Name())); entry.Name() != listName {
 			got[entry.Name()] = string(content)
 		}
 	}
@@ -79,7 +79,7 @@ func TestOnlyOwnFilesAreRemoved(t *testing.T) {
 	f.write("synced.tf", "a newer source")
 	f.mustCommit()
 	f.holds(map[string]string{"mine.furrow.tf": "handwritten", "main.tf": "original", "taken.tf": "now the user's", "synced.tf": "a newer source"})
-	if _, err := os.Stat(filepath.Join(f.dir, Name)); err == nil {
+	if _, err := os.Stat(filepath.Join(f.dir, listName)); err == nil {
 		t.Error("an empty list was left")
 	}
 }
@@ -119,7 +119,7 @@ func TestCommittedFilesAreUpToDate(t *testing.T) {
 func TestASecretLeavesNoHash(t *testing.T) {
 	f := folder{t, t.TempDir()}
 	f.mustCommit(File{Name: "out.tf", Content: []byte("hunter2"), Secret: true})
-	list, _ := os.ReadFile(filepath.Join(f.dir, Name))
+	list, _ := os.ReadFile(filepath.Join(f.dir, listName))
 	if info, err := os.Stat(filepath.Join(f.dir, "out.tf")); err != nil || info.Mode().Perm() != 0o600 || strings.Contains(string(list), "sha256") {
 		t.Errorf("%v, %v, %s", info, err, list)
 	}

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"furrow/internal/stack/report"
+	"furrow/internal/atomicfile"
 	"furrow/internal/tfplan"
 )
 
@@ -24,7 +24,7 @@ func CheckPath(path string) error {
 // Write saves the overview in the format that the file's extension names.
 func (o Overview) Write(path string) error {
 	if strings.EqualFold(filepath.Ext(path), ".md") {
-		return report.WriteFile(path, []byte(o.Markdown()))
+		return atomicfile.Deliver(path, []byte(o.markdown()), 0o644)
 	}
 	data, err := json.MarshalIndent(struct {
 		Version int           `json:"version"`
@@ -34,5 +34,5 @@ func (o Overview) Write(path string) error {
 	if err != nil {
 		return err
 	}
-	return report.WriteFile(path, append(data, '\n'))
+	return atomicfile.Deliver(path, append(data, '\n'), 0o644)
 }

@@ -14,8 +14,8 @@ const (
 	mostNodes     = 100
 )
 
-// Markdown is the overview for a pull request.
-func (o Overview) Markdown() string {
+// markdown is the overview for a pull request.
+func (o Overview) markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "## Plan summary\n\n%s\n", o.headline())
 	notable := o.notable()

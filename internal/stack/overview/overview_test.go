@@ -55,7 +55,7 @@ func TestMarkdownKeepsUsersTextAsText(t *testing.T) {
 		"  u0[\"a#124;b#96;#60;i#62;#34;#64;x#65533;<br/>1 add, 0 change, 2 replace, 0 destroy\"]\n" +
 		"  u1[\"app<br/>deferred\"]\n  u0 --> u1\n```\n\n" +
 		"### `` a|b`<i>\"@x� ``\n\n- create `a.b[\"*x*\"]`\n"
-	if diff := cmp.Diff(want, sample().Markdown()); diff != "" {
+	if diff := cmp.Diff(want, sample().markdown()); diff != "" {
 		t.Error(diff)
 	}
 }

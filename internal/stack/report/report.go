@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"encoding/csv"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -62,7 +61,7 @@ var schema []byte
 // Write writes the report and its schema.
 func (f Files) Write(entries []Entry) error {
 	if f.Schema != "" {
-		if err := WriteFile(f.Schema, schema); err != nil {
+		if err := atomicfile.Deliver(f.Schema, schema, 0o644); err != nil {
 			return err
 		}
 	}
@@ -77,18 +76,7 @@ func (f Files) Write(entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(f.Report, data)
-}
-
-// WriteFile writes a file that the user asked for, and the folders that lead to it. The path may name a device or a pipe.
-func WriteFile(path string, data []byte) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, 0o644)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, data, 0o644)
+	return atomicfile.Deliver(f.Report, data, 0o644)
 }
 
 func encodeJSON(entries []Entry) ([]byte, error) {
