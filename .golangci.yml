@@ -44,7 +44,7 @@ linters:
     presets:
       - std-error-handling
     rules:
-      - path: _test\.go$|^internal/(cloudtest|gctune|seeded)/
+      - path: _test\.go$|internal/(cloudtest|gctune|seeded)/
         linters: [forbidigo]
 formatters:
   enable:
