@@ -58,19 +58,6 @@ func whollyKnown(inner function.Function, args []cty.Value) (cty.Value, error) {
 	return result.WithMarks(allMarks), nil
 }
 
-// flattenKnownShapes waits for an unknown that may be a list. cty's flatten takes one with marks for a single element.
-func flattenKnownShapes(inner function.Function, args []cty.Value) (cty.Value, error) {
-	result, err := inner.Call(args)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	flat, _ := result.Unmark()
-	if flat.IsKnown() && slices.ContainsFunc(flat.AsValueSlice(), func(v cty.Value) bool { return !v.IsKnown() && v.Type() == cty.DynamicPseudoType }) {
-		return values.UnknownFrom(result), nil
-	}
-	return result, nil
-}
-
 // lengthOfShape keeps secret elements from making their number a secret.
 func lengthOfShape(inner function.Function, args []cty.Value) (cty.Value, error) {
 	result, err := inner.Call([]cty.Value{marks.Plain(args[0])})
