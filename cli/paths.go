@@ -92,9 +92,4 @@ func (inv *invocation) userCacheDir() string {
 }
 
 // shortPath is an absolute path as seen from the start directory, with forward slashes.
-func (inv *invocation) shortPath(path string) string {
-	if short, err := filepath.Rel(inv.dir, path); err == nil {
-		path = short
-	}
-	return filepath.ToSlash(path)
-}
+func (inv *invocation) shortPath(path string) string { return fspath.Relative(inv.dir, path) }
