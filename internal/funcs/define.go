@@ -7,15 +7,20 @@ import (
 
 // intercept returns a function with the parameters of like, that hands every argument to call unexamined.
 func intercept(like function.Function, call func(args []cty.Value) (cty.Value, error)) function.Function {
+	return interceptAs(like, func(declared cty.Type) cty.Type { return declared }, call)
+}
+
+// interceptAs is intercept, with other types for the parameters. HCL converts each argument to its type before the call.
+func interceptAs(like function.Function, retype func(cty.Type) cty.Type, call func(args []cty.Value) (cty.Value, error)) function.Function {
 	spec := &function.Spec{
 		Type: function.StaticReturnType(cty.DynamicPseudoType),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args) },
 	}
 	for _, param := range like.Params() {
-		spec.Params = append(spec.Params, anyValue(param.Name, param.Type))
+		spec.Params = append(spec.Params, anyValue(param.Name, retype(param.Type)))
 	}
 	if param := like.VarParam(); param != nil {
-		spec.VarParam = new(anyValue(param.Name, param.Type))
+		spec.VarParam = new(anyValue(param.Name, retype(param.Type)))
 	}
 	return function.New(spec)
 }

@@ -13,23 +13,14 @@ import (
 // unifying is for a function that gives the elements of its arguments one type, which cty cannot do with an unknown that
 // has none, as the parts of a planned output do. Where such a call fails, only the real values can tell whether it should.
 func unifying(inner function.Function) function.Function {
-	spec := &function.Spec{
-		Type: function.StaticReturnType(cty.DynamicPseudoType),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			result, err := convertAndCall(inner, args)
-			if all := cty.TupleVal(args); err != nil && !all.IsWhollyKnown() && all.Type().HasDynamicTypes() {
-				return values.UnknownFrom(all), nil
-			}
-			return result, err
-		},
-	}
-	for _, param := range inner.Params() { // HCL would convert to a declared type before the call
-		spec.Params = append(spec.Params, anyValue(param.Name, cty.DynamicPseudoType))
-	}
-	if param := inner.VarParam(); param != nil {
-		spec.VarParam = new(anyValue(param.Name, cty.DynamicPseudoType))
-	}
-	return function.New(spec)
+	unconverted := func(cty.Type) cty.Type { return cty.DynamicPseudoType }
+	return interceptAs(inner, unconverted, func(args []cty.Value) (cty.Value, error) {
+		result, err := convertAndCall(inner, args)
+		if all := cty.TupleVal(args); err != nil && !all.IsWhollyKnown() && all.Type().HasDynamicTypes() {
+			return values.UnknownFrom(all), nil
+		}
+		return result, err
+	})
 }
 
 func convertAndCall(inner function.Function, args []cty.Value) (_ cty.Value, err error) {
