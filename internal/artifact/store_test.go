@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,6 +15,7 @@ import (
 
 	"furrow/internal/backend"
 	"furrow/internal/cloudtest"
+	"furrow/internal/cloudtest/gcstest"
 	"furrow/internal/proc"
 )
 
@@ -82,17 +81,11 @@ func TestS3(t *testing.T) {
 
 func TestGCS(t *testing.T) {
 	t.Parallel()
-	var gcs *fakestorage.Server
-	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { gcs.HTTPHandler().ServeHTTP(w, r) }))
-	host := front.Listener.Addr().String()
-	gcs, err := fakestorage.NewServerWithOptions(fakestorage.Options{NoListener: true, PublicHost: host, ExternalURL: "http://" + host})
-	must(t, err)
-	front.Start()
-	t.Cleanup(front.Close)
+	gcs, env := gcstest.Start(t)
 	gcs.CreateBucketWithOpts(fakestorage.CreateBucketOpts{Name: "runs"})
 
-	keeps(t, "gs://runs/team/furrow", "", cloudtest.Env(t).With(map[string]string{"STORAGE_EMULATOR_HOST": host}))
-	_, err = gcs.GetObject("runs", "team/furrow/run é/1.end")
+	keeps(t, "gs://runs/team/furrow", "", env)
+	_, err := gcs.GetObject("runs", "team/furrow/run é/1.end")
 	must(t, err)
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"furrow/internal/cloudtest"
+	"furrow/internal/cloudtest/gcstest"
 	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
@@ -96,7 +97,7 @@ func s3SharesLocks(t *testing.T, env proc.Env) {
 
 func TestGCSSharesTheEnginesLocks(t *testing.T) {
 	t.Parallel()
-	_, env := fakeGCS(t)
+	_, env := gcstest.Start(t)
 	for _, tool := range []string{"tofu", "terraform"} {
 		sharesLocks(t, tool, Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "`+tool+`", prefix = "app", project = "p", location = "eu"`)})
 	}

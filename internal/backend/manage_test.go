@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"furrow/internal/cloudtest"
+	"furrow/internal/cloudtest/gcstest"
 	"furrow/internal/proc"
 )
 
@@ -215,7 +216,7 @@ func put(t *testing.T, ref Ref, workspace, state string) {
 }
 
 func s3MovesToGCS(t *testing.T, env proc.Env) {
-	_, google := fakeGCS(t)
+	_, google := gcstest.Start(t)
 	from, _ := s3Ref(t, env, `bucket = "leaving", skip_bucket_enforced_tls = true`)
 	to := Ref{Backend: "gcs", Env: google, Config: parse(t, `bucket = "arriving", prefix = "app", project = "p", location = "eu"`), Dir: t.TempDir()}
 	put(t, from, "", aState)
@@ -259,7 +260,7 @@ func s3MovesOntoItself(t *testing.T, env proc.Env) {
 }
 
 func TestGCSBootstrapsMovesAndDeletes(t *testing.T) {
-	gcs, env := fakeGCS(t)
+	gcs, env := gcstest.Start(t)
 	ref := func(config string) Ref { return Ref{Backend: "gcs", Env: env, Config: parse(t, config)} }
 	wantError(t, quickClient().Bootstrap(t.Context(), ref(`bucket = "b"`), Policy{}), "needs project")
 	must(t, quickClient().Bootstrap(t.Context(), ref(`bucket = "b", skip_bucket_creation = true`), Policy{Require: true}))

@@ -17,6 +17,7 @@ import (
 	"github.com/fsouza/fake-gcs-server/fakestorage"
 
 	"furrow/internal/cloudtest"
+	"furrow/internal/cloudtest/gcstest"
 	"furrow/internal/engine"
 	"furrow/internal/proc"
 )
@@ -80,20 +81,9 @@ func s3Agrees(t *testing.T, env proc.Env) {
 	}
 }
 
-func fakeGCS(t *testing.T) (*fakestorage.Server, proc.Env) {
-	var gcs *fakestorage.Server
-	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { gcs.HTTPHandler().ServeHTTP(w, r) }))
-	host := front.Listener.Addr().String()
-	gcs, err := fakestorage.NewServerWithOptions(fakestorage.Options{NoListener: true, PublicHost: host, ExternalURL: "http://" + host})
-	must(t, err)
-	front.Start()
-	t.Cleanup(front.Close)
-	return gcs, cloudtest.Env(t).With(map[string]string{"STORAGE_EMULATOR_HOST": host})
-}
-
 func TestGCSAgreesWithEngine(t *testing.T) {
 	t.Parallel()
-	gcs, env := fakeGCS(t)
+	gcs, env := gcstest.Start(t)
 	_, err := quickClient().ReadState(t.Context(), Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree"`)})
 	if !errors.Is(err, ErrNoBucket) {
 		t.Fatalf("got %v, want ErrNoBucket", err)
