@@ -107,9 +107,10 @@ func (c *cluster) awaitBegun() string {
 	return c.begun()[0]
 }
 
+// eventually polls until done. The deadline only keeps a broken test from hanging.
 func eventually(t testing.TB, done func() bool, what func() string) {
 	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("waited in vain for " + what())
 		}

@@ -13,19 +13,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 )
 
-// await polls until a condition holds. The deadline only keeps a broken test from hanging.
+// await polls until a condition holds.
 func (s *sandbox) await(what string, holds func() bool) {
 	s.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.t.Fatalf("gave up waiting for %s\n%s", what, s.read("output"))
-		}
-	}
+	eventually(s.t, holds, func() string { return what + "\n" + s.read("output") })
 }
 
 func (s *sandbox) has(name string) bool {
