@@ -126,7 +126,7 @@ func (s *server) beat(ctx context.Context, token []byte, log *transcript, stop c
 	}
 }
 
-// settle stores how an attempt ended, and answers the server. stopped says why the attempt was cut short, if it was.
+// settle stores how an attempt ended, and returns the answer for the server. stopped says why the attempt was cut short, if it was.
 func (s *server) settle(ctx context.Context, run *session, log *transcript, end endRecord, stopped error) (verdict, error) {
 	ref, args := run.shelf.reference(), run.args()
 	v, name := succeeded, run.record.Jobs[log.attempt.unit].Task.Name

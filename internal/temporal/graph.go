@@ -7,15 +7,16 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"furrow/internal/graph"
+	"furrow/internal/stack"
 )
 
 // pageSize keeps a page of the graph at a fifth of Temporal's 2 MB for a payload.
 const pageSize = 50_000
 
 // encodeGraph lists for each unit how many it waits for, and then those.
-func encodeGraph(after [][]int) (numbers []int) {
-	for _, units := range after {
-		numbers = append(append(numbers, len(units)), units...)
+func encodeGraph(nodes []stack.Node) (numbers []int) {
+	for _, node := range nodes {
+		numbers = append(append(numbers, len(node.After)), node.After...)
 	}
 	return numbers
 }

@@ -89,11 +89,7 @@ func (o Order) upload(ctx context.Context, s shelf, record *runRecord) (runInput
 		Parallelism: min(cmp.Or(o.Parallelism, defaultParallelism), mostParallelism),
 		Patience:    cmp.Or(o.Patience, defaultPatience), Drain: defaultDrain,
 	}
-	after := make([][]int, len(nodes))
-	for i, node := range nodes {
-		after[i] = node.After
-	}
-	numbers := encodeGraph(after)
+	numbers := encodeGraph(nodes)
 	if len(numbers) > mostNumbers {
 		return in, fmt.Errorf("the run has %d units and dependencies, and the limit is %d: split it with --filter", len(numbers), mostNumbers)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
@@ -50,7 +49,7 @@ func (c *Connection) Start(ctx context.Context, store *artifact.Store, order Ord
 // Attach finds a run, whether it has ended or not. store, if not nil, stands for the artifacts that the run names.
 func (c *Connection) Attach(ctx context.Context, id string, store *artifact.Store) (*Run, error) {
 	first, err := c.firstEvent(ctx, id)
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+	if isGone(err) {
 		return nil, fmt.Errorf("the namespace %s at %s has no run %s: check the name, which `temporal workflow list` shows", c.namespace, c.Address, id)
 	} else if err != nil {
 		return nil, c.explain(err)

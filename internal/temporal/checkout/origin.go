@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"furrow/internal/fspath"
+	"furrow/internal/lockfile"
 	"furrow/internal/proc"
 )
 
@@ -92,7 +93,7 @@ func (r repository) checkClean(ctx context.Context, outputs []string) (ignored [
 		path, isIgnored := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "!! ")
 		if !isIgnored {
 			changes = append(changes, path)
-		} else if settingsFile.MatchString(path) && !strings.Contains(path, ".terraform.lock.hcl") {
+		} else if settingsFile.MatchString(path) && !strings.Contains(path, lockfile.Name) {
 			ignored = append(ignored, path)
 		}
 	}

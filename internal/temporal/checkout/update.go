@@ -19,14 +19,16 @@ func (r repository) update(ctx context.Context, origin Origin, stampPath, stamp 
 	if err := os.RemoveAll(stampPath); err != nil {
 		return err
 	}
-	if len(last) == 0 || !fspath.IsDir(filepath.Join(r.dir, ".git")) { // without one, git would work on a repository further up
-		last = nil
+	// Without a .git of its own, git would work on a repository further up.
+	anew := len(last) == 0 || !fspath.IsDir(filepath.Join(r.dir, ".git"))
+	changed := anew || string(last) != stamp
+	if anew {
 		if err := r.create(ctx, origin); err != nil {
 			return err
 		}
 	}
 	steps := [][]string{{"checkout", "--quiet", "--force", "--detach", origin.Commit}}
-	if string(last) != stamp {
+	if changed {
 		if err := r.fetch(ctx, origin); err != nil {
 			return err
 		}
@@ -37,7 +39,7 @@ func (r repository) update(ctx context.Context, origin Origin, stampPath, stamp 
 			return err
 		}
 	}
-	if err := r.updateSubmodules(ctx, string(last) != stamp); err != nil {
+	if err := r.updateSubmodules(ctx, changed); err != nil {
 		return err
 	}
 	return os.WriteFile(stampPath, []byte(stamp), 0o600)

@@ -24,10 +24,13 @@ type Workspaces struct {
 // Selected returns the workspace that `workspace select` left in the unit. It is "" for the default one, and where a
 // variable or a hook decides.
 func (w Workspaces) Selected(ctx context.Context, u *config.Unit) string {
+	if w.Env[workspaceVariable] != "" {
+		return ""
+	}
 	address, sourceErr := u.Source(ctx)
 	settings, settingsErr := u.Settings(ctx)
 	dir, err := w.WorkDir(u.Dir, address, cmp.Or(w.DownloadDir, settings.DownloadDir))
-	if errors.Join(sourceErr, settingsErr, err) != nil || w.Env[workspaceVariable] != "" {
+	if errors.Join(sourceErr, settingsErr, err) != nil {
 		return ""
 	}
 	selected := tfmodule.Root{Dir: dir, Env: w.Env}.Workspace()
