@@ -64,7 +64,7 @@ func (s Set) Apply(ctx context.Context, planner *preview.Planner, name string, j
 // --queue-ignore-errors. What it will change in the unit has then not been done.
 func (s Set) isEarly(unit string, r *record) bool {
 	for key := range r.Assumed {
-		if other, _ := s.readRecord(path.Join(unit, path.Dir(key))); other != nil && other.Progress != applied && !other.Destroy {
+		if other, _ := s.readUnverified(path.Join(unit, path.Dir(key))); other != nil && other.Progress != applied && !other.Destroy {
 			return true
 		}
 	}

@@ -63,6 +63,15 @@ func (s Set) writeRecord(unit string, r *record) error {
 
 // readRecord returns nil for a plan that came without one, as Terragrunt's do.
 func (s Set) readRecord(unit string) (*record, error) {
+	r, err := s.readUnverified(unit)
+	if r == nil {
+		return nil, err
+	}
+	return r, errors.Join(s.verify(unit, planFile, r.Plan), s.verify(unit, jsonFile, r.Preview))
+}
+
+// readUnverified is readRecord without the check of the files beside the record.
+func (s Set) readUnverified(unit string) (*record, error) {
 	path := s.path(unit, recordFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -81,7 +90,7 @@ func (s Set) readRecord(unit string) (*record, error) {
 	case err != nil || r.Version < 1:
 		return nil, fmt.Errorf("%s is damaged: plan again", path)
 	}
-	return &r, errors.Join(s.verify(unit, planFile, r.Plan), s.verify(unit, jsonFile, r.Preview))
+	return &r, nil
 }
 
 // verify checks a file against its digest. An empty one allows no plan, but any JSON, which SaveJSON may have put there.
