@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-)
 
-const lockFile = ".terraform.lock.hcl"
+	"furrow/internal/lockfile"
+)
 
 // A filter chooses what is copied from a user's folder. Names are slash-separated paths from that folder.
 type filter struct {
@@ -67,8 +67,8 @@ func (f filter) children(dir, name string) ([]string, error) {
 
 // isVisible reports whether a path is copied without being included.
 func (f filter) isVisible(name string) bool {
-	if path.Base(name) == lockFile {
-		name = strings.TrimSuffix(name, lockFile)
+	if path.Base(name) == lockfile.Name {
+		name = strings.TrimSuffix(name, lockfile.Name)
 	}
 	return !strings.HasPrefix(name, ".") && !strings.Contains(name, "/.")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"furrow/internal/lockfile"
 )
 
 // Sync makes the unit's working directory hold its source, with the unit's own files on top. Files that left
@@ -132,7 +134,7 @@ func (s *syncer) readPlan(ctx context.Context) error {
 	if s.isOwnSource() {
 		// Its files count as the module's, so that editing one calls the hooks. Init's lock file does not.
 		inModule := module.names()
-		unit = unit.without(func(e entry) bool { return inModule[e.name] && e.name != lockFile })
+		unit = unit.without(func(e entry) bool { return inModule[e.name] && e.name != lockfile.Name })
 	}
 	s.plan = new(newPlan(module, unit, s.addr.subdir))
 	return nil

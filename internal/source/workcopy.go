@@ -11,6 +11,7 @@ import (
 
 	"furrow/internal/fspath"
 	"furrow/internal/git"
+	"furrow/internal/lockfile"
 	"furrow/internal/proc"
 	"furrow/internal/tfmodule"
 )
@@ -55,7 +56,7 @@ func (c *workCopy) hasModule(p plan) bool {
 		return false
 	}
 	return !slices.ContainsFunc(p.module, func(e entry) bool {
-		if c.spec.Hooked || path.Base(e.name) == lockFile { // init adds to the module's lock file
+		if c.spec.Hooked || path.Base(e.name) == lockfile.Name { // init adds to the module's lock file
 			return !isPresent(c.root, e)
 		}
 		return !isCurrent(c.root, e)
