@@ -8,6 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -31,10 +32,7 @@ func (r Ref) path(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	if dir, err := filepath.EvalSymlinks(r.Dir); err == nil {
-		return filepath.Join(dir, path)
-	}
-	return filepath.Join(r.Dir, path)
+	return filepath.Join(fspath.Resolve(r.Dir), path)
 }
 
 // homePath is path for the settings in which the engine also expands a leading "~".

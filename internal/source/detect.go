@@ -80,9 +80,7 @@ func localAddress(source, baseDir string) address {
 	source, _, _ = strings.Cut(source, "?")
 	dir, subdir, _ := strings.Cut(source, "//")
 	if info, err := os.Lstat(baseDir); err == nil && info.Mode()&os.ModeSymlink != 0 {
-		if target, err := filepath.EvalSymlinks(baseDir); err == nil {
-			baseDir = target
-		}
+		baseDir = fspath.Resolve(baseDir)
 	}
 	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !fspath.Exists(fspath.From(baseDir, dir)) {
 		dir = decoded
