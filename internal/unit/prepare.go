@@ -104,7 +104,7 @@ func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Session,
 		return nil, err
 	}
 	spec.DownloadDir, spec.OpenTofu = scratch, s.Engine.OpenTofu
-	s.Layout, err = r.services.Fetcher.Sync(ctx, spec, func(download func() error) error { return download() })
+	s.Layout, err = r.services.Fetcher.Sync(ctx, spec, nil)
 	s.Dir = s.Layout.WorkDir
 	return s, err
 }
