@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"furrow/internal/fspath"
 	"furrow/internal/proc"
 )
 
@@ -28,9 +29,7 @@ func (r Root) Path(path string) string {
 	}
 	dir := r.Dir
 	if strings.HasPrefix(filepath.Clean(path), "..") { // the parent is that of the real directory, not of a link to it
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = resolved
-		}
+		dir = fspath.Resolve(dir)
 	}
 	return filepath.Join(dir, path)
 }
