@@ -77,11 +77,13 @@ func throughJSON(marked cty.Value) cty.Value {
 	return value.WithMarks(found)
 }
 
+var unescaper = strings.NewReplacer("$${", "${", "%%{", "%{")
+
 // partThroughJSON also undoes what a user has escaped for Terragrunt, as the engine does when it parses a collection.
 func partThroughJSON(marked cty.Value) cty.Value {
 	value, found := marked.Unmark()
 	if value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
 		return throughJSON(marked)
 	}
-	return cty.StringVal(strings.NewReplacer("$${", "${", "%%{", "%{").Replace(value.AsString())).WithMarks(found)
+	return cty.StringVal(unescaper.Replace(value.AsString())).WithMarks(found)
 }
