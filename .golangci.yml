@@ -14,28 +14,41 @@ linters:
     - wastedassign
   settings:
     depguard:
-      rules: # the table in docs/architecture.md: who may import each row
-        cli:
-          files: ["**/internal/**", "**/config/*.go", "**/hooks/*.go", "**/render/*.go", "!$test"]
+      rules: # the layers of docs/architecture.md: each rule keeps some folders from importing those above them
+        below-cli:
+          files: ["**/internal/**", "**/config/*.go", "**/hooks/*.go", "**/render/**", "!$test"]
           deny:
             - { pkg: "furrow/cli", desc: imports point down }
-        temporal:
-          files: ["$all", "!**/cli/*.go", "!**/internal/temporal/**", "!$test"]
-          deny:
-            - { pkg: "furrow/internal/temporal", desc: imports point down }
-        stack:
-          files: ["$all", "!**/cli/*.go", "!**/internal/{temporal,stack}/**", "!$test"]
+        below-stack:
+          files: ["$all", "!**/cli/*.go", "!**/internal/stack/**", "!$test"]
           deny:
             - { pkg: "furrow/internal/stack", desc: imports point down }
-        unit:
-          files: ["$all", "!**/cli/*.go", "!**/internal/{temporal,stack,expand,validate,remotestate,unit}/**", "!$test"]
+        below-unit:
+          files: ["**/hooks/*.go", "**/internal/unit/workdir/*.go", "!$test"]
+          deny:
+            - { pkg: "furrow/internal/unit$", desc: imports point down }
+        below-workdir:
+          files: ["**/config/*.go", "**/render/**", "**/internal/{source,tf,lang,sys,graph}/**", "!$test"]
           deny:
             - { pkg: "furrow/internal/unit", desc: imports point down }
             - { pkg: "furrow/hooks", desc: imports point down }
-        config:
-          files: ["$all", "!**/{cli,hooks}/*.go", "!**/internal/{temporal,stack,expand,validate,remotestate,catalog,scaffold,unit}/**", "!$test"]
+        below-languages:
+          files: ["**/internal/{source,tf,lang,sys,graph}/**", "!$test"]
           deny:
             - { pkg: "furrow/config", desc: imports point down }
+            - { pkg: "furrow/render", desc: imports point down }
+        below-source:
+          files: ["**/internal/{tf,lang,sys,graph}/**", "!$test"]
+          deny:
+            - { pkg: "furrow/internal/source", desc: imports point down }
+        below-tf:
+          files: ["**/internal/{lang,sys,graph}/**", "!$test"]
+          deny:
+            - { pkg: "furrow/internal/tf", desc: imports point down }
+        below-lang:
+          files: ["**/internal/{sys,graph}/**", "!$test"]
+          deny:
+            - { pkg: "furrow/internal/lang", desc: imports point down }
     forbidigo:
       forbid:
         - pattern: ^os\.(Chdir|Setenv|Unsetenv|Getenv|LookupEnv)$
@@ -44,7 +57,7 @@ linters:
     presets:
       - std-error-handling
     rules:
-      - path: _test\.go$|internal/(cloudtest|gctune|seeded)/
+      - path: _test\.go$|internal/(dev/cloudtest|dev/seeded|sys/gctune)/
         linters: [forbidigo]
 formatters:
   enable:

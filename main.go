@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"furrow/cli"
-	_ "furrow/internal/gctune"
-	"furrow/internal/proc"
+	_ "furrow/internal/sys/gctune"
+	"furrow/internal/sys/proc"
 )
 
 func main() {

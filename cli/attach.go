@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"furrow/internal/artifact"
 	"furrow/internal/stack"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/temporal"
+	"furrow/internal/stack/discover"
+	"furrow/internal/stack/temporal"
 )
 
 func attachCommand(inv *invocation) *command {
@@ -38,7 +37,7 @@ func (inv *invocation) attach(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var store *artifact.Store
+	var store *temporal.Store
 	if inv.temporal.artifacts != "" {
 		if store, err = connection.Store(ctx, inv.temporal.artifacts, inv.dir); err != nil {
 			return err
@@ -83,5 +82,5 @@ func (inv *invocation) takeOver(run *temporal.Run) (stack.Saving, error) {
 	case run.Saving.Plans != "" && saving.Plans == "":
 		inv.log.Info("The run saves plans. To get them, attach with --out-dir.")
 	}
-	return saving, saving.Clear(discovery.Names(run.Schedule.Units()))
+	return saving, saving.Clear(discover.Names(run.Schedule.Units()))
 }

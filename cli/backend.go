@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/remotestate"
+	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit"
 )
 
 func backendCommand(inv *invocation) *command {
@@ -46,8 +46,8 @@ func backendCommand(inv *invocation) *command {
 	}
 }
 
-func (inv *invocation) stateManager(s *services, force bool) remotestate.Manager {
-	return remotestate.Manager{
+func (inv *invocation) stateManager(s *services, force bool) unit.StateManager {
+	return unit.StateManager{
 		Runner: s.runner, Backends: s.states, Broker: s.broker, Env: inv.env, WorkDir: inv.workDir, DownloadDir: inv.downloadDir(),
 		Policy: backend.Policy{Require: inv.backend.requireBootstrap, NoUpdate: inv.backend.noUpdate, Force: force, Confirm: inv.console.Confirm},
 	}
@@ -57,7 +57,7 @@ func (inv *invocation) stateManager(s *services, force bool) remotestate.Manager
 func (inv *invocation) eachBackend(ctx context.Context, s *services, act func(context.Context, *config.Unit) error) error {
 	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
 		err := act(ctx, u)
-		if _, unmanaged := errors.AsType[*remotestate.UnmanagedError](err); unmanaged {
+		if _, unmanaged := errors.AsType[*unit.UnmanagedError](err); unmanaged {
 			inv.log.Warn(fmt.Sprintf("Nothing done for %s: %v", inv.shortPath(u.Dir), err))
 		} else if err != nil && !errors.Is(err, backend.ErrDeclined) {
 			return fmt.Errorf("%s: %w", u.Dir, err)

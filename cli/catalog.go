@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"furrow/internal/catalog"
-	"furrow/internal/console"
+	"furrow/internal/scaffold"
+	"furrow/internal/sys/console"
 )
 
 func catalogCommand(inv *invocation) *command {
@@ -20,7 +20,7 @@ func catalogCommand(inv *invocation) *command {
 		}),
 		action: func(ctx context.Context, repositories []string) error {
 			s := inv.servicesFor("catalog")
-			settings, err := catalog.NearestBlock(ctx, s.loader, inv.dir, flags.rootFileName)
+			settings, err := scaffold.NearestCatalog(ctx, s.loader, inv.dir, flags.rootFileName)
 			if err != nil {
 				return err
 			}
@@ -37,17 +37,17 @@ func catalogCommand(inv *invocation) *command {
 }
 
 // chooseModule lists the modules, and returns the one that the user picks, if any.
-func (inv *invocation) chooseModule(ctx context.Context, s *services, repositories []string, ignoreFile string) (*catalog.Module, error) {
+func (inv *invocation) chooseModule(ctx context.Context, s *services, repositories []string, ignoreFile string) (*scaffold.Module, error) {
 	if len(repositories) == 0 {
 		repositories = []string{"."}
 	}
-	var modules []catalog.Module
+	var modules []scaffold.Module
 	for _, repository := range repositories {
 		dir, err := s.fetcher.Fetch(ctx, repository, inv.dir, inv.env)
 		if err != nil {
 			return nil, err
 		}
-		found, err := catalog.Find(dir, repository, ignoreFile)
+		found, err := scaffold.FindModules(dir, repository, ignoreFile)
 		if err != nil {
 			return nil, err
 		}
@@ -57,10 +57,10 @@ func (inv *invocation) chooseModule(ctx context.Context, s *services, repositori
 		return nil, errors.New("found no module at the top of a repository or in its folder \"modules\"; " +
 			"name a repository, or list some in the urls of a catalog block")
 	}
-	if err := catalog.List(inv.console.Stdout, modules, ""); err != nil {
+	if err := scaffold.ListModules(inv.console.Stdout, modules, ""); err != nil {
 		return nil, err
 	}
-	chosen, err := catalog.Choose(ctx, inv.console.Stdout, inv.console.Ask, modules)
+	chosen, err := scaffold.ChooseModule(ctx, inv.console.Stdout, inv.console.Ask, modules)
 	if errors.Is(err, console.ErrNoAnswer) {
 		return nil, nil
 	}

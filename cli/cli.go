@@ -10,7 +10,7 @@ import (
 	"os"
 	"syscall"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // Main runs furrow and returns its exit code. args begins with the program's name, as os.Args does, and environ holds

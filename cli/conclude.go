@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/engine"
-	"furrow/internal/proc"
 	"furrow/internal/stack"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/overview"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
 
 // conclude tells how a run of many units went, and decides its exit code.
@@ -23,7 +22,7 @@ func (inv *invocation) conclude(ctx context.Context, schedule *stack.Schedule, l
 	deferred := 0
 	if args.Command() == "plan" {
 		plans := ledger.Overview()
-		errs, deferred = append(errs, inv.showPlans(args, plans)), plans.Count(overview.Deferred)
+		errs, deferred = append(errs, inv.showPlans(args, plans)), plans.Count(report.StatusDeferred)
 	}
 	if len(entries) > 0 && inv.printsSummary(args) {
 		fmt.Fprint(inv.console.Stdout, report.Summary(entries, ledger.Elapsed(), report.Style{PerUnit: f.summaryPerUnit, Color: inv.console.Color()}))
@@ -77,7 +76,7 @@ func (inv *invocation) printsSummary(args engine.Args) bool {
 }
 
 // showPlans prints the table of a plan, and writes --plan-summary.
-func (inv *invocation) showPlans(args engine.Args, plans overview.Overview) error {
+func (inv *invocation) showPlans(args engine.Args, plans report.Overview) error {
 	switch {
 	case len(plans) == 0:
 	case inv.printsSummary(args):
@@ -106,9 +105,9 @@ func (inv *invocation) repeatFailures(schedule *stack.Schedule, ledger *stack.Le
 		fmt.Fprintf(&text, "  %s: %s\n", c.Name, strings.ReplaceAll(ledger.Cause(c), "\n", "\n    "))
 	}
 	if len(skipped) > 0 {
-		fmt.Fprintf(&text, "These were skipped: %s\n", abridge(discovery.Names(skipped)))
+		fmt.Fprintf(&text, "These were skipped: %s\n", abridge(discover.Names(skipped)))
 	}
-	offer := func(title string, units []*discovery.Component) {
+	offer := func(title string, units []*discover.Component) {
 		fmt.Fprintf(&text, "%s:\n  %s\n", title, cmp.Or(inv.rerunCommand(schedule, ledger.Needed(units)),
 			"They are too many for a command line. --report-file lists them, and --filters-file takes one path a line."))
 	}

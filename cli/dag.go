@@ -3,8 +3,8 @@ package cli
 import (
 	"context"
 
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/listing"
+	"furrow/internal/stack/discover"
+	"furrow/internal/stack/report"
 )
 
 func dagCommand(inv *invocation) *command {
@@ -14,7 +14,7 @@ func dagCommand(inv *invocation) *command {
 			name: "graph", usage: "Print the dependency graph in Graphviz's DOT language",
 			shared: inv.readOnlyOptions, ignoresArgs: true,
 			action: func(ctx context.Context, _ []string) error {
-				found, err := inv.listing(ctx, "dag", listingFlags{show: listing.Options{Dependencies: true}})
+				found, err := inv.listing(ctx, "dag", listingFlags{show: report.ListingOptions{Dependencies: true}})
 				if err != nil {
 					return err
 				}
@@ -26,18 +26,18 @@ func dagCommand(inv *invocation) *command {
 
 // printGraph serves 0.67's graph-dependencies.
 func (inv *invocation) printGraph(ctx context.Context) error {
-	return inv.printUnits(ctx, listing.LegacyDot)
+	return inv.printUnits(ctx, report.LegacyDot)
 }
 
 // printGroups serves 0.67's output-module-groups.
 func (inv *invocation) printGroups(ctx context.Context, destroy bool) error {
-	return inv.printUnits(ctx, func(selection *discovery.Selection) []byte { return listing.Groups(selection, destroy) })
+	return inv.printUnits(ctx, func(selection *discover.Selection) []byte { return report.Groups(selection, destroy) })
 }
 
 // printUnits describes the units that a run would take.
-func (inv *invocation) printUnits(ctx context.Context, format func(*discovery.Selection) []byte) error {
+func (inv *invocation) printUnits(ctx context.Context, format func(*discover.Selection) []byte) error {
 	s := inv.servicesFor("dag")
-	selection, err := inv.discover(ctx, s, inv.query(s, discovery.Running))
+	selection, err := inv.discover(ctx, s, inv.query(s, discover.Running))
 	if err != nil {
 		return err
 	}

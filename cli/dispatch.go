@@ -9,7 +9,7 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"furrow/internal/telemetry/export"
+	"furrow/internal/sys/telemetry/export"
 )
 
 // dispatch runs the command that args name.

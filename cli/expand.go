@@ -11,11 +11,10 @@ import (
 
 	"furrow/config"
 	"furrow/hooks"
-	"furrow/internal/engine"
-	"furrow/internal/expand"
-	"furrow/internal/fspath"
 	"furrow/internal/source"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/unit"
 )
 
@@ -55,7 +54,7 @@ func (inv *invocation) inHook() bool { return inv.env["TG_CTX_HOOK_NAME"] != "" 
 
 func (inv *invocation) isRenderedByCaller(dir string) bool {
 	return slices.ContainsFunc(strings.Split(inv.env[hooks.RenderedVariable], "\n"), func(rendered string) bool {
-		return rendered != "" && fspath.Resolve(rendered) == fspath.Resolve(dir)
+		return rendered != "" && files.Resolve(rendered) == files.Resolve(dir)
 	})
 }
 
@@ -70,7 +69,7 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 	here := dir == inv.processDir
 	if here && inv.isRenderedByCaller(dir) { // furrow is the wrapper, and knows more than a hook can
 		if flags.stdout {
-			return expand.PrintWritten(dir, inv.console.Stdout)
+			return unit.PrintWritten(dir, inv.console.Stdout)
 		}
 		return nil
 	}
@@ -86,7 +85,7 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 			return err
 		}
 	}
-	folder := expand.Module{
+	folder := unit.BareModule{
 		Dir: dir, Engine: inv.moduleEngine(ctx), Env: inv.env, Args: args, Log: inv.log, Stderr: inv.console.Stderr,
 		Hooked: hooked, NoAutoInit: inv.run.noAutoInit, KeepsLockFile: inv.keepsLockFile,
 	}.Folder()
@@ -106,7 +105,7 @@ func (inv *invocation) expandArgs(words []string) (string, engine.Args, error) {
 	switch whole := engine.ParseArgs(words); {
 	case whole.Command() == command:
 		return inv.dir, whole, nil
-	case isEngineCommand(whole.Command()) && (command == "init" || !fspath.IsDir(inv.path(whole.Command()))):
+	case isEngineCommand(whole.Command()) && (command == "init" || !files.IsDir(inv.path(whole.Command()))):
 		// In auto-init the line is still that of the command which the user asked for.
 		return inv.dir, whole.Only("-var", "-var-file").WithCommand(command), nil
 	}
@@ -124,7 +123,7 @@ func (inv *invocation) ownExpandArgs(command string, words []string) (dir string
 	if len(folders) > 1 {
 		return "", args, fmt.Errorf("expand takes one folder, but got %d", len(folders))
 	}
-	if dir = fspath.From(inv.dir, strings.Join(folders, "")); !fspath.IsDir(dir) {
+	if dir = files.From(inv.dir, strings.Join(folders, "")); !files.IsDir(dir) {
 		return "", args, fmt.Errorf("%s does not exist or is not a directory", dir)
 	}
 	if n := len(words); n > 0 && (words[n-1] == "-var" || words[n-1] == "-var-file") {
@@ -132,7 +131,7 @@ func (inv *invocation) ownExpandArgs(command string, words []string) (dir string
 	}
 	args = engine.ParseArgs([]string{command})
 	for _, flag := range given.Flags("-var", "-var-file") {
-		if flag.Name == "-var-file" && fspath.Exists(inv.path(flag.Value)) { // otherwise it is found from the module, as by the engine
+		if flag.Name == "-var-file" && files.Exists(inv.path(flag.Value)) { // otherwise it is found from the module, as by the engine
 			flag.Value = inv.path(flag.Value)
 		}
 		args = args.With(flag.Name + "=" + flag.Value)
@@ -144,8 +143,8 @@ func (inv *invocation) expandUnit(ctx context.Context, flags expandFlags, s *ser
 	job.Out = inv.console.Unit(job.Unit.Dir)
 	defer job.Out.Close()
 	var status exitStatus // kept from the unit's errors block, which would take a diff for a failure to retry
-	err := s.runner.Prepare(ctx, job, func(session *unit.Session) error {
-		err := inv.expandFolder(ctx, flags, expand.UnitFolder(session))
+	err := s.runner.Prepare(ctx, job, func(session *unit.Prepared) error {
+		err := inv.expandFolder(ctx, flags, unit.UnitFolder(session))
 		if errors.As(err, &status) {
 			return nil
 		}
@@ -157,7 +156,7 @@ func (inv *invocation) expandUnit(ctx context.Context, flags expandFlags, s *ser
 	return err
 }
 
-func (inv *invocation) expandFolder(ctx context.Context, flags expandFlags, folder expand.Folder) error {
+func (inv *invocation) expandFolder(ctx context.Context, flags expandFlags, folder unit.Folder) error {
 	switch {
 	case flags.stdout:
 		return folder.Print(ctx, inv.console.Stdout)
@@ -180,7 +179,7 @@ func (inv *invocation) moduleEngine(ctx context.Context) engine.Engine {
 	name := cmp.Or(inv.env["TG_CTX_TF_PATH"], inv.enginePath())
 	finder := engine.Finder{VersionFiles: inv.run.versionFiles}
 	find := finder.Locate
-	if templates, _ := tfmodule.TemplateNames(inv.dir); len(templates) > 0 {
+	if templates, _ := module.TemplateNames(inv.dir); len(templates) > 0 {
 		find = finder.Find // a program's name does not prove which engine it is
 	}
 	found, err := find(ctx, name, inv.dir, inv.env)

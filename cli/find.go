@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"furrow/internal/stack/listing"
+	"furrow/internal/stack/report"
 )
 
 // listingFlags are those that find and list share.
 type listingFlags struct {
 	format                 string
-	show                   listing.Options
+	show                   report.ListingOptions
 	noHidden, withExternal bool
 }
 
@@ -29,16 +29,16 @@ func (f *listingFlags) options() []option {
 }
 
 // listing finds what the flags of a command select.
-func (inv *invocation) listing(ctx context.Context, command string, f listingFlags) (listing.Listing, error) {
+func (inv *invocation) listing(ctx context.Context, command string, f listingFlags) (report.Listing, error) {
 	s := inv.servicesFor(command)
 	q := inv.query(s, f.show.Purpose())
 	q.NoHidden = f.noHidden
 	q.Aliases.IncludeExternal = q.Aliases.IncludeExternal || f.withExternal
 	selection, err := inv.discover(ctx, s, q)
 	if err != nil {
-		return listing.Listing{}, err
+		return report.Listing{}, err
 	}
-	return listing.New(ctx, selection, f.show)
+	return report.NewListing(ctx, selection, f.show)
 }
 
 func findCommand(inv *invocation) *command {

@@ -13,9 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/sync/errgroup"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/hclfmt"
-	"furrow/internal/stack/filter"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/stack/discover"
 )
 
 func hclCommand(inv *invocation) *command {
@@ -76,14 +75,14 @@ func formatCommand(inv *invocation) *command {
 func (inv *invocation) formatStdin(f formatFlags) error {
 	var before bytes.Buffer
 	if inv.console.Stdin != nil {
-		if _, err := before.ReadFrom(io.LimitReader(inv.console.Stdin, hclfile.MaxSize+1)); err != nil {
+		if _, err := before.ReadFrom(io.LimitReader(inv.console.Stdin, syntax.MaxSize+1)); err != nil {
 			return err
 		}
 	}
-	if before.Len() > hclfile.MaxSize {
-		return fmt.Errorf("the input is larger than the limit of %d MB", hclfile.MaxSize>>20)
+	if before.Len() > syntax.MaxSize {
+		return fmt.Errorf("the input is larger than the limit of %d MB", syntax.MaxSize>>20)
 	}
-	after, err := hclfmt.Source("stdin", before.Bytes())
+	after, err := syntax.Format("stdin", before.Bytes())
 	if err != nil {
 		return err
 	}
@@ -107,8 +106,8 @@ func (inv *invocation) formatFiles(ctx context.Context, f formatFlags) error {
 	if err != nil {
 		return err
 	}
-	changes, errs := make([]*hclfmt.Change, len(paths)), make([]error, len(paths))
-	inv.inParallel(ctx, len(paths), func(i int) { changes[i], errs[i] = hclfmt.File(paths[i]) })
+	changes, errs := make([]*syntax.Formatted, len(paths)), make([]error, len(paths))
+	inv.inParallel(ctx, len(paths), func(i int) { changes[i], errs[i] = syntax.FormatFile(paths[i]) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -133,7 +132,7 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 		return []string{inv.path(f.file)}, nil
 	}
 	for _, text := range inv.filters.queries {
-		if query, err := filter.Parse(text); err == nil && needsUnits(query) {
+		if query, err := discover.ParseFilter(text); err == nil && needsUnits(query) {
 			return nil, fmt.Errorf("hcl format can filter files by path only, as in ./prod/**, and not by %q", text)
 		}
 	}
@@ -141,9 +140,9 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths, err := hclfmt.Find(inv.dir, f.excluded)
+	paths, err := syntax.FindHCLFiles(inv.dir, f.excluded)
 	found := len(paths)
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(inv.dir, filter.Place{Path: path}) })
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(inv.dir, discover.Place{Path: path}) })
 	if found > 0 && len(paths) == 0 {
 		inv.log.Warn("The filters leave no file. Here they match the paths of files, as ./app/** does.")
 	}
@@ -151,9 +150,9 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 }
 
 // needsUnits reports whether a query is about units, and so means nothing for a file.
-func needsUnits(query filter.Query) bool {
-	return slices.ContainsFunc(query, func(term filter.Term) bool {
-		return term.Kind != filter.Path || term.Dependents.On || term.Dependencies.On
+func needsUnits(query discover.Filter) bool {
+	return slices.ContainsFunc(query, func(term discover.Term) bool {
+		return term.Kind != discover.ByPath || term.Dependents.On || term.Dependencies.On
 	})
 }
 

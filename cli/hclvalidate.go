@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/config"
-	"furrow/internal/validate"
+	"furrow/internal/unit"
 )
 
 // validateFlags are those of hcl validate.
@@ -66,8 +66,8 @@ func validateInputsCommand(inv *invocation) *command {
 	}
 }
 
-func (inv *invocation) checker(s *services, f validateFlags) validate.Checker {
-	return validate.Checker{
+func (inv *invocation) checker(s *services, f validateFlags) unit.Checker {
+	return unit.Checker{
 		Loader: s.loader, Runner: s.runner, Console: inv.console, Many: inv.many(), CompareInputs: f.inputs, Strict: f.strict,
 	}
 }
@@ -91,7 +91,7 @@ func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 }
 
 func (inv *invocation) showDiagnostics(diags hcl.Diagnostics, f validateFlags) (err error) {
-	findings, out := validate.Summarize(diags), inv.console.Stdout
+	findings, out := unit.Summarize(diags), inv.console.Stdout
 	switch {
 	case f.json && f.onlyPaths:
 		err = json.NewEncoder(out).Encode(findings.Paths)

@@ -8,13 +8,13 @@ import (
 	"sync"
 
 	"furrow/config"
-	"furrow/internal/creds"
+	"furrow/internal/sys/cloud"
 )
 
 // awsIdentity answers the get_aws_ functions. They often name the state's bucket, so the answer
 // must be the one that Terragrunt gives: 1.0 ignores the role when the environment has keys.
 type awsIdentity struct {
-	broker *creds.Broker
+	broker *cloud.Broker
 	legacy bool
 	log    *slog.Logger
 	warned sync.Once
@@ -22,9 +22,9 @@ type awsIdentity struct {
 
 func (a *awsIdentity) field(ctx context.Context, env map[string]string, role config.Role, field string) (string, error) {
 	if a.legacy || role.ARN == "" || env["AWS_ACCESS_KEY_ID"] == "" || env["AWS_SECRET_ACCESS_KEY"] == "" {
-		return a.broker.Identity(ctx, env, creds.Role(role), field)
+		return a.broker.Identity(ctx, env, cloud.Role(role), field)
 	}
-	answer, err := a.broker.Identity(ctx, env, creds.Role{}, field)
+	answer, err := a.broker.Identity(ctx, env, cloud.Role{}, field)
 	if err == nil && field == "account" && !strings.Contains(role.ARN, ":"+answer+":") {
 		a.warned.Do(func() {
 			a.log.Warn(fmt.Sprintf("get_aws_account_id() is %s, the account of the keys in the environment and not of the role %s, "+

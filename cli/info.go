@@ -10,7 +10,7 @@ import (
 	"text/tabwriter"
 
 	"furrow/config"
-	"furrow/internal/engine"
+	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
 )
 
@@ -57,7 +57,7 @@ func (inv *invocation) printInfo(ctx context.Context, command string) error {
 		defer out.Close()
 		out.Stdout = out.Stderr // what hooks print is no part of the document
 		job := unit.Job{Unit: u, Args: engine.ParseArgs([]string{command}), Out: out, Many: inv.many(), Mocks: config.UnknownWhenEmpty}
-		return s.runner.Prepare(ctx, job, func(session *unit.Session) error {
+		return s.runner.Prepare(ctx, job, func(session *unit.Prepared) error {
 			info := unitInfo{
 				ConfigPath:       u.Path,
 				DownloadDir:      cmp.Or(inv.downloadDir(), resolve(u.Dir, session.Config.DownloadDir), filepath.Join(u.Dir, ".terragrunt-cache")),

@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"furrow/internal/console"
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/console"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // streams are the process's own, before the console shares them out.
@@ -78,13 +78,13 @@ func (inv *invocation) enter() (err error) {
 	if inv.processDir, err = os.Getwd(); err != nil {
 		return fmt.Errorf("cannot tell the current directory: %w", err)
 	}
-	inv.dir = fspath.From(inv.processDir, inv.global.workingDir)
+	inv.dir = files.From(inv.processDir, inv.global.workingDir)
 	options, err := inv.consoleOptions()
 	if err != nil {
 		return err
 	}
 	inv.openConsole(options)
-	if !fspath.IsDir(inv.dir) {
+	if !files.IsDir(inv.dir) {
 		return fmt.Errorf("the working directory %s does not exist or is not a directory: check --working-dir", inv.dir)
 	}
 	return nil

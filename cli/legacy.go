@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"furrow/internal/engine"
+	"furrow/internal/tf/engine"
 )
 
 // oldPrefix begins the flags of Terragrunt 0.67.

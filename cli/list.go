@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"furrow/internal/stack/listing"
+	"furrow/internal/stack/report"
 )
 
 // defaultWidth is assumed where stdout is not a terminal.
@@ -27,7 +27,7 @@ func listCommand(inv *invocation) *command {
 			if err != nil {
 				return err
 			}
-			style := listing.Style{Width: cmp.Or(inv.console.Width(), defaultWidth), Color: inv.console.Color()}
+			style := report.ListingStyle{Width: cmp.Or(inv.console.Width(), defaultWidth), Color: inv.console.Color()}
 			switch f.format {
 			case "tree":
 				return inv.print(found.Tree(style))

@@ -5,18 +5,18 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // path makes a flag's path absolute, from the start directory. An empty one stays empty.
 func (inv *invocation) path(path string) string { return resolve(inv.dir, path) }
 
-// resolve is fspath.From, except that an empty path stays empty.
+// resolve is files.From, except that an empty path stays empty.
 func resolve(base, path string) string {
 	if path == "" {
 		return ""
 	}
-	return fspath.From(base, path)
+	return files.From(base, path)
 }
 
 // downloadDir is --download-dir, absolute, or "". Local state lives in there, so each interface keeps its own base.
@@ -29,7 +29,7 @@ func (inv *invocation) downloadDir() string {
 
 // configName is the file name that --config gives to units, or "" for the usual ones.
 func (inv *invocation) configName() string {
-	if path := inv.configPath(); !fspath.IsDir(path) {
+	if path := inv.configPath(); !files.IsDir(path) {
 		return filepath.Base(path)
 	}
 	return ""
@@ -40,7 +40,7 @@ func (inv *invocation) configPath() string {
 	if inv.config.file == "" {
 		return inv.dir
 	}
-	if path := resolve(inv.processDir, inv.config.file); inv.legacy && fspath.Exists(path) {
+	if path := resolve(inv.processDir, inv.config.file); inv.legacy && files.Exists(path) {
 		return path
 	}
 	return inv.path(inv.config.file)
@@ -48,7 +48,7 @@ func (inv *invocation) configPath() string {
 
 // singleConfigFile is the file that --config names for a single run, or "".
 func (inv *invocation) singleConfigFile() string {
-	if path := inv.configPath(); !inv.many() && !fspath.IsDir(path) {
+	if path := inv.configPath(); !inv.many() && !files.IsDir(path) {
 		return path
 	}
 	return ""
@@ -56,7 +56,7 @@ func (inv *invocation) singleConfigFile() string {
 
 // unitDir is the directory of the unit of a single run.
 func (inv *invocation) unitDir() string {
-	if path := inv.configPath(); !fspath.IsDir(path) {
+	if path := inv.configPath(); !files.IsDir(path) {
 		return filepath.Dir(path)
 	}
 	return inv.configPath()
@@ -81,15 +81,15 @@ func (inv *invocation) userCacheDir() string {
 	switch {
 	case runtime.GOOS == "windows" && inv.env["LOCALAPPDATA"] != "":
 		return inv.env["LOCALAPPDATA"]
-	case runtime.GOOS == "darwin" && fspath.IsDir(home):
+	case runtime.GOOS == "darwin" && files.IsDir(home):
 		return filepath.Join(home, "Library", "Caches")
 	case filepath.IsAbs(inv.env["XDG_CACHE_HOME"]):
 		return inv.env["XDG_CACHE_HOME"]
-	case fspath.IsDir(home):
+	case files.IsDir(home):
 		return filepath.Join(home, ".cache")
 	}
 	return filepath.Join(inv.dir, ".terragrunt-cache", ".furrow-cache")
 }
 
 // shortPath is an absolute path as seen from the start directory, with forward slashes.
-func (inv *invocation) shortPath(path string) string { return fspath.Relative(inv.dir, path) }
+func (inv *invocation) shortPath(path string) string { return files.Relative(inv.dir, path) }

@@ -6,7 +6,7 @@ import (
 	"context"
 
 	"furrow/config"
-	"furrow/internal/atomicfile"
+	"furrow/internal/sys/files"
 )
 
 // renderFlags are those of render, and of 0.67's render-json.
@@ -67,7 +67,7 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 		if !f.write {
 			return inv.print(document)
 		}
-		return atomicfile.Deliver(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
+		return files.Deliver(resolve(u.Dir, cmp.Or(f.out, "terragrunt.rendered."+f.format)), document, 0o600)
 	})
 }
 

@@ -7,14 +7,13 @@ import (
 
 	"furrow/internal/source"
 	"furrow/internal/stack"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/filter"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
 )
 
 // rerunCommand spells the command line as it was typed, narrowed to some of its units. It is empty if that would take
 // more than mostNamed names.
-func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discovery.Component) string {
+func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discover.Component) string {
 	line, err := scan(rootCommand(inv), inv.argv[1:]) // after attach, that is the line of the run's client
 	if err != nil {
 		return ""
@@ -42,7 +41,7 @@ func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discovery
 func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
 	filters, _ := inv.filterSet() // the run has read them already
 	return slices.ContainsFunc(schedule.Graph.Nodes(), selectedByGit) ||
-		slices.ContainsFunc(slices.Concat(filters...), func(t filter.Term) bool { return t.Kind == filter.Git && !t.Negated })
+		slices.ContainsFunc(slices.Concat(filters...), func(t discover.Term) bool { return t.Kind == discover.ByGit && !t.Negated })
 }
 
 // selectingFlags each add units to a selection.
@@ -63,10 +62,10 @@ func (inv *invocation) emptySelecting(line *commandLine) (words []string) {
 }
 
 // naming returns the line's flags, with a selection of just these units in place of its own.
-func (inv *invocation) naming(line *commandLine, units []*discovery.Component) []string {
+func (inv *invocation) naming(line *commandLine, units []*discover.Component) []string {
 	words := retype(line.flags, append(selectingFlags(), "filters-file", "no-filters-file")...)
-	inFiles, _ := filter.Load(inv.dir, nil, filter.Aliases{FiltersFile: inv.filters.filtersFile}) // the run has read them already
-	if line.has("filters-file") || slices.ContainsFunc(inFiles, func(q filter.Query) bool { return !q.IsExclusion() }) {
+	inFiles, _ := discover.LoadFilters(inv.dir, nil, discover.Aliases{FiltersFile: inv.filters.filtersFile}) // the run has read them already
+	if line.has("filters-file") || slices.ContainsFunc(inFiles, func(q discover.Filter) bool { return !q.IsExclusion() }) {
 		words = append(words, "--no-filters-file")
 	}
 	if line.legacy() && !line.has("queue-strict-include") { // the 0.67 interface stays in force, as it decides where state is
@@ -82,7 +81,7 @@ func (inv *invocation) naming(line *commandLine, units []*discovery.Component) [
 }
 
 // sparing returns the line's flags, with some units taken out of its selection.
-func (inv *invocation) sparing(line *commandLine, units []*discovery.Component) []string {
+func (inv *invocation) sparing(line *commandLine, units []*discover.Component) []string {
 	words := retype(line.flags, "filter")
 	for _, query := range inv.filters.queries { // also those of TG_FILTER, which a flag would silence
 		words = append(words, "--filter="+query)
@@ -95,9 +94,9 @@ func (inv *invocation) sparing(line *commandLine, units []*discovery.Component) 
 
 // othersThan lists the units of a schedule that can be taken out without losing a wanted one. Under a git filter a
 // path matches from the repository's root and from the start directory, so "app" would take "live/app" with it.
-func othersThan(wanted []*discovery.Component, schedule *stack.Schedule) []*discovery.Component {
-	return slices.DeleteFunc(schedule.Units(), func(other *discovery.Component) bool {
-		return slices.ContainsFunc(wanted, func(c *discovery.Component) bool {
+func othersThan(wanted []*discover.Component, schedule *stack.Schedule) []*discover.Component {
+	return slices.DeleteFunc(schedule.Units(), func(other *discover.Component) bool {
+		return slices.ContainsFunc(wanted, func(c *discover.Component) bool {
 			return c == other || selectedByGit(c) && strings.HasSuffix(c.Name, "/"+other.Name)
 		})
 	})
@@ -126,7 +125,7 @@ var (
 )
 
 // selector is the flag that selects one unit.
-func selector(c *discovery.Component, legacy bool) string {
+func selector(c *discover.Component, legacy bool) string {
 	if legacy {
 		return "--terragrunt-include-dir=" + globSpecial.ReplaceAllString(c.Name, `\$0`)
 	}
@@ -134,7 +133,7 @@ func selector(c *discovery.Component, legacy bool) string {
 }
 
 // pathQuery is the filter for one unit. Names are from the root of the search, as filters are.
-func pathQuery(c *discovery.Component) string {
+func pathQuery(c *discover.Component) string {
 	if plainPath.MatchString(c.Name) {
 		return "./" + c.Name
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"furrow/internal/stack"
-	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/discover"
 )
 
 func TestRerunCommand(t *testing.T) {
@@ -42,7 +42,7 @@ func TestRerunCommand(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		units := slices.DeleteFunc(schedule.Units(), func(u *discovery.Component) bool { return !slices.Contains(c.wanted, u.Name) })
+		units := slices.DeleteFunc(schedule.Units(), func(u *discover.Component) bool { return !slices.Contains(c.wanted, u.Name) })
 		if got := strings.TrimPrefix(parseLine(t, c.line).rerunCommand(schedule, units), "furrow "); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.line, got, c.want)
 		}

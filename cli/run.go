@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"furrow/config"
-	"furrow/internal/engine"
-	"furrow/internal/proc"
 	"furrow/internal/stack"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
 )
 

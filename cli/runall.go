@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"slices"
 
-	"furrow/internal/engine"
-	"furrow/internal/proc"
 	"furrow/internal/stack"
-	"furrow/internal/stack/approval"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/overview"
-	"furrow/internal/stack/queue"
-	"furrow/internal/stack/scratch"
+	"furrow/internal/stack/discover"
+	"furrow/internal/stack/report"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
+	"furrow/internal/unit/approval"
+	"furrow/internal/unit/scratch"
 )
 
 // stackRun is one engine command in many units. It makes one pass over them, or with --review two: a plan and an apply.
@@ -79,7 +78,7 @@ func (f *queueFlags) checkPlanSummary() error {
 	if f.planSummary == "" {
 		return nil
 	}
-	return overview.CheckPath(f.planSummary)
+	return report.CheckOverviewPath(f.planSummary)
 }
 
 // explainQueueFlags names the flags that this command on many units cannot honour.
@@ -116,8 +115,8 @@ func (r *stackRun) review(ctx context.Context, args engine.Args) (err error) {
 		return err
 	}
 	plans := ledger.Overview()
-	idle := plans.Count(overview.Unchanged)+plans.Count(overview.Excluded) == len(plans)
-	if idle || ctx.Err() != nil || ledger.Err() != nil || inv.queue.failOnDeferred && plans.Count(overview.Deferred) > 0 {
+	idle := plans.Count(report.StatusUnchanged)+plans.Count(report.StatusExcluded) == len(plans)
+	if idle || ctx.Err() != nil || ledger.Err() != nil || inv.queue.failOnDeferred && plans.Count(report.StatusDeferred) > 0 {
 		return inv.conclude(ctx, planning.Schedule, ledger)
 	}
 	if err := inv.showPlans(planArgs, plans); err != nil {
@@ -160,7 +159,7 @@ func (r *stackRun) newPass(ctx context.Context, args engine.Args) (*pass, error)
 	}
 	switch {
 	case args.Command() == "plan":
-		return p, r.saving.Clear(discovery.Names(selected))
+		return p, r.saving.Clear(discover.Names(selected))
 	case stack.AppliesSet(args, r.saving.Plans):
 		return p, r.checkSavedPlans(p)
 	}
@@ -178,7 +177,7 @@ func withStandingScope(args engine.Args, env proc.Env) engine.Args {
 	return args.WithFirst(scope.List()[1:]...)
 }
 
-func (r *stackRun) request(args engine.Args, selected []*discovery.Component) (stack.Request, error) {
+func (r *stackRun) request(args engine.Args, selected []*discover.Component) (stack.Request, error) {
 	byGit := slices.ContainsFunc(selected, selectedByGit)
 	if byGit && (args.Destroys() || args.Command() != "plan" && args.Command() != "apply") {
 		return stack.Request{}, errors.New("a git filter works with plan and apply only, and without -destroy; --filter-allow-destroy destroys removed units")
@@ -186,13 +185,13 @@ func (r *stackRun) request(args engine.Args, selected []*discovery.Component) (s
 	inv, f, set := r.inv, &r.inv.queue, approval.Set{Dir: r.saving.Plans}
 	standing, _ := args.WithStanding(inv.env) // each unit reports what cannot be read
 	return stack.Request{
-		Args: args, Policy: queue.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
-		Destroys:      r.remote == nil && standing.Destroys() || stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(discovery.Names(selected)),
+		Args: args, Policy: stack.Policy{FailFast: f.failFast, IgnoreErrors: f.ignoreErrors, IgnoreOrder: f.ignoreOrder},
+		Destroys:      r.remote == nil && standing.Destroys() || stack.AppliesSet(args, set.Dir) && !byGit && set.Destroys(discover.Names(selected)),
 		NoAutoApprove: inv.run.noAutoApprove, AllowDestroy: inv.filters.allowDestroy, FromState: f.upstream == "state",
 	}, nil
 }
 
-func selectedByGit(c *discovery.Component) bool { return c.Ref != "" }
+func selectedByGit(c *discover.Component) bool { return c.Ref != "" }
 
 // checkSavedPlans refuses an apply before it begins, unless every unit has a plan that it may apply.
 func (r *stackRun) checkSavedPlans(p *pass) error {

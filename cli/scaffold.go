@@ -7,10 +7,9 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/catalog"
-	"furrow/internal/fspath"
 	"furrow/internal/scaffold"
 	"furrow/internal/scaffold/boilerplate"
+	"furrow/internal/sys/files"
 )
 
 // scaffoldFlags are those of scaffold, of which catalog takes some.
@@ -46,7 +45,7 @@ func scaffoldCommand(inv *invocation) *command {
 				return errors.New("scaffold takes the source of a module, and optionally that of a template; see scaffold --help")
 			}
 			s := inv.servicesFor("scaffold")
-			settings, err := catalog.NearestBlock(ctx, s.loader, inv.dir, flags.rootFileName)
+			settings, err := scaffold.NearestCatalog(ctx, s.loader, inv.dir, flags.rootFileName)
 			if err != nil {
 				return err
 			}
@@ -57,7 +56,7 @@ func scaffoldCommand(inv *invocation) *command {
 
 func (inv *invocation) scaffold(ctx context.Context, s *services, flags scaffoldFlags, settings config.Catalog, module, template string) error {
 	request := scaffold.Request{
-		Dir: inv.dir, OutputDir: fspath.From(inv.dir, flags.outputFolder), Log: inv.log,
+		Dir: inv.dir, OutputDir: files.From(inv.dir, flags.outputFolder), Log: inv.log,
 		Module: module, Template: template, DefaultTemplate: settings.DefaultTemplate,
 		RootFileName: flags.rootFileName, NoIncludeRoot: flags.noIncludeRoot, VarFiles: flags.varFiles, Vars: flags.vars,
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/google/shlex"
 	"pgregory.net/rapid"
 
-	"furrow/internal/proc"
-	_ "furrow/internal/seeded"
+	_ "furrow/internal/dev/seeded"
+	"furrow/internal/sys/proc"
 )
 
 // parsed is how far a command line gets when every action only takes note.

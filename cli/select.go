@@ -6,13 +6,12 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/filter"
+	"furrow/internal/stack/discover"
 )
 
-func (inv *invocation) filterAliases() filter.Aliases {
+func (inv *invocation) filterAliases() discover.Aliases {
 	f := &inv.filters
-	return filter.Aliases{
+	return discover.Aliases{
 		IncludeDirs: f.includeDirs, ExcludeDirs: f.excludeDirs, Reading: f.reading,
 		IncludeExternal: f.includeExternal, StrictInclude: f.strictInclude, Affected: f.affected,
 		FiltersFile: f.filtersFile, NoFiltersFile: f.noFiltersFile, ExcludesFile: f.excludesFile,
@@ -21,18 +20,18 @@ func (inv *invocation) filterAliases() filter.Aliases {
 }
 
 // filterSet is the queries of the flags and of the filter files.
-func (inv *invocation) filterSet() (filter.Set, error) {
-	return filter.Load(inv.dir, inv.filters.queries, inv.filterAliases())
+func (inv *invocation) filterSet() (discover.Filters, error) {
+	return discover.LoadFilters(inv.dir, inv.filters.queries, inv.filterAliases())
 }
 
-func (inv *invocation) walker() discovery.Walker {
-	return discovery.Walker{ConfigName: inv.configName(), Symlinks: slices.Contains(inv.global.activeExperiments(), "symlinks")}
+func (inv *invocation) walker() discover.Walker {
+	return discover.Walker{ConfigName: inv.configName(), Symlinks: slices.Contains(inv.global.activeExperiments(), "symlinks")}
 }
 
 // query asks for what the flags select under the start directory.
-func (inv *invocation) query(s *services, purpose discovery.Purpose) discovery.Query {
+func (inv *invocation) query(s *services, purpose discover.Purpose) discover.Query {
 	walker := inv.walker()
-	return discovery.Query{
+	return discover.Query{
 		Dir: inv.dir, ConfigName: walker.ConfigName, Symlinks: walker.Symlinks, Purpose: purpose,
 		Filters: inv.filters.queries, Aliases: inv.filterAliases(), AllowDestroy: inv.filters.allowDestroy,
 		Env: inv.env, Log: inv.log, Generator: inv.generator(s),
@@ -40,8 +39,8 @@ func (inv *invocation) query(s *services, purpose discovery.Purpose) discovery.Q
 }
 
 // discover answers a query. Its worktrees last until the invocation ends.
-func (inv *invocation) discover(ctx context.Context, s *services, q discovery.Query) (*discovery.Selection, error) {
-	selection, err := discovery.Select(ctx, s.finder, q)
+func (inv *invocation) discover(ctx context.Context, s *services, q discover.Query) (*discover.Selection, error) {
+	selection, err := discover.Select(ctx, s.finder, q)
 	if err != nil {
 		return nil, err
 	}
@@ -54,8 +53,8 @@ func (inv *invocation) discover(ctx context.Context, s *services, q discovery.Qu
 }
 
 // selectUnits generates stacks, and then selects the units that --all, --graph and the filters ask to run.
-func (inv *invocation) selectUnits(ctx context.Context, s *services) (*discovery.Selection, error) {
-	q := inv.query(s, discovery.Running)
+func (inv *invocation) selectUnits(ctx context.Context, s *services) (*discover.Selection, error) {
+	q := inv.query(s, discover.Running)
 	if inv.queue.noStackGenerate {
 		q.Generator = nil
 	} else if _, err := inv.generateStacks(ctx, s); err != nil {
@@ -83,7 +82,7 @@ func (inv *invocation) graphRoot(ctx context.Context) string {
 	if inv.queue.graphRoot != "" {
 		return inv.path(inv.queue.graphRoot)
 	}
-	return discovery.Root(ctx, inv.dir, inv.env)
+	return discover.Root(ctx, inv.dir, inv.env)
 }
 
 // checkSelection looks at the flags of a command for many units.
@@ -130,7 +129,7 @@ func (inv *invocation) units(ctx context.Context, s *services) ([]*config.Unit, 
 		return nil, err
 	}
 	var units []*config.Unit
-	for _, c := range selection.Graph.Order(func(c *discovery.Component) bool { return c.Selected && !c.Removed }) {
+	for _, c := range selection.Graph.Order(func(c *discover.Component) bool { return c.Selected && !c.Removed }) {
 		units = append(units, c.Unit)
 	}
 	return units, nil
@@ -138,7 +137,7 @@ func (inv *invocation) units(ctx context.Context, s *services) ([]*config.Unit, 
 
 // selectedFiles lists the unit and stack files that the filters select. It evaluates only what the filters need.
 func (inv *invocation) selectedFiles(ctx context.Context, s *services) ([]string, error) {
-	selection, err := inv.discover(ctx, s, inv.query(s, discovery.Naming))
+	selection, err := inv.discover(ctx, s, inv.query(s, discover.Naming))
 	if err != nil {
 		return nil, err
 	}
@@ -153,5 +152,5 @@ func (inv *invocation) selectedFiles(ctx context.Context, s *services) ([]string
 
 // dependents lists the directories of the units in the repository that depend on unit, directly or not.
 func (inv *invocation) dependents(ctx context.Context, s *services, unit *config.Unit) ([]string, error) {
-	return discovery.Dependents(ctx, s.finder, discovery.RootOf(ctx, unit, inv.env), unit.Dir)
+	return discover.Dependents(ctx, s.finder, discover.RootOf(ctx, unit, inv.env), unit.Dir)
 }

@@ -12,15 +12,14 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/creds"
-	"furrow/internal/engine"
-	"furrow/internal/sops"
 	"furrow/internal/source"
 	"furrow/internal/stack"
-	"furrow/internal/stack/preview"
-	"furrow/internal/stack/scratch"
+	"furrow/internal/sys/cloud"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state/backend"
 	"furrow/internal/unit"
+	"furrow/internal/unit/preview"
+	"furrow/internal/unit/scratch"
 )
 
 // services are the long-lived parts of one invocation. Making them costs nothing: each opens what it needs when used.
@@ -29,7 +28,7 @@ type services struct {
 	finder  *config.Loader // for discovery: the loader, unless that must go without credentials
 	fetcher *source.Fetcher
 	states  *backend.Client
-	broker  *creds.Broker
+	broker  *cloud.Broker
 	runner  *unit.Runner
 }
 
@@ -43,7 +42,7 @@ func (inv *invocation) services(args engine.Args) *services {
 	s := &services{
 		fetcher: source.NewFetcher(inv.cacheDir(), inv.log),
 		states:  backend.NewClient(inv.log),
-		broker:  creds.NewBroker(inv.credentials.command, creds.Role(inv.credentials.role()), inv.console.Stderr),
+		broker:  cloud.NewBroker(inv.credentials.command, cloud.Role(inv.credentials.role()), inv.console.Stderr),
 	}
 	inv.onExit(func() {
 		if err := s.fetcher.Close(); err != nil {
@@ -71,7 +70,7 @@ func (inv *invocation) wire(s *services, args engine.Args) *services {
 func (inv *invocation) configServices(s *services, args engine.Args) config.Services {
 	services := config.Services{
 		Stdout: inv.commandEcho(args), Stderr: inv.console.Stderr, Log: inv.log,
-		Outputs: s.runner, Decrypt: sops.Decrypt, WorkDir: inv.workDir,
+		Outputs: s.runner, Decrypt: cloud.DecryptSOPS, WorkDir: inv.workDir,
 		Identity: (&awsIdentity{broker: s.broker, legacy: inv.legacy, log: inv.log}).field,
 	}
 	services.Stdin, _ = inv.console.Stdin.(*os.File)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/engine"
-	"furrow/internal/stack/generate"
+	"furrow/internal/stack/discover"
+	"furrow/internal/tf/engine"
 )
 
 func stackCommand(inv *invocation) *command {
@@ -46,13 +46,13 @@ func stackCommand(inv *invocation) *command {
 			action: func(ctx context.Context, args []string) error { return inv.printStackOutputs(ctx, args, format) },
 		}, {
 			name: "clean", usage: "Delete generated units, but not their state",
-			action: func(ctx context.Context, _ []string) error { return generate.Clean(ctx, inv.dir, inv.log) },
+			action: func(ctx context.Context, _ []string) error { return discover.CleanStacks(ctx, inv.dir, inv.log) },
 		}},
 	}
 }
 
-func (inv *invocation) generator(s *services) generate.Generator {
-	return generate.Generator{
+func (inv *invocation) generator(s *services) discover.Generator {
+	return discover.Generator{
 		Loader: s.loader, Fetcher: s.fetcher, Env: inv.env, Log: inv.log, Walker: inv.walker(),
 		SourceMap: inv.source.replace, NoValidate: inv.filters.noStackValidate, Parallelism: inv.queue.parallelism,
 	}
@@ -65,7 +65,7 @@ func (inv *invocation) generateStacks(ctx context.Context, s *services) (_ int, 
 		return 0, err
 	}
 	if inv.source.update {
-		if err := generate.Clean(ctx, inv.dir, inv.log); err != nil {
+		if err := discover.CleanStacks(ctx, inv.dir, inv.log); err != nil {
 			return 0, err
 		}
 	}
@@ -83,7 +83,7 @@ func (inv *invocation) printStackOutputs(ctx context.Context, args []string, for
 	if g.Filters, err = inv.filterSet(); err != nil {
 		return err
 	}
-	outputs, found, err := g.Outputs(ctx, inv.dir, generate.ParseAddress(address), s.runner)
+	outputs, found, err := g.Outputs(ctx, inv.dir, discover.ParseOutputAddress(address), s.runner)
 	if err != nil {
 		return err
 	}
@@ -94,11 +94,11 @@ func (inv *invocation) printStackOutputs(ctx context.Context, args []string, for
 	var text []byte
 	switch format {
 	case "json":
-		text, err = generate.JSON(outputs)
+		text, err = discover.OutputsJSON(outputs)
 	case "raw":
-		text, err = generate.Raw(outputs)
+		text, err = discover.OutputsRaw(outputs)
 	default:
-		text, err = generate.HCL(outputs)
+		text, err = discover.OutputsHCL(outputs)
 	}
 	if err != nil {
 		return err

@@ -9,13 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"furrow/internal/artifact"
-	"furrow/internal/engine"
 	"furrow/internal/stack"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/temporal"
-	"furrow/internal/temporal/checkout"
-	"furrow/internal/temporal/reach"
+	"furrow/internal/stack/discover"
+	"furrow/internal/stack/temporal"
+	"furrow/internal/tf/engine"
 )
 
 // temporalFlags hand a run to workers.
@@ -44,8 +41,8 @@ const leastWorkerTimeout = 5
 // remote is the way to the workers, for the passes of one invocation.
 type remote struct {
 	connection *temporal.Connection
-	store      *artifact.Store
-	checkout   checkout.Local
+	store      *temporal.Store
+	checkout   temporal.Checkout
 	settings   temporal.Settings
 	stop       context.CancelCauseFunc // for a run that somebody else stopped
 }
@@ -61,7 +58,7 @@ func (inv *invocation) connectWorkers(ctx context.Context, args engine.Args) (_ 
 	for _, path := range []string{f.outDir, f.jsonOutDir, f.planSummary, f.reportFile, f.reportSchemaFile, inv.temporal.artifacts} {
 		outputs = append(outputs, inv.path(path))
 	}
-	if r.checkout, err = checkout.Describe(ctx, inv.dir, inv.env, outputs); err != nil {
+	if r.checkout, err = temporal.DescribeCheckout(ctx, inv.dir, inv.env, outputs); err != nil {
 		return nil, nil, err
 	}
 	if r.settings, err = inv.remoteSettings(r.checkout); err != nil {
@@ -124,7 +121,7 @@ func editsDirectory(args engine.Args) string {
 }
 
 // explainUnsent names the files, flags and variables that would decide a local run, and that no worker gets.
-func (inv *invocation) explainUnsent(local checkout.Local) {
+func (inv *invocation) explainUnsent(local temporal.Checkout) {
 	if len(local.Ignored) > 0 {
 		inv.log.Warn("Workers do not have these files, which git ignores: " + abridge(local.Ignored))
 	}
@@ -144,11 +141,11 @@ func (inv *invocation) explainUnsent(local checkout.Local) {
 // checkSharedState refuses a pass in which a unit, or one that it reads, keeps its state on one machine, or would
 // use another state on a worker.
 func (inv *invocation) checkSharedState(ctx context.Context, p *pass) error {
-	checker := reach.Checker{Fetcher: p.services.fetcher, Overrides: inv.source.overrides(), Env: inv.env}
-	workspaces := reach.Workspaces{Env: inv.env, DownloadDir: inv.downloadDir(), WorkDir: inv.workDir}
+	checker := temporal.Checker{Fetcher: p.services.fetcher, Overrides: inv.source.overrides(), Env: inv.env}
+	workspaces := temporal.Workspaces{Env: inv.env, DownloadDir: inv.downloadDir(), WorkDir: inv.workDir}
 	var local, selected []string
 	for _, c := range p.Graph.Nodes() {
-		read := slices.ContainsFunc(slices.Concat(p.Graph.Dependents(c), p.Graph.Dependencies(c)), func(other *discovery.Component) bool {
+		read := slices.ContainsFunc(slices.Concat(p.Graph.Dependents(c), p.Graph.Dependencies(c)), func(other *discover.Component) bool {
 			return p.Runs(other) && slices.Contains(other.Dependencies, c)
 		})
 		if c.Unit == nil || !p.Runs(c) && !read {

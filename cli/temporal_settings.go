@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/fspath"
 	"furrow/internal/graph"
 	"furrow/internal/stack"
-	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
-	"furrow/internal/temporal"
-	"furrow/internal/temporal/checkout"
+	"furrow/internal/stack/temporal"
+	"furrow/internal/sys/files"
 )
 
 // describesMachine reports whether an option is a credential or a place of the machine that it is given on.
@@ -33,7 +32,7 @@ func (u use) portable() temporal.Flag {
 }
 
 // remoteSettings describes this invocation to workers.
-func (inv *invocation) remoteSettings(local checkout.Local) (temporal.Settings, error) {
+func (inv *invocation) remoteSettings(local temporal.Checkout) (temporal.Settings, error) {
 	s := temporal.Settings{Legacy: inv.legacy, Color: inv.console.Color(), Interactive: inv.console.Interactive(), Root: local.Root}
 	var inside bool
 	if s.Dir, inside = local.Relative(inv.dir); !inside {
@@ -60,14 +59,14 @@ func (inv *invocation) remoteSettings(local checkout.Local) (temporal.Settings, 
 
 // stacksElsewhere lists the stacks that hold a unit which the schedule runs or reads, and that generating below the start
 // directory does not reach. The client has them from an earlier command.
-func (inv *invocation) stacksElsewhere(local checkout.Local, schedule *stack.Schedule) (dirs []string) {
+func (inv *invocation) stacksElsewhere(local temporal.Checkout, schedule *stack.Schedule) (dirs []string) {
 	units := schedule.Units()
-	read := graph.Reach(units, 0, func(c *discovery.Component) []*discovery.Component { return c.Dependencies })
+	read := graph.Reach(units, 0, func(c *discover.Component) []*discover.Component { return c.Dependencies })
 	for _, c := range slices.Concat(units, read) {
 		path, inside := local.Relative(c.Dir)
 		above, _, generated := strings.Cut("./"+path, "/"+config.StackDir+"/")
-		if dir := filepath.Join(local.Root, above); inside && generated && !fspath.Within(inv.dir, dir) &&
-			fspath.Exists(filepath.Join(dir, config.StackFile)) {
+		if dir := filepath.Join(local.Root, above); inside && generated && !files.Within(inv.dir, dir) &&
+			files.Exists(filepath.Join(dir, config.StackFile)) {
 			dirs = append(dirs, above)
 		}
 	}

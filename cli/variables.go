@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // readEnv sets each option that no flag gave from its variable, the current one before older ones.

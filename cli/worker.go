@@ -8,11 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/engine"
 	"furrow/internal/stack"
-	"furrow/internal/stack/scratch"
-	"furrow/internal/temporal"
-	"furrow/internal/temporal/reach"
+	"furrow/internal/stack/temporal"
+	"furrow/internal/tf/engine"
+	"furrow/internal/unit/scratch"
 )
 
 func workerCommand(inv *invocation) *command {
@@ -143,7 +142,7 @@ func (s *site) Execute(ctx context.Context, task stack.Task, saving stack.Saving
 		return stack.Outcome{}, fmt.Errorf("the commit does not have this unit, which git may ignore: %w", err)
 	}
 	// The client has looked too, but in its own environment.
-	checker := reach.Checker{Fetcher: own.fetcher, Overrides: inv.source.overrides(), Env: inv.env, Outputs: own.runner}
+	checker := temporal.Checker{Fetcher: own.fetcher, Overrides: inv.source.overrides(), Env: inv.env, Outputs: own.runner}
 	if checker.IsLocal(ctx, u) {
 		return stack.Outcome{}, localStateError(task.Name)
 	}

@@ -12,9 +12,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
 )
 
 // An autoincludeWriter writes the body of an autoinclude block as a file of its own. Whatever the
@@ -63,12 +62,12 @@ func autoincludeBody(auto *declaration, schema *blockSchema) (*hclsyntax.Body, e
 	var err error
 	declared := (&file{source: auto.source}).declare(schema, body, "", auto.at)
 	for _, nested := range declared.blocks {
-		err = also(err, hclfile.Err(nested.mistakes))
+		err = also(err, syntax.Err(nested.mistakes))
 		if kind := nested.schema.name; kind == "locals" || kind == "include" {
 			err = also(err, errorAt(nested.at, "Unsupported "+kind+" block", "An autoinclude block cannot hold one. Move it to the top of the stack file."))
 		}
 	}
-	return body, also(err, hclfile.Err(declared.mistakes))
+	return body, also(err, syntax.Err(declared.mistakes))
 }
 
 func (w *autoincludeWriter) fail(err error) { w.err = also(w.err, err) }
@@ -99,7 +98,7 @@ func (w *autoincludeWriter) attribute(attr *hclsyntax.Attribute, blockType strin
 		return nil
 	}
 	if blockType == "dependency" && attr.Name == "config_path" && w.unitDir != "" && v.Type() == cty.String && !v.IsNull() {
-		if relative, err := filepath.Rel(w.unitDir, marks.Plain(v).AsString()); err == nil {
+		if relative, err := filepath.Rel(w.unitDir, value.Plain(v).AsString()); err == nil {
 			v = cty.StringVal(filepath.ToSlash(relative))
 		}
 	}
@@ -139,8 +138,8 @@ func (w *autoincludeWriter) evaluate(expr hclsyntax.Expression) (cty.Value, erro
 }
 
 func (w *autoincludeWriter) literal(v cty.Value, at hcl.Range) []byte {
-	w.secret = w.secret || values.IsSecret(v)
-	text, err := values.Literal(v)
+	w.secret = w.secret || value.HasSecret(v)
+	text, err := value.Source(v)
 	if err != nil {
 		w.fail(errorAt(at, "Unsuitable value", "%s.", err))
 	}

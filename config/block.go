@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 // A block is an evaluated block. A document, which is a whole file or several merged, is a
@@ -85,7 +85,7 @@ func checkBlock(b *block) error {
 			}
 		}
 	case "before_hook", "after_hook", "error_hook":
-		if execute := marks.Plain(b.get("execute")); execute.IsWhollyKnown() {
+		if execute := value.Plain(b.get("execute")); execute.IsWhollyKnown() {
 			if command := d.texts(b, "execute"); len(command) == 0 || command[0] == "" {
 				d.fail(errorAt(b.fields["execute"].at, "Hook without a program", "The first item of execute must name the program to run."))
 			}

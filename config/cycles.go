@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // checkAcyclic follows dependency blocks from u, visiting each unit once in an invocation.
@@ -51,7 +51,7 @@ func (u *Unit) checkAcyclic(ctx context.Context, path []*Unit) error {
 func dependencyCycle(units []*Unit) error {
 	names := make([]string, len(units))
 	for i, unit := range units {
-		names[i] = fspath.Relative(filepath.Dir(units[0].Dir), unit.Dir)
+		names[i] = files.Relative(filepath.Dir(units[0].Dir), unit.Dir)
 	}
 	return fmt.Errorf("%s: dependency cycle: %s; remove one of these dependency blocks", units[0].Path, strings.Join(names, " -> "))
 }

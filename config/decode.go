@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/funcs"
-	"furrow/internal/values"
+	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/value"
 )
 
 const (
@@ -32,7 +32,7 @@ func (d *decoder) config(document *block) *Config {
 	}
 	config := &Config{
 		Settings:    d.settings(document),
-		Inputs:      values.Inputs(inputs),
+		Inputs:      value.MergeInputs(inputs),
 		Terraform:   d.terraform(document),
 		Generate:    d.generate(document),
 		RemoteState: d.remoteState(document),
@@ -233,7 +233,7 @@ func (d *decoder) patterns(b *block, name string) []string {
 	for i, pattern := range patterns {
 		if _, err := regexp.Compile(strings.TrimPrefix(pattern, "!")); err != nil && !d.pass.rendering {
 			reason := err.Error()
-			if values.IsSecret(b.get(name)) {
+			if value.HasSecret(b.get(name)) {
 				reason = "it is not a regular expression"
 			}
 			d.fail(errorAt(b.fields[name].at, "Invalid pattern", "Item %d of %s: %s.", i+1, name, reason))

@@ -11,8 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // A decoder turns evaluated blocks into Go values, which is where every value must be
@@ -51,7 +50,7 @@ func (d *decoder) known(b *block, name string) (cty.Value, bool) {
 		d.unknown(b, name)
 		return cty.NilVal, false
 	}
-	return marks.Plain(v), !v.IsNull()
+	return value.Plain(v), !v.IsNull()
 }
 
 // unknown fails for an attribute that is not known, with the error that says why.
@@ -72,7 +71,7 @@ func (d *decoder) unknown(b *block, name string) {
 		d.fail(p.abort(fmt.Errorf("%s:%d: %s %w", at.Filename, at.Start.Line, what, ErrNeedsOutputs)))
 		return
 	}
-	d.fail(p.abort(&UnknownError{What: what, Range: at, Awaited: marks.AwaitedBy(b.get(name))}))
+	d.fail(p.abort(&UnknownError{What: what, Range: at, Awaited: value.AwaitedBy(b.get(name))}))
 }
 
 // idleUnknown is the mistake behind an unknown value that waits for nothing: see [pass.blankIdle].
@@ -142,7 +141,7 @@ func (d *decoder) texts(b *block, name string) []string {
 
 func (d *decoder) entries(b *block, name string) map[string]cty.Value {
 	if v, ok := d.known(b, name); ok {
-		return values.Entries(v)
+		return value.Entries(v)
 	}
 	return nil
 }

@@ -5,8 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 type dependencyKey struct {
@@ -70,7 +69,7 @@ func (p *pass) usedDependency(s *scope, label string, used *usage) (cty.Value, e
 	inputs, err := p.dependencyInputs(s, label)
 	switch {
 	case err == nil:
-		return values.Shallow(r.value, cty.ObjectVal(map[string]cty.Value{"inputs": inputs})), nil
+		return value.MergeShallow(r.value, cty.ObjectVal(map[string]cty.Value{"inputs": inputs})), nil
 	case named == nil:
 		return r.value, nil // most likely the expression only picks outputs, by a computed label
 	}
@@ -127,7 +126,7 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 		if !p.awaiting {
 			return cty.NilVal, idleUnknown(setting, dependency.fields[setting].at)
 		}
-		return values.UnknownFrom(dependency.get(setting)), nil
+		return value.UnknownFrom(dependency.get(setting)), nil
 	}
 	found, err := p.target(t, dependency)
 	switch {
@@ -151,8 +150,8 @@ func (p *pass) fetchedOutputs(dependency *block, found *target) (cty.Value, erro
 		return cty.NilVal, err
 	}
 	if !actual.IsWhollyKnown() {
-		whole := marks.AwaitedBy(p.await(found.dir))
-		actual = values.Settle(actual, func() []marks.Awaited { return whole })
+		whole := value.AwaitedBy(p.await(found.dir))
+		actual = value.Settle(actual, func() []value.Awaited { return whole })
 	}
 	if p.policy == NoMocks {
 		return actual, nil
@@ -165,7 +164,7 @@ func (p *pass) fetchedOutputs(dependency *block, found *target) (cty.Value, erro
 
 // isEmpty reports whether a unit is known to have no outputs.
 func isEmpty(outputs cty.Value) bool {
-	return values.IsMap(outputs) && marks.Plain(outputs).LengthInt() == 0
+	return value.IsMap(outputs) && value.Plain(outputs).LengthInt() == 0
 }
 
 // unknownSetting names an attribute of a dependency block, other than its mocks, that is not known.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // dependencyInputs gives Terragrunt 0.67's dependency.<label>.inputs. It is null unless the block names a unit.
@@ -54,7 +54,7 @@ func (p *pass) inputsOf(unit *Unit) result {
 		r.value, r.err = ask(p.ctx, unit, q, func(inner *pass) (cty.Value, error) {
 			document, err := inner.merged(inner.root, selecting("inputs"))
 			p.mocked = append(p.mocked, inner.mocked...)
-			return values.Loose(document.get("inputs")), err
+			return value.Loose(document.get("inputs")), err
 		})
 	})
 	p.inputs[unit] = r

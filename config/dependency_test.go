@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 func withDependency(t *testing.T, attributes, rest string) *repo {
@@ -68,7 +68,7 @@ func TestDependencyWithoutOutputs(t *testing.T) {
 	r = withDependency(t, attributes, `inputs = { id = try(dependency.up.outputs.id, "fallback") }`)
 	resolved, err := r.tryResolve("app", config.UnknownWhenEmpty)
 	r.check(err)
-	wantEqual(t, resolved.Inputs["id"], cty.DynamicVal.Mark(marks.Awaited{Unit: r.path("up")}))
+	wantEqual(t, resolved.Inputs["id"], cty.DynamicVal.Mark(value.Awaited{Unit: r.path("up")}))
 
 	r.made, r.invocation.Command = nil, "render"
 	r.wantInputs("app", `{ id = 1 }`)
@@ -206,7 +206,7 @@ func TestNullMocksDoNotReplaceUnknownOutputs(t *testing.T) {
 	r.outputs.values["up"] = literal(t, `{ id = pending("id") }`)
 	resolved, err := r.tryResolve("app", config.MocksForUnknown)
 	r.check(err)
-	wantEqual(t, marks.AwaitedBy(resolved.Inputs["id"]), []marks.Awaited{awaited("id")})
+	wantEqual(t, value.AwaitedBy(resolved.Inputs["id"]), []value.Awaited{awaited("id")})
 }
 
 // Each reader holds one unit's outputs while it asks for the other's.

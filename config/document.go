@@ -6,8 +6,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/values"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
 )
 
 // A selection is the part of a document that a question needs. The zero selection is all of it.
@@ -65,7 +65,7 @@ func (b *block) leadsNowhere() bool {
 func (p *pass) block(s *scope, d *declaration, only []string) (*block, error) {
 	lacksWanted := func(a attrSchema) bool { return a.required && slices.Contains(only, a.name) && d.attr(a.name) == nil }
 	if d.mistakes.HasErrors() && (only == nil || slices.ContainsFunc(d.schema.attrs, lacksWanted)) {
-		return nil, hclfile.Err(d.mistakes)
+		return nil, syntax.Err(d.mistakes)
 	}
 	b := &block{schema: d.schema, label: d.label, at: d.at}
 	var errs error
@@ -121,7 +121,7 @@ func (p *pass) topLevel(s *scope, attr *expression, document *block) error {
 
 // addLabelled adds a block for each entry of a map, as generate = { ... } declares them.
 func addLabelled(document *block, schema *blockSchema, f field) error {
-	entries := values.Entries(f.value)
+	entries := value.Entries(f.value)
 	for _, label := range slices.Sorted(maps.Keys(entries)) {
 		entry := field{value: entries[label], at: f.at}
 		if !entry.value.IsKnown() {
@@ -143,7 +143,7 @@ func blockOf(schema *blockSchema, label string, f field) (*block, error) {
 		return nil, err
 	}
 	b := &block{schema: schema, label: label, at: f.at}
-	entries := values.Entries(f.value)
+	entries := value.Entries(f.value)
 	for _, attr := range schema.attrs {
 		v, ok := entries[attr.name]
 		if attr.name == "contents" && (!ok || v.IsNull()) {

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 func edgeSelection() selection {
@@ -37,7 +37,7 @@ func (p *pass) edges() ([]string, error) {
 	d := &decoder{pass: p}
 	var dirs []string
 	for _, path := range d.texts(document.one("dependencies"), "paths") {
-		dirs = append(dirs, fspath.From(p.root.dir, path))
+		dirs = append(dirs, files.From(p.root.dir, path))
 	}
 	for _, found := range targets {
 		if !found.isStack {
@@ -85,7 +85,7 @@ func (p *pass) unmergedEdges() []string {
 func checkPaths(t *tree, document *block) error {
 	b := document.one("dependencies")
 	for _, path := range b.textsIfKnown("paths") {
-		if !fspath.IsDir(fspath.From(t.dir, path)) {
+		if !files.IsDir(files.From(t.dir, path)) {
 			return errorAt(b.fields["paths"].at, "Dependency not found", "%s is not a directory. The paths are relative to %s.", path, t.dir)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/marks"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
 )
 
 // ErrNeedsOutputs is wrapped by the error of a [Unit] method whose answer depends on the
@@ -21,7 +21,7 @@ var ErrNeedsOutputs = errors.New("depends on the outputs of a dependency, which 
 // Awaited is the cty mark of an unknown value that a unit's apply will make known. Its field Unit names
 // that unit, and Output the output, or is empty if all are meant. Marks that the package adds itself name a
 // unit by its directory.
-type Awaited = marks.Awaited
+type Awaited = value.Awaited
 
 // UnknownError says that a value which is known only after apply reached something other than inputs.
 type UnknownError struct {
@@ -63,7 +63,7 @@ func (e *NoOutputsError) Error() string {
 var errUnavailable = errors.New("it is not available in this program")
 
 func errorAt(at hcl.Range, summary, detail string, args ...any) error {
-	return hclfile.Err(hclfile.Errorf(at, summary, detail, args...))
+	return syntax.Err(syntax.Errorf(at, summary, detail, args...))
 }
 
 const maxMistakes = 100
@@ -73,11 +73,11 @@ func also(earlier, next error) error {
 	if earlier == nil || next == nil {
 		return cmp.Or(earlier, next)
 	}
-	first, ok := earlier.(*hclfile.Error) //nolint:errorlint // a wrapped one would lose its context
+	first, ok := earlier.(*syntax.Error) //nolint:errorlint // a wrapped one would lose its context
 	if !ok {
 		return earlier
 	}
-	second, ok := next.(*hclfile.Error) //nolint:errorlint // likewise
+	second, ok := next.(*syntax.Error) //nolint:errorlint // likewise
 	if !ok {
 		return next
 	}
@@ -87,7 +87,7 @@ func also(earlier, next error) error {
 			diags = append(diags, diag)
 		}
 	}
-	return hclfile.Err(diags)
+	return syntax.Err(diags)
 }
 
 // A notFoundError is an fs.ErrNotExist in words of its own.

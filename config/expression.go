@@ -12,9 +12,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
 )
 
 // An expression is the value of one attribute, the unit in which results are remembered.
@@ -106,7 +105,7 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 	case diags.HasErrors():
 		return p.excuse(e, v, c.redact(diags, ctx))
 	case p.awaiting && p.reach&onPass != 0:
-		v = values.Settle(v, sync.OnceValue(func() []marks.Awaited { return e.awaited(ctx) }))
+		v = value.Settle(v, sync.OnceValue(func() []value.Awaited { return e.awaited(ctx) }))
 	}
 	if e.schema != nil && e.schema.kind == anyKind && e.sees&seesDependency != 0 {
 		v = p.blankIdle(v)
@@ -116,14 +115,14 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 
 // guarded evaluates an expression. The libraries panic on some values, such as a null in a
 // list to be summed; that becomes an ordinary mistake, without a stack trace.
-func guarded(syntax hcl.Expression, ctx *hcl.EvalContext) (v cty.Value, diags hcl.Diagnostics) {
+func guarded(node hcl.Expression, ctx *hcl.EvalContext) (v cty.Value, diags hcl.Diagnostics) {
 	const advice = "Look for a null, or a value of an unexpected type."
 	defer func() {
 		if recover() != nil {
-			v, diags = cty.DynamicVal, hclfile.Errorf(syntax.Range(), "Cannot evaluate this expression", advice)
+			v, diags = cty.DynamicVal, syntax.Errorf(node.Range(), "Cannot evaluate this expression", advice)
 		}
 	}()
-	v, diags = syntax.Value(ctx)
+	v, diags = node.Value(ctx)
 	for _, diag := range diags {
 		if before, _, found := strings.Cut(diag.Detail, "panic in function implementation"); found {
 			diag.Detail = before + "it cannot handle its arguments. " + advice
@@ -133,8 +132,8 @@ func guarded(syntax hcl.Expression, ctx *hcl.EvalContext) (v cty.Value, diags hc
 }
 
 // awaited lists the outputs for which the expression's references wait.
-func (e *expression) awaited(ctx *hcl.EvalContext) []marks.Awaited {
-	return marks.AwaitedBy(cty.TupleVal(referenced(e.references, ctx)))
+func (e *expression) awaited(ctx *hcl.EvalContext) []value.Awaited {
+	return value.AwaitedBy(cty.TupleVal(referenced(e.references, ctx)))
 }
 
 // referenced returns the value of each reference, or of as much of it as exists.
@@ -164,12 +163,12 @@ func referenced(references []hcl.Traversal, ctx *hcl.EvalContext) []cty.Value {
 func (p *pass) excuse(e *expression, v cty.Value, diags hcl.Diagnostics) (cty.Value, error) {
 	missingAttribute := func(diag *hcl.Diagnostic) bool { return diag.Summary == "Unsupported attribute" }
 	if !p.rendering || e.sees&seesDependency == 0 || !slices.ContainsFunc(diags, missingAttribute) {
-		return cty.NilVal, hclfile.Err(diags)
+		return cty.NilVal, syntax.Err(diags)
 	}
 	p.reach |= onPass
-	p.loader.log.Warn("Rendering an empty value: " + hclfile.Err(diags).Error())
+	p.loader.log.Warn("Rendering an empty value: " + syntax.Err(diags).Error())
 	if e.schema.kind == anyKind && v.IsKnown() {
-		return e.conform(values.Blank(v))
+		return e.conform(value.Blank(v))
 	}
 	switch {
 	case e.schema.kind == cty.String:
@@ -191,7 +190,7 @@ func (e *expression) conform(v cty.Value) (cty.Value, error) {
 // conform converts v to the type of the attribute, and refuses a null where it makes no sense.
 func (a *attrSchema) conform(given cty.Value, at hcl.Range) (cty.Value, error) {
 	v, err := convert.Convert(given, a.kind)
-	if err != nil && values.IsSecret(given) { // the reason could quote a key
+	if err != nil && value.HasSecret(given) { // the reason could quote a key
 		return cty.NilVal, errorAt(at, "Unsuitable value", "%s must be of type %s.", a.name, a.kind.FriendlyNameForConstraint())
 	}
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // fetchKey marks the context of a read of outputs. A unit evaluated under it is evaluated for `output`.
@@ -121,7 +121,7 @@ func (p *pass) targetOutputs(dependency *block, found *target) (cty.Value, error
 			for _, name := range slices.Backward(member.names) {
 				outputs = cty.ObjectVal(map[string]cty.Value{name: outputs})
 			}
-			all = values.DeepMaps(all, outputs)
+			all = value.MergeDeepMaps(all, outputs)
 		}
 	}
 	return all, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
 )
 
 // A file is a parsed file. Every unit that includes or reads it shares it.
@@ -34,9 +34,9 @@ type declaration struct {
 }
 
 func parseFile(path string, schema *blockSchema) (*file, error) {
-	parsed, diags := hclfile.ParseFile(path)
+	parsed, diags := syntax.ParseFile(path)
 	if diags.HasErrors() {
-		return nil, hclfile.Err(diags)
+		return nil, syntax.Err(diags)
 	}
 	return newFile(path, parsed, schema), nil
 }
@@ -104,7 +104,7 @@ func (f *file) declareNested(d *declaration, block *hcl.Block) {
 	if !schema.labelled || (block.Type == "include" && label == "") {
 		for _, earlier := range d.all(block.Type) {
 			if earlier.label == "" {
-				d.mistakes = append(d.mistakes, hclfile.Errorf(block.DefRange, "Duplicate "+block.Type+" block",
+				d.mistakes = append(d.mistakes, syntax.Errorf(block.DefRange, "Duplicate "+block.Type+" block",
 					"There may be only one without a label, and line %d has it. Join the two.", earlier.at.Start.Line)...)
 				break
 			}

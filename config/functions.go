@@ -10,7 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/funcs"
+	"furrow/internal/lang/funcs"
 )
 
 // A call is the setting in which one expression calls functions.

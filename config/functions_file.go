@@ -12,13 +12,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"furrow/internal/fspath"
-	"furrow/internal/hclfile"
-	"furrow/internal/marks"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
 )
 
 func (c *call) markRead(args []string) (string, error) {
-	c.scope.tree.markRead(fspath.From(c.scope.tree.dir, args[0]))
+	c.scope.tree.markRead(files.From(c.scope.tree.dir, args[0]))
 	return args[0], nil
 }
 
@@ -30,14 +30,14 @@ func (c *call) markGlobRead(args []string) ([]string, error) {
 	case given != (len(args) == 2):
 		return nil, errors.New("it takes one pattern, after an optional --terragrunt-boundary=DIR")
 	case given:
-		boundary = fspath.From(t.dir, boundary)
+		boundary = files.From(t.dir, boundary)
 	default:
 		boundary, _ = c.repoRoot(nil) // outside a repository there is none
 	}
 	pattern := args[len(args)-1]
 	base, rest := doublestar.SplitPattern(filepath.ToSlash(pattern))
-	base = fspath.From(t.dir, base)
-	if boundary != "" && !fspath.Within(realPath(boundary), realPath(base)) {
+	base = files.From(t.dir, base)
+	if boundary != "" && !files.Within(realPath(boundary), realPath(base)) {
 		return nil, fmt.Errorf("%s lies outside %s: pass --terragrunt-boundary=DIR first to allow that", pattern, boundary)
 	}
 	matches, err := doublestar.Glob(os.DirFS(base), rest, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
@@ -63,18 +63,18 @@ func realPath(path string) string {
 
 // readVariables returns a variables file as JSON text.
 func (c *call) readVariables(args []string) (string, error) {
-	path := fspath.From(c.startDir(), args[0])
-	if !fspath.Exists(path) {
-		path = fspath.From(c.scope.tree.dir, args[0])
+	path := files.From(c.startDir(), args[0])
+	if !files.Exists(path) {
+		path = files.From(c.scope.tree.dir, args[0])
 	}
 	c.scope.tree.markRead(path)
-	source, diags := hclfile.Read(path)
+	source, diags := syntax.Read(path)
 	if diags.HasErrors() || strings.HasSuffix(path, "json") {
-		return string(source), hclfile.Err(diags)
+		return string(source), syntax.Err(diags)
 	}
-	parsed, diags := hclfile.Parse(path, source)
+	parsed, diags := syntax.Parse(path, source)
 	if diags.HasErrors() {
-		return "", hclfile.Err(diags)
+		return "", syntax.Err(diags)
 	}
 	attrs, diags := parsed.Body.JustAttributes()
 	variables := make(map[string]cty.Value, len(attrs))
@@ -83,14 +83,14 @@ func (c *call) readVariables(args []string) (string, error) {
 		variables[name], diags = v, append(diags, more...)
 	}
 	if diags.HasErrors() {
-		return "", hclfile.Err(diags)
+		return "", syntax.Err(diags)
 	}
 	encoded, err := ctyjson.SimpleJSONValue{Value: cty.ObjectVal(variables)}.MarshalJSON()
 	return string(encoded), err
 }
 
 func (c *call) decrypt(args []string) (cty.Value, error) {
-	p, path := c.pass, fspath.From(c.scope.tree.dir, args[0])
+	p, path := c.pass, files.From(c.scope.tree.dir, args[0])
 	c.scope.tree.markRead(path)
 	if p.loader.services.Decrypt == nil {
 		return cty.NilVal, errUnavailable
@@ -108,5 +108,5 @@ func (c *call) decrypt(args []string) (cty.Value, error) {
 		return cty.NilVal, p.unlessCancelled(err)
 	}
 	c.gaveSecret = true
-	return cty.StringVal(plain).Mark(marks.Sensitive), nil
+	return cty.StringVal(plain).Mark(value.Sensitive), nil
 }

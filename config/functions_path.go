@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // maxParentFolders is how far find_in_parent_folders climbs.
@@ -95,7 +95,7 @@ func (p *pass) findAbove(dir, name string, levels int) string {
 			names = []string{UnitFileJSON, UnitFile}
 		}
 		for _, name := range names {
-			if path := filepath.Join(above, name); fspath.Exists(path) {
+			if path := filepath.Join(above, name); files.Exists(path) {
 				return path, nil
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // runOptions are the options that may precede the program in run_cmd.

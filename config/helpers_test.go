@@ -19,7 +19,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/config"
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 // A repo is a directory of files, and a loader that is made when it is first needed.
@@ -101,7 +101,7 @@ func (r *repo) relative(text string) string {
 func (r *repo) wantValue(got cty.Value, want string) {
 	r.t.Helper()
 	decode := func(v cty.Value) (decoded any) {
-		text, err := ctyjson.SimpleJSONValue{Value: marks.Plain(v)}.MarshalJSON()
+		text, err := ctyjson.SimpleJSONValue{Value: value.Plain(v)}.MarshalJSON()
 		r.check(err)
 		decoder := json.NewDecoder(strings.NewReader(r.relative(string(text))))
 		decoder.UseNumber()
@@ -159,7 +159,7 @@ func literal(t testing.TB, source string) cty.Value {
 		t.Fatal(diags)
 	}
 	v, diags := expr.Value(&hcl.EvalContext{Functions: map[string]function.Function{
-		"secret":  unary(func(v cty.Value) cty.Value { return v.Mark(marks.Sensitive) }),
+		"secret":  unary(func(v cty.Value) cty.Value { return v.Mark(value.Sensitive) }),
 		"pending": unary(func(v cty.Value) cty.Value { return cty.UnknownVal(cty.String).Mark(awaited(v.AsString())) }),
 	}})
 	if diags.HasErrors() {
@@ -168,7 +168,7 @@ func literal(t testing.TB, source string) cty.Value {
 	return v
 }
 
-func awaited(output string) marks.Awaited { return marks.Awaited{Unit: "up", Output: output} }
+func awaited(output string) value.Awaited { return value.Awaited{Unit: "up", Output: output} }
 
 // fakeOutputs holds outputs by the unit's directory within the repository.
 type fakeOutputs struct {

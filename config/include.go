@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // A parent is an evaluated include block.
@@ -64,7 +64,7 @@ func (p *pass) parentScope(t *tree, include *declaration, path string) (*scope, 
 	if path == "" {
 		return nil, errorAt(include.at, "Empty include path", "Set path to the file to include.")
 	}
-	path = fspath.From(t.dir, path)
+	path = files.From(t.dir, path)
 	if s, ok := t.parents[include]; ok && s.file.path == path {
 		return s, nil
 	}
@@ -101,7 +101,7 @@ func (p *pass) autoinclude(t *tree) (*scope, error) {
 	}
 	path := filepath.Join(t.dir, autoincludeFileName)
 	name := filepath.Base(t.path)
-	if isUnit := t == p.root || name == UnitFile || name == UnitFileJSON; isUnit && path != t.path && fspath.Exists(path) {
+	if isUnit := t == p.root || name == UnitFile || name == UnitFileJSON; isUnit && path != t.path && files.Exists(path) {
 		f, err := p.loader.parse(path, unitSchema())
 		if err != nil {
 			return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
 )
 
 func TestInputs(t *testing.T) {
@@ -218,7 +218,7 @@ func TestValidateReportsEveryMistakeAndFetchesNothing(t *testing.T) {
 		t.Errorf("url = %#v, want unknown", url)
 	}
 	_, err = r.unit("broken").Validate(t.Context())
-	if mistakes, ok := errors.AsType[*hclfile.Error](err); !ok || len(mistakes.Diags) != 2 {
+	if mistakes, ok := errors.AsType[*syntax.Error](err); !ok || len(mistakes.Diags) != 2 {
 		t.Errorf("got %v, want two mistakes", err)
 	}
 }

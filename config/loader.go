@@ -13,9 +13,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/fspath"
-	"furrow/internal/funcs"
-	"furrow/internal/memo"
+	"furrow/internal/lang/funcs"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/memo"
 )
 
 // Loader reads configurations for one invocation, and remembers what it has read, so a new
@@ -121,14 +121,14 @@ func (l *Loader) absolute(path string) (string, error) {
 	if l.invocation.ProcessDir == "" {
 		return filepath.Abs(path)
 	}
-	return fspath.From(l.invocation.ProcessDir, path), nil
+	return files.From(l.invocation.ProcessDir, path), nil
 }
 
 // parse reads a file once, however many units include it.
 func (l *Loader) parse(path string, schema *blockSchema) (*file, error) {
 	key := fileKey{path, schema}
 	f, err := l.files.Do(key, func() (*file, error) { return parseFile(path, schema) })
-	if err != nil && !fspath.Exists(path) {
+	if err != nil && !files.Exists(path) {
 		l.files.Forget(key) // something may yet generate it
 	}
 	return f, err

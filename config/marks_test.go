@@ -13,7 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 const plannedOutputs = `{
@@ -95,7 +95,7 @@ func TestUnknownsElsewhereAreErrors(t *testing.T) {
 				t.Fatalf("got %v", err)
 			}
 			wantEqual(t, unknown.What, what)
-			wantEqual(t, unknown.Awaited, []marks.Awaited{awaited("id")})
+			wantEqual(t, unknown.Awaited, []value.Awaited{awaited("id")})
 		})
 	}
 }
@@ -106,7 +106,7 @@ func TestMocksForUnknown(t *testing.T) {
 	resolved, err := r.tryResolve("app", config.MocksForUnknown)
 	r.check(err)
 	wantEqual(t, []cty.Value{resolved.Inputs["id"], resolved.Inputs["name"]}, []cty.Value{cty.StringVal("mock"), cty.StringVal("net")})
-	wantEqual(t, marks.AwaitedBy(resolved.Inputs["nodes"]), []marks.Awaited{awaited("nodes")})
+	wantEqual(t, value.AwaitedBy(resolved.Inputs["nodes"]), []value.Awaited{awaited("nodes")})
 	wantEqual(t, resolved.Mocked, []string{r.path("up")})
 }
 
@@ -122,7 +122,7 @@ func withSecrets(t *testing.T, source string) *repo {
 }
 
 func secretNames(inputs map[string]cty.Value) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(inputs)), func(name string) bool { return !marks.IsSecret(inputs[name]) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(inputs)), func(name string) bool { return !value.IsSecret(inputs[name]) })
 }
 
 func TestSecretsStayMarkedAndBreakNothing(t *testing.T) {
@@ -160,7 +160,7 @@ func TestSecretsStayMarkedAndBreakNothing(t *testing.T) {
 		s_read = "hunter2"
 	}`)
 	wantEqual(t, secretNames(resolved.Inputs), []string{"password", "s_deep", "s_for", "s_if", "s_key", "s_keys", "s_read", "s_template", "s_try"})
-	wantEqual(t, resolved.Inputs["s_keys"].Marks(), cty.NewValueMarks(marks.Sensitive))
+	wantEqual(t, resolved.Inputs["s_keys"].Marks(), cty.NewValueMarks(value.Sensitive))
 	wantEqual(t, resolved.Generate[0].Contents, "hunter2")
 }
 

@@ -6,8 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // A combine gives an attribute's merged value. A side that does not set it is null.
@@ -25,14 +24,14 @@ func childIfSet(parent, child cty.Value) cty.Value {
 }
 
 func childUnlessBlank(parent, child cty.Value) cty.Value {
-	if marks.Plain(child).RawEquals(cty.StringVal("")) && !parent.IsNull() {
+	if value.Plain(child).RawEquals(cty.StringVal("")) && !parent.IsNull() {
 		return parent
 	}
 	return childIfSet(parent, child)
 }
 
 func childIfPositive(parent, child cty.Value) cty.Value {
-	if n := marks.Plain(child); n.IsKnown() && !n.IsNull() && n.AsBigFloat().Sign() <= 0 {
+	if n := value.Plain(child); n.IsKnown() && !n.IsNull() && n.AsBigFloat().Sign() <= 0 {
 		return parent
 	}
 	return childIfSet(parent, child)
@@ -42,7 +41,7 @@ func deeply(parent, child cty.Value) cty.Value {
 	if parent.IsNull() || child.IsNull() {
 		return childIfSet(parent, child)
 	}
-	return values.Deep(parent, child)
+	return value.MergeDeep(parent, child)
 }
 
 // deeplyAsJSON also turns sets into lists, as Terragrunt's merge through JSON does.
@@ -50,7 +49,7 @@ func deeplyAsJSON(parent, child cty.Value) cty.Value {
 	if parent.IsNull() || child.IsNull() {
 		return childIfSet(parent, child)
 	}
-	return values.Loose(values.Deep(parent, child))
+	return value.Loose(value.MergeDeep(parent, child))
 }
 
 func parentThenChild(parent, child cty.Value) cty.Value { return deeply(parent, child) }

@@ -6,8 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // MockPolicy says what stands in for outputs that are missing or not known.
@@ -72,14 +71,14 @@ func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (ou
 		return actual, nil
 	}
 	if p.policy == MocksForUnknown && mocksAllowed(dependency, "plan") {
-		outputs = values.Fill(outputs, mocks)
+		outputs = value.Fill(outputs, mocks)
 	}
 	if mocksAllowed(dependency, p.loader.invocation.Command) {
 		if outputs, err = mergeMocks(dependency, found, outputs); err != nil {
 			return cty.NilVal, err
 		}
 	}
-	if !values.Loose(marks.Plain(outputs)).RawEquals(values.Loose(marks.Plain(actual))) {
+	if !value.Loose(value.Plain(outputs)).RawEquals(value.Loose(value.Plain(actual))) {
 		p.mocked = append(p.mocked, found.dir)
 	}
 	return outputs, nil
@@ -102,7 +101,7 @@ func mergeMocks(dependency *block, found *target, outputs cty.Value) (cty.Value,
 		return cty.NilVal, d.err
 	}
 	if how == "deep_map_only" {
-		return values.Loose(values.DeepMaps(mocks.value, outputs)), nil
+		return value.Loose(value.MergeDeepMaps(mocks.value, outputs)), nil
 	}
-	return values.Loose(values.Shallow(mocks.value, outputs)), nil
+	return value.Loose(value.MergeShallow(mocks.value, outputs)), nil
 }

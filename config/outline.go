@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
 )
 
 // errOutline ends a pass that finds that it needs what the outline of its unit leaves out.
@@ -20,11 +20,11 @@ var errOutline = errors.New("the outline of the file is not enough")
 // dependency with the files that begin alike, so ranges there may name another file: a pass
 // that fails on an outline is run again on the whole file.
 func (l *Loader) parseOutline(path string) (*file, error) {
-	source, diags := hclfile.Read(path)
+	source, diags := syntax.Read(path)
 	if diags.HasErrors() {
-		return nil, hclfile.Err(diags)
+		return nil, syntax.Err(diags)
 	}
-	source = hclfile.Without(source, func(block, name string) bool {
+	source = syntax.Without(source, func(block, name string) bool {
 		return (block == "" && name == "inputs") || (block == "dependency" && strings.HasPrefix(name, "mock_"))
 	})
 	opening, _, _ := bytes.Cut(source, []byte("\ndependenc"))
@@ -45,9 +45,9 @@ func (l *Loader) parseOutline(path string) (*file, error) {
 }
 
 func parseBody(path string, source []byte) (*hclsyntax.Body, error) {
-	parsed, diags := hclfile.Parse(path, source)
+	parsed, diags := syntax.Parse(path, source)
 	if diags.HasErrors() {
-		return nil, hclfile.Err(diags)
+		return nil, syntax.Err(diags)
 	}
 	return parsed.Body.(*hclsyntax.Body), nil
 }

@@ -5,10 +5,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/fspath"
-	"furrow/internal/marks"
-	"furrow/internal/proc"
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // A question says how a pass is to evaluate. The zero question is one that discovery asks: it
@@ -103,7 +102,7 @@ func (p *pass) abort(err error) error {
 func (p *pass) await(dir string) cty.Value {
 	p.reach |= onPass
 	p.awaiting = true
-	return cty.DynamicVal.Mark(marks.Awaited{Unit: dir})
+	return cty.DynamicVal.Mark(value.Awaited{Unit: dir})
 }
 
 // blankIdle deals with unknown values that wait for nothing. Terraform 0.15.3's functions
@@ -112,16 +111,16 @@ func (p *pass) blankIdle(v cty.Value) cty.Value {
 	if p.awaiting && p.reach&onPass != 0 {
 		return v
 	}
-	return values.Blank(v)
+	return value.Blank(v)
 }
 
 // exists reports whether there is a file or directory at path. Many units ask about the
 // same places during discovery, so passes that need not be fresh share the answers.
 func (p *pass) exists(path string) bool {
 	if p.fresh {
-		return fspath.Exists(path)
+		return files.Exists(path)
 	}
-	found, _ := p.loader.existing.Do(path, func() (bool, error) { return fspath.Exists(path), nil })
+	found, _ := p.loader.existing.Do(path, func() (bool, error) { return files.Exists(path), nil })
 	return found
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // HCL returns the configuration as one formatted file of literals that means the same.
@@ -34,7 +34,7 @@ func writeBlock(body *hclwrite.Body, b *block) error {
 	writeAttributes := func() (err error) {
 		for _, attr := range b.schema.attrs {
 			if v := b.get(attr.name); !v.IsNull() || attr.required {
-				err = also(err, values.SetAttribute(body, attr.name, printable(v)))
+				err = also(err, value.SetAttribute(body, attr.name, printable(v)))
 			}
 		}
 		return err
@@ -59,9 +59,9 @@ func writeBlock(body *hclwrite.Body, b *block) error {
 }
 
 func writeEntries(body *hclwrite.Body, object cty.Value) error {
-	entries := values.Entries(object)
+	entries := value.Entries(object)
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if err := values.SetAttribute(body, name, printable(entries[name])); err != nil {
+		if err := value.SetAttribute(body, name, printable(entries[name])); err != nil {
 			return err
 		}
 	}

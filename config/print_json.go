@@ -8,9 +8,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"furrow/internal/funcs"
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/value"
 )
 
 // JSONOptions selects the form of [Config.JSON].
@@ -44,7 +43,7 @@ func (c *Config) JSON(options JSONOptions) ([]byte, error) {
 }
 
 // printable gives v the form that Terragrunt prints: no marks, "" for what is unknown, and the types of JSON.
-func printable(v cty.Value) cty.Value { return values.Loose(values.Blank(marks.Plain(v))) }
+func printable(v cty.Value) cty.Value { return value.Loose(value.Blank(value.Plain(v))) }
 
 func addLegacyKeys(object map[string]cty.Value, dependents []string) {
 	for name, unset := range legacyDefaults() {
@@ -79,7 +78,7 @@ func (c *Config) withMetadata(object map[string]cty.Value) map[string]cty.Value 
 				described[name] = describeItems(b.fields["paths"])
 			}
 		case "inputs", "locals", "dependency", "generate":
-			entries := values.Entries(v)
+			entries := value.Entries(v)
 			for key, entry := range entries {
 				entries[key] = foundIn(c.origin(name, key), entry)
 			}
@@ -114,7 +113,7 @@ func hasKey(v cty.Value, key string) bool {
 	if v.Type().IsObjectType() {
 		return v.Type().HasAttribute(key)
 	}
-	_, ok := values.Entries(v)[key]
+	_, ok := value.Entries(v)[key]
 	return ok
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/fspath"
-	"furrow/internal/hclfile"
-	"furrow/internal/values"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
 )
 
 // maxReadDepth is how deep read_terragrunt_config, and stacks within stacks, may nest.
@@ -38,7 +38,7 @@ func readConfigFunction(c *call) function.Function {
 			if len(args) > 2 {
 				return cty.NilVal, errors.New("it takes a path and at most one default")
 			}
-			return c.readConfig(fspath.From(c.scope.tree.dir, args[0].AsString()), args[1:])
+			return c.readConfig(files.From(c.scope.tree.dir, args[0].AsString()), args[1:])
 		},
 	})
 }
@@ -94,7 +94,7 @@ func (p *pass) readAnew(path string) *reading {
 	r := &reading{result: p.measure(func() (cty.Value, error) { return p.fileValue(t) })}
 	r.reach &^= onUnit // the file is its own unit
 	r.reads = slices.Collect(maps.Keys(t.reads))
-	r.secret = r.err == nil && values.IsSecret(r.value)
+	r.secret = r.err == nil && value.HasSecret(r.value)
 	if r.err == nil && r.reach&^onFiles == 0 {
 		p.loader.readings.Store(path, r)
 		delete(p.root.loaded, path)
@@ -146,7 +146,7 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 	case t.schema == stackSchema():
 		return p.stackValue(t)
 	case t.schema == valuesSchema():
-		if err := hclfile.Err(own.file.root.mistakes); err != nil {
+		if err := syntax.Err(own.file.root.mistakes); err != nil {
 			return cty.NilVal, err
 		}
 		return p.object(own, own.file.root.attrs)
@@ -183,7 +183,7 @@ func (p *pass) stackValue(t *tree) (cty.Value, error) {
 		return cty.NilVal, err
 	}
 	if !locals.IsNull() {
-		object["local"] = values.Loose(locals)
+		object["local"] = value.Loose(locals)
 	}
 	byKind := map[string][]*block{}
 	for _, declared := range entries {

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // redact withholds the details of the errors that can quote a value, where that value may be a secret.
@@ -41,7 +41,7 @@ func (c *call) touchesSecret(diag *hcl.Diagnostic, ctx *hcl.EvalContext) bool {
 			references = append(references, reference)
 		}
 	}
-	secret := slices.ContainsFunc(referenced(references, ctx), values.IsSecret) || (c.gaveSecret && c.expression.json != nil)
+	secret := slices.ContainsFunc(referenced(references, ctx), value.HasSecret) || (c.gaveSecret && c.expression.json != nil)
 	c.expression.visitCalls(func(inner *hclsyntax.FunctionCallExpr) {
 		source := inner.Name == "sensitive" || (c.gaveSecret && (inner.Name == "sops_decrypt_file" || inner.Name == "read_terragrunt_config"))
 		secret = secret || (source && within(inner.Range()))

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // A blockSchema describes one kind of block, or a whole file: what it holds, what its
@@ -123,7 +123,7 @@ var unitSchema = sync.OnceValue(func() *blockSchema {
 			optional("retry_sleep_interval_sec", cty.Number),
 			optional("remote_state", anyKind),
 			optional("generate", anyKind),
-			optional("inputs", anyKind).merged(values.Shallow, deeply),
+			optional("inputs", anyKind).merged(value.MergeShallow, deeply),
 		},
 		blocks: []*blockSchema{
 			{name: "include", labelled: true, sees: seesValues, attrs: []attrSchema{
@@ -219,7 +219,7 @@ func errorsSchema() *blockSchema {
 		{name: "ignore", labelled: true, deep: byAttribute, attrs: []attrSchema{
 			required("ignorable_errors", textListKind).merged(nil, unitedAndSorted),
 			optional("message", cty.String).merged(nil, childUnlessBlank),
-			optional("signals", cty.Map(anyKind)).merged(nil, values.Shallow),
+			optional("signals", cty.Map(anyKind)).merged(nil, value.MergeShallow),
 		}},
 	}}
 }

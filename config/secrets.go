@@ -5,8 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // IsSecret reports whether text is a string of one of the configuration's blocks that was made from a secret, such as
@@ -29,12 +28,12 @@ func (b *block) nestsSecret(text string) bool {
 
 // holdsSecret reports whether v is text and secret, or has such an element.
 func holdsSecret(v cty.Value, text string) bool {
-	if !values.IsSecret(v) || v.IsNull() || !v.IsWhollyKnown() {
+	if !value.HasSecret(v) || v.IsNull() || !v.IsWhollyKnown() {
 		return false
 	}
 	bare, own := v.Unmark()
 	if !bare.CanIterateElements() {
-		return marks.Plain(v).RawEquals(cty.StringVal(text))
+		return value.Plain(v).RawEquals(cty.StringVal(text))
 	}
 	return slices.ContainsFunc(bare.AsValueSlice(), func(item cty.Value) bool { return holdsSecret(item.WithMarks(own), text) })
 }

@@ -5,14 +5,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // shown gives a document the shape in which another file sees it.
 func (p *pass) shown(document *block, outputs map[string]cty.Value) cty.Value {
 	v := documentValue(document, outputs)
 	if p.loader.invocation.Legacy {
-		return values.Shallow(cty.ObjectVal(legacyDefaults()), v)
+		return value.MergeShallow(cty.ObjectVal(legacyDefaults()), v)
 	}
 	return v
 }
@@ -39,10 +39,10 @@ func documentValue(document *block, outputs map[string]cty.Value) cty.Value {
 			delete(object, name)
 		}
 	}
-	object["inputs"] = values.Loose(object["inputs"])
+	object["inputs"] = value.Loose(object["inputs"])
 	object["locals"] = cty.NullVal(anyKind)
 	if !document.locals.IsNull() {
-		object["locals"] = values.Loose(document.locals)
+		object["locals"] = value.Loose(document.locals)
 	}
 	object["dependencies"] = cty.NullVal(anyKind)
 	object["dependency"] = byLabel(document.all("dependency"), func(b *block) cty.Value { return dependencyValue(b, outputs) })
@@ -125,7 +125,7 @@ func terraformValue(b *block) cty.Value {
 
 func remoteStateValue(b *block) cty.Value {
 	object := attributes(b, map[string]cty.Value{"disable_init": cty.False, "disable_dependency_optimization": cty.False})
-	object["config"], object["encryption"] = values.Loose(object["config"]), values.Loose(object["encryption"])
+	object["config"], object["encryption"] = value.Loose(object["config"]), value.Loose(object["encryption"])
 	return cty.ObjectVal(object)
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // Stack is an evaluated stack file.
@@ -123,7 +123,7 @@ func (d *decoder) valuesFile(entry *block) StackEntryFile {
 	if _, ok := d.known(entry, "values"); ok {
 		var err error
 		file.Content, err = valuesText(entry.fields["values"])
-		file.Secret = values.IsSecret(entry.get("values"))
+		file.Secret = value.HasSecret(entry.get("values"))
 		d.fail(err)
 	}
 	return file
@@ -133,12 +133,12 @@ func valuesText(f field) ([]byte, error) {
 	if err := checkMap("values", f); err != nil {
 		return nil, err
 	}
-	out, entries := hclwrite.NewEmptyFile(), values.Inputs(f.value)
+	out, entries := hclwrite.NewEmptyFile(), value.MergeInputs(f.value)
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if !values.IsName(name) {
+		if !value.IsName(name) {
 			return nil, errorAt(f.at, "Invalid name in values", "%q cannot be the name of an attribute. Rename it, or nest it in a map.", name)
 		}
-		if err := values.SetAttribute(out.Body(), name, entries[name]); err != nil {
+		if err := value.SetAttribute(out.Body(), name, entries[name]); err != nil {
 			return nil, errorAt(f.at, "Unsuitable value", "%s.", err)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/fspath"
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/sys/files"
 )
 
 // entries lists the unit and stack blocks of a stack file, of the files that it includes,
@@ -45,7 +45,7 @@ func (d *declaration) isNamesake(other *declaration) bool {
 
 // entriesOf appends the unit and stack blocks of a file to entries.
 func entriesOf(f *file, entries []*declaration) ([]*declaration, error) {
-	if err := hclfile.Err(f.root.mistakes); err != nil {
+	if err := syntax.Err(f.root.mistakes); err != nil {
 		return nil, err
 	}
 	seen := map[string]*declaration{}
@@ -67,7 +67,7 @@ func (p *pass) includeEntries(own *scope, include *declaration, entries []*decla
 		return nil, err
 	}
 	d := &decoder{pass: p, strict: true}
-	path := fspath.From(own.tree.dir, d.text(b, "path"))
+	path := files.From(own.tree.dir, d.text(b, "path"))
 	if d.err != nil {
 		return nil, d.err
 	}

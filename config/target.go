@@ -10,7 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // A target is what a dependency's config_path names: a unit, or the units of a stack.
@@ -42,7 +42,7 @@ func (p *pass) target(t *tree, dependency *block) (*target, error) {
 		return nil, errorAt(dependency.fields["config_path"].at, "Invalid config_path",
 			"Set it to the directory of the unit that dependency %q stands for, or set enabled = false.", dependency.label)
 	}
-	path = fspath.From(t.dir, path)
+	path = files.From(t.dir, path)
 	if filepath.Base(path) == StackFile {
 		return p.stackTarget(path)
 	}
@@ -50,7 +50,7 @@ func (p *pass) target(t *tree, dependency *block) (*target, error) {
 	switch {
 	case err == nil:
 		return &target{dir: unit.Dir, unit: unit}, nil
-	case fspath.Exists(filepath.Join(path, StackFile)):
+	case files.Exists(filepath.Join(path, StackFile)):
 		return p.stackTarget(filepath.Join(path, StackFile))
 	case strings.HasSuffix(path, ".hcl") || strings.HasSuffix(path, ".hcl.json"):
 		path = filepath.Dir(path)
@@ -110,7 +110,7 @@ func (p *pass) members(path string, names []string) ([]member, error) {
 		address := append(slices.Clone(names), declared.label)
 		if declared.schema.name == "unit" {
 			members = append(members, member{names: address, dir: dir})
-		} else if nested := filepath.Join(dir, StackFile); fspath.Exists(nested) {
+		} else if nested := filepath.Join(dir, StackFile); files.Exists(nested) {
 			more, err := p.members(nested, address)
 			if err != nil {
 				return nil, err

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
 )
 
 // A tree is a file that stands in the place of a unit, with the files that it includes:
@@ -114,7 +114,7 @@ func (p *pass) whole(t *tree) (*block, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := hclfile.Err(own.file.root.mistakes); err != nil {
+	if err := syntax.Err(own.file.root.mistakes); err != nil {
 		return nil, err
 	}
 	scopes, err := p.scopes(t)
@@ -159,7 +159,7 @@ func (p *pass) runPrograms(scopes []*scope) {
 
 // prelude evaluates what a file holds that comes before its dependencies.
 func (p *pass) prelude(s *scope) error {
-	if err := cmp.Or(hclfile.Err(s.file.root.mistakes), p.loader.refuseOutdated(s.file)); err != nil {
+	if err := cmp.Or(syntax.Err(s.file.root.mistakes), p.loader.refuseOutdated(s.file)); err != nil {
 		return err
 	}
 	if _, _, err := p.valuesBeside(s.file); err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/values"
+	"furrow/internal/lang/value"
 )
 
 // variables builds the variables that an expression refers to. One that is out of scope is
@@ -146,7 +146,7 @@ func (p *pass) exposed(s *scope, used *usage) (cty.Value, error) {
 	want := selection{}
 	if !used.whole {
 		if slices.Equal(used.names, []string{"locals"}) {
-			return cty.ObjectVal(map[string]cty.Value{"locals": values.Loose(locals)}), nil
+			return cty.ObjectVal(map[string]cty.Value{"locals": value.Loose(locals)}), nil
 		}
 		want = selecting(used.names...)
 	}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"furrow/internal/engine"
-	"furrow/internal/ledger"
+	"furrow/internal/tf/engine"
+	"furrow/internal/unit/workdir"
 )
 
 // forCommand renders as far as the engine's command needs it. Only some commands are given -var and -var-file, so for
 // the others a new render may fail, or differ from the one that was planned and applied.
-func (p PreRender) forCommand(ctx context.Context, written *ledger.Ledger) (*Rendered, error) {
+func (p PreRender) forCommand(ctx context.Context, written *workdir.Ledger) (*Rendered, error) {
 	args := p.args()
 	command := args.Command()
 	if plan := savedPlan(args); plan != "" {

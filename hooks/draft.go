@@ -9,10 +9,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/ledger"
-	"furrow/internal/tfmodule"
-	"furrow/internal/tfvars"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
@@ -21,15 +20,15 @@ type draft struct {
 	*Rendered
 	hook     PreRender
 	pristine map[string][]byte // an overlay that hides what earlier renders wrote
-	module   *tfmodule.Module
-	values   tfvars.Values
+	module   *module.Module
+	values   module.Values
 }
 
-func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*draft, error) {
+func (p PreRender) draft(ctx context.Context, written *workdir.Ledger) (*draft, error) {
 	d := &draft{Rendered: &Rendered{}, hook: p, pristine: written.Pristine()}
 	var diags hcl.Diagnostics
-	if d.module, diags = tfmodule.LoadOver(p.Dir, p.OpenTofu, d.pristine); diags.HasErrors() {
-		return nil, hclfile.Err(diags)
+	if d.module, diags = module.LoadOver(p.Dir, p.OpenTofu, d.pristine); diags.HasErrors() {
+		return nil, syntax.Err(diags)
 	}
 	if err := d.resolve(d.pristine); err != nil {
 		return nil, err
@@ -46,15 +45,15 @@ func (p PreRender) draft(ctx context.Context, written *ledger.Ledger) (*draft, e
 // resolve finds the variables' values, as they would be with the files of overlay in the folder.
 func (d *draft) resolve(overlay map[string][]byte) error {
 	p := d.hook
-	values, diags := tfvars.Resolve(d.module, tfvars.Sources{Env: p.Env, Args: p.args(), Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
+	values, diags := module.ResolveVariables(d.module, module.VariableSources{Env: p.Env, Args: p.args(), Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
 	d.values = values
-	return hclfile.Err(diags)
+	return syntax.Err(diags)
 }
 
 func (d *draft) input() render.Input {
 	root := d.hook.root()
 	return render.Input{
-		Module: tfmodule.Seal(d.module), Variables: d.values.Known, Probed: d.hook.Probed,
+		Module: module.Seal(d.module), Variables: d.values.Known, Probed: d.hook.Probed,
 		Workspace: root.Workspace(), DataDir: root.DataDir(),
 	}
 }
@@ -65,10 +64,10 @@ func (d *draft) render() error {
 	}
 	var diags hcl.Diagnostics
 	if d.Result, diags = render.Render(d.input()); diags.HasErrors() {
-		return d.failure(hclfile.Err(diags))
+		return d.failure(syntax.Err(diags))
 	}
 	for _, warning := range slices.Concat(d.values.Problems(), diags) {
-		d.hook.log().Warn(hclfile.Describe(warning))
+		d.hook.log().Warn(syntax.Describe(warning))
 	}
 	for _, file := range d.Files {
 		d.Written = append(d.Written, File{Name: file.Name, Content: file.Content})
@@ -83,7 +82,7 @@ func (e unsetError) Unwrap() error { return e.error }
 
 // failure puts the reasons why values were refused before an error that their absence may have caused.
 func (d *draft) failure(err error) error {
-	err = errors.Join(hclfile.Err(d.values.Problems()), err)
+	err = errors.Join(syntax.Err(d.values.Problems()), err)
 	if len(d.values.Known)+len(d.values.Invalid) < len(d.module.Variables) {
 		return unsetError{err}
 	}
@@ -93,7 +92,7 @@ func (d *draft) failure(err error) error {
 // checkTripwire warns unless a plain file refers to the local that only a render defines.
 func (d *draft) checkTripwire() {
 	for _, local := range d.module.Locals {
-		if !tfmodule.IsTemplate(local.Range.Filename) && slices.ContainsFunc(local.Expr.Variables(), isTripwire) {
+		if !module.IsTemplate(local.Range.Filename) && slices.ContainsFunc(local.Expr.Variables(), isTripwire) {
 			return
 		}
 	}

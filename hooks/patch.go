@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/patch"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/tf/module"
+	"furrow/render/patch"
 )
 
 // patchRoot makes the patches of the root module, and keeps those of child modules for after init.
@@ -35,7 +35,7 @@ func (d *draft) patchRoot() error {
 		return err
 	}
 	if d.hook.InPlace {
-		return hclfile.Err(hclfile.Errorf(own[0].Range, "Patch would edit your own files",
+		return syntax.Err(syntax.Errorf(own[0].Range, "Patch would edit your own files",
 			"%s.%s is declared in this folder, which is not a working copy. Move the resource into a template, "+
 				"where any argument may be computed.", own[0].Type, own[0].Name))
 	}
@@ -74,7 +74,7 @@ func (p PreRender) Patch(rendered *Rendered) error {
 	return patch.Install(root, rendered.Patches)
 }
 
-func checkChildModules(root tfmodule.Root) error {
+func checkChildModules(root module.Root) error {
 	manifest, err := root.Manifest()
 	if err != nil {
 		return err
@@ -85,12 +85,12 @@ func checkChildModules(root tfmodule.Root) error {
 		if clean[dir] {
 			continue
 		}
-		templates, _ := tfmodule.TemplateNames(root.Path(dir)) // the engine reports a missing module
+		templates, _ := module.TemplateNames(root.Path(dir)) // the engine reports a missing module
 		if len(templates) == 0 {
 			clean[dir] = true
 		} else if used, _ := manifest.InUse(record.Key); used {
 			return fmt.Errorf("%s: %s has a template, but templates are rendered only in the root module: "+
-				"move it there, or make this module a unit's source", filepath.Join(dir, templates[0]), tfmodule.Address(record.Key))
+				"move it there, or make this module a unit's source", filepath.Join(dir, templates[0]), module.CallAddress(record.Key))
 		}
 	}
 	return nil

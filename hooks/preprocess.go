@@ -14,11 +14,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/marks"
-	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
-	"furrow/internal/tfvars"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/module"
 	"furrow/render"
 )
 
@@ -30,37 +29,37 @@ const protocolVersion = 1
 func (d *draft) preprocess(ctx context.Context) error {
 	programs, diags := render.Programs(d.input())
 	if diags.HasErrors() || len(programs) > 0 && len(d.values.Invalid) > 0 {
-		return d.failure(hclfile.Err(diags))
+		return d.failure(syntax.Err(diags))
 	}
 	d.deferPrograms(programs)
 	if len(programs) == 0 || d.Kept {
 		return nil
 	}
-	outputs, overlay := map[string]tfmodule.Output{}, maps.Clone(d.pristine)
+	outputs, overlay := map[string]module.Output{}, maps.Clone(d.pristine)
 	for _, program := range programs {
 		output, err := d.runProgram(ctx, program)
 		if err != nil {
 			return d.failure(fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err))
 		}
-		outputs[program.Output], overlay[program.Output] = tfmodule.Output{Content: output, Secret: program.Sensitive}, output
+		outputs[program.Output], overlay[program.Output] = module.Output{Content: output, Secret: program.Sensitive}, output
 		d.Written = append(d.Written, File{Name: program.Output, Content: output, Secret: program.Sensitive})
 	}
 	if d.module, diags = d.module.WithOutputs(outputs); diags.HasErrors() {
-		return hclfile.Err(diags)
+		return syntax.Err(diags)
 	}
 	d.hook.Secrets = slices.Concat(d.hook.Secrets, secretVariables(d.module))
 	return d.resolve(overlay)
 }
 
 // secretVariables lists the variables to which the output of a sensitive program gives a value or a default.
-func secretVariables(module *tfmodule.Module) (names []string) {
-	for name, output := range module.Outputs {
-		if output.Secret && tfvars.IsFile(name) {
-			values, _ := tfvars.ParseFile(name, output.Content) // checkOutput has parsed it
+func secretVariables(mod *module.Module) (names []string) {
+	for name, output := range mod.Outputs {
+		if output.Secret && module.IsVarFile(name) {
+			values, _ := module.ParseVarFile(name, output.Content) // checkOutput has parsed it
 			names = slices.AppendSeq(names, maps.Keys(values))
-		} else if file := module.File(name); output.Secret && file != nil {
-			for _, block := range tfmodule.Blocks(file.Body, "variable", "name") {
-				if tfmodule.Attribute(block.Body, "default") != nil {
+		} else if file := mod.File(name); output.Secret && file != nil {
+			for _, block := range module.Blocks(file.Body, "variable", "name") {
+				if module.Attribute(block.Body, "default") != nil {
 					names = append(names, block.Labels[0])
 				}
 			}
@@ -72,7 +71,7 @@ func secretVariables(module *tfmodule.Module) (names []string) {
 // visible returns the variables that a program is given.
 func (d *draft) visible(program render.Program) map[string]cty.Value {
 	given := maps.Clone(d.values.Known)
-	maps.DeleteFunc(given, func(_ string, value cty.Value) bool { return !program.Sensitive && marks.IsSecret(value) })
+	maps.DeleteFunc(given, func(_ string, val cty.Value) bool { return !program.Sensitive && value.IsSecret(val) })
 	return given
 }
 
@@ -83,7 +82,7 @@ func (d *draft) deferPrograms(programs []render.Program) {
 		if given := cty.ObjectVal(d.visible(program)); !given.IsWhollyKnown() {
 			d.Kept = true
 			d.Deferred = append(d.Deferred, render.Deferred{
-				Address: "preprocess." + program.Name, Awaited: marks.AwaitedBy(given),
+				Address: "preprocess." + program.Name, Awaited: value.AwaitedBy(given),
 				Reason: "its program needs the value of every variable",
 			})
 		}
@@ -117,8 +116,8 @@ func (d *draft) runProgram(ctx context.Context, program render.Program) ([]byte,
 
 func programInput(variables map[string]cty.Value) ([]byte, error) {
 	encoded := map[string]ctyjson.SimpleJSONValue{}
-	for name, value := range variables {
-		encoded[name] = ctyjson.SimpleJSONValue{Value: marks.Plain(value)}
+	for name, val := range variables {
+		encoded[name] = ctyjson.SimpleJSONValue{Value: value.Plain(val)}
 	}
 	input, err := json.Marshal(struct {
 		Version   int                                `json:"version"`
@@ -132,7 +131,7 @@ func (d *draft) programEnv(program render.Program) proc.Env {
 	env := proc.Env(d.hook.Env).With(map[string]string{RenderedVariable: d.hook.Dir})
 	maps.DeleteFunc(env, func(key, text string) bool {
 		name, isVariable := strings.CutPrefix(key, "TF_VAR_")
-		secret := isVariable && (marks.IsSecret(d.values.Known[name]) || marks.IsSecret(d.hook.Inputs[name]))
+		secret := isVariable && (value.IsSecret(d.values.Known[name]) || value.IsSecret(d.hook.Inputs[name]))
 		return !program.Sensitive && (secret || strings.HasPrefix(key, "TF_CLI_ARGS") && strings.Contains(text, "-var"))
 	})
 	return env
@@ -141,18 +140,18 @@ func (d *draft) programEnv(program render.Program) proc.Env {
 // checkOutput parses an output that the engine will read.
 func checkOutput(program render.Program, output []byte) error {
 	var diags hcl.Diagnostics
-	if tfvars.IsFile(program.Output) {
-		_, diags = tfvars.ParseFile(program.Output, output)
-	} else if tfmodule.IsConfig(program.Output, true) {
-		_, diags = tfmodule.Parse(program.Output, output)
+	if module.IsVarFile(program.Output) {
+		_, diags = module.ParseVarFile(program.Output, output)
+	} else if module.IsConfig(program.Output, true) {
+		_, diags = module.Parse(program.Output, output)
 	}
 	if !diags.HasErrors() {
 		return nil
 	}
 	if program.Sensitive { // a diagnostic may quote a word of the text
-		diags = hclfile.Errorf(*diags[0].Subject, "Syntax error", "The reason is hidden because the program is sensitive.")
+		diags = syntax.Errorf(*diags[0].Subject, "Syntax error", "The reason is hidden because the program is sensitive.")
 	}
-	return fmt.Errorf("its output is not valid Terraform: %w", hclfile.Err(diags))
+	return fmt.Errorf("its output is not valid Terraform: %w", syntax.Err(diags))
 }
 
 // cappedBuffer collects a program's output, and stops a program that writes without end.
@@ -162,8 +161,8 @@ type cappedBuffer struct {
 }
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if len(b.content)+len(p) > hclfile.MaxSize {
-		b.overflow(fmt.Errorf("its output is larger than %d MB", hclfile.MaxSize>>20))
+	if len(b.content)+len(p) > syntax.MaxSize {
+		b.overflow(fmt.Errorf("its output is larger than %d MB", syntax.MaxSize>>20))
 	} else {
 		b.content = append(b.content, p...)
 	}

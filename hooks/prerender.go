@@ -7,11 +7,11 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/engine"
-	"furrow/internal/ledger"
-	"furrow/internal/patch"
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
+	"furrow/render/patch"
 )
 
 // PreRender is the built-in hook that turns a root module's templates into Terraform files. Run belongs before init,
@@ -63,11 +63,11 @@ type File struct {
 // Only commands that take variables are sure to get a new render. A saved plan holds its own configuration, so the
 // folder is given the plan's files. Commands on state keep the last render, and work when the templates are broken.
 func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
-	written, err := ledger.Open(p.Dir)
+	written, err := workdir.OpenLedger(p.Dir)
 	if err != nil {
 		return nil, err
 	}
-	templates, err := tfmodule.TemplateNames(p.Dir)
+	templates, err := module.TemplateNames(p.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +83,11 @@ func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 
 // Draft is Run without any writing, and renders whatever the command is. It does run preprocess programs.
 func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
-	written, err := ledger.Open(p.Dir)
+	written, err := workdir.OpenLedger(p.Dir)
 	if err != nil {
 		return nil, err
 	}
-	if templates, err := tfmodule.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
+	if templates, err := module.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
 		return nil, err
 	}
 	d, err := p.draft(ctx, written)
@@ -98,10 +98,10 @@ func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 }
 
 // commit writes the files, sets r.Changed, and takes back patches that must not be there when init runs.
-func (p PreRender) commit(r *Rendered, written *ledger.Ledger) error {
-	files := make([]ledger.File, len(r.Written))
+func (p PreRender) commit(r *Rendered, written *workdir.Ledger) error {
+	files := make([]workdir.File, len(r.Written))
 	for i, file := range r.Written {
-		files[i] = ledger.File(file)
+		files[i] = workdir.File(file)
 	}
 	changes, err := written.Commit(files)
 	if err != nil {
@@ -126,8 +126,8 @@ func (p PreRender) commit(r *Rendered, written *ledger.Ledger) error {
 	return nil
 }
 
-func (p PreRender) root() tfmodule.Root {
-	return tfmodule.Root{Dir: p.Dir, Env: p.Env, OpenTofu: p.OpenTofu}
+func (p PreRender) root() module.Root {
+	return module.Root{Dir: p.Dir, Env: p.Env, OpenTofu: p.OpenTofu}
 }
 
 func (p PreRender) args() engine.Args { return engine.ParseArgs(p.Args) }

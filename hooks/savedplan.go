@@ -12,9 +12,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/ledger"
-	"furrow/internal/refgraph"
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
@@ -24,7 +23,7 @@ const planRoot = "tfconfig/m-"
 // fromSavedPlan takes the generated files out of a saved plan. The engine applies the plan's copies in any case, but on
 // a fresh checkout init must see them too, or it would not install the providers and modules that they need.
 // The folder stays as it is if the plan cannot be read, as an encrypted one cannot.
-func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered {
+func (p PreRender) fromSavedPlan(plan string, written *workdir.Ledger) *Rendered {
 	r := &Rendered{Kept: true}
 	planned, err := plannedFiles(p.root().Path(plan))
 	if err != nil {
@@ -32,13 +31,13 @@ func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered 
 		return r
 	}
 	for _, file := range written.Files() {
-		if !tfmodule.IsRendered(file.Name, file.Content) {
+		if !module.IsRendered(file.Name, file.Content) {
 			r.Written = append(r.Written, File(file))
 		}
 	}
 	preprocesses := p.mayPreprocess()
 	for _, file := range planned {
-		if tfmodule.IsRendered(file.Name, file.Content) {
+		if module.IsRendered(file.Name, file.Content) {
 			r.Files = append(r.Files, file)
 			r.Written = append(r.Written, File{Name: file.Name, Content: file.Content})
 		} else if _, err := os.Lstat(filepath.Join(p.Dir, file.Name)); err != nil && preprocesses { // an output, perhaps a sensitive one
@@ -51,7 +50,7 @@ func (p PreRender) fromSavedPlan(plan string, written *ledger.Ledger) *Rendered 
 
 // traceOrigins gives a plan's files the origins that errors are explained with, where the templates still render to
 // the same text. It runs no program for that.
-func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, written *ledger.Ledger) {
+func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, written *workdir.Ledger) {
 	if len(planned) == 0 || p.mayPreprocess() {
 		return
 	}
@@ -71,18 +70,18 @@ func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, writ
 
 // expandedIn lists the resources and module calls in rendered files that no template declares under their own names.
 func (p PreRender) expandedIn(files []render.File) (addresses []string) {
-	module, diags := tfmodule.Load(p.Dir, p.OpenTofu)
+	mod, diags := module.Load(p.Dir, p.OpenTofu)
 	if diags.HasErrors() {
 		return nil
 	}
 	declared := map[string]bool{}
-	for _, template := range module.Templates {
+	for _, template := range mod.Templates {
 		for _, address := range managedAddresses(template.Body) {
 			declared[address] = true
 		}
 	}
 	for _, file := range files {
-		if parsed, diags := tfmodule.Parse(file.Name, file.Content); !diags.HasErrors() {
+		if parsed, diags := module.Parse(file.Name, file.Content); !diags.HasErrors() {
 			addresses = append(addresses, managedAddresses(parsed.Body)...)
 		}
 	}
@@ -94,16 +93,16 @@ func managedAddresses(body hcl.Body) (addresses []string) {
 		{Type: "resource", LabelNames: []string{"type", "name"}}, {Type: "module", LabelNames: []string{"name"}},
 	}})
 	for _, block := range content.Blocks {
-		addresses = append(addresses, refgraph.Address(block))
+		addresses = append(addresses, module.BlockAddress(block))
 	}
 	return addresses
 }
 
 // mayPreprocess reports whether a template may have a preprocess block. It needs neither variables nor templates that parse.
 func (p PreRender) mayPreprocess() bool {
-	templates, _ := tfmodule.TemplateNames(p.Dir)
+	templates, _ := module.TemplateNames(p.Dir)
 	return slices.ContainsFunc(templates, func(name string) bool {
-		source, _ := tfmodule.Read(filepath.Join(p.Dir, name))
+		source, _ := module.Read(filepath.Join(p.Dir, name))
 		return bytes.Contains(source, []byte("preprocess"))
 	})
 }
@@ -121,7 +120,7 @@ func plannedFiles(plan string) ([]render.File, error) {
 	}
 	var files []render.File
 	for _, entry := range entries {
-		if !tfmodule.IsConfig(entry.Name(), true) {
+		if !module.IsConfig(entry.Name(), true) {
 			continue
 		}
 		content, err := fs.ReadFile(archive, path.Join(planRoot, entry.Name()))

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/engine"
-	"furrow/internal/fspath"
-	"furrow/internal/marks"
-	"furrow/internal/proc"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
 
 const tflintConfigName = ".tflint.hcl"
@@ -29,7 +29,7 @@ func runTflint(ctx context.Context, call proc.Command, hook config.Hook, cfg *co
 		}
 	}
 	chdir := call.Dir
-	if relative, ok := fspath.Below(cfg.Dir, call.Dir); ok {
+	if relative, ok := files.Below(cfg.Dir, call.Dir); ok {
 		chdir = relative
 	}
 	common := []string{"--config", configFile, "--chdir", chdir}
@@ -74,7 +74,7 @@ func findTflintConfig(workDir, unitDir string) (string, error) {
 func tflintVariables(hook config.Hook, cfg *config.Config, env proc.Env) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
-		if text, exported := env["TF_VAR_"+name]; exported && !marks.IsSecret(cfg.Inputs[name]) && !cfg.IsSecret(text) {
+		if text, exported := env["TF_VAR_"+name]; exported && !value.IsSecret(cfg.Inputs[name]) && !cfg.IsSecret(text) {
 			args = append(args, "--var="+name+"="+text)
 		}
 	}
@@ -86,7 +86,7 @@ func tflintVariables(hook config.Hook, cfg *config.Config, env proc.Env) []strin
 		for _, assignment := range given.Values("-var") {
 			args = append(args, "--var="+assignment)
 		}
-		present := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !fspath.Exists(file) })
+		present := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !files.Exists(file) })
 		for _, file := range slices.Concat(given.Values("-var-file"), extra.RequiredVarFiles, present) {
 			args = append(args, "--var-file="+file)
 		}

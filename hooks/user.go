@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"furrow/config"
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // User runs the hooks that a unit's terraform block declares for one command. Call Before, then the command unless
@@ -107,7 +107,7 @@ func (u User) command(hook config.Hook) proc.Command {
 		command.Stdout = nil
 	}
 	if hook.WorkingDir != "" {
-		command.Dir = fspath.From(u.ProcessDir, hook.WorkingDir)
+		command.Dir = files.From(u.ProcessDir, hook.WorkingDir)
 	}
 	return command
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/address"
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // allAttributes stands for the keyword all in a list of attribute paths.
@@ -180,7 +180,7 @@ func (s scope) staticPath(text string, steps []step, what string) (string, bool)
 		if !ok {
 			return deferredAddress, false
 		}
-		text += address.Step(hcl.TraverseIndex{Key: key})
+		text += module.AddressStep(hcl.TraverseIndex{Key: key})
 	}
 	return text, true
 }
@@ -197,7 +197,7 @@ func (s scope) staticKey(st step, what string) (key cty.Value, ok bool) {
 		key, ok = s.resolvePublic(st.index, what)
 		at = st.index.Range()
 	}
-	if ok && !address.IsKey(key) {
+	if ok && !module.IsKey(key) {
 		s.errorf(at, "Invalid key in "+what, "A key must be a string or a whole number.")
 		return cty.NilVal, false
 	}
@@ -223,7 +223,7 @@ func (s scope) parsedAddresses(value cty.Value, at hcl.Range, what string) (list
 		return nil, false
 	}
 	if what == "ignore_changes" {
-		return []string{address.Format(path)}, true
+		return []string{module.FormatAddress(path)}, true
 	}
 	s.names = nil // text cannot name an iterator
 	return s.chainAddresses(staticChain(path, at), what)
@@ -234,7 +234,7 @@ func (s scope) parsePath(value cty.Value, at hcl.Range, what string) (hcl.Traver
 		s.errorf(at, "Invalid value in "+what, "Expected a reference, or a string that holds one.")
 		return nil, false
 	}
-	path, err := address.Parse(value.AsString())
+	path, err := module.ParseAddress(value.AsString())
 	if err != nil {
 		s.errorf(at, "Invalid path in "+what, "%q is not a path: %s.", value.AsString(), err)
 	}
@@ -243,7 +243,7 @@ func (s scope) parsePath(value cty.Value, at hcl.Range, what string) (hcl.Traver
 
 func keyString(key cty.Value) string {
 	if key.Type() == cty.Number {
-		return literal.Number(key)
+		return value.NumberLiteral(key)
 	}
 	return key.AsString()
 }
@@ -257,7 +257,7 @@ func addressList(list []string) string {
 		return repeated
 	})
 	if len(list) > 3 {
-		return literal.List(list)
+		return value.ListOf(list)
 	}
-	return literal.Tuple(list, literal.OneLine)
+	return value.TupleOf(list, value.OneLine)
 }

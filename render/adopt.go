@@ -5,9 +5,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/refgraph"
-	"furrow/internal/render/address"
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // explicitMoves is what the author's own moved and removed blocks say. The engine refuses a second move from or to
@@ -22,9 +21,9 @@ func (r *renderer) explicitMoves() explicitMoves {
 	moves := explicitMoves{destination: map[string]string{}, targets: map[string]bool{}}
 	kinds := func(kind string) bool { return kind == "moved" || kind == "removed" }
 	for _, block := range slices.Concat(r.module.Blocks, r.renderedBlocks(kinds)) {
-		if from := refgraph.Endpoint(block, "from"); kinds(block.Type) && from != nil {
-			to := address.Format(refgraph.Endpoint(block, "to"))
-			moves.destination[address.Format(from)], moves.targets[to] = to, true
+		if from := module.Endpoint(block, "from"); kinds(block.Type) && from != nil {
+			to := module.FormatAddress(module.Endpoint(block, "to"))
+			moves.destination[module.FormatAddress(from)], moves.targets[to] = to, true
 		}
 	}
 	return moves
@@ -82,11 +81,11 @@ func (r *renderer) formerItem(moved *instance) (string, bool) {
 	if moved.fromAsItem == "" || len(moved.text) == 0 {
 		return "", false
 	}
-	path, err := address.Parse(moved.fromAsItem)
+	path, err := module.ParseAddress(moved.fromAsItem)
 	if err != nil {
 		return "", false
 	}
-	subject, _ := address.Subject(path)
+	subject, _ := module.Subject(path)
 	return moved.fromAsItem, r.isUndeclared(subject)
 }
 
@@ -104,14 +103,14 @@ func (s scope) history(inst *instance) []string {
 		case old.Type() == cty.String:
 			keys[i] = old.AsString()
 		case adopts:
-			index = literal.Number(old)
+			index = value.NumberLiteral(old)
 		default:
 			s.errorf(b.expands[i].movedFrom.Range(), "Invalid moved_from", "A number is an index of count, which only a block "+
 				"with one expand and no count or for_each can take over. Give an old key as a string, or write a moved block with expand.")
 		}
 	}
 	if index == "" {
-		index = literal.String(keys[0])
+		index = value.Quote(keys[0])
 	}
 	history := []string{b.address() + "[" + index + "]", instanceName(b.address(), keys), inst.address}
 	if !adopts {
@@ -130,7 +129,7 @@ func (s scope) evaluateMovedFrom() []cty.Value {
 		}
 		switch value, ok := s.resolvePublic(x.movedFrom, "moved_from"); {
 		case !ok || value.IsNull():
-		case address.IsKey(value):
+		case module.IsKey(value):
 			values[i] = value
 		default:
 			s.errorf(x.movedFrom.Range(), "Invalid moved_from", "It must be the old key as a string, the old index of count as a number, or null.")

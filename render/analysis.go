@@ -8,9 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/funcs"
-	"furrow/internal/render/address"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/funcs"
+	"furrow/internal/tf/module"
 )
 
 // analysis is what an expression refers to. It is the same for every item, and made once.
@@ -104,7 +103,7 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 		a.names = union(a.names, []string{root})
 		return
 	}
-	subject, steps := address.Subject(path)
+	subject, steps := module.Subject(path)
 	name := strings.TrimPrefix(subject, root+".")
 	switch {
 	case root == "var" && s.module.Variables[name] != nil:
@@ -121,7 +120,7 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 		a.setObstacle(path.SourceRange(), "The module does not declare "+subject+".")
 	case steps == 0 || isReserved(root) && root != "module" && root != "data":
 		a.engineRefs = append(a.engineRefs, path)
-		a.setObstacle(path.SourceRange(), "Only the engine can evaluate "+address.Format(path[:min(2, len(path))])+".")
+		a.setObstacle(path.SourceRange(), "Only the engine can evaluate "+module.FormatAddress(path[:min(2, len(path))])+".")
 	default:
 		a.engineRefs = append(a.engineRefs, path)
 		a.reads, a.needsProbe = union(a.reads, []string{subject}), true
@@ -219,11 +218,11 @@ func hasUnknown(value cty.Value, path hcl.Traversal) bool {
 // inputs lists, in order, what a value comes from that can change without a new render.
 func (n *needs) inputs() (names []string) {
 	for _, path := range n.variables {
-		name, _ := address.Subject(path)
+		name, _ := module.Subject(path)
 		names = append(names, name)
 	}
 	for _, l := range n.viaLocals {
-		if !tfmodule.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
+		if !module.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
 			names = append(names, "local."+l.attr.Name)
 		}
 	}

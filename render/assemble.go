@@ -6,12 +6,12 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/render/literal"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // guardFileName is the name of the one rendered file that has no template.
-const guardFileName = "furrow_guard" + tfmodule.RenderedSuffix
+const guardFileName = "furrow_guard" + module.RenderedSuffix
 
 // assembly is the last step of a render, when all instances are written.
 type assembly struct {
@@ -41,7 +41,7 @@ func (r *renderer) assemble(result *Result) {
 // file puts a template's rendered blocks and its comments together.
 func (a assembly) file(t *template) File {
 	var p page
-	p.line(tfmodule.RenderedPrefix+" from "+strings.Join(strings.Fields(t.Name), " ")+". Edit that file, not this one.", hcl.Range{})
+	p.line(module.RenderedPrefix+" from "+strings.Join(strings.Fields(t.Name), " ")+". Edit that file, not this one.", hcl.Range{})
 	p.gap = true
 	blocks := t.blocks
 	for _, e := range t.outline(t.body, hcl.Range{End: hcl.Pos{Byte: len(t.Source)}}) {
@@ -63,8 +63,8 @@ func (a assembly) file(t *template) File {
 // guardFile writes what belongs to no template: the guard, shared locals, protection and stubs.
 func (a assembly) guardFile(result *Result) File {
 	var p page
-	p.line(tfmodule.RenderedPrefix+" for all templates of this module. Do not edit.", hcl.Range{})
-	locals := append([]string{renderedName + " = true", guardName + " = " + literal.List(a.guardChecks(result.Patches))}, a.sharedLocals()...)
+	p.line(module.RenderedPrefix+" for all templates of this module. Do not edit.", hcl.Range{})
+	locals := append([]string{renderedName + " = true", guardName + " = " + value.ListOf(a.guardChecks(result.Patches))}, a.sharedLocals()...)
 	p.block("locals {\n" + strings.Join(locals, "\n\n") + "\n}")
 	if groups := a.protectable(); len(groups) > 0 {
 		a.protect(&p, groups, len(result.Deferred) > 0)

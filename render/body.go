@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // writer writes one instance.
@@ -59,7 +59,7 @@ func (s scope) validationEdits() (edits []edit) {
 func header(syntax *hclsyntax.Block, labels []string) string {
 	text := syntax.Type
 	for _, label := range labels {
-		text += " " + literal.String(label)
+		text += " " + value.Quote(label)
 	}
 	return text
 }

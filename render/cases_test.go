@@ -14,8 +14,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"pgregory.net/rapid"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/tf/module"
 	"furrow/render"
 )
 
@@ -65,13 +65,13 @@ func TestAnyExpressionAnywhere(t *testing.T) {
 		}
 		at := rapid.SampledFrom(places).Draw(t, "place")
 		template = template[:at.Start.Byte] + rapid.SampledFrom(choices).Draw(t, "text") + template[at.End.Byte:]
-		if _, diags := (&tfmodule.Module{}).With(map[string][]byte{"t.furrow.hcl": []byte(template)}); diags.HasErrors() {
+		if _, diags := (&module.Module{}).With(map[string][]byte{"t.furrow.hcl": []byte(template)}); diags.HasErrors() {
 			return
 		}
-		in := input(t, template, c["main.tf"], value(t, c["variables"]))
+		in := input(t, template, c["main.tf"], valueOf(t, c["variables"]))
 		_, more := render.Programs(in)
 		result, diags := render.Render(in)
-		if text := describe(t, result) + fmt.Sprint(hclfile.Err(append(diags, more...))); strings.Contains(text, "SECRET") && !strings.Contains(template, "nonsensitive") {
+		if text := describe(t, result) + fmt.Sprint(syntax.Err(append(diags, more...))); strings.Contains(text, "SECRET") && !strings.Contains(template, "nonsensitive") {
 			t.Fatalf("%s\n%s", template, text)
 		}
 	})
@@ -101,12 +101,12 @@ func sections(text string) map[string]string {
 var generatedName = regexp.MustCompile(`(furrow_|furrow_guard_|\bp)[0-9a-f]{16}`)
 
 func runCase(t *testing.T, c map[string]string, fails bool) {
-	in := input(t, c["template"], c["main.tf"], value(t, c["variables"]))
+	in := input(t, c["template"], c["main.tf"], valueOf(t, c["variables"]))
 	result, diags := render.Render(in)
 	if _, more := render.Programs(in); more.HasErrors() {
 		diags = more
 	}
-	for answers := value(t, c["answers"]).AsValueSlice(); len(answers) > 0; {
+	for answers := valueOf(t, c["answers"]).AsValueSlice(); len(answers) > 0; {
 		if len(result.Probes) == 0 {
 			t.Fatalf("no probe for the answers: %v", diags)
 		}
@@ -116,11 +116,11 @@ func runCase(t *testing.T, c map[string]string, fails bool) {
 		result, diags = render.Render(in)
 	}
 	if diags.HasErrors() != fails {
-		t.Fatalf("%v\n%s", hclfile.Err(diags), describe(t, result))
+		t.Fatalf("%v\n%s", syntax.Err(diags), describe(t, result))
 	}
 	got := generatedName.ReplaceAllString(describe(t, result), "${1}HASH")
 	if fails {
-		got = hclfile.Err(diags).Error()
+		got = syntax.Err(diags).Error()
 	}
 	if want, ok := c["exactly"]; ok {
 		if _, body, _ := strings.Cut(content(result, "t.furrow.tf"), "\n\n"); strings.TrimSpace(body) != strings.TrimSpace(want) {

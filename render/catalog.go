@@ -7,8 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/refgraph"
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 // catalog is the top-level blocks of a module.
@@ -20,10 +19,10 @@ type catalog struct {
 }
 
 // newCatalog lists the plain files. The templates are left to declare.
-func newCatalog(module *tfmodule.Module) catalog {
+func newCatalog(mod *module.Module) catalog {
 	c := catalog{groups: map[string]*block{}, providers: map[string]*block{}, plain: map[string]hcl.Range{}}
-	for _, written := range module.Blocks {
-		c.plain[refgraph.Address(written)] = written.DefRange
+	for _, written := range mod.Blocks {
+		c.plain[module.BlockAddress(written)] = written.DefRange
 	}
 	return c
 }

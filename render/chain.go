@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/address"
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // chain is a name followed by attributes and indexes, which HCL's parser spreads over three kinds of node.
@@ -68,7 +68,7 @@ func (c chain) subject() (string, []step) {
 	for _, st := range c.steps[:min(2, len(c.steps))] {
 		path = append(path, st.static)
 	}
-	name, steps := address.Subject(path)
+	name, steps := module.Subject(path)
 	return name, c.steps[max(steps, 1)-1:]
 }
 
@@ -85,7 +85,7 @@ func (s scope) keyOf(st step) (key cty.Value, known, failed bool) {
 		return cty.NilVal, false, false
 	}
 	key, diags := s.evaluate(st.index, maskedView)
-	if known = !diags.HasErrors() && literal.Writable(key); known || diags.HasErrors() {
+	if known = !diags.HasErrors() && value.Writable(key); known || diags.HasErrors() {
 		s.guardInputs(a)
 	}
 	return key, known, diags.HasErrors()
@@ -103,7 +103,7 @@ func (s scope) stepsText(steps []step) string {
 		if st.index != nil {
 			b.WriteString("[" + endHeredoc(s.fold(st.index)) + "]")
 		} else {
-			b.WriteString(address.Step(st.static))
+			b.WriteString(module.AddressStep(st.static))
 		}
 	}
 	return b.String()

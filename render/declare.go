@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/refgraph"
+	"furrow/internal/tf/module"
 )
 
 // declare reads the structure of the templates.
@@ -64,7 +64,7 @@ func (r *renderer) declareBlock(t *template, syntax *hclsyntax.Block) *block {
 		r.declareProvider(b)
 	case labels > 0 && !b.isPatch():
 		b.name = syntax.Labels[labels-1]
-		b.prefix = strings.TrimSuffix(refgraph.Address(syntax.AsHCLBlock()), b.name)
+		b.prefix = strings.TrimSuffix(module.BlockAddress(syntax.AsHCLBlock()), b.name)
 		if len(b.expands) > 0 && syntax.Type != "output" {
 			r.groups[b.address()] = b
 		}

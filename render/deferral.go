@@ -8,15 +8,14 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/refgraph"
-	"furrow/internal/render/address"
+	"furrow/internal/tf/module"
 )
 
 // deferral is a render in which some blocks wait.
 type deferral struct {
 	*renderer
 	waiting []*block
-	graph   *refgraph.Graph
+	graph   *module.Graph
 	held    map[string]bool // all that must not be planned, by its name in the graph
 }
 
@@ -48,13 +47,13 @@ func (d deferral) waits() (all []wait) {
 }
 
 // referenceGraph reads the rendered text back, since computed meta-arguments add references that no template shows.
-func (r *renderer) referenceGraph() *refgraph.Graph {
+func (r *renderer) referenceGraph() *module.Graph {
 	locals := r.sharedLocals()
 	for key, probe := range r.probes {
 		locals = append(locals, probeLocal(key)+" = "+probe.Expression)
 	}
 	shared := parseBlocks([]byte("locals {\n" + strings.Join(locals, "\n") + "\n}\n"))
-	return refgraph.New(slices.Concat(r.module.Blocks, r.module.Overrides, r.renderedBlocks(func(string) bool { return true }), shared))
+	return module.NewGraph(slices.Concat(r.module.Blocks, r.module.Overrides, r.renderedBlocks(func(string) bool { return true }), shared))
 }
 
 // probeLocal is the name that a probe has in the graph.
@@ -164,9 +163,9 @@ func (d deferral) targets() []string {
 		return nil
 	}
 	for _, move := range d.graph.Moves() {
-		from, _ := address.Subject(move.From)
-		if to, _ := address.Subject(move.To); !d.held[to] && !d.held[from] {
-			targets = append(targets, address.Format(move.From))
+		from, _ := module.Subject(move.From)
+		if to, _ := module.Subject(move.To); !d.held[to] && !d.held[from] {
+			targets = append(targets, module.FormatAddress(move.From))
 		}
 	}
 	for _, b := range d.blocks() {

@@ -1,6 +1,6 @@
 package render
 
-import "furrow/internal/tfmodule"
+import "furrow/internal/tf/module"
 
 func takesDependsOn(kind string) bool {
 	return isResourceLike(kind) || kind == "module" || kind == "output"
@@ -36,10 +36,10 @@ func (w *writer) dependsOn(s scope) (written bool) {
 }
 
 // traits are those of the module that the instance calls, if it calls one.
-func (w *writer) traits(s scope) tfmodule.Traits {
+func (w *writer) traits(s scope) module.Traits {
 	traits, known := s.cache.traits[w.called]
 	if !known && w.called.address != "" {
-		traits = s.root().TraitsOf(tfmodule.Call{Name: w.instance.name, Source: w.called.address})
+		traits = s.root().TraitsOf(module.Call{Name: w.instance.name, Source: w.called.address})
 		s.cache.traits[w.called] = traits
 	}
 	return traits

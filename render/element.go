@@ -7,8 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // element is one element of a collection that was resolved, or its key.
@@ -33,8 +32,8 @@ func newElement(value cty.Value, from *provenance, reference func() string) *ele
 }
 
 // knownElement is a value that needs no reference, as the rendered files show it anyway.
-func knownElement(value cty.Value, from *provenance) *element {
-	return newElement(value, from, func() string { return literal.Value(value, literal.OneLine) })
+func knownElement(val cty.Value, from *provenance) *element {
+	return newElement(val, from, func() string { return value.Literal(val, value.OneLine) })
 }
 
 // member is an element with what a for expression would call its key.
@@ -129,14 +128,14 @@ func (c *collectionSource) write() string {
 	return c.scope.asPath(text)
 }
 
-func (c *collectionSource) member(index int, key, value cty.Value, from *provenance, group *node) member {
+func (c *collectionSource) member(index int, key, val cty.Value, from *provenance, group *node) member {
 	position := "[" + strconv.Itoa(index) + "]"
 	if c.byName {
-		name, _ := ownKey(marks.Plain(value))
-		position = "[" + literal.String(name.AsString()) + "]"
+		name, _ := ownKey(value.Plain(val))
+		position = "[" + value.Quote(name.AsString()) + "]"
 	}
 	m := member{keyed: isMapping(c.value.Type())}
-	m.value = newElement(value, from, func() string { return c.text() + position })
+	m.value = newElement(val, from, func() string { return c.text() + position })
 	switch {
 	case c.value.Type().IsSetType():
 		m.key = m.value
@@ -147,12 +146,12 @@ func (c *collectionSource) member(index int, key, value cty.Value, from *provena
 		m.value.reference = func() string { return c.scope.hoist("values("+c.text()+")") + position }
 	default:
 		m.key = knownElement(key, from)
-		m.value.reference = func() string { return c.text() + "[" + literal.String(key.AsString()) + "]" }
+		m.value.reference = func() string { return c.text() + "[" + value.Quote(key.AsString()) + "]" }
 	}
 	if group != nil {
 		part := group.children[key.AsString()]
 		m.value.instances = part
-		m.value.reference = func() string { return part.text(literal.OneLine) }
+		m.value.reference = func() string { return part.text(value.OneLine) }
 	}
 	return m
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // endpoint computes from or to in a moved, removed or import block.
@@ -67,19 +67,19 @@ func (s scope) addressText(expr hclsyntax.Expression, what string) (cty.Value, b
 	}
 	text, quoted := "", false
 	for _, part := range template.Parts {
-		value, ok := s.resolveAs(part, what, cty.String)
-		if !ok || value.IsNull() {
-			return value, ok
+		val, ok := s.resolveAs(part, what, cty.String)
+		if !ok || val.IsNull() {
+			return val, ok
 		}
-		piece := value.AsString()
+		piece := val.AsString()
 		switch _, written := part.(*hclsyntax.LiteralValueExpr); {
 		case written:
 			quoted = quoted != (strings.Count(piece, `"`)%2 == 1)
 		case quoted:
-			piece = literal.String(piece)
+			piece = value.Quote(piece)
 			piece = piece[1 : len(piece)-1]
 		case strings.HasSuffix(text, "_"):
-			piece = literal.Name(piece)
+			piece = value.NameText(piece)
 		}
 		text += piece
 	}

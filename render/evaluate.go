@@ -8,8 +8,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/render/address"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/tf/module"
 )
 
 // evaluate gives an expression's value. What only the engine knows is unknown in it.
@@ -26,7 +26,7 @@ func (s scope) evaluate(expr hcl.Expression, which view) (value cty.Value, diags
 	defer func() {
 		// cty panics on some odd operands, with a message that may quote them.
 		if recover() != nil {
-			value, diags = cty.DynamicVal, hclfile.Errorf(expr.Range(), "Invalid expression", "It cannot be evaluated with these values.")
+			value, diags = cty.DynamicVal, syntax.Errorf(expr.Range(), "Invalid expression", "It cannot be evaluated with these values.")
 		}
 	}()
 	return expr.Value(ctx)
@@ -67,7 +67,7 @@ func (s scope) context(a *analysis, which view) *hcl.EvalContext {
 
 // addObject makes a reference resolve to an unknown value or, for a group, to a map of them.
 func (s scope) addObject(roots map[string]cty.Value, path hcl.Traversal) {
-	subject, steps := address.Subject(path)
+	subject, steps := module.Subject(path)
 	value := cty.DynamicVal
 	if group := s.group(subject, path.SourceRange()); group != nil && group.root != nil {
 		value = group.root.shape()

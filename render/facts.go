@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // facts are values that a render relied on, by the expressions with which the engine can compute them again.
@@ -20,25 +20,25 @@ type facts struct {
 
 func (f *facts) count() int { return len(f.values) }
 
-func (f *facts) add(expr string, value cty.Value) {
-	if f == nil || !literal.Writable(value) {
+func (f *facts) add(expr string, val cty.Value) {
+	if f == nil || !value.Writable(val) {
 		return
 	}
 	if f.values == nil {
 		f.values = map[string]cty.Value{}
 	}
-	f.values[expr] = value
+	f.values[expr] = val
 }
 
 // describe notes the parts of a value that are neither secret nor unknown, and the shape around them.
-func (f *facts) describe(expr string, value cty.Value) {
-	ty := value.Type()
+func (f *facts) describe(expr string, val cty.Value) {
+	ty := val.Type()
 	switch {
-	case value.IsMarked() || !value.IsKnown():
-	case literal.Writable(value):
-		f.add(expr, value)
+	case val.IsMarked() || !val.IsKnown():
+	case value.Writable(val):
+		f.add(expr, val)
 	case isSequence(ty) || isMapping(ty):
-		f.describeElements(expr, value)
+		f.describeElements(expr, val)
 	}
 }
 
@@ -75,12 +75,12 @@ func (f *facts) check(changed string) string {
 		values[i] = f.values[expr]
 	}
 	encoded, _ := stdlib.JSONEncode(cty.TupleVal(values)) // what is Writable has a JSON form
-	list := literal.List(exprs)
+	list := value.ListOf(exprs)
 	if len(exprs) == 1 {
 		list = "[" + exprs[0] + "]"
 	}
 	message := "furrow: stale render: " + changed + " since the templates were rendered. " +
 		"Run this command through furrow, or run furrow expand with the same variables first."
 	return fmt.Sprintf("try(sha256(jsonencode(%s)) == \"%x\", false) ? true : tobool(\n%s\n)",
-		list, sha256.Sum256([]byte(encoded.AsString())), literal.String(message))
+		list, sha256.Sum256([]byte(encoded.AsString())), value.Quote(message))
 }

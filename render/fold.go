@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // maxSharedLiteral is the size past which a value that is the same for all items stays an expression, so that a
@@ -45,7 +45,7 @@ func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 	if s.mode != folding || !s.foldable(a) || isConstructor(expr) {
 		return s.splice(expr)
 	}
-	value, diags := s.evaluate(expr, maskedView)
+	val, diags := s.evaluate(expr, maskedView)
 	switch {
 	case diags.HasErrors() && !s.lazy:
 		s.report(diags)
@@ -56,15 +56,15 @@ func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 	case diags.HasErrors():
 		// With literals in it, it would fail in validation too, which evaluates what a plan skips.
 		return s.in(symbolic).splice(expr)
-	case !literal.Writable(value):
+	case !value.Writable(val):
 		return s.splice(expr)
 	}
-	write := literal.Value
+	write := value.Literal
 	if untyped {
-		write = literal.Untyped
+		write = value.Untyped
 	}
-	text := write(value, s.layout)
-	if len(text) > maxSharedLiteral && len(a.names) == 0 && !s.inPatch() && (s.names != nil || value.Type() != cty.String) {
+	text := write(val, s.layout)
+	if len(text) > maxSharedLiteral && len(a.names) == 0 && !s.inPatch() && (s.names != nil || val.Type() != cty.String) {
 		return s.in(symbolic).splice(expr)
 	}
 	s.guardInputs(a)
@@ -232,12 +232,12 @@ func (s scope) spliceTry(e *hclsyntax.FunctionCallExpr) string {
 	var kept []string
 	for i, arg := range e.Args {
 		if a := s.analyze(arg); s.mode == folding && s.foldable(a) && !e.ExpandFinal {
-			value, diags := s.evaluate(arg, maskedView)
+			val, diags := s.evaluate(arg, maskedView)
 			if s.guardInputs(a); diags.HasErrors() && (len(kept) > 0 || i < len(e.Args)-1) {
 				continue
 			}
-			if len(kept) == 0 && !diags.HasErrors() && literal.Writable(value) {
-				return literal.Value(value, s.layout)
+			if len(kept) == 0 && !diags.HasErrors() && value.Writable(val) {
+				return value.Literal(val, s.layout)
 			}
 		}
 		kept = append(kept, endHeredoc(s.lazily().fold(arg)))

@@ -4,12 +4,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/funcs"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/funcs"
+	"furrow/internal/tf/module"
 )
 
 // functionTable is the engine's functions, with a nonsensitive that leaves the mark released.
-func functionTable(module *tfmodule.Module) map[string]function.Function {
+func functionTable(module *module.Module) map[string]function.Function {
 	table := funcs.Engine(module.Dir, module.OpenTofu)
 	table["nonsensitive"] = function.New(&function.Spec{
 		Params: []function.Parameter{anyArgument()},

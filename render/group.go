@@ -6,7 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // maxInlineGroup is the number of instances up to which each item of another block spells a group out.
@@ -50,7 +50,7 @@ func (n *node) shape() cty.Value {
 	return cty.ObjectVal(attrs)
 }
 
-func (n *node) text(layout literal.Layout) string {
+func (n *node) text(layout value.Layout) string {
 	if n.instance != nil {
 		return n.instance.address
 	}
@@ -58,7 +58,7 @@ func (n *node) text(layout literal.Layout) string {
 	for i, key := range n.keys {
 		children[i] = n.children[key].text(layout)
 	}
-	return literal.Object(n.keys, children, layout)
+	return value.ObjectOf(n.keys, children, layout)
 }
 
 // child looks a key up as the engine would in a map. It returns nil if there is no such item.
@@ -149,7 +149,7 @@ func (s scope) groupReference(c chain, start *node, steps []step) string {
 		return "{}" + s.stepsText(rest[:1])
 	case n.instance == nil && s.names != nil && (n.hoisted != "" || len(n.leaves(nil)) > maxInlineGroup):
 		if n.hoisted == "" {
-			n.hoisted = s.hoist(n.text(literal.Lines))
+			n.hoisted = s.hoist(n.text(value.Lines))
 		}
 		return n.hoisted + s.stepsText(rest)
 	}

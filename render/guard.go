@@ -9,10 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/patch"
-	"furrow/internal/render/literal"
-	"furrow/internal/render/probing"
+	"furrow/internal/lang/value"
+	"furrow/render/patch"
 )
 
 const (
@@ -29,23 +27,23 @@ type guard struct {
 
 // noteFact has a guard check what an expression gave. If the value is written out in full, then even the parts of it
 // that folding would leave as references are no secret.
-func (s scope) noteFact(expr hclsyntax.Expression, from *provenance, value cty.Value, inFull bool) {
-	if inFull && !isSecret(value) {
-		value = marks.Plain(value)
+func (s scope) noteFact(expr hclsyntax.Expression, from *provenance, val cty.Value, inFull bool) {
+	if inFull && !isSecret(val) {
+		val = value.Plain(val)
 	}
 	switch f := s.factsFor(from); {
-	case f == nil || value.IsMarked():
-	case literal.Writable(value):
-		f.add(s.standaloneText(expr), value)
+	case f == nil || val.IsMarked():
+	case value.Writable(val):
+		f.add(s.standaloneText(expr), val)
 	default:
-		f.describe(s.asPath(s.standaloneText(expr)), value)
+		f.describe(s.asPath(s.standaloneText(expr)), val)
 	}
 }
 
 // factsFor picks the guard that is to check a value.
 func (s scope) factsFor(from *provenance) *facts {
 	switch {
-	case slices.ContainsFunc(from.answers, func(key string) bool { return probing.IsUnchecked(s.input.Probed[key]) }):
+	case slices.ContainsFunc(from.answers, func(key string) bool { return isUnchecked(s.input.Probed[key]) }):
 		return nil
 	case from.needsProbe:
 		return &s.block.facts

@@ -10,10 +10,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/funcs"
-	"furrow/internal/hclfile"
-	"furrow/internal/marks"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 	"furrow/render"
 )
 
@@ -25,10 +25,10 @@ type tester interface {
 
 const guardFile = "furrow_guard.furrow.tf"
 
-var awaited = marks.Awaited{Unit: "network", Output: "id"}
+var awaited = value.Awaited{Unit: "network", Output: "id"}
 
 // value evaluates HCL, in which sensitive(x) is an upstream secret and later() is a planned string.
-func value(t tester, source string) cty.Value {
+func valueOf(t tester, source string) cty.Value {
 	t.Helper()
 	table := funcs.Engine(".", true)
 	table["later"] = function.New(&function.Spec{
@@ -59,18 +59,18 @@ func input(t tester, template, plain string, variables cty.Value) render.Input {
 			plain += "\n" + declaration + " {}"
 		}
 	}
-	module, diags := (&tfmodule.Module{Dir: "testdata", OpenTofu: true}).With(map[string][]byte{"t.furrow.hcl": []byte(template), "main.tf": []byte(plain + "\n")})
+	mod, diags := (&module.Module{Dir: "testdata", OpenTofu: true}).With(map[string][]byte{"t.furrow.hcl": []byte(template), "main.tf": []byte(plain + "\n")})
 	if diags.HasErrors() {
 		t.Fatalf("%s\n%v", template, diags)
 	}
-	return render.Input{Module: tfmodule.Seal(module), Variables: variables.AsValueMap()}
+	return render.Input{Module: module.Seal(mod), Variables: variables.AsValueMap()}
 }
 
 func mustRender(t tester, in render.Input) render.Result {
 	t.Helper()
 	result, diags := render.Render(in)
 	if diags.HasErrors() {
-		t.Fatalf("%v", hclfile.Err(diags))
+		t.Fatalf("%v", syntax.Err(diags))
 	}
 	return result
 }

@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 
-	"furrow/internal/render/address"
+	"furrow/internal/tf/module"
 )
 
 // hoist gives an expression a local of its own, so that the engine evaluates it once and not for each item.
@@ -24,7 +24,7 @@ func (r *renderer) asPath(text string) string {
 
 // isPath reports whether text is a name with static steps.
 func isPath(text string) bool {
-	_, err := address.Parse(text)
+	_, err := module.ParseAddress(text)
 	return err == nil
 }
 

@@ -4,17 +4,17 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 // Module is a root module's Terraform files and templates, parsed. It never changes, so renders may share it.
-type Module = tfmodule.Sealed
+type Module = module.Sealed
 
 // Load reads the module in dir, without the files that an earlier render left there. It follows the rules of OpenTofu
 // or else of Terraform, and so does each render of the module.
 func Load(dir string, openTofu bool) (Module, hcl.Diagnostics) {
-	module, diags := tfmodule.Load(dir, openTofu)
-	return tfmodule.Seal(module), diags
+	mod, diags := module.Load(dir, openTofu)
+	return module.Seal(mod), diags
 }
 
 // Input is all that a render depends on, besides the files that its templates read and the modules that they call.
@@ -34,8 +34,8 @@ type Input struct {
 	Probed map[string]cty.Value
 }
 
-func (in Input) templates() []*tfmodule.File {
-	if module := tfmodule.Unseal(in.Module); module != nil {
+func (in Input) templates() []*module.File {
+	if module := module.Unseal(in.Module); module != nil {
 		return module.Templates
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // quoting is the string or heredoc that interpolations stand in.
@@ -20,7 +20,7 @@ type quoting struct {
 
 // templateEdits rewrites the interpolations and directives of a string or a heredoc.
 func (s scope) templateEdits(expr hclsyntax.Expression) []edit {
-	s.layout = literal.OneLine
+	s.layout = value.OneLine
 	if wrap, ok := expr.(*hclsyntax.TemplateWrapExpr); ok {
 		return s.foldEach(nil, wrap.Wrapped)
 	}

@@ -8,8 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"furrow/internal/marks"
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // hasKeys reports whether a value of for_each is known well enough to name its items.
@@ -46,9 +45,9 @@ func (s scope) bind(x *expansion, index int, m member) (inner scope, key string,
 	inner = s
 	own := m.key
 	if !m.keyed {
-		value, step := ownKey(m.value.real)
+		val, step := ownKey(m.value.real)
 		if own = m.value; step != "" {
-			own = newElement(value, m.value.from, func() string { return m.value.reference() + step })
+			own = newElement(val, m.value.from, func() string { return m.value.reference() + step })
 		}
 	}
 	if m.keyed && x.releasesKeys() {
@@ -59,16 +58,16 @@ func (s scope) bind(x *expansion, index int, m member) (inner scope, key string,
 	if x.key != nil {
 		key, ok = inner.givenKey(x)
 	} else if key, ok = inner.keyText(x, own.real); ok && own.marked {
-		s.factsFor(own.from).add(own.reference(), marks.Plain(own.real))
+		s.factsFor(own.from).add(own.reference(), value.Plain(own.real))
 	}
 	if !ok {
 		return s, "", false
 	}
-	value := m.value
-	if x.key == nil && own == value && value.marked {
-		value = knownElement(marks.Plain(value.real), value.from) // it is in the address for all to see
+	val := m.value
+	if x.key == nil && own == val && val.marked {
+		val = knownElement(value.Plain(val.real), val.from) // it is in the address for all to see
 	}
-	inner.names = newIterator(x.name, s.names, index, knownElement(cty.StringVal(key), value.from), value)
+	inner.names = newIterator(x.name, s.names, index, knownElement(cty.StringVal(key), val.from), val)
 	return inner, key, true
 }
 
@@ -105,25 +104,25 @@ func (s scope) givenKey(x *expansion) (string, bool) {
 
 // keyText gives a key as a string, or reports why the value cannot be one.
 func (s scope) keyText(x *expansion, marked cty.Value) (string, bool) {
-	at, value := x.forEach.Range(), marks.Plain(marked)
+	at, val := x.forEach.Range(), value.Plain(marked)
 	if x.key != nil {
 		at = x.key.Range()
 	}
 	switch {
-	case value.IsNull():
+	case val.IsNull():
 		s.errorf(at, "Null key", "A key must be a string or a number.")
-	case !value.Type().IsPrimitiveType() && x.key == nil:
+	case !val.Type().IsPrimitiveType() && x.key == nil:
 		s.errorf(at, "Item has no key", "An item that is not a string or a number needs a name attribute that is one. "+
 			"Or add what identifies it to the expand block, such as key = %s.value.id.", x.name)
-	case !value.Type().IsPrimitiveType():
-		s.errorf(at, "Invalid key", "A key must be a string or a number, and this is a %s.", value.Type().FriendlyName())
+	case !val.Type().IsPrimitiveType():
+		s.errorf(at, "Invalid key", "A key must be a string or a number, and this is a %s.", val.Type().FriendlyName())
 	case isSecret(marked):
 		s.errorf(at, "Secret key", "A key becomes part of an address, so it cannot be sensitive or ephemeral. "+
 			"If a sensitive one is safe to show, write key = nonsensitive(%s.key).", x.name)
-	case !literal.Writable(value):
+	case !value.Writable(val):
 		s.errorf(at, "Invalid key", "A key must be valid UTF-8, or a finite number.")
 	default:
-		text, _ := convert.Convert(value, cty.String)
+		text, _ := convert.Convert(val, cty.String)
 		return text.AsString(), true
 	}
 	return "", false

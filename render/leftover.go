@@ -9,8 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/refgraph"
-	"furrow/internal/render/address"
+	"furrow/internal/tf/module"
 )
 
 // What a block that had for_each or count leaves behind when it gets expand. The engine refuses these too, but its
@@ -23,7 +22,7 @@ func (s scope) refuseInstanceKeys(expr hclsyntax.Expression) {
 		return
 	}
 	for _, path := range s.analyze(expr).engineRefs {
-		if subject, _ := address.Subject(path); subject != "" && isInstanceKey(path) {
+		if subject, _ := module.Subject(path); subject != "" && isInstanceKey(path) {
 			s.renderer.errorf(path.SourceRange(), "No "+subject+" under expand",
 				"This block has no for_each or count of its own. Its item is %[1]s.key, %[1]s.value and %[1]s.index.", b.expands[0].name)
 		}
@@ -39,12 +38,12 @@ func (r *renderer) warnOfPlainReferences() {
 	var references []hcl.Traversal
 	for _, written := range slices.Concat(r.module.Blocks, r.module.Overrides) {
 		if written.Type != "moved" && written.Type != "removed" { // these name what a group was before
-			references = append(references, refgraph.References(written.Body)...)
+			references = append(references, module.References(written.Body)...)
 		}
 	}
 	first := map[string]hcl.Range{}
 	for _, path := range references {
-		name, _ := address.Subject(path)
+		name, _ := module.Subject(path)
 		at := path.SourceRange()
 		if other, seen := first[name]; r.groups[name] != nil && (!seen || isBefore(at, other)) {
 			first[name] = at

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // metaArgument computes an argument that the engine wants to be static. The text is empty if the argument is null,
@@ -26,7 +26,7 @@ func (w *writer) metaArgument(s scope, kind string, attr *hclsyntax.Attribute) (
 		if w.instance.name == "" {
 			return "", true
 		}
-		return literal.String(w.instance.name), true
+		return value.Quote(w.instance.name), true
 	case (resource || kind == "import") && name == "provider":
 		s.beforePlan = "a block's provider"
 		text = s.provider(attr.Expr)
@@ -69,22 +69,22 @@ type moduleSource struct{ address, version string }
 
 // moduleSource computes a call's source or version.
 func (w *writer) moduleSource(s scope, attr *hclsyntax.Attribute) string {
-	value, ok := s.resolveAs(attr.Expr, attr.Name, cty.String)
-	if !ok || value.IsNull() {
+	val, ok := s.resolveAs(attr.Expr, attr.Name, cty.String)
+	if !ok || val.IsNull() {
 		return ""
 	}
 	if attr.Name == "source" {
-		w.called.address = value.AsString()
+		w.called.address = val.AsString()
 	} else {
-		w.called.version = value.AsString()
+		w.called.version = val.AsString()
 	}
-	return literal.Value(value, literal.OneLine)
+	return value.Literal(val, value.OneLine)
 }
 
 func (s scope) flag(attr *hclsyntax.Attribute) string {
-	value, ok := s.resolveAs(attr.Expr, attr.Name, cty.Bool)
-	if !ok || value.IsNull() {
+	val, ok := s.resolveAs(attr.Expr, attr.Name, cty.Bool)
+	if !ok || val.IsNull() {
 		return ""
 	}
-	return literal.Value(value, literal.OneLine)
+	return value.Literal(val, value.OneLine)
 }

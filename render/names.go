@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // instanceName is the rule for names. They are addresses in users' states, so it can never change.
@@ -14,7 +14,7 @@ func instanceName(base string, keys []string) string {
 	if len(keys) == 0 {
 		return base
 	}
-	return base + "_" + literal.Name(strings.Join(keys, "_"))
+	return base + "_" + value.NameText(strings.Join(keys, "_"))
 }
 
 // claim is a block or an item that has an address.

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // Reordering a list changes no rendered block, so it should change no guard either. Where a for_each folds, the guard
@@ -64,7 +64,7 @@ func (r *renderer) itemFacts() map[string]*facts {
 
 func (r *renderer) canonicalValue(u *usage) (cty.Value, bool) {
 	expr, diags := hclsyntax.ParseExpression([]byte(u.canonical("items", 0)), "", hcl.InitialPos)
-	if diags.HasErrors() || !literal.Writable(u.sources[0].value) {
+	if diags.HasErrors() || !value.Writable(u.sources[0].value) {
 		return cty.NilVal, false
 	}
 	value, diags := expr.Value(&hcl.EvalContext{Variables: map[string]cty.Value{"items": u.sources[0].value}, Functions: r.functions})
@@ -180,13 +180,13 @@ func (u *usage) canonical(text string, depth int) string {
 func (u *usage) canonicalAttributes(text string, depth int) string {
 	var names, values []string
 	for _, name := range slices.Sorted(maps.Keys(u.attrs)) {
-		attr := text + literal.Attribute(name)
-		if value := u.attrs[name].canonical(attr, depth); value != attr {
-			names, values = append(names, name), append(values, value)
+		attr := text + value.AttributeText(name)
+		if val := u.attrs[name].canonical(attr, depth); val != attr {
+			names, values = append(names, name), append(values, val)
 		}
 	}
 	if len(names) == 0 {
 		return text
 	}
-	return "merge(" + text + ", " + literal.Object(names, values, literal.OneLine) + ")"
+	return "merge(" + text + ", " + value.ObjectOf(names, values, value.OneLine) + ")"
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/fspath"
-	"furrow/internal/marks"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/module"
 )
 
 // showOutputs makes the functions that take a file's path see what preprocess programs printed, which is written only
 // once the render has succeeded.
-func showOutputs(table map[string]function.Function, module *tfmodule.Module) {
+func showOutputs(table map[string]function.Function, module *module.Module) {
 	if len(module.Outputs) == 0 {
 		return
 	}
@@ -31,7 +31,7 @@ func showOutputs(table map[string]function.Function, module *tfmodule.Module) {
 			Params: []function.Parameter{anyArgument()}, VarParam: new(anyArgument()),
 			Type: function.StaticReturnType(cty.DynamicPseudoType),
 			Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-				output, found := outputAt(module, marks.Plain(args[0]))
+				output, found := outputAt(module, value.Plain(args[0]))
 				if !found {
 					return onDisk.Call(args)
 				}
@@ -42,18 +42,18 @@ func showOutputs(table map[string]function.Function, module *tfmodule.Module) {
 	}
 }
 
-func outputAt(module *tfmodule.Module, path cty.Value) (tfmodule.Output, bool) {
+func outputAt(mod *module.Module, path cty.Value) (module.Output, bool) {
 	if !isText(path) {
-		return tfmodule.Output{}, false
+		return module.Output{}, false
 	}
-	dir, _ := filepath.Abs(module.Dir)
-	name, _ := fspath.Below(dir, fspath.From(dir, path.AsString()))
-	output, found := module.Outputs[name]
+	dir, _ := filepath.Abs(mod.Dir)
+	name, _ := files.Below(dir, files.From(dir, path.AsString()))
+	output, found := mod.Outputs[name]
 	return output, found
 }
 
 // readOutput is what a function gives for an output.
-func readOutput(functionName string, output tfmodule.Output) (cty.Value, error) {
+func readOutput(functionName string, output module.Output) (cty.Value, error) {
 	switch {
 	case functionName == "fileexists":
 		return cty.True, nil
@@ -67,6 +67,6 @@ func readOutput(functionName string, output tfmodule.Output) (cty.Value, error) 
 
 // makesSecrets reports whether a function may give a secret although none of its arguments is one.
 func (r *renderer) makesSecrets(functionName string) bool {
-	isSecret := func(output tfmodule.Output) bool { return output.Secret }
+	isSecret := func(output module.Output) bool { return output.Secret }
 	return functionName == "sensitive" || functionName == "file" && slices.ContainsFunc(slices.Collect(maps.Values(r.module.Outputs)), isSecret)
 }

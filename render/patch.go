@@ -6,9 +6,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/patch"
-	"furrow/internal/render/address"
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+	"furrow/render/patch"
 )
 
 // patch evaluates one item of a patch block. A patch of a whole group is one for each of its module calls.
@@ -41,7 +41,7 @@ func (s scope) moduleCalls(expr hclsyntax.Expression) (calls [][]string) {
 		if !ok || text == deferredAddress {
 			continue // a deferred group has no calls yet, and is not planned
 		}
-		path, _ := address.Parse(text)
+		path, _ := module.ParseAddress(text)
 		names := callNames(path)
 		if names == nil {
 			s.errorf(expr.Range(), "Invalid module in patch", "%s is not a module call such as module.a or module.a.module.b. "+
@@ -56,7 +56,7 @@ func (s scope) moduleCalls(expr hclsyntax.Expression) (calls [][]string) {
 func callNames(path hcl.Traversal) (names []string) {
 	for ; len(path) >= 2; path = path[2:] {
 		name, ok := path[1].(hcl.TraverseAttr)
-		if keyword := address.Step(path[0]); !ok || keyword != "module" && keyword != ".module" {
+		if keyword := module.AddressStep(path[0]); !ok || keyword != "module" && keyword != ".module" {
 			return nil
 		}
 		names = append(names, name.Name)
@@ -69,13 +69,13 @@ func callNames(path hcl.Traversal) (names []string) {
 
 // patchValue writes a variable, a local or an item that could not be folded. The patched module cannot refer to it.
 func (s scope) patchValue(expr hclsyntax.Expression) string {
-	value, ok := s.resolvePublic(expr, "patch")
+	val, ok := s.resolvePublic(expr, "patch")
 	if !ok {
 		return "null"
 	}
-	if !literal.Writable(value) {
+	if !value.Writable(val) {
 		s.errorf(expr.Range(), "Invalid value in patch", "It holds an infinite number, or text that is not UTF-8.")
 		return "null"
 	}
-	return literal.Value(value, s.layout)
+	return value.Literal(val, s.layout)
 }

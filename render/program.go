@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 const defaultTimeout = 5 * time.Minute
@@ -119,9 +119,9 @@ func (s scope) outputName() string {
 		return ""
 	}
 	name := value.AsString()
-	if name == "" || name[0] == '.' || strings.ContainsAny(name, `/\:`) || strings.HasSuffix(name, tfmodule.RenderedSuffix) {
+	if name == "" || name[0] == '.' || strings.ContainsAny(name, `/\:`) || strings.HasSuffix(name, module.RenderedSuffix) {
 		s.invalidSetting("output", "It is the name of a file in the module's folder, such as zones.tf.json, "+
-			"that does not begin with a dot or end in "+tfmodule.RenderedSuffix+".")
+			"that does not begin with a dot or end in "+module.RenderedSuffix+".")
 	}
 	return name
 }

@@ -13,9 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
 
-	"furrow/internal/marks"
-	"furrow/internal/render/literal"
-	_ "furrow/internal/seeded"
+	_ "furrow/internal/dev/seeded"
+	"furrow/internal/lang/value"
 	"furrow/render"
 )
 
@@ -82,8 +81,8 @@ func drawExpression(t *rapid.T, kind byte, depth int) string {
 }
 
 func TestFoldedExpressionEvaluatesAsTheOriginal(t *testing.T) {
-	variables := value(t, lawVariables)
-	roots := map[string]cty.Value{"var": marks.Plain(variables), "late": value(t, lawLate), "terraform": value(t, `{ workspace = "default" }`)}
+	variables := valueOf(t, lawVariables)
+	roots := map[string]cty.Value{"var": value.Plain(variables), "late": valueOf(t, lawLate), "terraform": valueOf(t, `{ workspace = "default" }`)}
 	original, _ := engineContext(t, lawPlain, roots)
 
 	rapid.Check(t, func(t *rapid.T) {
@@ -135,7 +134,7 @@ func outcome(expr hcl.Expression, ctx *hcl.EvalContext) (result cty.Value) {
 	if diags.HasErrors() {
 		return failed
 	}
-	return marks.Plain(v)
+	return value.Plain(v)
 }
 
 func TestOrderOfItemsChangesNothing(t *testing.T) {
@@ -202,9 +201,9 @@ func FuzzKeysAndValuesAreText(f *testing.F) {
 		if len(blocks) != 3 || len(blocks[0].Body.Attributes) != 6 || len(blocks[0].Body.Blocks) != 0 || len(blocks[1].Body.Attributes) != 2 {
 			t.Fatalf("want a resource, its move and the locals:\n%s", rendered)
 		}
-		instance, name := cty.ObjectVal(map[string]cty.Value{"id": cty.Zero}), "n_"+literal.Name(k.AsString())
+		instance, name := cty.ObjectVal(map[string]cty.Value{"id": cty.Zero}), "n_"+value.NameText(k.AsString())
 		ctx, diags := engineContext(t, rendered, map[string]cty.Value{
-			"var": variables, "late": value(t, lawLate), "r": cty.ObjectVal(map[string]cty.Value{name: instance}),
+			"var": variables, "late": valueOf(t, lawLate), "r": cty.ObjectVal(map[string]cty.Value{name: instance}),
 		})
 		if diags.HasErrors() || blocks[0].Labels[1] != name {
 			t.Fatalf("%s\n%v", rendered, diags)
@@ -226,7 +225,7 @@ func TestLargeTablesAreNotCopiedIntoEachItem(t *testing.T) {
 	table, secrets := map[string]cty.Value{}, map[string]cty.Value{}
 	for i := range 500 {
 		table[fmt.Sprint("key", i)] = cty.StringVal("some value")
-		secrets[fmt.Sprint("key", i)] = cty.StringVal("SECRET").Mark(marks.Sensitive)
+		secrets[fmt.Sprint("key", i)] = cty.StringVal("SECRET").Mark(value.Sensitive)
 	}
 	result := mustRender(t, input(t, `
 		resource "r" "first" {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // An item that leaves its list takes prevent_destroy with it. So each protected address is also a key of one resource
@@ -56,13 +56,13 @@ func (a assembly) protect(p *page, groups []*block, deferring bool) {
 	for _, inst := range instances {
 		protected[inst.address] = inst.protected || a.protectedByPatch[inst.address]
 		if protected[inst.address] {
-			keys = append(keys, literal.String(inst.address))
+			keys = append(keys, value.Quote(inst.address))
 		}
 	}
 	slices.Sort(keys)
 	// The engine's error quotes the header's line, so the remedy stands there.
 	p.block(`resource "terraform_data" "furrow_protected" { # To drop a protected item, first keep it and apply it with prevent_destroy = false.
-for_each = toset(` + literal.List(keys) + `)
+for_each = toset(` + value.ListOf(keys) + `)
 
 lifecycle {
 prevent_destroy = true
@@ -83,7 +83,7 @@ for_each = toset([])
 // over from it, or is released if that is not protected.
 func (a assembly) moveKeys(p *page, instances []*instance, protected map[string]bool) {
 	move := func(from, toResource, to string) {
-		p.moved(protectedAddress+"["+literal.String(from)+"]", toResource+"["+literal.String(to)+"]", Origin{})
+		p.moved(protectedAddress+"["+value.Quote(from)+"]", toResource+"["+value.Quote(to)+"]", Origin{})
 	}
 	successors := maps.Clone(a.explicit.destination)
 	for _, inst := range instances {

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/address"
+	"furrow/internal/tf/module"
 )
 
 func (s scope) provider(expr hclsyntax.Expression) string {
@@ -81,7 +81,7 @@ func (s scope) mergedProviders(maps []hclsyntax.Expression) (pairs []string) {
 // providerKey gives the name that a provider has in the called module.
 func (s scope) providerKey(expr hclsyntax.Expression) string {
 	if path, diags := hcl.AbsTraversalForExpr(expr); !diags.HasErrors() {
-		return address.Format(path)
+		return module.FormatAddress(path)
 	}
 	if value, ok := s.resolveAs(expr.(*hclsyntax.ObjectConsKeyExpr).Wrapped, "providers", cty.String); ok {
 		return s.providerName(value, expr.Range())
@@ -91,5 +91,5 @@ func (s scope) providerKey(expr hclsyntax.Expression) string {
 
 func (s scope) providerName(value cty.Value, at hcl.Range) string {
 	path, _ := s.parsePath(value, at, "providers")
-	return address.Format(path)
+	return module.FormatAddress(path)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // The engine orders blocks by all that they mention. An item that mentions itself or its whole group, even where that
@@ -57,8 +57,8 @@ func (s scope) unroll(e *hclsyntax.ForExpr) (string, bool) {
 	}
 	var keys, elements []string
 	for it := collection.ElementIterator(); it.Next(); {
-		key, value := it.Element()
-		inner := s.lazily().declareLoop(e, knownElement(key, &provenance{}), knownElement(value, &provenance{}))
+		key, val := it.Element()
+		inner := s.lazily().declareLoop(e, knownElement(key, &provenance{}), knownElement(val, &provenance{}))
 		if e.CondExpr != nil {
 			if holds, known := inner.knownBool(e.CondExpr); !known {
 				return "", false
@@ -76,9 +76,9 @@ func (s scope) unroll(e *hclsyntax.ForExpr) (string, bool) {
 		elements = append(elements, enclose(inner.fold(e.ValExpr)))
 	}
 	if e.KeyExpr != nil {
-		return literal.Object(keys, elements, s.layout), true
+		return value.ObjectOf(keys, elements, s.layout), true
 	}
-	return literal.Tuple(elements, s.layout), true
+	return value.TupleOf(elements, s.layout), true
 }
 
 // declareLoop gives the names of a for expression their values.

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // reference writes a chain that could not be folded. It reports false if the caller had better take the chain apart,
@@ -63,12 +63,12 @@ func (s scope) boundReference(bound *binding, c chain) string {
 	if e != nil {
 		return write(e, rest)
 	}
-	index := literal.Number(cty.NumberIntVal(int64(bound.index)))
+	index := value.NumberLiteral(cty.NumberIntVal(int64(bound.index)))
 	if len(rest) == 1 && rest[0].attribute() == "index" {
 		return index
 	}
 	parts := []string{index, write(bound.key, nil), write(bound.element, nil)}
-	return literal.Object([]string{"index", "key", "value"}, parts, literal.OneLine) + s.stepsText(rest)
+	return value.ObjectOf([]string{"index", "key", "value"}, parts, value.OneLine) + s.stepsText(rest)
 }
 
 // selection writes what some steps select from a value. The reference is how the engine finds the value.
@@ -103,19 +103,19 @@ func (s scope) selection(value cty.Value, reference func() string, steps []step,
 }
 
 // partlyLiteral writes a value with references in place of the parts that cannot be written out, or of all parts.
-func (s scope) partlyLiteral(value cty.Value, path func() string, literals bool) string {
-	if literals && literal.Writable(value) {
-		return literal.Value(value, s.layout)
+func (s scope) partlyLiteral(val cty.Value, path func() string, literals bool) string {
+	if literals && value.Writable(val) {
+		return value.Literal(val, s.layout)
 	}
-	ty := value.Type()
-	whole := value.IsMarked() || !value.IsKnown() || value.IsNull() || ty.IsSetType() || !isSequence(ty) && !isMapping(ty)
-	switch secret := value.HasMarkDeep(undeclared); {
+	ty := val.Type()
+	whole := val.IsMarked() || !val.IsKnown() || val.IsNull() || ty.IsSetType() || !isSequence(ty) && !isMapping(ty)
+	switch secret := val.HasMarkDeep(undeclared); {
 	case whole && secret:
 		return "sensitive(" + path() + ")"
 	case whole || !secret && !literals:
 		return path()
 	}
-	return literal.Collection(value, s.layout, func(key, element cty.Value) string {
+	return value.CollectionOf(val, s.layout, func(key, element cty.Value) string {
 		return s.partlyLiteral(element, func() string { return path() + stepTo(ty, key) }, literals)
 	})
 }
@@ -123,7 +123,7 @@ func (s scope) partlyLiteral(value cty.Value, path func() string, literals bool)
 // stepTo writes the step from a value of some type to one of its elements.
 func stepTo(ty cty.Type, key cty.Value) string {
 	if ty.IsObjectType() {
-		return literal.Attribute(key.AsString())
+		return value.AttributeText(key.AsString())
 	}
-	return "[" + literal.Value(key, literal.OneLine) + "]"
+	return "[" + value.Literal(key, value.OneLine) + "]"
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty/function"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/patch"
-	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/module"
+	"furrow/render/patch"
 )
 
 // Limits, past which a template is refused.
@@ -52,7 +52,7 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 // renderer is the state of one render.
 type renderer struct {
 	input  Input
-	module *tfmodule.Module
+	module *module.Module
 	diags  hcl.Diagnostics
 
 	catalog
@@ -74,24 +74,24 @@ type cache struct {
 	locals    map[string]*local
 	analyses  map[hcl.Expression]*analysis
 	folded    map[foldKey]string
-	traits    map[moduleSource]tfmodule.Traits
+	traits    map[moduleSource]module.Traits
 	formatter formatter
 }
 
 func newRenderer(in Input) *renderer {
 	in.Workspace = cmp.Or(in.Workspace, "default")
-	module := tfmodule.Unseal(in.Module)
+	mod := module.Unseal(in.Module)
 	return &renderer{
 		input:     in,
-		module:    module,
-		catalog:   newCatalog(module),
-		variables: variableViews(module, in.Variables),
-		functions: functionTable(module),
+		module:    mod,
+		catalog:   newCatalog(mod),
+		variables: variableViews(mod, in.Variables),
+		functions: functionTable(mod),
 		cache: cache{
 			locals:    map[string]*local{},
 			analyses:  map[hcl.Expression]*analysis{},
 			folded:    map[foldKey]string{},
-			traits:    map[moduleSource]tfmodule.Traits{},
+			traits:    map[moduleSource]module.Traits{},
 			formatter: formatter{},
 		},
 		guard:            guard{inputs: map[string]bool{}},
@@ -101,12 +101,12 @@ func newRenderer(in Input) *renderer {
 	}
 }
 
-func (r *renderer) root() tfmodule.Root {
-	return tfmodule.Root{Dir: r.module.Dir, Env: proc.Env{"TF_DATA_DIR": r.input.DataDir}, OpenTofu: r.module.OpenTofu}
+func (r *renderer) root() module.Root {
+	return module.Root{Dir: r.module.Dir, Env: proc.Env{"TF_DATA_DIR": r.input.DataDir}, OpenTofu: r.module.OpenTofu}
 }
 
 func (r *renderer) errorf(at hcl.Range, summary, detail string, args ...any) {
-	r.diags = append(r.diags, hclfile.Errorf(at, summary, detail, args...)...)
+	r.diags = append(r.diags, syntax.Errorf(at, summary, detail, args...)...)
 }
 
 func (r *renderer) warn(at hcl.Range, summary, detail string) {

@@ -12,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/render/probing"
 	"furrow/render"
 )
 
@@ -31,7 +30,7 @@ resource "q" "n" {
   rule {
     mistake = x.key
   }
-}`, "", value(t, `{ tags = { a = 1, b = [2] } }`)))
+}`, "", valueOf(t, `{ tags = { a = 1, b = [2] } }`)))
 	file := result.Files[1]
 	var got []string
 	for i, line := range strings.Split(string(file.Content), "\n") {
@@ -57,7 +56,7 @@ func TestPrograms(t *testing.T) {
 			output    = "keys.tf"
 			timeout   = 90
 			sensitive = true
-		}`, "", value(t, `{ zones = 3 }`)))
+		}`, "", valueOf(t, `{ zones = 3 }`)))
 	want := []render.Program{
 		{Name: "dns", Execute: []string{"python3", "./zones.py", "3"}, Output: "zones.tf.json", Timeout: 5 * time.Minute},
 		{Name: "keys", Execute: []string{"keys"}, Output: "keys.tf", Timeout: 90 * time.Second, Sensitive: true},
@@ -71,8 +70,8 @@ func TestUncheckedAnswersStayOutOfTheGuard(t *testing.T) {
 	in := input(t, `resource "a" "n" {
 		expand "ip" { for_each = broker.b.ips }
 	}`, `resource "broker" "b" {}`, cty.EmptyObjectVal)
-	answers := withAnswer(nil, mustRender(t, in).Probes[0], value(t, `["x"]`))
-	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: probing.Unchecked(answers)} {
+	answers := withAnswer(nil, mustRender(t, in).Probes[0], valueOf(t, `["x"]`))
+	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: render.Unchecked(answers)} {
 		in.Probed = probed
 		if text := allContent(mustRender(t, in)); strings.Contains(text, "stale render") != checked || !strings.Contains(text, `"n_x"`) {
 			t.Errorf("checked should be %t:\n%s", checked, text)
@@ -86,7 +85,7 @@ func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 		expand "net" { for_each = var.nets }
 		expand "zone" { for_each = var.zones }
 		ids = [net.value.id, zone.value.id]
-	}`, "", value(t, rendered))), guardFile)
+	}`, "", valueOf(t, rendered))), guardFile)
 	for variables, holds := range map[string]bool{
 		rendered: true,
 		strings.ReplaceAll(rendered, "later()", `"0"`): true,
@@ -95,7 +94,7 @@ func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 		strings.Replace(rendered, `"1"`, `"2"`, 1):     false,
 		strings.Replace(rendered, `}],`, `}, {}],`, 1): false,
 	} {
-		plain, _ := value(t, variables).UnmarkDeep()
+		plain, _ := valueOf(t, variables).UnmarkDeep()
 		if _, diags := engineContext(t, guard, map[string]cty.Value{"var": plain}); diags.HasErrors() == holds {
 			t.Errorf("%s: %v\n%s", variables, diags, guard)
 		}
@@ -183,9 +182,9 @@ func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
 		guard := content(mustRender(t, input(t, `resource "a" "n" {
 			expand "t" { for_each = var.teams }
 			expand "q" { for_each = t.value.queues }
-			`+body+"\n}", "", value(t, rendered))), guardFile)
+			`+body+"\n}", "", valueOf(t, rendered))), guardFile)
 		for variables, stale := range map[string]bool{rendered: false, outer: sees[0], inner: sees[1], moved: true} {
-			if _, diags := engineContext(t, guard, map[string]cty.Value{"var": value(t, variables)}); diags.HasErrors() != stale {
+			if _, diags := engineContext(t, guard, map[string]cty.Value{"var": valueOf(t, variables)}); diags.HasErrors() != stale {
 				t.Errorf("%s\nwith %s: %v\n%s", body, variables, diags, guard)
 			}
 		}

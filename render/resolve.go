@@ -5,7 +5,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 // provenance is where a resolved value came from, counting the iterators that its expression names.
@@ -85,16 +85,16 @@ func (s scope) standaloneText(expr hclsyntax.Expression) string {
 
 // resolvePublic resolves a value that is written out in full, and so must be wholly known and no secret.
 func (s scope) resolvePublic(expr hclsyntax.Expression, what string) (cty.Value, bool) {
-	value, _, ok := s.resolve(expr, inFull(what))
+	val, _, ok := s.resolve(expr, inFull(what))
 	if !ok {
 		return cty.NilVal, false
 	}
-	if isSecret(value) {
+	if isSecret(val) {
 		s.errorf(expr.Range(), "Secret in "+what, "This value is sensitive or ephemeral, and would be written to a file. "+
 			"If a sensitive one is safe to show, wrap it in nonsensitive().")
 		return cty.NilVal, false
 	}
-	return marks.Plain(value), true
+	return value.Plain(val), true
 }
 
 // resolveAs is resolvePublic for a value of a given type. It may be null.

@@ -3,8 +3,8 @@ package render
 import (
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/marks"
-	"furrow/internal/patch"
+	"furrow/internal/lang/value"
+	"furrow/render/patch"
 )
 
 // Result is a render.
@@ -60,7 +60,7 @@ type Deferred struct {
 }
 
 // Awaited names an Output of another Unit. As a mark on an unknown part of a variable, it says where that will come from.
-type Awaited = marks.Awaited
+type Awaited = value.Awaited
 
 // Probe is a value of the unit's own resources, data sources or modules that a template needs.
 type Probe struct {

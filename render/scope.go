@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/render/literal"
+	"furrow/internal/lang/value"
 )
 
 // scope is where an expression stands. It is passed by value, and its methods return narrower ones.
@@ -15,7 +15,7 @@ type scope struct {
 	names *binding // the innermost first
 	mode  mode
 
-	layout literal.Layout
+	layout value.Layout
 	// lazy is set where the engine may never evaluate the expression, so that a failure is not yet an error.
 	lazy bool
 	// untyped is set where a provider's schema converts the value.

@@ -7,20 +7,20 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // Folding never sees a marked value: it evaluates with unknown values in their place, so that no function and no
 // error message can pass one on. Only what must be known (keys and meta-arguments) is evaluated with real values.
 
-// ownMark is a mark that a render adds to marks.Sensitive, or uses instead of it.
+// ownMark is a mark that a render adds to value.Sensitive, or uses instead of it.
 type ownMark int
 
 const (
-	// undeclared goes with marks.Sensitive where the engine does not know that the value is a secret.
+	// undeclared goes with value.Sensitive where the engine does not know that the value is a secret.
 	undeclared ownMark = iota
-	// ephemeral goes with marks.Sensitive, and no function removes it.
+	// ephemeral goes with value.Sensitive, and no function removes it.
 	ephemeral
 	// released is what nonsensitive leaves: the value may become a key, but its parts stay references.
 	released
@@ -62,37 +62,37 @@ func mask(v cty.Value) cty.Value {
 
 // isSecret reports whether any part of v must stay out of names and meta-arguments.
 func isSecret(v cty.Value) bool {
-	return v.HasMarkDeep(marks.Sensitive) || v.HasMarkDeep(ephemeral)
+	return v.HasMarkDeep(value.Sensitive) || v.HasMarkDeep(ephemeral)
 }
 
 // variableViews is the object that var names. Unset variables are unknown in it.
-func variableViews(module *tfmodule.Module, values map[string]cty.Value) views {
+func variableViews(module *module.Module, values map[string]cty.Value) views {
 	masked, real := map[string]cty.Value{}, map[string]cty.Value{}
 	for name, declared := range module.Variables {
-		value, set := values[name]
+		val, set := values[name]
 		switch {
 		case !set:
-			value = cty.DynamicVal
+			val = cty.DynamicVal
 		case declared.Ephemeral:
-			value = marks.Plain(value).Mark(marks.Sensitive).Mark(ephemeral)
+			val = value.Plain(val).Mark(value.Sensitive).Mark(ephemeral)
 		case declared.Sensitive:
-			value = marks.Plain(value).Mark(marks.Sensitive)
+			val = value.Plain(val).Mark(value.Sensitive)
 		default:
-			value = keepSecrets(value)
+			val = keepSecrets(val)
 		}
-		masked[name], real[name] = mask(value), value
+		masked[name], real[name] = mask(val), val
 	}
 	return views{masked: cty.ObjectVal(masked), real: cty.ObjectVal(real)}
 }
 
-// keepSecrets drops every mark but marks.Sensitive, and adds undeclared to that.
+// keepSecrets drops every mark but value.Sensitive, and adds undeclared to that.
 func keepSecrets(v cty.Value) cty.Value {
 	if !v.ContainsMarked() {
 		return v
 	}
 	kept, _ := cty.Transform(v, func(_ cty.Path, part cty.Value) (cty.Value, error) {
 		plain, found := part.Unmark()
-		if _, secret := found[marks.Sensitive]; secret {
+		if _, secret := found[value.Sensitive]; secret {
 			return undeclaredSecret(plain), nil
 		}
 		return plain, nil
@@ -100,15 +100,15 @@ func keepSecrets(v cty.Value) cty.Value {
 	return kept
 }
 
-func undeclaredSecret(v cty.Value) cty.Value { return v.Mark(marks.Sensitive).Mark(undeclared) }
+func undeclaredSecret(v cty.Value) cty.Value { return v.Mark(value.Sensitive).Mark(undeclared) }
 
 // release is what nonsensitive does.
 func release(v cty.Value) cty.Value {
 	plain, found := v.Unmark()
-	if _, secret := found[marks.Sensitive]; !secret {
+	if _, secret := found[value.Sensitive]; !secret {
 		return v
 	}
-	delete(found, marks.Sensitive)
+	delete(found, value.Sensitive)
 	delete(found, undeclared)
 	return plain.WithMarks(found).Mark(released)
 }

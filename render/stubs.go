@@ -3,19 +3,18 @@ package render
 import (
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/render/literal"
-	"furrow/internal/render/probing"
+	"furrow/internal/lang/value"
 )
 
 // deferredAddress is the stub that stands for all that is deferred. Whatever refers to it is left out of the targets,
 // and its precondition fails any plan that has none.
 const deferredAddress = "terraform_data.furrow_deferred"
 
-// writeStubs writes the resource at deferredAddress, and the one at probing.Address if there is something to probe.
+// writeStubs writes the resource at deferredAddress, and the one at ProbeAddress if there is something to probe.
 func writeStubs(p *page, result *Result) {
 	message := "furrow: incomplete render: " + result.Deferred[0].Address + " is deferred, because " + result.Deferred[0].Reason +
 		". Planning without it could destroy its instances. Run furrow plan or furrow apply."
-	p.block(`variable "` + probing.Variable + `" {
+	p.block(`variable "` + ProbeVariable + `" {
 type = bool
 default = false
 }
@@ -23,8 +22,8 @@ default = false
 resource "terraform_data" "furrow_deferred" {
 lifecycle {
 precondition {
-condition = var.` + probing.Variable + `
-error_message = ` + literal.String(message) + `
+condition = var.` + ProbeVariable + `
+error_message = ` + value.Quote(message) + `
 }
 }
 }`)

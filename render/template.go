@@ -7,24 +7,24 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 // template is a template file.
 type template struct {
-	*tfmodule.File
+	*module.File
 	body     *hclsyntax.Body
 	blocks   []*block
 	comments []comment
 	outlines map[*hclsyntax.Body][]entry
 }
 
-func newTemplate(file *tfmodule.File) *template {
+func newTemplate(file *module.File) *template {
 	return &template{File: file, body: file.Body.(*hclsyntax.Body), comments: commentsOf(file), outlines: map[*hclsyntax.Body][]entry{}}
 }
 
 func (t *template) renderedName() string {
-	return strings.TrimSuffix(t.Name, tfmodule.TemplateSuffix) + tfmodule.RenderedSuffix
+	return strings.TrimSuffix(t.Name, module.TemplateSuffix) + module.RenderedSuffix
 }
 
 type comment struct {
@@ -32,7 +32,7 @@ type comment struct {
 	at   hcl.Range
 }
 
-func commentsOf(file *tfmodule.File) (comments []comment) {
+func commentsOf(file *module.File) (comments []comment) {
 	tokens, _ := hclsyntax.LexConfig(file.Source, file.Name, hcl.InitialPos) // it was parsed without errors
 	for _, token := range tokens {
 		if token.Type == hclsyntax.TokenComment {

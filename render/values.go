@@ -3,7 +3,7 @@ package render
 import (
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 // isSequence reports whether values of a type have elements without keys.
@@ -22,5 +22,5 @@ func isText(v cty.Value) bool {
 }
 
 func isWhollyKnown(v cty.Value) bool {
-	return marks.Plain(v).IsWhollyKnown()
+	return value.Plain(v).IsWhollyKnown()
 }

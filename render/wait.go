@@ -8,14 +8,14 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
+	"furrow/internal/lang/value"
 )
 
 // wait is a value that a block needs and cannot have yet.
 type wait struct {
 	what    string
 	at      hcl.Range
-	awaited []marks.Awaited
+	awaited []value.Awaited
 	probe   string   // the key of a probe that has no answer
 	answers []string // or the keys of those whose answers are not known well enough
 	// inherited is set if what is a deferred group.
@@ -88,17 +88,17 @@ func (s scope) probeKey(expr hclsyntax.Expression) string {
 }
 
 // awaited lists the outputs of other units whose unknown parts a value depends on.
-func (s scope) awaited(n *needs) (awaited []marks.Awaited) {
+func (s scope) awaited(n *needs) (awaited []value.Awaited) {
 	for _, path := range n.variables {
-		value, set := s.input.Variables[path[1].(hcl.TraverseAttr).Name]
+		val, set := s.input.Variables[path[1].(hcl.TraverseAttr).Name]
 		if !set {
 			continue
 		}
-		if part, diags := path[2:].TraverseRel(value); !diags.HasErrors() {
-			value = part
+		if part, diags := path[2:].TraverseRel(val); !diags.HasErrors() {
+			val = part
 		}
-		if !marks.Plain(value).IsWhollyKnown() {
-			awaited = union(awaited, marks.AwaitedBy(value))
+		if !value.Plain(val).IsWhollyKnown() {
+			awaited = union(awaited, value.AwaitedBy(val))
 		}
 	}
 	return awaited

@@ -18,8 +18,8 @@ import (
 	"testing/fstest"
 	"time"
 
-	"furrow/internal/git"
-	"furrow/internal/proc"
+	"furrow/internal/sys/git"
+	"furrow/internal/sys/proc"
 )
 
 const versionVariable = "furrow/cli.version"

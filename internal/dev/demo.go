@@ -10,8 +10,8 @@ import (
 	"runtime"
 	"strings"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // demo applies a copy of fixtures/queues with the given furrow, or with one that it builds.
@@ -76,7 +76,7 @@ func (c checkout) showRendered() error {
 	shown := 0
 	err := filepath.WalkDir(c.dir, func(file string, _ fs.DirEntry, err error) error {
 		stem, rendered := strings.CutSuffix(file, ".furrow.tf")
-		if err != nil || !rendered || !fspath.Exists(stem+".furrow.hcl") {
+		if err != nil || !rendered || !files.Exists(stem+".furrow.hcl") {
 			return err
 		}
 		text, err := os.ReadFile(file)

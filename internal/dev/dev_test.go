@@ -14,7 +14,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 func check(t *testing.T, err error) {

@@ -15,8 +15,8 @@ import (
 	"runtime"
 	"strings"
 
-	"furrow/internal/atomicfile"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 const openTofuReleases = "https://github.com/opentofu/opentofu/releases/download"
@@ -69,7 +69,7 @@ func downloadOpenTofu(ctx context.Context, releases, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
-	return atomicfile.Write(target, program, 0o755)
+	return files.Write(target, program, 0o755)
 }
 
 // checksumLine has the format of sha256sum.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"regexp"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 var setting = regexp.MustCompile(`^(TG|TERRAGRUNT|TF|TOFU|AWS|GOOGLE|ARM|AZURE|TEMPORAL|SOPS)_\w*$`)

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 const usage = `usage: go run ./internal/dev COMMAND
@@ -68,7 +68,7 @@ func openCheckout(env proc.Env) (checkout, error) {
 	if err != nil {
 		return checkout{}, err
 	}
-	for !fspath.Exists(filepath.Join(dir, "internal", "dev")) {
+	for !files.Exists(filepath.Join(dir, "internal", "dev")) {
 		if dir == filepath.Dir(dir) {
 			return checkout{}, errors.New("run this command inside a checkout of furrow")
 		}

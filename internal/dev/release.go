@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/atomicfile"
+	"furrow/internal/sys/files"
 )
 
 var releaseVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
@@ -46,12 +46,12 @@ func (c checkout) release(ctx context.Context, version string, targets []string)
 		if err != nil {
 			return fmt.Errorf("%s: %w", target, err)
 		}
-		if err := atomicfile.Write(filepath.Join(dist, name), data, 0o644); err != nil {
+		if err := files.Write(filepath.Join(dist, name), data, 0o644); err != nil {
 			return err
 		}
 		sums.WriteString(checksumLine(name, data))
 		_, _ = fmt.Fprintln(c.stdout, filepath.Join(dist, name))
 	}
 	_, _ = fmt.Fprintln(c.stdout, sumsFile)
-	return atomicfile.Write(sumsFile, []byte(sums.String()), 0o644)
+	return files.Write(sumsFile, []byte(sums.String()), 0o644)
 }

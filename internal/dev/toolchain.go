@@ -14,9 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"furrow/internal/atomicfile"
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 const (
@@ -69,7 +68,7 @@ func (t toolchain) provide(ctx context.Context, kits ...kit) error {
 		}
 	}
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", t.path("mirror"))
-	_, err := atomicfile.Update(t.path(cliConfig), []byte(config), 0o644)
+	_, err := files.Update(t.path(cliConfig), []byte(config), 0o644)
 	return err
 }
 
@@ -99,7 +98,7 @@ func (t toolchain) install(ctx context.Context, k kit) error {
 			return err
 		}
 	}
-	return atomicfile.Write(t.path(k.name, completeFile), []byte(wanted), 0o644)
+	return files.Write(t.path(k.name, completeFile), []byte(wanted), 0o644)
 }
 
 func (t toolchain) findConda() (string, error) {
@@ -122,7 +121,7 @@ func (t toolchain) offerPrograms(k kit) error {
 		offered, target := t.path("bin", name), t.path(k.name, "bin", program)
 		if k.npm != "" { // its first line would pick the machine's own Node.js
 			script := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", shellQuote(t.path(k.name, "bin", "node")), shellQuote(target))
-			if _, err := atomicfile.Update(offered, []byte(script), 0o755); err != nil {
+			if _, err := files.Update(offered, []byte(script), 0o755); err != nil {
 				return err
 			}
 		} else if current, _ := os.Readlink(offered); current != target {
@@ -139,7 +138,7 @@ func (t toolchain) offerPrograms(k kit) error {
 func (t toolchain) offerProviders(k kit) error {
 	hosts := []string{"registry.terraform.io", "registry.opentofu.org"}
 	providers := t.path(k.name, "plugins", hosts[0])
-	if !fspath.Exists(providers) {
+	if !files.Exists(providers) {
 		return nil
 	}
 	return fs.WalkDir(os.DirFS(providers), ".", func(name string, d fs.DirEntry, err error) error {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"furrow/internal/cloudtest"
+	"furrow/internal/dev/cloudtest"
 )
 
 // TestAWS runs the scripts in testdata/aws, each with an empty moto of its own. They have one more command:

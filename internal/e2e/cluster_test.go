@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // cluster is a client's checkout in "repo", with workers that share with it a git remote, a state backend and a folder

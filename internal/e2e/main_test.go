@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"furrow/cli"
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // TestMain puts this test binary on PATH as furrow, which saves linking the program a second time.

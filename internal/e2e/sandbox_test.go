@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // sandbox is a directory and an environment in which a test runs programs.

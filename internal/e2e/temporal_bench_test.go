@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"furrow/internal/cloudtest"
+	"furrow/internal/dev/cloudtest"
 )
 
 // BenchmarkTemporalLargeGraph applies 10,000 units, in 100 chains, with an engine that does nothing. Their events are

@@ -21,7 +21,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
-	"furrow/internal/cloudtest"
+	"furrow/internal/dev/cloudtest"
 )
 
 func TestTemporal(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // newGate stands before a Temporal server as a hosted one's does. It speaks TLS, and lets in those who show both its own

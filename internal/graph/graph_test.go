@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "furrow/internal/dev/seeded"
 	"furrow/internal/graph"
-	_ "furrow/internal/seeded"
 )
 
 func build(nodes string, edges map[string]string) (*graph.DAG[string], error) {

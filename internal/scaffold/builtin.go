@@ -15,7 +15,7 @@ import (
 )
 
 // writeBuiltIn writes the unit for which there is no template.
-func (r Request) writeBuiltIn(out output, m module, values boilerplate.Values) error {
+func (r Request) writeBuiltIn(out output, m fetchedModule, values boilerplate.Values) error {
 	include, err := strconv.ParseBool(fmt.Sprint(values["EnableRootInclude"]))
 	if err != nil {
 		return fmt.Errorf("the variable EnableRootInclude is %q; use true or false", fmt.Sprint(values["EnableRootInclude"]))
@@ -31,7 +31,7 @@ func (r Request) writeBuiltIn(out output, m module, values boilerplate.Values) e
 
 // builtIn returns a terragrunt.hcl that sets the required inputs to placeholders and lists the others as comments.
 // It includes rootFile, unless that is empty.
-func builtIn(m module, rootFile string) []byte {
+func builtIn(m fetchedModule, rootFile string) []byte {
 	var config bytes.Buffer
 	fmt.Fprintf(&config, "terraform {\nsource = %s\n}\n", literal(cty.StringVal(m.source)))
 	if rootFile != "" {

@@ -11,8 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"furrow/internal/hclfile"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/tf/module"
 )
 
 // An input is a module's variable. Templates know its fields by these names.
@@ -22,22 +22,22 @@ type input struct {
 	DefaultValue            string // as JSON; empty for a required variable
 	DefaultValuePlaceholder string // an empty value of the type
 
-	variable *tfmodule.Variable
+	variable *module.Variable
 }
 
 // readInputs returns the variables of a module in the order of their declarations.
 func readInputs(dir string) (required, optional []input, err error) {
-	module, diags := tfmodule.Load(dir, true)
+	mod, diags := module.Load(dir, true)
 	if diags.HasErrors() {
-		return nil, nil, hclfile.Err(diags)
+		return nil, nil, syntax.Err(diags)
 	}
-	if len(module.Files)+len(module.Templates) == 0 {
+	if len(mod.Files)+len(mod.Templates) == 0 {
 		return nil, nil, errors.New("the folder has no Terraform files; if the module is further down, name it after a //")
 	}
-	variables := slices.SortedFunc(maps.Values(module.Variables), func(a, b *tfmodule.Variable) int {
+	variables := slices.SortedFunc(maps.Values(mod.Variables), func(a, b *module.Variable) int {
 		return cmp.Or(cmp.Compare(a.Range.Filename, b.Range.Filename), cmp.Compare(a.Range.Start.Byte, b.Range.Start.Byte))
 	})
-	described := descriptions(module)
+	described := descriptions(mod)
 	for _, v := range variables {
 		in := input{Name: v.Name, Description: described[v.Name], variable: v}
 		in.Type, _, _ = strings.Cut(typeexpr.TypeString(v.Type), "(")
@@ -57,20 +57,20 @@ func readInputs(dir string) (required, optional []input, err error) {
 }
 
 // shownDefault keeps a secret out of the unit.
-func shownDefault(v *tfmodule.Variable) cty.Value {
+func shownDefault(v *module.Variable) cty.Value {
 	if v.Sensitive || v.Ephemeral || v.Default.IsNull() {
 		return cty.NullVal(cty.String)
 	}
 	return v.Default
 }
 
-func descriptions(module *tfmodule.Module) map[string]string {
+func descriptions(mod *module.Module) map[string]string {
 	described := map[string]string{}
-	for _, block := range module.Blocks {
+	for _, block := range mod.Blocks {
 		if block.Type != "variable" || len(block.Labels) != 1 {
 			continue
 		}
-		if attr := tfmodule.Attribute(block.Body, "description"); attr != nil {
+		if attr := module.Attribute(block.Body, "description"); attr != nil {
 			if text, diags := attr.Expr.Value(nil); !diags.HasErrors() && text.Type() == cty.String && !text.IsNull() {
 				described[block.Labels[0]] = strings.TrimSpace(text.AsString())
 			}

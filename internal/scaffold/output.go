@@ -12,9 +12,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"furrow/internal/atomicfile"
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
 	"furrow/internal/scaffold/boilerplate"
+	"furrow/internal/sys/files"
 )
 
 // output holds the files written so far, and whether each is new. A template may replace those of its dependencies.
@@ -27,29 +27,29 @@ func (o output) finish(err error) ([]string, error) {
 	}
 	for path, isNew := range o {
 		if isNew {
-			err = errors.Join(err, atomicfile.Remove(path))
+			err = errors.Join(err, files.Remove(path))
 		}
 	}
 	return nil, err
 }
 
 // write formats and stores the files, or none of them if one is not valid HCL or would replace a user's file.
-func (o output) write(files []boilerplate.File) error {
-	for i, file := range files {
+func (o output) write(fileSet []boilerplate.File) error {
+	for i, file := range fileSet {
 		if strings.HasSuffix(file.Path, ".hcl") {
-			if _, diags := hclfile.Parse(file.Path, file.Content); diags.HasErrors() {
-				return fmt.Errorf("the template does not render to valid HCL: %w", hclfile.Err(diags))
+			if _, diags := syntax.Parse(file.Path, file.Content); diags.HasErrors() {
+				return fmt.Errorf("the template does not render to valid HCL: %w", syntax.Err(diags))
 			}
-			files[i].Content = hclwrite.Format(file.Content)
+			fileSet[i].Content = hclwrite.Format(file.Content)
 		}
 		if _, err := os.Lstat(file.Path); err != nil || o[file.Path] {
 			continue
 		}
-		if old, _ := os.ReadFile(file.Path); !bytes.Equal(old, files[i].Content) {
+		if old, _ := os.ReadFile(file.Path); !bytes.Equal(old, fileSet[i].Content) {
 			return fmt.Errorf("%s exists already; move it away, or scaffold into another folder", file.Path)
 		}
 	}
-	for _, file := range files {
+	for _, file := range fileSet {
 		if _, err := os.Lstat(file.Path); err == nil && !o[file.Path] {
 			o[file.Path] = false // the user's own, with the same content
 			continue
@@ -57,7 +57,7 @@ func (o output) write(files []boilerplate.File) error {
 		if err := os.MkdirAll(filepath.Dir(file.Path), 0o777); err != nil {
 			return err
 		}
-		if err := atomicfile.Write(file.Path, file.Content, file.Mode); err != nil {
+		if err := files.Write(file.Path, file.Content, file.Mode); err != nil {
 			return err
 		}
 		o[file.Path] = true

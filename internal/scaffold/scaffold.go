@@ -1,4 +1,4 @@
-// Package scaffold writes the configuration of a new unit for a module.
+// Package scaffold writes a new unit for a module, and lists the modules of a catalog to choose from.
 package scaffold
 
 import (
@@ -9,10 +9,10 @@ import (
 	"maps"
 	"path/filepath"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
 	"furrow/internal/scaffold/boilerplate"
 	"furrow/internal/source"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // A Request names a module and says what to make of it.
@@ -64,7 +64,7 @@ func (r Request) values() (boilerplate.Values, error) {
 	}
 	values := boilerplate.Values{"EnableRootInclude": !r.NoIncludeRoot, "RootFileName": cmp.Or(r.RootFileName, rootFile)}
 	for _, file := range r.VarFiles {
-		read, err := boilerplate.ReadValues(fspath.From(r.Dir, file))
+		read, err := boilerplate.ReadValues(files.From(r.Dir, file))
 		if err != nil {
 			return nil, err
 		}
@@ -79,21 +79,21 @@ func (r Request) values() (boilerplate.Values, error) {
 // existsAbove reports whether find_in_parent_folders(name) would succeed in dir.
 func existsAbove(dir, name string) bool {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if fspath.Exists(filepath.Join(filepath.Dir(dir), name)) {
+		if files.Exists(filepath.Join(filepath.Dir(dir), name)) {
 			return true
 		}
 	}
 	return false
 }
 
-// module is what a unit is made for.
-type module struct {
+// fetchedModule is what a unit is made for.
+type fetchedModule struct {
 	source             string // with its version, as the new unit writes it
 	dir                string // where its files are now
 	required, optional []input
 }
 
-func (r Request) fetchModule(ctx context.Context, fetcher *source.Fetcher, env proc.Env, values boilerplate.Values) (m module, _ error) {
+func (r Request) fetchModule(ctx context.Context, fetcher *source.Fetcher, env proc.Env, values boilerplate.Values) (m fetchedModule, _ error) {
 	pin, err := pinFor(values)
 	if err != nil {
 		return m, err
@@ -131,8 +131,8 @@ func pinFor(values boilerplate.Values) (source.Pin, error) {
 	return pin, nil
 }
 
-func (m module) ownTemplate() string {
-	if dir := filepath.Join(m.dir, ".boilerplate"); fspath.Exists(dir) {
+func (m fetchedModule) ownTemplate() string {
+	if dir := filepath.Join(m.dir, ".boilerplate"); files.Exists(dir) {
 		return dir
 	}
 	return ""

@@ -12,12 +12,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"furrow/internal/proc"
 	"furrow/internal/scaffold/boilerplate"
 	"furrow/internal/source"
+	"furrow/internal/sys/proc"
 )
 
-type files = map[string]string
+type contents = map[string]string
 
 // person gives the answers in turn, and agrees to everything or nothing. Without answers, nobody is there.
 type person struct {
@@ -34,7 +34,7 @@ func (p *person) Ask(context.Context, string) (string, error) {
 	return answer, nil
 }
 
-func checkout(t *testing.T, contents files) string {
+func checkout(t *testing.T, given contents) string {
 	tree := fstest.MapFS{"module/main.tf": {Data: []byte(`
 		variable "z" {
 		  type        = list(string)
@@ -45,7 +45,7 @@ func checkout(t *testing.T, contents files) string {
 		  default     = { x = 1 }
 		  description = "Sizes"
 		}`)}}
-	for name, text := range contents {
+	for name, text := range given {
 		tree[name] = &fstest.MapFile{Data: []byte(text)}
 	}
 	dir := t.TempDir()
@@ -55,8 +55,8 @@ func checkout(t *testing.T, contents files) string {
 	return dir
 }
 
-func read(t *testing.T, dir string) files {
-	found := files{}
+func read(t *testing.T, dir string) contents {
+	found := contents{}
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {
 			text, err := os.ReadFile(filepath.Join(dir, name))
@@ -72,7 +72,7 @@ func read(t *testing.T, dir string) files {
 func testEnv() proc.Env { return proc.Env{"PATH": os.Getenv("PATH"), "SET": "set"} }
 
 // scaffold renders the module's own template into the folder "out".
-func scaffold(t *testing.T, dir string, who *person, vars map[string]string) (files, error) {
+func scaffold(t *testing.T, dir string, who *person, vars map[string]string) (contents, error) {
 	request := Request{Dir: dir, OutputDir: filepath.Join(dir, "out"), Module: dir + "//module", RootFileName: "root.hcl", Vars: vars}
 	fetcher := source.NewFetcher(t.TempDir(), slog.New(slog.DiscardHandler))
 	_, err := Run(t.Context(), fetcher, boilerplate.Renderer{Person: who, Env: testEnv()}, request)
@@ -80,7 +80,7 @@ func scaffold(t *testing.T, dir string, who *person, vars map[string]string) (fi
 }
 
 func TestTemplatesRenderAsUnderTerragrunt(t *testing.T) {
-	dir := checkout(t, files{
+	dir := checkout(t, contents{
 		"module/.boilerplate/boilerplate.yml": `
 variables:
   - {name: Slug, default: "{{ .Name | dasherize }}"}
@@ -138,7 +138,7 @@ root = "{{ .RootFileName }}"
 }
 
 func TestQuestions(t *testing.T) {
-	dir := checkout(t, files{
+	dir := checkout(t, contents{
 		"module/.boilerplate/boilerplate.yml": "\ufeffvariables:\r\n- {name: B, order: 2}\r\n- {name: A, order: 1, default: kept, confirm: true}\r\n" +
 			"hooks: {before: [{command: 'false'}]}\r\ndependencies: [{name: d, template-url: missing}]",
 		"module/.boilerplate/x": `{{ .A }} {{ .B }} {{ shell "false" }}`,
@@ -151,7 +151,7 @@ func TestQuestions(t *testing.T) {
 
 func TestBadTemplatesWriteNothing(t *testing.T) {
 	const config = "boilerplate.yml"
-	for want, template := range map[string]files{
+	for want, template := range map[string]contents{
 		"line 1: furrow does not support engines": {config: "engines: []"},
 		"give it with --var A=VALUE":              {config: "variables: [{name: A}]"},
 		`no entry for key "A"`:                    {config: `variables: [{name: A, default: "{{ .A }}"}]`},
@@ -164,7 +164,7 @@ func TestBadTemplatesWriteNothing(t *testing.T) {
 		"outside the output folder":               {`{{ print "." "." }}/z`: ""},
 		"z.hcl:1":                                 {"z.hcl": "a = {"},
 	} {
-		contents := files{"module/.boilerplate/fine": ""}
+		contents := contents{"module/.boilerplate/fine": ""}
 		for name, text := range template {
 			contents["module/.boilerplate/"+name] = text
 		}
@@ -176,7 +176,7 @@ func TestBadTemplatesWriteNothing(t *testing.T) {
 }
 
 func TestAFailureTakesBackOnlyWhatDependenciesAdded(t *testing.T) {
-	dir := checkout(t, files{
+	dir := checkout(t, contents{
 		"module/.boilerplate/boilerplate.yml": "dependencies: [{name: d, template-url: ../../base}]",
 		"module/.boilerplate/broken":          "{{ .Missing }}",
 		"base/added":                          "new",
@@ -184,7 +184,7 @@ func TestAFailureTakesBackOnlyWhatDependenciesAdded(t *testing.T) {
 		"out/kept":                            "same",
 	})
 	got, err := scaffold(t, dir, &person{}, nil)
-	if diff := cmp.Diff(files{"kept": "same"}, got); diff != "" || err == nil || !strings.Contains(err.Error(), "Missing") {
+	if diff := cmp.Diff(contents{"kept": "same"}, got); diff != "" || err == nil || !strings.Contains(err.Error(), "Missing") {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // An address is a source string after go-getter's detection, split at its first "//".
@@ -95,11 +95,11 @@ func hashName(text string) string {
 // plan to destroy everything.
 func (a address) checkSubdir(dir string) error {
 	switch {
-	case !fspath.Exists(dir) && a.relativeTo != "":
+	case !files.Exists(dir) && a.relativeTo != "":
 		return fmt.Errorf("the source %s does not exist; a relative source starts at %s", a, a.relativeTo)
-	case !fspath.Exists(dir):
+	case !files.Exists(dir):
 		return fmt.Errorf("the source %s does not exist", a)
-	case !fspath.Exists(filepath.Join(dir, a.subdir)):
+	case !files.Exists(filepath.Join(dir, a.subdir)):
 		return fmt.Errorf("the source %s has no folder %q; check the part after //", a, a.subdir)
 	}
 	return nil

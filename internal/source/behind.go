@@ -9,7 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // statesLeftBehind lists the local states with resources in the unit's other working directories, while this one has neither state
@@ -40,7 +40,7 @@ func statesOfOtherSubdirs(layout Layout) (found []string) {
 	}
 	manifests, _ := doublestar.Glob(os.DirFS(layout.Root), "**/"+unitManifest, doublestar.WithNoFollow())
 	for _, name := range manifests {
-		if dir := filepath.Join(layout.Root, filepath.Dir(name)); !fspath.Within(layout.WorkDir, dir) {
+		if dir := filepath.Join(layout.Root, filepath.Dir(name)); !files.Within(layout.WorkDir, dir) {
 			for _, state := range liveStates(dir, nil) {
 				found = append(found, filepath.Join(dir, state))
 			}

@@ -10,9 +10,9 @@ import (
 func TestStateInAnotherCopyIsNamed(t *testing.T) {
 	s := newSite(t, "../../modules/app")
 	s.spec.UnitDir = filepath.Join(s.dir, "live/unit")
-	write(t, s.dir, files{"modules/app/main.tf": "1", "live/unit/terragrunt.hcl": ""})
+	write(t, s.dir, contents{"modules/app/main.tf": "1", "live/unit/terragrunt.hcl": ""})
 	first := s.sync().WorkDir
-	write(t, first, files{"terraform.tfstate": `{"version": 4, "serial": 1, "lineage": "a", "resources": [{"instances": [{}]}]}`})
+	write(t, first, contents{"terraform.tfstate": `{"version": 4, "serial": 1, "lineage": "a", "resources": [{"instances": [{}]}]}`})
 	s.sync()
 	if s.log.Len() > 0 {
 		t.Fatalf("logged %s", &s.log)
@@ -24,7 +24,7 @@ func TestStateInAnotherCopyIsNamed(t *testing.T) {
 	s.spec.UnitDir = filepath.Join(link, "unit")
 	s.sync()
 	second := s.sync().WorkDir
-	wantFiles(t, second, files{"main.tf": "1", "terragrunt.hcl": ""})
+	wantFiles(t, second, contents{"main.tf": "1", "terragrunt.hcl": ""})
 	if want := filepath.Join(filepath.Base(filepath.Dir(first)), filepath.Base(first), "terraform.tfstate"); strings.Count(s.log.String(), want) != 2 {
 		t.Fatalf("each run should name %s, but logged %s", want, &s.log)
 	}
@@ -34,7 +34,7 @@ func TestStateInAnotherCopyIsNamed(t *testing.T) {
 	}
 
 	s.log.Reset()
-	write(t, second, files{"terraform.tfstate": state("b", 1)})
+	write(t, second, contents{"terraform.tfstate": state("b", 1)})
 	if s.sync(); s.log.Len() > 0 {
 		t.Fatalf("logged %s", &s.log)
 	}
@@ -43,9 +43,9 @@ func TestStateInAnotherCopyIsNamed(t *testing.T) {
 func TestStateLeftInAnotherSubfolder(t *testing.T) {
 	const applied = `{"resources": [{"instances": [{}]}]}`
 	s := newSite(t, "../modules//old")
-	write(t, s.dir, files{"modules/old/main.tf": "", "modules/new/main.tf": "", "modules/example/" + defaultState: applied})
+	write(t, s.dir, contents{"modules/old/main.tf": "", "modules/new/main.tf": "", "modules/example/" + defaultState: applied})
 	old := s.sync().WorkDir
-	write(t, old, files{defaultState: applied})
+	write(t, old, contents{defaultState: applied})
 	s.spec.Source = "../modules//new"
 	s.sync()
 	if log := s.log.String(); strings.Count(log, "does not see the state") != 1 || !strings.Contains(log, filepath.Join(old, defaultState)) {

@@ -6,13 +6,12 @@ import (
 
 	"github.com/hashicorp/go-getter"
 
-	"furrow/internal/isolate"
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // go-getter's S3 and GCS clients take credentials and settings from the environment of their process, and log to its
 // standard error. So they run in a child, whose environment is the unit's.
-const bucketTask isolate.Task[bucketCall, getter.ClientMode] = "bucket"
+const bucketTask proc.Isolated[bucketCall, getter.ClientMode] = "bucket"
 
 func init() { bucketTask.Serve(serveBucket) }
 

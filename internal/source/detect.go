@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/go-getter"
 	urlhelper "github.com/hashicorp/go-getter/helper/url"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 var (
@@ -80,9 +80,9 @@ func localAddress(source, baseDir string) address {
 	source, _, _ = strings.Cut(source, "?")
 	dir, subdir, _ := strings.Cut(source, "//")
 	if info, err := os.Lstat(baseDir); err == nil && info.Mode()&os.ModeSymlink != 0 {
-		baseDir = fspath.Resolve(baseDir)
+		baseDir = files.Resolve(baseDir)
 	}
-	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !fspath.Exists(fspath.From(baseDir, dir)) {
+	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !files.Exists(files.From(baseDir, dir)) {
 		dir = decoded
 	}
 	addr := address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
@@ -95,8 +95,8 @@ func localAddress(source, baseDir string) address {
 // follow makes dir absolute. Terragrunt reads ".." as text. Where that leads nowhere, as it does above a folder that
 // was reached through a symbolic link, it is read as the system does.
 func follow(baseDir, dir string) string {
-	spelled := fspath.From(baseDir, dir)
-	if fspath.Exists(spelled) {
+	spelled := files.From(baseDir, dir)
+	if files.Exists(spelled) {
 		return spelled
 	}
 	if !filepath.IsAbs(dir) {

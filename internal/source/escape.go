@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 // relativePath finds "../x" and "${path.module}/../x" in native and JSON syntax, and whether it is a source.
@@ -15,7 +15,7 @@ import (
 var relativePath = regexp.MustCompile(`(\bsource"?\s*[=:]\s*)?"(?:\$\{path\.\w+\}/)?(\.\.?/[^"]*)"`)
 
 // isCode reports whether the engine, or furrow's renderer, reads a file of this name.
-func isCode(name string) bool { return tfmodule.IsConfig(name, true) || tfmodule.IsTemplate(name) }
+func isCode(name string) bool { return module.IsConfig(name, true) || module.IsTemplate(name) }
 
 // escapes are the things outside a unit's folder that its code names by relative paths. A copy would lack them.
 type escapes struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/go-getter"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // A Fetcher serves one run, during which a branch or a version constraint keeps its first meaning.

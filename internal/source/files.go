@@ -9,7 +9,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"furrow/internal/atomicfile"
+	"furrow/internal/sys/files"
 )
 
 // editFolder makes dir, and runs change on it while it holds the lock file of that name in it.
@@ -140,6 +140,6 @@ func updateFile(root *os.Root, name string, data []byte) error {
 	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	_, err := atomicfile.Update(filepath.Join(root.Name(), name), data, 0o644)
+	_, err := files.Update(filepath.Join(root.Name(), name), data, 0o644)
 	return err
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"furrow/internal/lockfile"
+	"furrow/internal/tf/module"
 )
 
 // A filter chooses what is copied from a user's folder. Names are slash-separated paths from that folder.
@@ -67,8 +67,8 @@ func (f filter) children(dir, name string) ([]string, error) {
 
 // isVisible reports whether a path is copied without being included.
 func (f filter) isVisible(name string) bool {
-	if path.Base(name) == lockfile.Name {
-		name = strings.TrimSuffix(name, lockfile.Name)
+	if path.Base(name) == module.LockFile {
+		name = strings.TrimSuffix(name, module.LockFile)
 	}
 	return !strings.HasPrefix(name, ".") && !strings.Contains(name, "/.")
 }

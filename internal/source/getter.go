@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-retryablehttp"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 const (

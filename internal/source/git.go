@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"furrow/internal/fspath"
-	"furrow/internal/git"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/git"
+	"furrow/internal/sys/proc"
 )
 
 // A remote is a git repository and the means to reach it. go-getter's own git support is not used: it runs git
@@ -58,7 +58,7 @@ func (r remote) checkout(ctx context.Context, rev revision, dir string) error {
 	if _, err := r.git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {
 		return err
 	}
-	if fspath.Exists(filepath.Join(dir, ".gitmodules")) {
+	if files.Exists(filepath.Join(dir, ".gitmodules")) {
 		if _, err := r.git(ctx, dir, "submodule", "update", "--quiet", "--init", "--recursive"); err != nil {
 			return err
 		}

@@ -18,16 +18,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 func TestGitRefs(t *testing.T) {
 	repo := newRepository(t)
-	first := repo.commit(files{"app/main.tf": "1", ".hidden": ""})
+	first := repo.commit(contents{"app/main.tf": "1", ".hidden": ""})
 	repo.git("tag", "-am", "annotated", "v1")
 	repo.git("branch", "feature/x")
 	repo.git("branch", "20240101")
-	repo.commit(files{"app/main.tf": "2"})
+	repo.commit(contents{"app/main.tf": "2"})
 	repo.git("branch", "v1")
 	s := newSite(t, "")
 	s.spec.Env["GIT_DIR"] = "/as/in/a/git/hook"
@@ -36,7 +36,7 @@ func TestGitRefs(t *testing.T) {
 		"v1": "1", "feature/x": "1", "20240101": "1", first: "1", first[:8]: "1", "origin/main~1": "1",
 	} {
 		s.spec.Source = repo.source() + "//app?ref=" + ref
-		expected := files{"app/main.tf": want}
+		expected := contents{"app/main.tf": want}
 		if want == "1" {
 			expected[".hidden"] = ""
 		}
@@ -49,19 +49,19 @@ func TestGitRefs(t *testing.T) {
 
 func TestMovedBranchIsNoticedOncePerRun(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"main.tf": "1", "old.tf": ""})
+	repo.commit(contents{"main.tf": "1", "old.tf": ""})
 	s := newSite(t, repo.source()+"?ref=main")
 	f := s.fetcher()
 	for range 2 {
 		layout, err := f.Sync(t.Context(), s.spec, nil)
 		check(t, err)
-		wantFiles(t, layout.WorkDir, files{"main.tf": "1", "old.tf": ""})
-		repo.commit(files{"main.tf": "2", fmt.Sprint(s.spec.DownloadDir, "new.tf"): ""})
+		wantFiles(t, layout.WorkDir, contents{"main.tf": "1", "old.tf": ""})
+		repo.commit(contents{"main.tf": "2", fmt.Sprint(s.spec.DownloadDir, "new.tf"): ""})
 		s.spec.DownloadDir += "x"
 	}
 	s.spec.DownloadDir = ""
 	check(t, os.RemoveAll(filepath.Join(s.spec.UnitDir, "x")))
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "2", "xnew.tf": ""})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "2", "xnew.tf": ""})
 	if s.sync(); s.fetches() != 2 || s.downloads != 1 {
 		t.Fatalf("%d fetches and %d copies, want 2 and 1", s.fetches(), s.downloads)
 	}
@@ -69,7 +69,7 @@ func TestMovedBranchIsNoticedOncePerRun(t *testing.T) {
 
 func TestWithoutTheRepository(t *testing.T) {
 	repo := newRepository(t)
-	commit := repo.commit(files{"main.tf": "1"})
+	commit := repo.commit(contents{"main.tf": "1"})
 	repo.git("tag", "v1")
 	s := newSite(t, "")
 	refs := []string{"main", "v1", commit, commit[:7]}
@@ -81,7 +81,7 @@ func TestWithoutTheRepository(t *testing.T) {
 	for _, ref := range refs[1:] {
 		s.spec.Source = repo.source() + "?ref=" + ref
 		check(t, os.RemoveAll(s.spec.downloadDir()))
-		wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+		wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
 	}
 	s.spec.Source = repo.source() + "?ref=main"
 	_, err := s.try()
@@ -90,15 +90,15 @@ func TestWithoutTheRepository(t *testing.T) {
 
 func TestDamagedStoreEntryIsFetchedAgain(t *testing.T) {
 	repo := newRepository(t)
-	want := files{"a.tf": "a", "b.tf": "b"}
+	want := contents{"a.tf": "a", "b.tf": "b"}
 	s := newSite(t, repo.source()+"?ref="+repo.commit(want))
 	s.sync()
 	entries, err := filepath.Glob(filepath.Join(s.cache, "sources/v1/*/tree"))
 	check(t, err)
 	for _, damage := range []func(){
-		func() { write(t, entries[0], files{"a.tf": "x"}) },
-		func() { write(t, entries[0], files{"c.tf": ""}) },
-		func() { write(t, entries[0], files{"../digest": ""}) },
+		func() { write(t, entries[0], contents{"a.tf": "x"}) },
+		func() { write(t, entries[0], contents{"c.tf": ""}) },
+		func() { write(t, entries[0], contents{"../digest": ""}) },
 		func() { check(t, os.Remove(filepath.Join(entries[0], "b.tf"))) },
 	} {
 		damage()
@@ -111,8 +111,8 @@ func TestDamagedStoreEntryIsFetchedAgain(t *testing.T) {
 
 func TestSubmodulesAndLinks(t *testing.T) {
 	inner, outer := newRepository(t), newRepository(t)
-	inner.commit(files{"inner.tf": "inner"})
-	outer.commit(files{"main.tf": "outer"})
+	inner.commit(contents{"inner.tf": "inner"})
+	outer.commit(contents{"main.tf": "outer"})
 	outer.git("-c", "protocol.file.allow=always", "submodule", "add", inner.dir, "lib")
 	check(t, os.Symlink("lib/inner.tf", filepath.Join(outer.dir, "link.tf")))
 	outer.git("add", "-A")
@@ -153,7 +153,7 @@ func serveGit(t *testing.T, repo repository, intercept func()) (source string, p
 
 func TestGitOverHTTPInParallelRuns(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"main.tf": "1"})
+	repo.commit(contents{"main.tf": "1"})
 	source, packs := serveGit(t, repo, func() {})
 	s := newSite(t, source+"?ref=main")
 	var runs errgroup.Group
@@ -167,7 +167,7 @@ func TestGitOverHTTPInParallelRuns(t *testing.T) {
 	}
 	check(t, runs.Wait())
 	s.spec.DownloadDir = "../downloads3"
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
 	if packs.Load() != 1 {
 		t.Fatalf("the commit was sent %d times", packs.Load())
 	}
@@ -184,7 +184,7 @@ func TestGitOverHTTPInParallelRuns(t *testing.T) {
 
 func TestInterruptedDownloadLeavesNothing(t *testing.T) {
 	repo := newRepository(t)
-	commit := repo.commit(files{"main.tf": "1"})
+	commit := repo.commit(contents{"main.tf": "1"})
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	source, _ := serveGit(t, repo, interrupt)
@@ -192,15 +192,15 @@ func TestInterruptedDownloadLeavesNothing(t *testing.T) {
 	if _, err := s.fetcher().Sync(ctx, s.spec, nil); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
-	if left := read(t, s.cache); len(left) != 1 || fspath.Exists(s.spec.downloadDir()) {
+	if left := read(t, s.cache); len(left) != 1 || files.Exists(s.spec.downloadDir()) {
 		t.Fatalf("more than the lock was left: %v", left)
 	}
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
 }
 
 func TestOneUnitsCredentialsFailOnlyThatUnit(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"main.tf": "1"})
+	repo.commit(contents{"main.tf": "1"})
 	s := newSite(t, repo.source())
 	denied := s.spec
 	denied.Env = s.spec.Env.With(map[string]string{"GIT_ALLOW_PROTOCOL": "none"})
@@ -213,7 +213,7 @@ func TestOneUnitsCredentialsFailOnlyThatUnit(t *testing.T) {
 
 func TestGitOverSSH(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"app/main.tf": "1"})
+	repo.commit(contents{"app/main.tf": "1"})
 	server := serveSSH(t)
 	s := newSite(t, "git::ssh://git@"+server.address+repo.dir+"//app")
 	s.spec.Env["GIT_SSH_COMMAND"] = "ssh -F none -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityFile=none " +
@@ -221,7 +221,7 @@ func TestGitOverSSH(t *testing.T) {
 	_, err := s.try()
 	wantError(t, err, "Permission denied")
 	s.spec.Source += "?sshkey=" + base64.StdEncoding.EncodeToString(server.clientKey)
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
 	if !strings.Contains(s.log.String(), "sshkey=redacted") {
 		t.Fatalf("the log shows the key: %s", &s.log)
 	}
@@ -229,7 +229,7 @@ func TestGitOverSSH(t *testing.T) {
 
 func TestPin(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"main.tf": ""})
+	repo.commit(contents{"main.tf": ""})
 	s := newSite(t, "")
 	pin := func(source string, how Pin, want string) {
 		t.Helper()
@@ -250,22 +250,22 @@ func TestPin(t *testing.T) {
 func TestLinkThatBecomesAFolder(t *testing.T) {
 	repo := newRepository(t)
 	check(t, os.Symlink("a", filepath.Join(repo.dir, "b")))
-	repo.commit(files{"a/main.tf": "a"})
+	repo.commit(contents{"a/main.tf": "a"})
 	s := newSite(t, repo.source())
 	s.sync()
-	want := files{"a/main.tf": "a", "b/main.tf": "b"}
+	want := contents{"a/main.tf": "a", "b/main.tf": "b"}
 	repo.commit(want)
 	wantFiles(t, s.sync().WorkDir, want)
 }
 
 func TestGitSettingsOfTheCheckoutsFolderApply(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"main.tf": "1"})
+	repo.commit(contents{"main.tf": "1"})
 	s := newSite(t, "git::file:///nowhere/alias?ref=main")
 	repository{t, s.dir, s.spec.Env}.git("init")
-	write(t, s.spec.Env["HOME"], files{
+	write(t, s.spec.Env["HOME"], contents{
 		".gitconfig": "[includeIf \"gitdir:" + filepath.Base(s.dir) + "/\"]\npath = work",
 		"work":       "[url \"file://" + filepath.ToSlash(repo.dir) + "\"]\ninsteadOf = file:///nowhere/alias",
 	})
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
 }

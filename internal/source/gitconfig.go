@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"furrow/internal/git"
-	"furrow/internal/proc"
+	"furrow/internal/sys/git"
+	"furrow/internal/sys/proc"
 )
 
 // withFolderSettings adds the user's git settings that hold only below some folder, by includeIf "gitdir:…", such as the

@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"furrow/internal/git"
-	"furrow/internal/proc"
+	"furrow/internal/sys/git"
+	"furrow/internal/sys/proc"
 )
 
-type files = map[string]string
+type contents = map[string]string
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -32,7 +32,7 @@ func wantError(t testing.TB, err error, part string) {
 	}
 }
 
-func write(t testing.TB, dir string, contents files) {
+func write(t testing.TB, dir string, contents contents) {
 	t.Helper()
 	for name, text := range contents {
 		file := filepath.Join(dir, name)
@@ -42,9 +42,9 @@ func write(t testing.TB, dir string, contents files) {
 }
 
 // read returns the files under dir, without bookkeeping.
-func read(t testing.TB, dir string) files {
+func read(t testing.TB, dir string) contents {
 	t.Helper()
-	found := files{}
+	found := contents{}
 	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() || isBookkeeping(d.Name()) {
 			return err
@@ -56,7 +56,7 @@ func read(t testing.TB, dir string) files {
 	return found
 }
 
-func wantFiles(t testing.TB, dir string, want files) {
+func wantFiles(t testing.TB, dir string, want contents) {
 	t.Helper()
 	if diff := cmp.Diff(want, read(t, dir)); diff != "" {
 		t.Fatalf("files (-want +got):\n%s", diff)
@@ -140,8 +140,8 @@ func (r repository) git(args ...string) string {
 	return strings.TrimSpace(out)
 }
 
-// commit makes contents the repository's only files, and returns the hash.
-func (r repository) commit(contents files) string {
+// commit makes contents the repository's only contents, and returns the hash.
+func (r repository) commit(contents contents) string {
 	r.Helper()
 	r.git("rm", "-rq", "--ignore-unmatch", ".")
 	write(r, r.dir, contents)

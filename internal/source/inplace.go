@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // runsInPlace decides between the two homes of a unit without a source: its own folder, where Terragrunt 0.67
@@ -16,7 +16,7 @@ import (
 // initialized, with its workspace and saved plans, because one pipeline may mix both versions' command lines.
 func runsInPlace(unitDir, copyDir string, env proc.Env, legacy bool) (bool, error) {
 	unitData, copyData := ownDataDir(unitDir, env), ownDataDir(copyDir, env)
-	ranInPlace, ranInCopy := fspath.Exists(unitData), fspath.Exists(copyData)
+	ranInPlace, ranInCopy := files.Exists(unitData), files.Exists(copyData)
 	var unitHasState, copyIsAhead bool
 	if ranInPlace || !stateIsElsewhere(copyDir, env) {
 		var err error

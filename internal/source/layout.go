@@ -8,8 +8,8 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 const defaultDownloadDir = ".terragrunt-cache"
@@ -65,5 +65,5 @@ func locate(spec Spec) (Layout, address, error) {
 }
 
 func (s Spec) downloadDir() string {
-	return fspath.From(s.UnitDir, cmp.Or(s.DownloadDir, defaultDownloadDir))
+	return files.From(s.UnitDir, cmp.Or(s.DownloadDir, defaultDownloadDir))
 }

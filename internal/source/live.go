@@ -8,8 +8,8 @@ import (
 	"path"
 	"path/filepath"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // ownDataDir is the data directory that lies in dir, if there is one: that of TF_DATA_DIR, or else the usual one.
 func ownDataDir(dir string, env proc.Env) string {
-	if name := env["TF_DATA_DIR"]; filepath.IsLocal(name) && fspath.Exists(filepath.Join(dir, name)) {
+	if name := env["TF_DATA_DIR"]; filepath.IsLocal(name) && files.Exists(filepath.Join(dir, name)) {
 		return filepath.Join(dir, name)
 	}
 	return filepath.Join(dir, dataDir)
@@ -32,7 +32,7 @@ func liveStates(dir string, env proc.Env) []string {
 	names, _ := fs.Glob(os.DirFS(dir), "*.tfstate")
 	used := recordedBackend(ownDataDir(dir, env))
 	if elsewhere := env["TF_DATA_DIR"]; used.Type == "" && elsewhere != "" {
-		used = recordedBackend(fspath.From(dir, elsewhere))
+		used = recordedBackend(files.From(dir, elsewhere))
 	}
 	inWorkspaces, _ := fs.Glob(os.DirFS(dir), path.Join(cmp.Or(used.Config.WorkspaceDir, workspacesDir), "*/*.tfstate"))
 	if used.Type == "local" && used.Config.Path != "" && !filepath.IsAbs(used.Config.Path) {
@@ -66,7 +66,7 @@ func stateIsElsewhere(workDir string, env proc.Env) bool {
 	used := recordedBackend(ownDataDir(workDir, env))
 	if used.Type == "local" {
 		// The path moves only the default workspace.
-		return filepath.IsAbs(used.Config.Path) && !fspath.Exists(filepath.Join(workDir, cmp.Or(used.Config.WorkspaceDir, workspacesDir)))
+		return filepath.IsAbs(used.Config.Path) && !files.Exists(filepath.Join(workDir, cmp.Or(used.Config.WorkspaceDir, workspacesDir)))
 	}
 	return used.Type != ""
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // Terragrunt's bookkeeping. furrow keeps it true, so that each tool removes the files that the other copied.
@@ -51,7 +51,7 @@ func readManifest(root *os.Root, dir, manifest string) []string {
 		if decoder.Decode(&record) != nil {
 			return names
 		}
-		below, ok := fspath.Below(filepath.Join(root.Name(), dir), record.Path)
+		below, ok := files.Below(filepath.Join(root.Name(), dir), record.Path)
 		if !ok || below == "." {
 			continue
 		}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/atomicfile"
+	"furrow/internal/sys/files"
 )
 
 // StackManifest is the file that lists what a stack copied into a folder, and so marks that folder as generated.
@@ -48,20 +48,20 @@ func (f *Fetcher) Mirror(ctx context.Context, m Mirror) ([]string, error) {
 }
 
 func (m Mirror) update(root *os.Root, found tree) error {
-	states, files := found.split(entry.isState)
-	files = files.without(func(e entry) bool { _, shadowed := m.Added[e.name]; return shadowed })
-	listed := slices.Clone(files)
+	states, fileSet := found.split(entry.isState)
+	fileSet = fileSet.without(func(e entry) bool { _, shadowed := m.Added[e.name]; return shadowed })
+	listed := slices.Clone(fileSet)
 	for _, name := range slices.Sorted(maps.Keys(m.Added)) {
 		listed = append(listed, entry{name: name})
 	}
 	wanted := listed.names()
 	stale := slices.DeleteFunc(readManifest(root, ".", StackManifest), func(name string) bool { return wanted[name] })
 	absent := states.without(func(e entry) bool { return isPresent(root, e) })
-	if err := replaceListed(root, ".", StackManifest, stale, listed, slices.Concat(files, absent)); err != nil {
+	if err := replaceListed(root, ".", StackManifest, stale, listed, slices.Concat(fileSet, absent)); err != nil {
 		return err
 	}
 	for name, file := range m.Added {
-		if _, err := atomicfile.Update(filepath.Join(m.To, name), file.Content, file.Mode); err != nil {
+		if _, err := files.Update(filepath.Join(m.To, name), file.Content, file.Mode); err != nil {
 			return err
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // CopyRoot returns the root of the working copy that dir lies in, whichever tool made it, or "" if it is in none.
 func CopyRoot(dir string) string {
-	return findAbove(dir, func(dir string) bool { return fspath.Exists(filepath.Join(dir, versionFile)) })
+	return findAbove(dir, func(dir string) bool { return files.Exists(filepath.Join(dir, versionFile)) })
 }
 
 // Owner returns the folder of the unit whose working copy has this root, or "". A hook is told no more than where it

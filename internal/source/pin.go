@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/go-version"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // A Pin says how a source is to be written into a new unit.

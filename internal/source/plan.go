@@ -4,7 +4,7 @@ import (
 	"path"
 	"slices"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 // A plan is what a working copy should hold. No name is in two of its trees.
@@ -14,19 +14,19 @@ type plan struct {
 	states tree // from either; never removed, and never listed in a manifest
 }
 
-func newPlan(module, unit tree, subdir string) plan {
-	inModule := module.names()
+func newPlan(mod, unit tree, subdir string) plan {
+	inModule := mod.names()
 	unit = unit.under(subdir).without(func(e entry) bool { return e.mode.IsDir() && inModule[e.name] })
 	shadowed := unit.names()
-	module = module.without(func(e entry) bool { return shadowed[e.name] })
-	hasTemplates := slices.ContainsFunc(slices.Concat(module, unit), func(e entry) bool {
-		return path.Dir(e.name) == subdir && tfmodule.IsTemplate(path.Base(e.name))
+	mod = mod.without(func(e entry) bool { return shadowed[e.name] })
+	hasTemplates := slices.ContainsFunc(slices.Concat(mod, unit), func(e entry) bool {
+		return path.Dir(e.name) == subdir && module.IsTemplate(path.Base(e.name))
 	})
 	// A render that someone committed would replace the fresh one, and is about to be written again anyway.
 	rendered := func(e entry) bool { return hasTemplates && e.rendered && path.Dir(e.name) == subdir }
-	moduleStates, module := module.without(rendered).split(entry.isState)
+	moduleStates, mod := mod.without(rendered).split(entry.isState)
 	unitStates, unit := unit.without(rendered).split(entry.isState)
-	return plan{module: module, unit: unit, states: slices.Concat(moduleStates, unitStates)}
+	return plan{module: mod, unit: unit, states: slices.Concat(moduleStates, unitStates)}
 }
 
 // stale returns the listed names that the plan no longer has.

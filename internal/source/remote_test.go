@@ -13,11 +13,11 @@ import (
 
 	"github.com/fsouza/fake-gcs-server/fakestorage"
 
-	"furrow/internal/cloudtest"
-	"furrow/internal/proc"
+	"furrow/internal/dev/cloudtest"
+	"furrow/internal/sys/proc"
 )
 
-func archive(t *testing.T, contents files) []byte {
+func archive(t *testing.T, contents contents) []byte {
 	var data bytes.Buffer
 	w := zip.NewWriter(&data)
 	for name, text := range contents {
@@ -31,15 +31,15 @@ func archive(t *testing.T, contents files) []byte {
 }
 
 func TestArchives(t *testing.T) {
-	data := archive(t, files{"app/main.tf": "1"})
+	data := archive(t, contents{"app/main.tf": "1"})
 	respond := func(w http.ResponseWriter) { _, _ = w.Write(data) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { respond(w) }))
 	defer server.Close()
 	s := newSite(t, server.URL+"/m.zip//app")
 	work := s.sync().WorkDir
-	data = archive(t, files{"app/next.tf": "2"})
+	data = archive(t, contents{"app/next.tf": "2"})
 	s.sync()
-	wantFiles(t, work, files{"next.tf": "2"})
+	wantFiles(t, work, contents{"next.tf": "2"})
 
 	s.spec.Source += "?checksum=sha256:" + checksum(data)
 	s.sync()
@@ -53,13 +53,13 @@ func TestArchives(t *testing.T) {
 			_, _ = w.Write(data[:20])
 		},
 		"not a valid zip": func(w http.ResponseWriter) { _, _ = w.Write([]byte("<html>")) },
-		"contains '..'":   func(w http.ResponseWriter) { _, _ = w.Write(archive(t, files{"../x": ""})) },
+		"contains '..'":   func(w http.ResponseWriter) { _, _ = w.Write(archive(t, contents{"../x": ""})) },
 	} {
 		respond = broken
 		s.spec.Source = server.URL + "/m.zip//app"
 		_, err := s.try()
 		wantError(t, err, want)
-		wantFiles(t, work, files{"next.tf": "2"})
+		wantFiles(t, work, contents{"next.tf": "2"})
 		s.spec.Source = pinned // the machine's store has it
 		s.sync()
 	}
@@ -67,9 +67,9 @@ func TestArchives(t *testing.T) {
 		t.Fatalf("scratch folders were left: %v, %v", left, err)
 	}
 
-	write(t, s.dir, files{"m.zip": string(data)})
+	write(t, s.dir, contents{"m.zip": string(data)})
 	s.spec.Source = "../m.zip//app"
-	wantFiles(t, s.sync().WorkDir, files{"next.tf": "2"})
+	wantFiles(t, s.sync().WorkDir, contents{"next.tf": "2"})
 }
 
 func refuse(w http.ResponseWriter, status int) {
@@ -81,14 +81,14 @@ func TestABusyServerIsAskedAgain(t *testing.T) {
 	refusals := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if len(refusals) == 0 {
-			_, _ = w.Write(archive(t, files{"main.tf": "1"}))
+			_, _ = w.Write(archive(t, contents{"main.tf": "1"}))
 			return
 		}
 		refuse(w, refusals[0])
 		refusals = refusals[1:]
 	}))
 	defer server.Close()
-	wantFiles(t, newSite(t, server.URL+"/m.zip").sync().WorkDir, files{"main.tf": "1"})
+	wantFiles(t, newSite(t, server.URL+"/m.zip").sync().WorkDir, contents{"main.tf": "1"})
 }
 
 func TestARetryDownloadsAgain(t *testing.T) {
@@ -100,16 +100,16 @@ func TestARetryDownloadsAgain(t *testing.T) {
 	defer func() { check(t, f.Close()) }()
 	_, err := f.Sync(t.Context(), s.spec, nil)
 	wantError(t, err, "not a valid zip")
-	data = archive(t, files{"main.tf": "1"})
+	data = archive(t, contents{"main.tf": "1"})
 	layout, err := f.Sync(t.Context(), s.spec, nil)
 	check(t, err)
-	wantFiles(t, layout.WorkDir, files{"main.tf": "1"})
+	wantFiles(t, layout.WorkDir, contents{"main.tf": "1"})
 }
 
 // serveRegistry serves the module a/b/c to the holder of a token. Version 2.0.0 lives in a git repository.
 func serveRegistry(t *testing.T, s *site) (server *httptest.Server, host string) {
 	repo := newRepository(t)
-	repo.commit(files{"module/sub/main.tf": "2.0.0"})
+	repo.commit(contents{"module/sub/main.tf": "2.0.0"})
 	mux := http.NewServeMux()
 	mux.HandleFunc("/.well-known/terraform.json", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprint(w, `{"modules.v1": "/api/", "login.v1": {}}`)
@@ -126,7 +126,7 @@ func serveRegistry(t *testing.T, s *site) (server *httptest.Server, host string)
 		w.WriteHeader(http.StatusNoContent)
 	})
 	mux.HandleFunc("/files/{version}", func(w http.ResponseWriter, r *http.Request) {
-		_, _ = w.Write(archive(t, files{"top/sub/main.tf": r.PathValue("version")}))
+		_, _ = w.Write(archive(t, contents{"top/sub/main.tf": r.PathValue("version")}))
 	})
 	server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/files/") == (r.Header.Get("Authorization") == "Bearer token") {
@@ -152,7 +152,7 @@ func TestRegistry(t *testing.T) {
 		"": "2.0.0", "1.9.0": "1.9.0", "~> 1.0": "1.10.0", ">= 1, < 1.10": "1.9.0", "3.0.0-rc1": "3.0.0-rc1", "1.9": "1.9.0",
 	} {
 		s.spec.Source = "tfr:///a/b/c//sub?version=" + constraint
-		wantFiles(t, s.sync().WorkDir, files{"main.tf": want})
+		wantFiles(t, s.sync().WorkDir, contents{"main.tf": want})
 	}
 	for source, want := range map[string]string{
 		"a/b/c?version=> 3": `none of the module's 4 versions meets "> 3"`, "a/b/c?version=new": "must be a version", "a/b/x": "404",
@@ -167,7 +167,7 @@ func TestRegistry(t *testing.T) {
 	}
 	server.Close()
 	s.spec.Source = "tfr://" + host + "/a/b/c//sub?version=1.10.0"
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "1.10.0"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1.10.0"})
 }
 
 func TestRegistryTokens(t *testing.T) {
@@ -184,7 +184,7 @@ func TestRegistryTokens(t *testing.T) {
 		{want: "variable", variable: "TF_TOKEN_my__reg_example_test", value: "variable"},
 	} {
 		if env[step.variable] = step.value; step.file != "" {
-			write(t, env["HOME"], files{step.file: fmt.Sprintf(step.text, step.want)})
+			write(t, env["HOME"], contents{step.file: fmt.Sprintf(step.text, step.want)})
 		}
 		if got, err := registryToken(host, env, true); got != step.want || err != nil {
 			t.Fatalf("got %q, %v; want %q", got, err, step.want)
@@ -201,7 +201,7 @@ func TestS3UsesTheUnitsCredentials(t *testing.T) {
 		case !strings.Contains(r.Header.Get("Authorization"), "Credential=UNIT/") || r.Header.Get("X-Amz-Security-Token") != "session":
 			w.WriteHeader(http.StatusForbidden)
 		case r.URL.Path == "/bucket/m.zip":
-			_, _ = w.Write(archive(t, files{"main.tf": "archive"}))
+			_, _ = w.Write(archive(t, contents{"main.tf": "archive"}))
 		case r.URL.Path == "/bucket/dir/main.tf":
 			_, _ = fmt.Fprint(w, "folder")
 		default:
@@ -211,15 +211,15 @@ func TestS3UsesTheUnitsCredentials(t *testing.T) {
 	defer server.Close()
 	s := newSite(t, "s3::"+server.URL+"/bucket/m.zip")
 	s.spec.Env = cloudtest.Env(t).With(proc.Env{"AWS_ACCESS_KEY_ID": "UNIT", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SESSION_TOKEN": "session"})
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "archive"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "archive"})
 	s.spec.Source = "s3::" + server.URL + "/bucket/dir"
-	wantFiles(t, s.sync().WorkDir, files{"main.tf": "folder"})
+	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "folder"})
 	s.spec.Env["AWS_ACCESS_KEY_ID"] = "OTHER"
 	_, err := s.try()
 	wantError(t, err, "403")
 
 	s.spec.Env = cloudtest.Env(t).With(proc.Env{"AWS_PROFILE": "team"})
-	write(t, s.spec.Env["HOME"], files{".aws/credentials": "[team]\naws_access_key_id = UNIT\naws_secret_access_key = s\naws_session_token = session\n"})
+	write(t, s.spec.Env["HOME"], contents{".aws/credentials": "[team]\naws_access_key_id = UNIT\naws_secret_access_key = s\naws_session_token = session\n"})
 	s.sync()
 
 	s.spec.Source += "?aws_access_key_id=OTHER&aws_access_key_secret=hunter2"
@@ -234,7 +234,7 @@ func TestGCSUsesTheUnitsEnvironment(t *testing.T) {
 	}
 	server, err := fakestorage.NewServerWithOptions(fakestorage.Options{
 		Scheme: "http", Host: "127.0.0.1", PublicHost: "127.0.0.1",
-		InitialObjects: []fakestorage.Object{object("m.zip", archive(t, files{"main.tf": "archive"})), object("dir/main.tf", []byte("folder"))},
+		InitialObjects: []fakestorage.Object{object("m.zip", archive(t, contents{"main.tf": "archive"})), object("dir/main.tf", []byte("folder"))},
 	})
 	check(t, err)
 	defer server.Stop()
@@ -243,6 +243,6 @@ func TestGCSUsesTheUnitsEnvironment(t *testing.T) {
 	for name, want := range map[string]string{"m.zip": "archive", "dir": "folder"} {
 		s := newSite(t, "gcs::https://www.googleapis.com/storage/v1/bucket/"+name)
 		s.spec.Env = cloudtest.Env(t).With(proc.Env{"STORAGE_EMULATOR_HOST": server.URL()})
-		wantFiles(t, s.sync().WorkDir, files{"main.tf": want})
+		wantFiles(t, s.sync().WorkDir, contents{"main.tf": want})
 	}
 }

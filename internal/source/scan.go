@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/memo"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/memo"
+	"furrow/internal/tf/module"
 )
 
 // A fileVersion tells when a file must be read again within one run. No run trusts another's.
@@ -141,7 +141,7 @@ func describe(r io.Reader, name string) (content, error) {
 	for first := true; ; first = false {
 		n, err := r.Read(buffer)
 		if first {
-			c.state, c.rendered = isState(name, buffer[:n]), tfmodule.IsRendered(name, buffer[:n])
+			c.state, c.rendered = isState(name, buffer[:n]), module.IsRendered(name, buffer[:n])
 		}
 		hash.Write(buffer[:n])
 		if err == io.EOF {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/atomicfile"
+	"furrow/internal/sys/files"
 )
 
 // seed copies a state file from the unit's folder or its source, as Terragrunt does, but only where nothing can
@@ -28,7 +28,7 @@ func (c *workCopy) seed(e entry) error {
 		if replace, err := c.supersedes(e, offered, held); err != nil || !replace {
 			return err
 		}
-		if err := atomicfile.Write(keptName(target, held), held, 0o600); err != nil {
+		if err := files.Write(keptName(target, held), held, 0o600); err != nil {
 			return err
 		}
 	}
@@ -36,7 +36,7 @@ func (c *workCopy) seed(e entry) error {
 		return err
 	}
 	c.stamp.Seeds[e.name] = checksum(offered)
-	return atomicfile.Write(target, offered, e.mode.Perm())
+	return files.Write(target, offered, e.mode.Perm())
 }
 
 // supersedes reports whether the offered state continues the one that the copy holds.

@@ -3,8 +3,8 @@ package source
 import (
 	"strings"
 
-	"furrow/internal/memo"
-	"furrow/internal/proc"
+	"furrow/internal/sys/memo"
+	"furrow/internal/sys/proc"
 )
 
 // shared computes each value once for all units. A failure is shared only between units with one environment,

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 const (
@@ -17,45 +17,45 @@ const (
 
 func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
 	const inPlace, inCopy = "in place", "in the copy"
-	old, recent := files{defaultState: state("a", 1)}, files{defaultState: state("a", 2)}
-	escaping := files{"main.tf": `module "a" { source = "./a" }`, "a/main.tf.json": `{"module": {"b": {"source": "../../shared"}}}`}
+	old, recent := contents{defaultState: state("a", 1)}, contents{defaultState: state("a", 2)}
+	escaping := contents{"main.tf": `module "a" { source = "./a" }`, "a/main.tf.json": `{"module": {"b": {"source": "../../shared"}}}`}
 	for name, c := range map[string]struct {
-		unit, copied files
+		unit, copied contents
 		legacy       bool
 		want         string
 	}{
 		"new":                        {want: inCopy},
 		"new, 0.67":                  {legacy: true, want: inPlace},
-		"0.67 ran init":              {unit: files{".terraform/x": ""}, want: inPlace},
+		"0.67 ran init":              {unit: contents{".terraform/x": ""}, want: inPlace},
 		"0.67 left state":            {unit: old, want: inPlace},
-		"0.67 left a workspace":      {unit: files{devState: state("a", 1)}, want: inPlace},
+		"0.67 left a workspace":      {unit: contents{devState: state("a", 1)}, want: inPlace},
 		"1.0 left state, 0.67":       {copied: old, legacy: true, want: inCopy},
-		"1.0 ran last":               {unit: files{defaultState: state("a", 1), ".terraform/x": ""}, copied: recent, want: inCopy},
+		"1.0 ran last":               {unit: contents{defaultState: state("a", 1), ".terraform/x": ""}, copied: recent, want: inCopy},
 		"0.67 ran last":              {unit: recent, copied: old, want: inPlace},
-		"equal but for line ends":    {unit: old, copied: files{defaultState: strings.ReplaceAll(state("a", 1), " ", "\r\n")}, want: inPlace},
-		"emptied by a migration":     {unit: files{defaultState: ""}, copied: old, want: inCopy},
-		"two lineages":               {unit: old, copied: files{defaultState: state("b", 9)}, want: "found two states"},
-		"forked":                     {unit: old, copied: files{defaultState: strings.Replace(state("a", 1), "[]", "[{}]", 1)}, want: "found two states"},
-		"damaged":                    {unit: old, copied: files{defaultState: "{"}, want: "found two states"},
+		"equal but for line ends":    {unit: old, copied: contents{defaultState: strings.ReplaceAll(state("a", 1), " ", "\r\n")}, want: inPlace},
+		"emptied by a migration":     {unit: contents{defaultState: ""}, copied: old, want: inCopy},
+		"two lineages":               {unit: old, copied: contents{defaultState: state("b", 9)}, want: "found two states"},
+		"forked":                     {unit: old, copied: contents{defaultState: strings.Replace(state("a", 1), "[]", "[{}]", 1)}, want: "found two states"},
+		"damaged":                    {unit: old, copied: contents{defaultState: "{"}, want: "found two states"},
 		"module outside":             {unit: escaping, want: inPlace},
 		"module outside, state":      {unit: escaping, copied: old, want: "move the state files"},
-		"file outside":               {unit: files{"main.tf": `a = file("${path.module}/../shared/main.tf")`}, want: inPlace},
-		"file outside, 1.0 ran init": {unit: files{"main.tf": `a = "../shared/main.tf"`}, copied: files{".terraform/x": ""}, want: inCopy},
-		"1.0 ran init, 0.67":         {copied: files{".terraform/x": ""}, legacy: true, want: inCopy},
-		"both ran init":              {unit: files{".terraform/x": ""}, copied: files{".terraform/x": ""}, want: inPlace},
-		"1.0 chose a workspace":      {unit: files{".terraform/x": ""}, copied: files{".terraform/environment": "prod"}, want: inCopy},
-		"module in a comment":        {unit: files{"main.tf": `# source = "../shared"`}, want: inCopy},
-		"module from the copy":       {unit: files{"main.tf": `source = "../../../../shared"`}, want: inCopy},
-		"relative backend path, 0.67": {legacy: true, want: inCopy, copied: files{"app/state": state("a", 1),
+		"file outside":               {unit: contents{"main.tf": `a = file("${path.module}/../shared/main.tf")`}, want: inPlace},
+		"file outside, 1.0 ran init": {unit: contents{"main.tf": `a = "../shared/main.tf"`}, copied: contents{".terraform/x": ""}, want: inCopy},
+		"1.0 ran init, 0.67":         {copied: contents{".terraform/x": ""}, legacy: true, want: inCopy},
+		"both ran init":              {unit: contents{".terraform/x": ""}, copied: contents{".terraform/x": ""}, want: inPlace},
+		"1.0 chose a workspace":      {unit: contents{".terraform/x": ""}, copied: contents{".terraform/environment": "prod"}, want: inCopy},
+		"module in a comment":        {unit: contents{"main.tf": `# source = "../shared"`}, want: inCopy},
+		"module from the copy":       {unit: contents{"main.tf": `source = "../../../../shared"`}, want: inCopy},
+		"relative backend path, 0.67": {legacy: true, want: inCopy, copied: contents{"app/state": state("a", 1),
 			".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "app/state"}}}`}},
 		"backend in the unit's folder": {unit: old, want: inCopy,
-			copied: files{".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "/unit/terraform.tfstate"}}}`}},
+			copied: contents{".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "/unit/terraform.tfstate"}}}`}},
 	} {
 		s := newSite(t, "")
 		fresh, err := Locate(s.spec)
 		check(t, err)
 		s.spec.Legacy = c.legacy
-		write(t, s.dir, files{"shared/main.tf": ""})
+		write(t, s.dir, contents{"shared/main.tf": ""})
 		write(t, s.spec.UnitDir, c.unit)
 		write(t, fresh.Root, c.copied)
 		layout, err := s.try()
@@ -79,8 +79,8 @@ func TestAnotherDataDirectory(t *testing.T) {
 			if inPlace {
 				home = s.spec.UnitDir
 			}
-			write(t, fspath.From(home, data), files{backendRecordFile: record})
-			write(t, home, files{"kept/app.json": state("a", 1)})
+			write(t, files.From(home, data), contents{backendRecordFile: record})
+			write(t, home, contents{"kept/app.json": state("a", 1)})
 			s.spec.Legacy = !inPlace // which alone would choose the other place
 			if got := s.sync().WorkDir; got != home {
 				t.Errorf("with TF_DATA_DIR=%s the unit runs in %s, and its state is in %s", data, got, home)
@@ -91,7 +91,7 @@ func TestAnotherDataDirectory(t *testing.T) {
 
 func TestUpdateWarnsThatItLeavesAWorkspace(t *testing.T) {
 	s := newSite(t, ".")
-	write(t, s.sync().WorkDir, files{".terraform/environment": "blue"})
+	write(t, s.sync().WorkDir, contents{".terraform/environment": "blue"})
 	s.spec.Update = true
 	s.sync()
 	s.sync()
@@ -102,13 +102,13 @@ func TestUpdateWarnsThatItLeavesAWorkspace(t *testing.T) {
 
 func TestStateFromTheUnitFolder(t *testing.T) {
 	s := newSite(t, "../modules//app")
-	write(t, s.dir, files{"modules/app/main.tf": ""})
+	write(t, s.dir, contents{"modules/app/main.tf": ""})
 	work := s.sync().WorkDir
 	step := func(unit, copied, want string) {
 		t.Helper()
-		write(t, s.spec.UnitDir, files{defaultState: unit})
+		write(t, s.spec.UnitDir, contents{defaultState: unit})
 		if copied != "" {
-			write(t, work, files{defaultState: copied})
+			write(t, work, contents{defaultState: copied})
 		}
 		s.sync()
 		if got := read(t, work)[defaultState]; got != want {
@@ -124,33 +124,33 @@ func TestStateFromTheUnitFolder(t *testing.T) {
 	step(state("b", 3), "", state("b", 3))
 	backup := defaultState + ".furrow-" + checksum([]byte(state("b", 2)))[:12]
 
-	write(t, work, files{defaultState: state("c", 1)})
+	write(t, work, contents{defaultState: state("c", 1)})
 	_, err := s.try()
 	wantError(t, err, "found two states")
 
 	check(t, os.Remove(filepath.Join(s.spec.UnitDir, defaultState)))
 	s.sync()
-	wantFiles(t, work, files{"main.tf": "", defaultState: state("c", 1), backup: state("b", 2)})
+	wantFiles(t, work, contents{"main.tf": "", defaultState: state("c", 1), backup: state("b", 2)})
 }
 
 func TestUpdateKeepsOnlyState(t *testing.T) {
 	s := newSite(t, "../module")
-	write(t, s.dir, files{"module/main.tf": "module", "module/s3.tfstate.tf": ""})
+	write(t, s.dir, contents{"module/main.tf": "module", "module/s3.tfstate.tf": ""})
 	work := s.sync().WorkDir
-	kept := files{
+	kept := contents{
 		defaultState: "1", defaultState + ".backup": "2", devState: "3", "states/eu.tfstate": "4",
 		"state.json": state("a", 1), ".terraform.tfstate.lock.info": "5",
 	}
 	write(t, work, kept)
-	write(t, work, files{"main.tf": "edited", "junk/x": "", ".terraform/terraform.tfstate": "{}", ".terraform/modules/x": ""})
+	write(t, work, contents{"main.tf": "edited", "junk/x": "", ".terraform/terraform.tfstate": "{}", ".terraform/modules/x": ""})
 	s.spec.Update, s.spec.Hooked = true, true
 	f := s.fetcher()
 	_, err := f.Sync(t.Context(), s.spec, nil)
 	check(t, err)
-	write(t, work, files{"generated.tf": ""})
+	write(t, work, contents{"generated.tf": ""})
 	_, err = f.Sync(t.Context(), s.spec, nil)
 	check(t, err)
-	maps.Copy(kept, files{"main.tf": "module", "s3.tfstate.tf": "", "generated.tf": ""})
+	maps.Copy(kept, contents{"main.tf": "module", "s3.tfstate.tf": "", "generated.tf": ""})
 	wantFiles(t, work, kept)
 }
 
@@ -158,22 +158,22 @@ func TestAFileThatNoLongerHoldsState(t *testing.T) {
 	first := state("a", 1)
 	for name, c := range map[string]struct {
 		from    string
-		copied  files
+		copied  contents
 		refused bool
 	}{
 		"in the unit":   {from: "unit"},
 		"in the source": {from: "modules/app"},
-		"written since": {from: "unit", copied: files{"saved": state("a", 2)}, refused: true},
-		"the backend's": {from: "unit", refused: true, copied: files{
+		"written since": {from: "unit", copied: contents{"saved": state("a", 2)}, refused: true},
+		"the backend's": {from: "unit", refused: true, copied: contents{
 			".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "saved"}}}`,
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "../modules//app")
-			write(t, s.dir, files{"modules/app/main.tf": "", c.from + "/saved": first})
+			write(t, s.dir, contents{"modules/app/main.tf": "", c.from + "/saved": first})
 			work := s.sync().WorkDir
 			write(t, work, c.copied)
-			write(t, s.dir, files{c.from + "/saved": "notes"})
+			write(t, s.dir, contents{c.from + "/saved": "notes"})
 			want := read(t, work)
 			if _, err := s.try(); c.refused {
 				wantError(t, err, "found two states")

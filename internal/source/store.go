@@ -11,8 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"furrow/internal/atomicfile"
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 const (
@@ -108,7 +107,7 @@ func (s *store) permanent(ctx context.Context, key string, update bool, fill fun
 	if intact && !update {
 		return held, nil
 	}
-	if !intact && fspath.Exists(entry) {
+	if !intact && files.Exists(entry) {
 		s.log.Warn("The download in " + entry + " is damaged; fetching it again")
 	}
 	fresh, err := s.temporary(fill)
@@ -124,13 +123,13 @@ func (s *store) permanent(ctx context.Context, key string, update bool, fill fun
 // has reports whether the key has an entry, intact or not.
 func (s *store) has(key string) bool {
 	entry, err := s.path(key)
-	return err == nil && fspath.Exists(entry)
+	return err == nil && files.Exists(entry)
 }
 
 // remember keeps a short text for recall. Losing it does no harm.
 func (s *store) remember(key, text string) {
 	if file, err := s.path(key); err == nil {
-		_, _ = atomicfile.Update(file+".note", []byte(text), 0o600)
+		_, _ = files.Update(file+".note", []byte(text), 0o600)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"furrow/internal/lockfile"
+	"furrow/internal/tf/module"
 )
 
 // Sync makes the unit's working directory hold its source, with the unit's own files on top. Files that left
@@ -119,7 +119,7 @@ func (s *syncer) readPlan(ctx context.Context) error {
 	if s.plan != nil {
 		return nil
 	}
-	module, err := s.readModule(ctx)
+	mod, err := s.readModule(ctx)
 	if err != nil {
 		return err
 	}
@@ -133,10 +133,10 @@ func (s *syncer) readPlan(ctx context.Context) error {
 	}
 	if s.isOwnSource() {
 		// Its files count as the module's, so that editing one calls the hooks. Init's lock file does not.
-		inModule := module.names()
-		unit = unit.without(func(e entry) bool { return inModule[e.name] && e.name != lockfile.Name })
+		inModule := mod.names()
+		unit = unit.without(func(e entry) bool { return inModule[e.name] && e.name != module.LockFile })
 	}
-	s.plan = new(newPlan(module, unit, s.addr.subdir))
+	s.plan = new(newPlan(mod, unit, s.addr.subdir))
 	return nil
 }
 

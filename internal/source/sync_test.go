@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"furrow/internal/fspath"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/module"
 )
 
 func TestWhatIsCopied(t *testing.T) {
@@ -19,7 +19,7 @@ func TestWhatIsCopied(t *testing.T) {
 	s.spec.Include = []string{"app/.keep", "./.shared/*/x", "**/.env", ".own"}
 	s.spec.Exclude = []string{"app/ex", "**/*.md", "app/.keep/no"}
 	s.spec.DownloadDir = "downloads"
-	write(t, s.dir, files{
+	write(t, s.dir, contents{
 		"modules/app/main.tf": "module", "modules/app/both.tf": "module", "modules/other/o.tf": "", "modules/other/README.md": "",
 		"modules/app/.terraform.lock.hcl": "lock", "modules/app/.hidden": "", "modules/.git/HEAD": "", "modules/app/.tflint.hcl": "",
 		"modules/app/.keep/.deep/a": "", "modules/app/.keep/no": "", "modules/.shared/a/x": "", "modules/.shared/a/y": "",
@@ -32,7 +32,7 @@ func TestWhatIsCopied(t *testing.T) {
 	check(t, os.Chmod(filepath.Join(s.dir, "modules/app/main.tf"), 0o555))
 	s.sync()
 	layout := s.sync()
-	wantFiles(t, layout.Root, files{
+	wantFiles(t, layout.Root, contents{
 		"app/main.tf": "module", "app/both.tf": "unit", "other/o.tf": "", "app/.terraform.lock.hcl": "lock",
 		"app/.keep/.deep/a": "", ".shared/a/x": "", ".a/.b/.env": "", "app/.own": "", "app/.tflint.hcl": "unit", "app/link/linked.tf": "linked",
 	})
@@ -43,7 +43,7 @@ func TestWhatIsCopied(t *testing.T) {
 
 // However the two folders change, the copy is the source with the unit's files on top.
 func TestCopyFollowsEdits(t *testing.T) {
-	contents := rapid.Custom(func(t *rapid.T) files {
+	trees := rapid.Custom(func(t *rapid.T) contents {
 		names := rapid.SampledFrom([]string{"a.tf", "b.tf", "d/a.tf", "d/e/f", "x", "x/y"})
 		drawn := rapid.MapOf(names, rapid.SampledFrom([]string{"1", "2"})).Draw(t, "files")
 		if _, isFile := drawn["x"]; isFile {
@@ -55,10 +55,10 @@ func TestCopyFollowsEdits(t *testing.T) {
 		s := newSite(t, "../modules//app")
 		s.spec.Hooked = rapid.Bool().Draw(r, "hooked")
 		for range 3 {
-			module, unit := contents.Draw(r, "module"), contents.Draw(r, "unit")
+			module, unit := trees.Draw(r, "module"), trees.Draw(r, "unit")
 			delete(unit, "x")
 			delete(unit, "x/y")
-			for dir, content := range map[string]files{"modules/app": module, "unit": unit} {
+			for dir, content := range map[string]contents{"modules/app": module, "unit": unit} {
 				for _, name := range []string{"a.tf", "b.tf", "d", "x"} {
 					check(t, os.RemoveAll(filepath.Join(s.dir, dir, name)))
 				}
@@ -76,7 +76,7 @@ func TestCopyFollowsEdits(t *testing.T) {
 
 func TestFreshnessGoesByContent(t *testing.T) {
 	s := newSite(t, "../module")
-	write(t, s.dir, files{"module/edited.tf": "one", "module/same.tf": "same", "unit/own.tf": "one"})
+	write(t, s.dir, contents{"module/edited.tf": "one", "module/same.tf": "same", "unit/own.tf": "one"})
 	work := s.sync().WorkDir
 	before, err := os.Stat(filepath.Join(work, "same.tf"))
 	check(t, err)
@@ -86,11 +86,11 @@ func TestFreshnessGoesByContent(t *testing.T) {
 	for _, name := range []string{"module/edited.tf", "unit/own.tf"} {
 		info, err := os.Stat(filepath.Join(s.dir, name))
 		check(t, err)
-		write(t, s.dir, files{name: "two"})
+		write(t, s.dir, contents{name: "two"})
 		check(t, os.Chtimes(filepath.Join(s.dir, name), info.ModTime(), info.ModTime()))
 	}
 	s.sync()
-	wantFiles(t, work, files{"edited.tf": "two", "same.tf": "same", "own.tf": "two"})
+	wantFiles(t, work, contents{"edited.tf": "two", "same.tf": "same", "own.tf": "two"})
 	if after, err := os.Stat(filepath.Join(work, "same.tf")); err != nil || !after.ModTime().Equal(before.ModTime()) {
 		t.Fatalf("an unchanged file was written again: %v", err)
 	}
@@ -100,17 +100,17 @@ func TestEditsInTheCopy(t *testing.T) {
 	for hooked, want := range map[bool]string{false: "module", true: "edited"} {
 		s := newSite(t, "../module")
 		s.spec.Hooked = hooked
-		write(t, s.dir, files{"module/a.tf": "module"})
+		write(t, s.dir, contents{"module/a.tf": "module"})
 		work := s.sync().WorkDir
-		write(t, work, files{"a.tf": "edited", "generated.tf": ""})
+		write(t, work, contents{"a.tf": "edited", "generated.tf": ""})
 		s.sync()
-		if got := read(t, work)["a.tf"]; got != want || fspath.Exists(filepath.Join(work, InitRequiredFile)) != hooked {
+		if got := read(t, work)["a.tf"]; got != want || files.Exists(filepath.Join(work, InitRequiredFile)) != hooked {
 			t.Errorf("hooked %t: a.tf is %q, want %q", hooked, got, want)
 		}
 		check(t, os.Remove(filepath.Join(work, "a.tf")))
-		write(t, work, files{stampFile: "{damaged", sourceManifest: "damaged", unitManifest: "damaged"})
+		write(t, work, contents{stampFile: "{damaged", sourceManifest: "damaged", unitManifest: "damaged"})
 		s.sync()
-		wantFiles(t, work, files{"a.tf": "module", "generated.tf": ""})
+		wantFiles(t, work, contents{"a.tf": "module", "generated.tf": ""})
 	}
 }
 
@@ -119,14 +119,14 @@ func TestHooksAroundTheDownload(t *testing.T) {
 	s.spec.Hooked = true
 	failure := errors.New("the after hook failed")
 	_, err := s.fetcher().Sync(t.Context(), s.spec, func(download func() error) error {
-		write(t, s.dir, files{"module/made.tf": "by the before hook"})
+		write(t, s.dir, contents{"module/made.tf": "by the before hook"})
 		check(t, download())
 		return failure
 	})
 	if !errors.Is(err, failure) {
 		t.Fatal(err)
 	}
-	wantFiles(t, s.sync().WorkDir, files{"made.tf": "by the before hook"})
+	wantFiles(t, s.sync().WorkDir, contents{"made.tf": "by the before hook"})
 	if s.sync(); s.downloads != 1 {
 		t.Fatalf("after a failure the hooks ran %d more times, want 1", s.downloads)
 	}
@@ -134,11 +134,11 @@ func TestHooksAroundTheDownload(t *testing.T) {
 
 func TestCommittedRenderIsNotCopied(t *testing.T) {
 	s := newSite(t, "../module")
-	write(t, s.dir, files{"module/a.furrow.tf": tfmodule.RenderedPrefix + " stale", "module/own.furrow.tf": "by hand", "unit/a.furrow.hcl": ""})
+	write(t, s.dir, contents{"module/a.furrow.tf": module.RenderedPrefix + " stale", "module/own.furrow.tf": "by hand", "unit/a.furrow.hcl": ""})
 	work := s.sync().WorkDir
-	write(t, work, files{"a.furrow.tf": tfmodule.RenderedPrefix + " fresh"})
+	write(t, work, contents{"a.furrow.tf": module.RenderedPrefix + " fresh"})
 	s.sync()
-	wantFiles(t, work, files{"a.furrow.tf": tfmodule.RenderedPrefix + " fresh", "own.furrow.tf": "by hand", "a.furrow.hcl": ""})
+	wantFiles(t, work, contents{"a.furrow.tf": module.RenderedPrefix + " fresh", "own.furrow.tf": "by hand", "a.furrow.hcl": ""})
 }
 
 func TestBadSources(t *testing.T) {
@@ -152,10 +152,10 @@ func TestBadSources(t *testing.T) {
 		"https://u:pw@h:x/":     `"https://redacted@h:x/": invalid source`,
 	} {
 		s := newSite(t, source)
-		write(t, s.dir, files{"module/a.tf": ""})
+		write(t, s.dir, contents{"module/a.tf": ""})
 		_, err := s.try()
 		wantError(t, err, want)
-		if fspath.Exists(s.spec.downloadDir()) {
+		if files.Exists(s.spec.downloadDir()) {
 			t.Errorf("%s left a working directory", source)
 		}
 	}
@@ -173,7 +173,7 @@ func TestBadSources(t *testing.T) {
 func BenchmarkSync(b *testing.B) {
 	s := newSite(b, "")
 	for i := range 200 {
-		write(b, s.dir, files{fmt.Sprintf("modules/m%d/f%d.tf", i/10, i): string(make([]byte, 2000))})
+		write(b, s.dir, contents{fmt.Sprintf("modules/m%d/f%d.tf", i/10, i): string(make([]byte, 2000))})
 	}
 	run := func() {
 		f := s.fetcher()
@@ -183,7 +183,7 @@ func BenchmarkSync(b *testing.B) {
 		}
 	}
 	for i := range 100 {
-		write(b, s.dir, files{fmt.Sprintf("%d/terragrunt.hcl", i): ""})
+		write(b, s.dir, contents{fmt.Sprintf("%d/terragrunt.hcl", i): ""})
 	}
 	run()
 	for b.Loop() {

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
 )
 
 // terragrunt lets a real Terragrunt prepare the unit's working directory, for an engine that does nothing.
@@ -28,11 +28,11 @@ func TestTakingTurnsWithTerragrunt(t *testing.T) {
 			layout, err := Locate(s.spec)
 			check(t, err)
 			config := fmt.Sprintf("terraform { source = %q }", s.spec.Source)
-			write(t, s.spec.UnitDir, files{"terragrunt.hcl": config})
-			write(t, layout.WorkDir, files{defaultState: state("a", 1)})
+			write(t, s.spec.UnitDir, contents{"terragrunt.hcl": config})
+			write(t, layout.WorkDir, contents{defaultState: state("a", 1)})
 			for turn, edition := range []int{0, 1, 2, 1, 2} {
-				module := files{"main.tf": fmt.Sprint(edition), fmt.Sprintf("deep/er/m%d.tf", edition): ""}
-				unit := files{fmt.Sprintf("own/u%d.tf", edition): ""}
+				module := contents{"main.tf": fmt.Sprint(edition), fmt.Sprintf("deep/er/m%d.tf", edition): ""}
+				unit := contents{fmt.Sprintf("own/u%d.tf", edition): ""}
 				check(t, os.RemoveAll(filepath.Join(s.dir, "modules")))
 				check(t, os.RemoveAll(filepath.Join(s.dir, "unit/own")))
 				write(t, filepath.Join(s.dir, "modules/app"), module)
@@ -42,7 +42,7 @@ func TestTakingTurnsWithTerragrunt(t *testing.T) {
 				} else {
 					s.sync()
 				}
-				want := files{"terragrunt.hcl": config, defaultState: state("a", 1)}
+				want := contents{"terragrunt.hcl": config, defaultState: state("a", 1)}
 				maps.Copy(want, module)
 				maps.Copy(want, unit)
 				wantFiles(t, layout.WorkDir, want)
@@ -53,15 +53,15 @@ func TestTakingTurnsWithTerragrunt(t *testing.T) {
 
 func TestTakingTurnsWithTerragruntOnGit(t *testing.T) {
 	repo := newRepository(t)
-	repo.commit(files{"app/main.tf": "1", "app/old.tf": ""})
+	repo.commit(contents{"app/main.tf": "1", "app/old.tf": ""})
 	repo.git("tag", "v1")
-	repo.commit(files{"app/main.tf": "2"})
+	repo.commit(contents{"app/main.tf": "2"})
 	repo.git("tag", "v2")
 	for _, program := range []string{"terragrunt", "terragrunt-0.67"} {
 		s := newSite(t, "")
-		use := func(ref string) files {
+		use := func(ref string) contents {
 			s.spec.Source = repo.source() + "//app?ref=" + ref
-			config := files{"terragrunt.hcl": fmt.Sprintf("terraform { source = %q }", s.spec.Source)}
+			config := contents{"terragrunt.hcl": fmt.Sprintf("terraform { source = %q }", s.spec.Source)}
 			write(t, s.spec.UnitDir, config)
 			return config
 		}
@@ -76,7 +76,7 @@ func TestTakingTurnsWithTerragruntOnGit(t *testing.T) {
 
 		want = use("v1")
 		s.terragrunt(program)
-		maps.Copy(want, files{"main.tf": "1", "old.tf": ""})
+		maps.Copy(want, contents{"main.tf": "1", "old.tf": ""})
 		wantFiles(t, work, want)
 	}
 }
@@ -85,10 +85,10 @@ func TestStateThatTerragruntCopiedStays(t *testing.T) {
 	s := newSite(t, "")
 	layout, err := Locate(s.spec)
 	check(t, err)
-	write(t, s.spec.UnitDir, files{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 1)})
+	write(t, s.spec.UnitDir, contents{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 1)})
 	s.terragrunt("terragrunt")
-	write(t, layout.WorkDir, files{defaultState: state("a", 2)})
-	want := files{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 2)}
+	write(t, layout.WorkDir, contents{defaultState: state("a", 2)})
+	want := contents{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 2)}
 	wantFiles(t, s.sync().WorkDir, want)
 	s.terragrunt("terragrunt")
 	wantFiles(t, layout.WorkDir, want)

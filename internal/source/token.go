@@ -11,9 +11,9 @@ import (
 	hcl1 "github.com/hashicorp/hcl"
 	svchost "github.com/hashicorp/terraform-svchost"
 
-	"furrow/internal/fspath"
-	"furrow/internal/hclfile"
-	"furrow/internal/proc"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // registryToken returns the token for a host, or "". It looks where the engine does, then in Terragrunt's variable.
@@ -73,12 +73,12 @@ func cliConfigFiles(env proc.Env, openTofu bool) []string {
 
 // tokenInFile reads a CLI configuration, which the engines still parse as HCL 1.
 func tokenInFile(file, host string) (string, error) {
-	if !fspath.Exists(file) {
+	if !files.Exists(file) {
 		return "", nil
 	}
-	text, diags := hclfile.Read(file)
+	text, diags := syntax.Read(file)
 	if diags.HasErrors() {
-		return "", hclfile.Err(diags)
+		return "", syntax.Err(diags)
 	}
 	var config struct {
 		Credentials map[string]map[string]any `hcl:"credentials"`

@@ -9,11 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"furrow/internal/fspath"
-	"furrow/internal/git"
-	"furrow/internal/lockfile"
-	"furrow/internal/proc"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/git"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/module"
 )
 
 // A workCopy is a unit's folder under the download directory.
@@ -37,11 +36,11 @@ func (c *workCopy) edit(ctx context.Context, change func() error) error {
 }
 
 // isStamped reports whether furrow has made the copy before.
-func (c *workCopy) isStamped() bool { return fspath.Exists(filepath.Join(c.layout.Root, stampFile)) }
+func (c *workCopy) isStamped() bool { return files.Exists(filepath.Join(c.layout.Root, stampFile)) }
 
 // clean empties the copy for --source-update. As under Terragrunt, that forgets which workspace was selected.
 func (c *workCopy) clean() error {
-	module := tfmodule.Root{Dir: c.layout.WorkDir, Env: c.spec.Env}
+	module := module.Root{Dir: c.layout.WorkDir, Env: c.spec.Env}
 	selected := module.Workspace()
 	err := wipe(c.root)
 	if module.Workspace() != selected {
@@ -56,7 +55,7 @@ func (c *workCopy) hasModule(p plan) bool {
 		return false
 	}
 	return !slices.ContainsFunc(p.module, func(e entry) bool {
-		if c.spec.Hooked || path.Base(e.name) == lockfile.Name { // init adds to the module's lock file
+		if c.spec.Hooked || path.Base(e.name) == module.LockFile { // init adds to the module's lock file
 			return !isPresent(c.root, e)
 		}
 		return !isCurrent(c.root, e)
@@ -133,7 +132,7 @@ func (c *workCopy) replace(dir, manifest string, stale []string, files tree) err
 
 // clonedFiles lists the files of a clone that Terragrunt made here. No manifest names them.
 func (c *workCopy) clonedFiles(ctx context.Context) []string {
-	if _, local := c.addr.localDir(); local || !fspath.Exists(filepath.Join(c.layout.Root, ".git")) {
+	if _, local := c.addr.localDir(); local || !files.Exists(filepath.Join(c.layout.Root, ".git")) {
 		return nil
 	}
 	listing, err := git.New(c.spec.Env).With(proc.Env{"GIT_DIR": ".git"}).List(ctx, c.layout.Root, "ls-files", "-z", "--recurse-submodules")

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"strings"
 
-	"furrow/internal/console"
-	"furrow/internal/stack/discovery"
+	"furrow/internal/stack/discover"
+	"furrow/internal/sys/console"
 )
 
 // Announce logs the units that are left out.
 func (s *Schedule) Announce(out *console.Console) {
-	for _, c := range s.Graph.Order(func(c *discovery.Component) bool { _, excluded := s.excluded[c]; return excluded }) {
+	for _, c := range s.Graph.Order(func(c *discover.Component) bool { _, excluded := s.excluded[c]; return excluded }) {
 		message := c.Name + " is left out, because " + s.excluded[c].why
 		if s.excluded[c].reason == "" {
 			out.Log.Warn(message)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/proc"
-	"furrow/internal/stack/approval"
-	"furrow/internal/tfplan"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/plan"
+	"furrow/internal/unit/approval"
 )
 
 // Failure is as much of a unit's error as a Ledger needs. It survives a round trip through JSON.
@@ -49,7 +49,7 @@ func cause(err error) string {
 		text = strings.ReplaceAll(text, "\n"+printed, "")
 	}
 	var titles []string
-	for _, failure := range tfplan.Failures(exit.Stderr) {
+	for _, failure := range plan.Failures(exit.Stderr) {
 		title := failure.Summary
 		if failure.File != "" {
 			title += fmt.Sprintf(" (%s:%d)", failure.File, failure.Line)

@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"furrow/config"
-	"furrow/internal/engine"
 	"furrow/internal/graph"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/overview"
-	"furrow/internal/stack/preview"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/tf/engine"
+	"furrow/internal/unit/preview"
 )
 
 // End is how a unit that was started ended.
@@ -26,7 +25,7 @@ type End struct {
 type Ledger struct {
 	schedule *Schedule
 	started  time.Time
-	lines    map[*discovery.Component]line
+	lines    map[*discover.Component]line
 }
 
 type line struct {
@@ -38,7 +37,7 @@ type line struct {
 
 // NewLedger begins with the units that the schedule excludes.
 func NewLedger(s *Schedule) *Ledger {
-	l := &Ledger{schedule: s, started: time.Now(), lines: map[*discovery.Component]line{}}
+	l := &Ledger{schedule: s, started: time.Now(), lines: map[*discover.Component]line{}}
 	for c, e := range s.excluded {
 		l.lines[c] = line{End: End{Started: l.started, Ended: l.started}, result: report.Excluded, reason: e.reason}
 	}
@@ -46,7 +45,7 @@ func NewLedger(s *Schedule) *Ledger {
 }
 
 // Finish records a unit that ran, and returns how the report counts it.
-func (l *Ledger) Finish(c *discovery.Component, end End) report.Result {
+func (l *Ledger) Finish(c *discover.Component, end End) report.Result {
 	l.lines[c] = newLine(end)
 	return l.lines[c].result
 }
@@ -67,7 +66,7 @@ func newLine(end End) line {
 }
 
 // Skip records a unit that was never started: because another failed, or, if that is nil, because the run was stopped.
-func (l *Ledger) Skip(c, failed *discovery.Component) {
+func (l *Ledger) Skip(c, failed *discover.Component) {
 	now := time.Now()
 	entry := line{End: End{Started: now, Ended: now}, result: report.EarlyExit}
 	if failed != nil {
@@ -77,7 +76,7 @@ func (l *Ledger) Skip(c, failed *discovery.Component) {
 }
 
 // Planned returns the result of a unit's plan, or nil.
-func (l *Ledger) Planned(c *discovery.Component) *preview.Result { return l.lines[c].Plan }
+func (l *Ledger) Planned(c *discover.Component) *preview.Result { return l.lines[c].Plan }
 
 // Elapsed is the time since the run began.
 func (l *Ledger) Elapsed() time.Duration { return time.Since(l.started) }
@@ -86,19 +85,19 @@ func (l *Ledger) Elapsed() time.Duration { return time.Since(l.started) }
 func (l *Ledger) SetElapsed(elapsed time.Duration) { l.started = time.Now().Add(-elapsed) }
 
 // With lists, in the schedule's order, the units that ended with one of some results.
-func (l *Ledger) With(results ...report.Result) []*discovery.Component {
-	return l.schedule.Graph.Order(func(c *discovery.Component) bool { return slices.Contains(results, l.lines[c].result) })
+func (l *Ledger) With(results ...report.Result) []*discover.Component {
+	return l.schedule.Graph.Order(func(c *discover.Component) bool { return slices.Contains(results, l.lines[c].result) })
 }
 
-func (l *Ledger) all() []*discovery.Component {
+func (l *Ledger) all() []*discover.Component {
 	return l.With(report.Succeeded, report.Failed, report.EarlyExit, report.Excluded)
 }
 
 // Cause says why a unit failed or was skipped.
-func (l *Ledger) Cause(c *discovery.Component) string { return l.lines[c].cause }
+func (l *Ledger) Cause(c *discover.Component) string { return l.lines[c].cause }
 
 // Refused reports whether a unit failed because its approved plan does not cover what it would do.
-func (l *Ledger) Refused(c *discovery.Component) bool { return isRefusal(l.lines[c].Err) }
+func (l *Ledger) Refused(c *discover.Component) bool { return isRefusal(l.lines[c].Err) }
 
 // Entries are the lines of the run's report.
 func (l *Ledger) Entries() (entries []report.Entry) {
@@ -125,29 +124,29 @@ func (e line) entry(name, ref string, args engine.Args) report.Entry {
 }
 
 // Overview sums up a run that planned.
-func (l *Ledger) Overview() (o overview.Overview) {
+func (l *Ledger) Overview() (o report.Overview) {
 	for _, c := range l.all() {
 		// Units that were not selected are not listed, so an edge leads through them.
 		dependencies := graph.Nearest(c,
-			func(from *discovery.Component) []*discovery.Component { return from.Dependencies },
-			func(to *discovery.Component) bool { return to.Selected })
-		o = append(o, overview.NewUnit(c.Name, l.lines[c].result, l.lines[c].Plan, discovery.Names(dependencies)))
+			func(from *discover.Component) []*discover.Component { return from.Dependencies },
+			func(to *discover.Component) bool { return to.Selected })
+		o = append(o, report.NewUnit(c.Name, l.lines[c].result, l.lines[c].Plan, discover.Names(dependencies)))
 	}
 	return o
 }
 
 // Needed adds to some units those whose planned outputs they would have to see again.
-func (l *Ledger) Needed(units []*discovery.Component) []*discovery.Component {
-	feeders := graph.Reach(units, 0, func(c *discovery.Component) []*discovery.Component {
-		return slices.DeleteFunc(slices.Clone(c.Dependencies), func(d *discovery.Component) bool {
+func (l *Ledger) Needed(units []*discover.Component) []*discover.Component {
+	feeders := graph.Reach(units, 0, func(c *discover.Component) []*discover.Component {
+		return slices.DeleteFunc(slices.Clone(c.Dependencies), func(d *discover.Component) bool {
 			return l.Planned(d) == nil || l.Planned(d).Reach == preview.AsApplied
 		})
 	})
-	needed := map[*discovery.Component]bool{}
+	needed := map[*discover.Component]bool{}
 	for _, c := range slices.Concat(feeders, units) {
 		needed[c] = true
 	}
-	return l.schedule.Graph.Order(func(c *discovery.Component) bool { return needed[c] })
+	return l.schedule.Graph.Order(func(c *discover.Component) bool { return needed[c] })
 }
 
 // Err is the error of the first unit that failed, or nil.
@@ -160,5 +159,5 @@ func (l *Ledger) Err() error {
 
 // Changes reports whether an engine answered -detailed-exitcode with 2.
 func (l *Ledger) Changes() bool {
-	return slices.ContainsFunc(l.all(), func(c *discovery.Component) bool { return l.lines[c].Changes })
+	return slices.ContainsFunc(l.all(), func(c *discover.Component) bool { return l.lines[c].Changes })
 }

@@ -5,11 +5,11 @@ import (
 	"os"
 
 	"furrow/config"
-	"furrow/internal/console"
-	"furrow/internal/engine"
-	"furrow/internal/stack/approval"
-	"furrow/internal/stack/preview"
+	"furrow/internal/sys/console"
+	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
+	"furrow/internal/unit/approval"
+	"furrow/internal/unit/preview"
 )
 
 // Local is the Executor that runs units on this machine.

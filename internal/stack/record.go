@@ -4,20 +4,19 @@ import (
 	"errors"
 	"slices"
 
-	"furrow/internal/engine"
 	"furrow/internal/graph"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/queue"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/tf/engine"
 )
 
 // Record is as much of a schedule as a Ledger needs, for a machine without the repository. It survives a round trip
 // through JSON, and Args may hold secrets.
 type Record struct {
-	Args     []string     `json:"args"`
-	Policy   queue.Policy `json:"policy"`
-	Destroys bool         `json:"destroys,omitempty"`
-	Nodes    []Node       `json:"nodes"` // in the order of Schedule.Graph.Nodes
+	Args     []string `json:"args"`
+	Policy   Policy   `json:"policy"`
+	Destroys bool     `json:"destroys,omitempty"`
+	Nodes    []Node   `json:"nodes"` // in the order of Schedule.Graph.Nodes
 }
 
 // Node is a unit of a Record. It names other units by their positions.
@@ -34,11 +33,11 @@ type Node struct {
 // Record describes the schedule.
 func (s *Schedule) Record() Record {
 	r := Record{Args: s.Args.List(), Policy: s.Policy, Destroys: s.Destroys}
-	nodes, position := s.Graph.Nodes(), map[*discovery.Component]int{}
+	nodes, position := s.Graph.Nodes(), map[*discover.Component]int{}
 	for i, c := range nodes {
 		position[c] = i
 	}
-	positions := func(units []*discovery.Component) (found []int) {
+	positions := func(units []*discover.Component) (found []int) {
 		for _, c := range units {
 			if i, ok := position[c]; ok {
 				found = append(found, i)
@@ -60,22 +59,22 @@ func (s *Schedule) Record() Record {
 func (r Record) Schedule() (_ *Schedule, err error) {
 	s := &Schedule{
 		Request:  Request{Args: engine.ParseArgs(r.Args), Policy: r.Policy, Destroys: r.Destroys},
-		excluded: map[*discovery.Component]exclusion{},
+		excluded: map[*discover.Component]exclusion{},
 	}
-	units := make([]*discovery.Component, len(r.Nodes))
+	units := make([]*discover.Component, len(r.Nodes))
 	for i, n := range r.Nodes {
 		if slices.ContainsFunc(slices.Concat(n.After, n.Dependencies), func(j int) bool { return j < 0 || j >= len(units) }) {
 			return nil, errors.New(n.Name + " depends on a unit that is not listed")
 		}
-		units[i] = &discovery.Component{Kind: discovery.Unit, Name: n.Name, Ref: n.Ref, Selected: n.Selected}
+		units[i] = &discover.Component{Kind: discover.Unit, Name: n.Name, Ref: n.Ref, Selected: n.Selected}
 	}
-	at := func(positions []int) (found []*discovery.Component) {
+	at := func(positions []int) (found []*discover.Component) {
 		for _, i := range positions {
 			found = append(found, units[i])
 		}
 		return found
 	}
-	after := map[*discovery.Component][]*discovery.Component{}
+	after := map[*discover.Component][]*discover.Component{}
 	for i, n := range r.Nodes {
 		units[i].Dependencies, after[units[i]] = at(n.Dependencies), at(n.After)
 		if n.Excluded {
@@ -83,7 +82,7 @@ func (r Record) Schedule() (_ *Schedule, err error) {
 		}
 	}
 	s.Graph, err = graph.New(units,
-		func(c *discovery.Component) []*discovery.Component { return after[c] },
-		func(c *discovery.Component) string { return c.Name })
+		func(c *discover.Component) []*discover.Component { return after[c] },
+		func(c *discover.Component) string { return c.Name })
 	return s, err
 }

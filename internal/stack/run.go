@@ -4,12 +4,11 @@ import (
 	"context"
 	"time"
 
-	"furrow/internal/console"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/preview"
-	"furrow/internal/stack/queue"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/sys/console"
 	"furrow/internal/unit"
+	"furrow/internal/unit/preview"
 )
 
 // Task is the run of one unit. It survives a round trip through JSON, and may hold secrets.
@@ -39,10 +38,10 @@ type Executor interface {
 // Run runs a schedule, at most parallelism units at once. When ctx ends nothing more starts, and Run waits for the rest.
 func Run(ctx context.Context, s *Schedule, executor Executor, parallelism int, progress *console.Progress) *Ledger {
 	type ending struct {
-		unit *discovery.Component
+		unit *discover.Component
 		End
 	}
-	ledger, q := NewLedger(s), queue.New(s.Graph, s.Runs, s.Policy)
+	ledger, q := NewLedger(s), NewQueue(s.Graph, s.Runs, s.Policy)
 	done := make(chan ending)
 	for running := 0; ; running-- {
 		for ; running < parallelism && ctx.Err() == nil; running++ {

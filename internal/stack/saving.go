@@ -1,10 +1,10 @@
 package stack
 
 import (
-	"furrow/internal/engine"
-	"furrow/internal/stack/approval"
-	"furrow/internal/stack/preview"
+	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
+	"furrow/internal/unit/approval"
+	"furrow/internal/unit/preview"
 )
 
 // Saving says what becomes of plans.

@@ -11,18 +11,17 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/engine"
 	"furrow/internal/graph"
-	"furrow/internal/stack/discovery"
-	"furrow/internal/stack/preview"
-	"furrow/internal/stack/queue"
+	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/tf/engine"
+	"furrow/internal/unit/preview"
 )
 
 // Request is a command for many units.
 type Request struct {
 	Args   engine.Args
-	Policy queue.Policy
+	Policy Policy
 	// Destroys says that the command destroys although Args does not show it: it applies plans made with -destroy.
 	Destroys bool
 
@@ -48,11 +47,11 @@ func (r Request) Changes() bool {
 type Schedule struct {
 	Request
 	// Graph has an edge from each unit to those that must end before it. It also holds units that do not run.
-	Graph *graph.DAG[*discovery.Component]
+	Graph *graph.DAG[*discover.Component]
 
-	excluded map[*discovery.Component]exclusion
+	excluded map[*discover.Component]exclusion
 	// unapplied are the units that an apply would leave out. Their plans change nothing for their dependents.
-	unapplied []*discovery.Component
+	unapplied []*discover.Component
 }
 
 type exclusion struct {
@@ -62,13 +61,13 @@ type exclusion struct {
 
 // NewSchedule orders a selection, and leaves out the units whose configuration asks for that. A unit that cannot be
 // evaluated stays in, to fail in its turn and hold up what waits for it.
-func NewSchedule(ctx context.Context, selection *discovery.Selection, applied config.Outputs, request Request) *Schedule {
+func NewSchedule(ctx context.Context, selection *discover.Selection, applied config.Outputs, request Request) *Schedule {
 	request.Destroys = request.Destroys || request.Args.Destroys()
-	s := &Schedule{Request: request, Graph: selection.Graph, excluded: map[*discovery.Component]exclusion{}}
+	s := &Schedule{Request: request, Graph: selection.Graph, excluded: map[*discover.Component]exclusion{}}
 	if s.Destroys {
 		s.Graph = s.Graph.Reverse()
 	}
-	var protected []*discovery.Component
+	var protected []*discover.Component
 	for _, c := range selection.Selected() {
 		settings, block := readRules(ctx, c.Unit, applied, s.Destroys)
 		switch {
@@ -108,7 +107,7 @@ func readRules(ctx context.Context, u *config.Unit, applied config.Outputs, dest
 	return settings, block
 }
 
-func (s *Schedule) exclude(units []*discovery.Component, e exclusion) {
+func (s *Schedule) exclude(units []*discover.Component, e exclusion) {
 	for _, c := range units {
 		if _, already := s.excluded[c]; c.Selected && !already {
 			s.excluded[c] = e
@@ -117,16 +116,16 @@ func (s *Schedule) exclude(units []*discovery.Component, e exclusion) {
 }
 
 // Runs reports whether a unit of Graph is run.
-func (s *Schedule) Runs(c *discovery.Component) bool {
+func (s *Schedule) Runs(c *discover.Component) bool {
 	_, excluded := s.excluded[c]
 	return c.Selected && !excluded
 }
 
 // Units lists the units that run, each after those that it waits for.
-func (s *Schedule) Units() []*discovery.Component { return s.Graph.Order(s.Runs) }
+func (s *Schedule) Units() []*discover.Component { return s.Graph.Order(s.Runs) }
 
 // Task describes the run of one unit. planned returns the result of a dependency's plan, or nil.
-func (s *Schedule) Task(c *discovery.Component, planned func(*discovery.Component) *preview.Result) Task {
+func (s *Schedule) Task(c *discover.Component, planned func(*discover.Component) *preview.Result) Task {
 	task := Task{Name: c.Name, Path: c.Unit.Path, Args: s.args(c).List()}
 	if !s.passesPlansOn() || c.Removed {
 		return task
@@ -160,7 +159,7 @@ func Unattended(args engine.Args, approve bool) engine.Args {
 	return args
 }
 
-func (s *Schedule) args(c *discovery.Component) engine.Args {
+func (s *Schedule) args(c *discover.Component) engine.Args {
 	args := Unattended(s.Args, !s.NoAutoApprove)
 	if c.Removed && !args.Destroys() {
 		args = args.With("-destroy")

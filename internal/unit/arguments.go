@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/engine"
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
 )
 
 func extraFor(tf config.Terraform, command string) []config.ExtraArguments {
@@ -25,14 +25,14 @@ func extraEnv(tf config.Terraform, command string) map[string]string {
 }
 
 // As returns the session as it would be for another command: with that command's extra_arguments, env_vars included.
-func (s *Session) As(args engine.Args) *Session {
+func (s *Prepared) As(args engine.Args) *Prepared {
 	other := *s
 	other.Args, other.Env = s.withExtraArguments(args), s.Env.With(extraEnv(s.Config.Terraform, args.Command()))
 	return &other
 }
 
 // withExtraArguments puts the unit's extra_arguments before the user's flags. A saved plan has its variables in it.
-func (s *Session) withExtraArguments(args engine.Args) engine.Args {
+func (s *Prepared) withExtraArguments(args engine.Args) engine.Args {
 	var items []string
 	for _, extra := range extraFor(s.Config.Terraform, args.Command()) {
 		items = append(items, extra.Arguments...)
@@ -54,15 +54,15 @@ func (s *Session) withExtraArguments(args engine.Args) engine.Args {
 
 // findFile looks for an optional var file where Terragrunt does, from the process's directory. The engine reads a
 // relative path from the working directory, so one that it would miss there is made absolute.
-func (s *Session) findFile(path string) (string, bool) {
+func (s *Prepared) findFile(path string) (string, bool) {
 	if filepath.IsAbs(path) {
-		return path, fspath.Exists(path)
+		return path, files.Exists(path)
 	}
 	fromProcess := filepath.Join(s.runner.settings.ProcessDir, path)
-	if fspath.Exists(filepath.Join(s.Dir, path)) {
-		return path, fspath.Exists(fromProcess)
+	if files.Exists(filepath.Join(s.Dir, path)) {
+		return path, files.Exists(fromProcess)
 	}
-	return fromProcess, fspath.Exists(fromProcess)
+	return fromProcess, files.Exists(fromProcess)
 }
 
 func lastOfEach(items []string) []string {

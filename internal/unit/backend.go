@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state/backend"
 )
 
 // bootstrap creates the bucket and table of the unit's remote_state, if the invocation asks for that.
-func (s *Session) bootstrap(ctx context.Context) error {
+func (s *Prepared) bootstrap(ctx context.Context) error {
 	return s.runner.bootstrap(ctx, s.Config.RemoteState, s.Dir, s.Env, s.Out.Confirm)
 }
 
@@ -32,7 +32,7 @@ func (r *Runner) bootstrap(
 var missingBucket = regexp.MustCompile(`NoSuchBucket|bucket (doesn't|does not) exist`)
 
 // suggestBootstrap adds a remedy to an init that failed because the bucket of the unit's remote_state is missing.
-func (s *Session) suggestBootstrap(err error) error {
+func (s *Prepared) suggestBootstrap(err error) error {
 	if s.Config.RemoteState == nil || !missingBucket.MatchString(proc.Stderr(err)) {
 		return err
 	}
@@ -46,7 +46,7 @@ func changedBackend(err error) bool {
 
 // checkBackendChange allows a switch to new backend settings unless it would leave resources behind for an empty state.
 // It never copies state: settings that differ by environment would carry one environment's state into another.
-func (s *Session) checkBackendChange(ctx context.Context) error {
+func (s *Prepared) checkBackendChange(ctx context.Context) error {
 	const remedy = "Run `furrow init -migrate-state` to move the state, or `furrow init -reconfigure` to use the new settings as they are"
 	switch abandons, err := s.wouldAbandonResources(ctx); {
 	case err != nil:
@@ -57,7 +57,7 @@ func (s *Session) checkBackendChange(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) wouldAbandonResources(ctx context.Context) (bool, error) {
+func (s *Prepared) wouldAbandonResources(ctx context.Context) (bool, error) {
 	backends := s.runner.services.Backends
 	next, err := s.stateRef()
 	if err != nil {

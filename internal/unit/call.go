@@ -7,15 +7,14 @@ import (
 	"os"
 	"strings"
 
-	"furrow/internal/collision"
-	"furrow/internal/console"
-	"furrow/internal/engine"
-	"furrow/internal/explain"
-	"furrow/internal/proc"
+	"furrow/internal/sys/console"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
+	"furrow/render"
 )
 
 // Run calls the engine and shows what it prints. An exit code of 2 under -detailed-exitcode is a success with changes.
-func (s *Session) Run(ctx context.Context, args engine.Args) error {
+func (s *Prepared) Run(ctx context.Context, args engine.Args) error {
 	if len(s.Unknown) == 0 { // or else the engine cannot plan here, and the check is up to the Step that can
 		if err := s.Collisions().Before(ctx, args); err != nil {
 			return err
@@ -31,7 +30,7 @@ func (s *Session) Run(ctx context.Context, args engine.Args) error {
 }
 
 // show launches the engine with the user's streams.
-func (s *Session) show(ctx context.Context, args engine.Args) error {
+func (s *Prepared) show(ctx context.Context, args engine.Args) error {
 	stdout, stderr, flush := s.engineStreams(args)
 	defer flush()
 	command := s.command(args)
@@ -43,18 +42,18 @@ func (s *Session) show(ctx context.Context, args engine.Args) error {
 }
 
 // engineStreams are where the output of one engine call goes. Errors about rendered files are explained on the way.
-func (s *Session) engineStreams(args engine.Args) (stdout, stderr io.Writer, flush func()) {
+func (s *Prepared) engineStreams(args engine.Args) (stdout, stderr io.Writer, flush func()) {
 	out, problems := s.Out.Engine(s.Engine.Path, args.List())
 	if s.Rendered == nil {
 		return out, problems, func() { _, _ = out.Close(), problems.Close() }
 	}
-	explained := explain.Writer(problems, s.Rendered.Files)
+	explained := render.Explain(problems, s.Rendered.Files)
 	return out, explained, func() { _, _, _ = explained.Close(), out.Close(), problems.Close() }
 }
 
 // keepPlanPrivate makes sure that only its owner can read a plan that the engine is about to save, secrets and all. The
 // returned function removes the file if the engine did not fill it.
-func (s *Session) keepPlanPrivate(args engine.Args) (tidy func()) {
+func (s *Prepared) keepPlanPrivate(args engine.Args) (tidy func()) {
 	all := s.withStanding(args)
 	names := all.Values("-out")
 	if args.Command() != "plan" || len(names) == 0 || all.Has("-chdir") {
@@ -77,7 +76,7 @@ func (s *Session) keepPlanPrivate(args engine.Args) (tidy func()) {
 }
 
 // Capture calls the engine and returns its standard output. Its standard error is in the message of a failure.
-func (s *Session) Capture(ctx context.Context, args engine.Args) ([]byte, error) {
+func (s *Prepared) Capture(ctx context.Context, args engine.Args) ([]byte, error) {
 	var stdout bytes.Buffer
 	err := s.withInit(ctx, func() error {
 		stdout.Reset()
@@ -88,7 +87,7 @@ func (s *Session) Capture(ctx context.Context, args engine.Args) ([]byte, error)
 	return stdout.Bytes(), err
 }
 
-func (s *Session) command(args engine.Args) proc.Command {
+func (s *Prepared) command(args engine.Args) proc.Command {
 	s.Out.Log.Debug("Running " + s.Engine.Path + " " + strings.TrimSpace(args.Command()+" "+args.Subcommand()) + " in " + s.Dir)
 	return proc.Command{Path: s.Engine.Path, Args: args.List(), Dir: s.Dir, Env: s.Env, Durable: true}
 }
@@ -97,8 +96,8 @@ func (s *Session) command(args engine.Args) proc.Command {
 func crashed(err error) bool { return strings.Contains(proc.Stderr(err), "\ngoroutine ") }
 
 // Collisions is the check for files with several writers, for the session's latest render.
-func (s *Session) Collisions() collision.Check {
-	check := collision.Check{Root: s.root(), Engine: s.Engine.Path, Log: s.Out.Log}
+func (s *Prepared) Collisions() CollisionCheck {
+	check := CollisionCheck{Root: s.root(), Engine: s.Engine.Path, Log: s.Out.Log}
 	if s.Rendered != nil {
 		check.Expanded = s.Rendered.Expanded
 	}

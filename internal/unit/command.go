@@ -10,7 +10,7 @@ import (
 )
 
 // runCommand takes a prepared session through render, init, hooks and the job's step.
-func (s *Session) runCommand(ctx context.Context) error {
+func (s *Prepared) runCommand(ctx context.Context) error {
 	command := s.Args.Command()
 	if err := s.checkModule(); err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s *Session) runCommand(ctx context.Context) error {
 	return s.runWithHooks(ctx, command)
 }
 
-func (s *Session) runWithHooks(ctx context.Context, command string) error {
+func (s *Prepared) runWithHooks(ctx context.Context, command string) error {
 	// A hook may write what a template needs, and may need an initialized directory to do so.
 	hooksMayWrite := anyApplies(s.Config.Terraform.BeforeHooks, command) || s.hasHooks("init")
 	if err := s.render(ctx, nil); err != nil && !hooksMayWrite {
@@ -65,7 +65,7 @@ func (s *Session) runWithHooks(ctx context.Context, command string) error {
 }
 
 // takeInChanges sets the inputs and renders again, after hooks that may have changed any file.
-func (s *Session) takeInChanges(ctx context.Context) error {
+func (s *Prepared) takeInChanges(ctx context.Context) error {
 	s.module = nil
 	if err := s.setInputs(ctx); err != nil {
 		return err
@@ -73,7 +73,7 @@ func (s *Session) takeInChanges(ctx context.Context) error {
 	return s.Render(ctx, nil)
 }
 
-func (s *Session) step(ctx context.Context) error {
+func (s *Prepared) step(ctx context.Context) error {
 	if s.job.Step != nil {
 		return s.job.Step(ctx, s)
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"furrow/config"
-	"furrow/internal/engine"
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
 
 // CopyState has the engine pull the state of one unit and push it to another, whatever their backends.
@@ -15,7 +15,7 @@ import (
 func (r *Runner) CopyState(ctx context.Context, from, to *config.Unit) error {
 	pull := engine.ParseArgs([]string{"state", "pull"})
 	var state []byte
-	err := r.onState(ctx, from, pull, func(ctx context.Context, s *Session) (err error) {
+	err := r.onState(ctx, from, pull, func(ctx context.Context, s *Prepared) (err error) {
 		if state, err = s.Capture(ctx, pull); err == nil && isBlank(state) {
 			return fmt.Errorf("%s has no state to copy", from.Dir)
 		}
@@ -25,7 +25,7 @@ func (r *Runner) CopyState(ctx context.Context, from, to *config.Unit) error {
 		return err
 	}
 	push := engine.ParseArgs([]string{"state", "push", "-"})
-	return r.onState(ctx, to, push, func(ctx context.Context, s *Session) error {
+	return r.onState(ctx, to, push, func(ctx context.Context, s *Prepared) error {
 		if present, err := s.Capture(ctx, pull); err != nil {
 			return err
 		} else if len(bytes.TrimSpace(present)) > 0 && hasResources(present) {
@@ -57,7 +57,7 @@ func (r *Runner) onState(ctx context.Context, target *config.Unit, args engine.A
 	}
 	out := r.services.Console.Unit(target.Dir)
 	defer out.Close()
-	_, err = r.attempt(ctx, Job{Unit: target, Args: args, Out: out, Many: true, Step: step}, cfg, func(s *Session) error {
+	_, err = r.attempt(ctx, Job{Unit: target, Args: args, Out: out, Many: true, Step: step}, cfg, func(s *Prepared) error {
 		return s.prepared(ctx, func() error { return s.runCommand(ctx) })
 	})
 	return err

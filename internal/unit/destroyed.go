@@ -9,10 +9,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/engine"
-	"furrow/internal/fspath"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state/backend"
 )
 
 // destroyedAlready reports whether a unit that cannot be evaluated manages nothing, and lacks only the outputs of
@@ -30,7 +30,7 @@ func (r *Runner) destroyedAlready(ctx context.Context, job Job, cause error) boo
 		return false
 	}
 	var pulled []byte
-	state, err := r.inspect(ctx, job.Unit, func(s *Session) (err error) {
+	state, err := r.inspect(ctx, job.Unit, func(s *Prepared) (err error) {
 		pulled, err = s.Capture(ctx, engine.ParseArgs([]string{"state", "pull"}))
 		return err
 	})
@@ -92,13 +92,13 @@ func stillNames(ctx context.Context, u *config.Unit, last backend.Ref) bool {
 	for _, block := range outline.Generate {
 		text, known := []byte(block.Contents), block.Contents != ""
 		if !known { // then the last one shows whether it has a backend
-			text, _ = os.ReadFile(fspath.From(last.Dir, block.Path))
+			text, _ = os.ReadFile(files.From(last.Dir, block.Path))
 		}
-		file, diags := tfmodule.Parse(block.Path, text)
+		file, diags := module.Parse(block.Path, text)
 		if block.Disable || diags.HasErrors() {
 			continue
 		}
-		if declared := tfmodule.BackendIn(file.Body); declared != nil {
+		if declared := module.BackendIn(file.Body); declared != nil {
 			if settings, literal := literalSettings(declared); !known || !literal || !isLast(declared.Type, settings) {
 				return false
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 // hooks are the unit's hooks for a command, to be run in the session's directory and environment as they are now.
-func (s *Session) hooks(command string) hooks.User {
+func (s *Prepared) hooks(command string) hooks.User {
 	return hooks.User{
 		Config: s.Config, Command: command, Engine: s.Engine.Path, Dir: s.Dir, ProcessDir: s.runner.settings.ProcessDir, Env: s.Env,
 		Log: s.Out.Log, Stdin: s.Out.Stdin, Stdout: s.Out.Stdout, Stderr: s.Out.Stderr,
@@ -26,7 +26,7 @@ func around(ctx context.Context, user hooks.User, action func() error) error {
 }
 
 // hasHooks reports whether a command has a hook of any kind.
-func (s *Session) hasHooks(command string) bool {
+func (s *Prepared) hasHooks(command string) bool {
 	tf := s.Config.Terraform
 	return anyApplies(tf.BeforeHooks, command) || anyApplies(tf.AfterHooks, command) || anyApplies(tf.ErrorHooks, command)
 }

@@ -9,16 +9,16 @@ import (
 	"regexp"
 	"slices"
 
-	"furrow/internal/backend"
-	"furrow/internal/engine"
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
 	"furrow/internal/source"
-	"furrow/internal/tfinit"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit/workdir"
 )
 
 // initArgs adds what the unit's configuration gives every init.
-func (s *Session) initArgs(args engine.Args) engine.Args {
+func (s *Prepared) initArgs(args engine.Args) engine.Args {
 	if state := s.Config.RemoteState; state != nil && state.Generate == nil {
 		return args.WithFirst(backend.InitArgs(state.Backend, state.Config)...)
 	}
@@ -26,17 +26,17 @@ func (s *Session) initArgs(args engine.Args) engine.Args {
 }
 
 // plainInit describes the init that furrow runs unasked. That reads all local child modules.
-func (s *Session) plainInit() tfinit.Init {
-	init := tfinit.Init{Root: s.root(), Engine: s.Engine, Args: s.initArgs(s.withExtraArguments(engine.ParseArgs([]string{"init"})))}
+func (s *Prepared) plainInit() workdir.Init {
+	init := workdir.Init{Root: s.root(), Engine: s.Engine, Args: s.initArgs(s.withExtraArguments(engine.ParseArgs([]string{"init"})))}
 	init.Root.Env = s.Env.With(extraEnv(s.Config.Terraform, "init"))
 	if module := s.loadModule(); module != nil {
-		init.Needs = tfinit.ReadNeeds(module)
+		init.Needs = workdir.ReadNeeds(module)
 	}
 	return init
 }
 
 // autoInit runs init if anything that it depends on has changed, or if force is set.
-func (s *Session) autoInit(ctx context.Context, force bool) error {
+func (s *Prepared) autoInit(ctx context.Context, force bool) error {
 	if err := s.checkKnownForInit(); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 	init := s.plainInit()
 	init.NoBackend = slices.Contains([]string{"validate", "test", "fmt", "get"}, s.Args.Command())
 	// The source was copied again, over whatever the hooks of init had done to it.
-	force = force || s.hasHooks("init") && fspath.Exists(filepath.Join(s.Dir, source.InitRequiredFile))
+	force = force || s.hasHooks("init") && files.Exists(filepath.Join(s.Dir, source.InitRequiredFile))
 	if s.Args.Command() == "version" || !force && init.Done() {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (s *Session) autoInit(ctx context.Context, force bool) error {
 }
 
 // initUnasked runs init, and follows a change of the backend's settings where that is safe.
-func (s *Session) initUnasked(ctx context.Context, init tfinit.Init) error {
+func (s *Prepared) initUnasked(ctx context.Context, init workdir.Init) error {
 	shown := slices.Contains([]string{"plan", "apply", "destroy"}, s.Args.Command())
 	args := init.Args
 	if s.Args.Has("-no-color") {
@@ -79,7 +79,7 @@ func (s *Session) initUnasked(ctx context.Context, init tfinit.Init) error {
 		s.Out = &aside
 		defer func() { s.Out = out }()
 	}
-	return s.runInit(ctx, init, args, init.Root.Env, func(in *Session) error {
+	return s.runInit(ctx, init, args, init.Root.Env, func(in *Prepared) error {
 		err := in.quietInit(ctx, args, shown)
 		if changedBackend(err) {
 			if err := s.checkBackendChange(ctx); err != nil {
@@ -92,7 +92,7 @@ func (s *Session) initUnasked(ctx context.Context, init tfinit.Init) error {
 }
 
 // quietInit keeps init's text off standard output, which belongs to the user's command.
-func (s *Session) quietInit(ctx context.Context, args engine.Args, shown bool) error {
+func (s *Prepared) quietInit(ctx context.Context, args engine.Args, shown bool) error {
 	_, stderr, flush := s.engineStreams(args)
 	defer flush()
 	var problems bytes.Buffer
@@ -111,12 +111,12 @@ func (s *Session) quietInit(ctx context.Context, args engine.Args, shown bool) e
 }
 
 // explicitInit runs the init that the user asked for.
-func (s *Session) explicitInit(ctx context.Context) error {
+func (s *Prepared) explicitInit(ctx context.Context) error {
 	if err := s.render(ctx, nil); err != nil {
 		return err
 	}
 	init, args := s.plainInit(), s.initArgs(s.Args)
-	if err := s.runInit(ctx, init, args, s.Env, func(in *Session) error { return in.Run(ctx, args) }); err != nil {
+	if err := s.runInit(ctx, init, args, s.Env, func(in *Prepared) error { return in.Run(ctx, args) }); err != nil {
 		return err
 	}
 	if s.withStanding(args).TurnsOff("-get") {
@@ -127,7 +127,7 @@ func (s *Session) explicitInit(ctx context.Context) error {
 
 // runInit surrounds a call of init, which has args and env, with the backend's bootstrap, the hooks and the provider
 // cache. The session that start is given has the environment for the call.
-func (s *Session) runInit(ctx context.Context, init tfinit.Init, args engine.Args, env proc.Env, start func(*Session) error) (err error) {
+func (s *Prepared) runInit(ctx context.Context, init workdir.Init, args engine.Args, env proc.Env, start func(*Prepared) error) (err error) {
 	all, _ := args.WithStanding(env)
 	if init.NoBackend = all.TurnsOff("-backend"); !init.NoBackend {
 		if err := s.bootstrap(ctx); err != nil {
@@ -156,7 +156,7 @@ func (s *Session) runInit(ctx context.Context, init tfinit.Init, args engine.Arg
 		}
 		in := *s
 		in.Env, in.noRetry = env, true
-		if err := init.Run(ctx, s.runner.plugins, tfinit.Call{Args: args, Env: env, Start: func() error { return start(&in) }}); err != nil {
+		if err := init.Run(ctx, s.runner.plugins, workdir.InitCall{Args: args, Env: env, Start: func() error { return start(&in) }}); err != nil {
 			return s.suggestBootstrap(err)
 		}
 		_ = os.Remove(filepath.Join(s.Dir, source.InitRequiredFile))
@@ -171,7 +171,7 @@ var asksForInit = regexp.MustCompile(`Error: (\x1b\[[0-9;]*m)*(Backend initializ
 
 // withInit repeats a call that the engine refused for want of init. That catches what no file shows, such as a provider
 // that only the state needs, or a cached provider that was deleted, or that another unit's init was just replacing.
-func (s *Session) withInit(ctx context.Context, call func() error) error {
+func (s *Prepared) withInit(ctx context.Context, call func() error) error {
 	err := call()
 	if s.noRetry || s.runner.settings.Init.Disable || ctx.Err() != nil || !asksForInit.MatchString(proc.Stderr(err)) {
 		return err

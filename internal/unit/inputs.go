@@ -8,13 +8,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/marks"
-	"furrow/internal/tfinput"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 )
 
 // setInputs hands the inputs to the module as it is now. It may be called again when hooks have run.
-func (s *Session) setInputs(ctx context.Context) error {
+func (s *Prepared) setInputs(ctx context.Context) error {
 	s.Env = maps.Clone(s.Env)
 	for name := range s.exported {
 		delete(s.Env, name)
@@ -23,7 +23,7 @@ func (s *Session) setInputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	set, err := tfinput.Encode(s.Config.Inputs, variables, s.Env, s.runner.settings.Legacy)
+	set, err := workdir.EncodeInputs(s.Config.Inputs, variables, s.Env, s.runner.settings.Legacy)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Config.Path, err)
 	}
@@ -37,33 +37,33 @@ func (s *Session) setInputs(ctx context.Context) error {
 }
 
 // writeDebugInputs saves the known inputs that the module declares, so that the engine can be run by hand.
-func (s *Session) writeDebugInputs(variables map[string]*tfmodule.Variable) error {
+func (s *Prepared) writeDebugInputs(variables map[string]*module.Variable) error {
 	declared := map[string]cty.Value{}
-	for name, value := range s.Inputs {
-		if variables[name] != nil && value.IsWhollyKnown() {
-			declared[name] = marks.Plain(value)
+	for name, val := range s.Inputs {
+		if variables[name] != nil && val.IsWhollyKnown() {
+			declared[name] = value.Plain(val)
 		}
 	}
-	return tfinput.WriteFile(filepath.Join(s.Config.Dir, "terragrunt-debug.tfvars.json"), declared)
+	return workdir.WriteVarFile(filepath.Join(s.Config.Dir, "terragrunt-debug.tfvars.json"), declared)
 }
 
 // variables are those of the module and its templates. A module that does not parse has none: the engine says why.
-func (s *Session) variables(ctx context.Context) (map[string]*tfmodule.Variable, error) {
-	templates, err := tfmodule.TemplateNames(s.Dir)
+func (s *Prepared) variables(ctx context.Context) (map[string]*module.Variable, error) {
+	templates, err := module.TemplateNames(s.Dir)
 	if err != nil {
 		return nil, err
 	}
 	if len(templates) == 0 {
-		if module := s.loadModule(); module != nil {
-			return module.Variables, nil
+		if mod := s.loadModule(); mod != nil {
+			return mod.Variables, nil
 		}
 		return nil, nil
 	}
 	if err := s.identify(ctx); err != nil {
 		return nil, err
 	}
-	if module, diags := tfmodule.Load(s.Dir, s.Engine.OpenTofu); !diags.HasErrors() {
-		return module.Variables, nil
+	if mod, diags := module.Load(s.Dir, s.Engine.OpenTofu); !diags.HasErrors() {
+		return mod.Variables, nil
 	}
 	return nil, nil
 }

@@ -13,8 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"furrow/internal/fspath"
-	"furrow/internal/unit/deadlock"
+	"furrow/internal/sys/files"
 )
 
 // heldLocks names the environment variable that lists the locks of the runs whose hooks started this one. It lets a
@@ -30,8 +29,8 @@ type unitLock struct {
 
 // takeLock locks the unit's directory itself, which leaves no file behind. Where that is impossible, a file in the
 // temporary directory stands in.
-func (s *Session) takeLock(ctx context.Context) error {
-	dir := fspath.Resolve(s.home())
+func (s *Prepared) takeLock(ctx context.Context) error {
+	dir := files.Resolve(s.home())
 	id, outer := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), strings.Fields(s.Env[heldLocks])
 	if slices.Contains(outer, id) {
 		return nil
@@ -44,7 +43,7 @@ func (s *Session) takeLock(ctx context.Context) error {
 }
 
 // holdLock waits for the lock, unless it is held, and tells the programs that the session starts of it.
-func (s *Session) holdLock(ctx context.Context) error {
+func (s *Prepared) holdLock(ctx context.Context) error {
 	if s.lock.file == nil {
 		return nil
 	}
@@ -57,7 +56,7 @@ func (s *Session) holdLock(ctx context.Context) error {
 
 // letOthersIn gives the lock up early, for a program that may wait for another run of the same unit, as each end of
 // "furrow state pull | furrow state push -" does.
-func (s *Session) letOthersIn() {
+func (s *Prepared) letOthersIn() {
 	if s.lock.file != nil {
 		s.lock.release()
 		s.Env = s.Env.With(map[string]string{heldLocks: strings.Join(s.lock.outer, " ")})
@@ -71,7 +70,7 @@ func (l unitLock) acquire(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	log.Info("Waiting for another run in " + l.dir + ", or a read of its outputs, to finish")
-	waits := deadlock.Board(os.TempDir())
+	waits := waitBoard(os.TempDir())
 	defer waits.Announce(l.id, l.outer)()
 	for {
 		select {

@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"strings"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/tf/module"
 )
 
 // checkModule refuses a working directory in which the engine would not use the unit's state, or has nothing to read.
-func (s *Session) checkModule() error {
+func (s *Prepared) checkModule() error {
 	if !s.hasCode() {
 		return fmt.Errorf("%s: the unit has no Terraform files: set terraform.source, or add a .tf file", s.Config.Path)
 	}
@@ -37,7 +37,7 @@ func (s *Session) checkModule() error {
 	return err
 }
 
-func (s *Session) hasCode() bool { return anyCode(s.Dir, func(string) bool { return true }) }
+func (s *Prepared) hasCode() bool { return anyCode(s.Dir, func(string) bool { return true }) }
 
 // anyCode reports whether a Terraform file or template at any depth below dir passes the test.
 func anyCode(dir string, test func(path string) bool) bool {
@@ -48,7 +48,7 @@ func anyCode(dir string, test func(path string) bool) bool {
 			return nil
 		case entry.IsDir() && strings.HasPrefix(entry.Name(), ".terra") && entry.Name() != filepath.Base(dir):
 			return filepath.SkipDir
-		case !entry.IsDir() && (tfmodule.IsConfig(entry.Name(), true) || tfmodule.IsTemplate(entry.Name())) && test(path):
+		case !entry.IsDir() && (module.IsConfig(entry.Name(), true) || module.IsTemplate(entry.Name())) && test(path):
 			found = true
 			return filepath.SkipAll
 		}

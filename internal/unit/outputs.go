@@ -10,8 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/engine"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state/backend"
 )
 
 // Outputs returns a unit's applied outputs. They are read once, and again after this Runner has changed the unit.
@@ -19,7 +19,7 @@ import (
 func (r *Runner) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
 	return r.outputs.Do(target.Path, func() (cty.Value, error) {
 		var outputs cty.Value
-		state, err := r.inspect(ctx, target, func(s *Session) error {
+		state, err := r.inspect(ctx, target, func(s *Prepared) error {
 			stdout, err := s.Capture(ctx, s.Args)
 			if err == nil {
 				outputs, err = engine.ParseOutputs(stdout)
@@ -41,7 +41,7 @@ func (r *Runner) Outputs(ctx context.Context, target *config.Unit) (cty.Value, e
 
 // inspect gets at a unit's state in the cheapest way that is exact. If only the engine can read it, inspect calls ask in
 // the unit's initialized directory, as the command "output -json", and returns no state.
-func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Session) error) (state []byte, err error) {
+func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Prepared) error) (state []byte, err error) {
 	if state, err = r.declaredState(ctx, target, true); !errors.Is(err, backend.ErrUseEngine) {
 		return state, err
 	}
@@ -54,10 +54,10 @@ func (r *Runner) inspect(ctx context.Context, target *config.Unit, ask func(*Ses
 	out.Stdout = io.Discard // what a dependency's hooks print there was meant for a program, and may hold its outputs
 	job := Job{
 		Unit: target, Args: engine.ParseArgs([]string{"output", "-json"}), Out: out, Many: true,
-		Step: func(_ context.Context, s *Session) error { return ask(s) },
+		Step: func(_ context.Context, s *Prepared) error { return ask(s) },
 	}
 	var readErr error
-	_, err = r.attempt(ctx, job, cfg, func(s *Session) error {
+	_, err = r.attempt(ctx, job, cfg, func(s *Prepared) error {
 		return s.prepared(ctx, func() error {
 			if cfg.Skip && !s.hasCode() { // as in Terragrunt 0.67, where such a file only holds settings for others
 				readErr = backend.ErrNoState
@@ -97,12 +97,12 @@ func (r *Runner) resolveForState(ctx context.Context, target *config.Unit) (*con
 }
 
 // hooksMayChooseState reports whether reading outputs runs hooks, which may select a workspace or write the backend.
-func (s *Session) hooksMayChooseState() bool {
+func (s *Prepared) hooksMayChooseState() bool {
 	return s.hasHooks("output") || s.hasHooks("init")
 }
 
 // printOutputs answers "output -json" and "output -raw" from the state, where that gives just what the engine would.
-func (s *Session) printOutputs(ctx context.Context) (done bool, err error) {
+func (s *Prepared) printOutputs(ctx context.Context) (done bool, err error) {
 	if !s.isPlainOutput() {
 		return false, nil
 	}
@@ -119,7 +119,7 @@ func (s *Session) printOutputs(ctx context.Context) (done bool, err error) {
 }
 
 // isPlainOutput reports whether the job is a simple form of "output" to which nothing adds an argument or a step.
-func (s *Session) isPlainOutput() bool {
+func (s *Prepared) isPlainOutput() bool {
 	if s.Args.Command() != "output" || !engine.CanPrintOutputs(s.Args) || s.job.Step != nil {
 		return false
 	}

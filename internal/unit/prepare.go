@@ -8,16 +8,14 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/proc"
 	"furrow/internal/source"
-	"furrow/internal/tfinit"
-	"furrow/internal/tfinput"
-	"furrow/internal/unit/generated"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit/workdir"
 )
 
 // prepared calls use while it holds the unit's lock, with the working directory filled and the inputs set.
-func (s *Session) prepared(ctx context.Context, use func() error) (err error) {
+func (s *Prepared) prepared(ctx context.Context, use func() error) (err error) {
 	if err := s.takeLock(ctx); err != nil {
 		return err
 	}
@@ -29,18 +27,18 @@ func (s *Session) prepared(ctx context.Context, use func() error) (err error) {
 	s.Args = s.withExtraArguments(s.Args)
 	defer func() {
 		if s.lock.owned() { // or else the owner needs the files, and removes them
-			err = errors.Join(err, tfinput.Remove(s.Dir))
+			err = errors.Join(err, workdir.RemoveInputs(s.Dir))
 		}
 	}()
 	if err := s.setInputs(ctx); err != nil {
 		return err
 	}
 	err = use()
-	return tfinit.ExplainDamage(s.root(), err)
+	return workdir.ExplainDamage(s.root(), err)
 }
 
 // fill puts the source, the unit's files and the generated files into the working directory.
-func (s *Session) fill(ctx context.Context) error {
+func (s *Prepared) fill(ctx context.Context) error {
 	spec, err := s.runner.sourceSpec(s.job.Unit, s.Config.Settings, s.Config.Terraform, s.job.Many, s.Env)
 	if err != nil {
 		return err
@@ -81,13 +79,13 @@ func (s *Session) fill(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) generatedDir() generated.Dir {
-	return generated.Dir{Path: s.Layout.WorkDir, Copy: !s.Layout.InPlace}
+func (s *Prepared) generatedDir() workdir.Generated {
+	return workdir.Generated{Path: s.Layout.WorkDir, Copy: !s.Layout.InPlace}
 }
 
 // Source returns a session whose Dir has the unit's module without generated files, for a unit that cannot be evaluated
 // yet. It is only for reading. What has to be copied goes into the directory scratch, and no hook runs.
-func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Session, error) {
+func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Prepared, error) {
 	if _, err := job.Unit.Source(ctx); err != nil { // Validate would leave out one that needs outputs
 		return nil, err
 	}

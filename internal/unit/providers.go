@@ -7,21 +7,21 @@ import (
 	"os"
 	"path/filepath"
 
-	"furrow/internal/lockfile"
-	"furrow/internal/plugincache"
-	"furrow/internal/proc"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 )
 
 // withProviderCache points the engine at the machine's provider cache, unless the user has chosen one.
-func (s *Session) withProviderCache(ctx context.Context, env proc.Env) (proc.Env, error) {
+func (s *Prepared) withProviderCache(ctx context.Context, env proc.Env) (proc.Env, error) {
 	settings := s.runner.settings.Init
-	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env[plugincache.Variable] != "") {
+	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env[workdir.PluginCacheVariable] != "") {
 		return env, nil
 	}
 	if err := s.identify(ctx); err != nil {
 		return nil, err
 	}
-	vars := map[string]string{plugincache.Variable: settings.ProviderCacheDir}
+	vars := map[string]string{workdir.PluginCacheVariable: settings.ProviderCacheDir}
 	switch {
 	case s.Engine.OpenTofu && s.Engine.AtLeast(1, 10):
 	case settings.ProviderCache:
@@ -38,16 +38,16 @@ func (s *Session) withProviderCache(ctx context.Context, env proc.Env) (proc.Env
 }
 
 // copyLockFile brings the lock file to the unit's directory, where it can be committed.
-func (s *Session) copyLockFile() error {
+func (s *Prepared) copyLockFile() error {
 	if s.Layout.InPlace || !s.Config.Terraform.CopyLockFile {
 		return nil
 	}
-	content, err := os.ReadFile(filepath.Join(s.Layout.WorkDir, lockfile.Name))
+	content, err := os.ReadFile(filepath.Join(s.Layout.WorkDir, module.LockFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return lockfile.Keep(s.home(), content)
+	return module.KeepLockFile(s.home(), content)
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/hooks"
-	"furrow/internal/fspath"
-	"furrow/internal/tfinit"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 )
 
 // PreRender is the hook that renders the session's directory.
-func (s *Session) PreRender() hooks.PreRender {
+func (s *Prepared) PreRender() hooks.PreRender {
 	return hooks.PreRender{
 		Dir: s.Dir, InPlace: s.Layout.InPlace, OpenTofu: s.Engine.OpenTofu, Env: s.Env, Args: s.Args.List(),
 		Inputs: s.Inputs, Secrets: secretVariables(s.Config), Log: s.Out.Log, Stderr: s.Out.Stderr,
@@ -22,7 +22,7 @@ func (s *Session) PreRender() hooks.PreRender {
 }
 
 // Render expands the templates with the given probed values, initializes what that brought in, and applies patches.
-func (s *Session) Render(ctx context.Context, probed map[string]cty.Value) error {
+func (s *Prepared) Render(ctx context.Context, probed map[string]cty.Value) error {
 	if err := s.render(ctx, probed); err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (s *Session) Render(ctx context.Context, probed map[string]cty.Value) error
 }
 
 // render is the part of Render that comes before init.
-func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error {
+func (s *Prepared) render(ctx context.Context, probed map[string]cty.Value) error {
 	hook := s.PreRender()
 	hook.Probed = probed
 	rendered, err := hook.Run(ctx)
@@ -42,7 +42,7 @@ func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error
 		return s.checkModule()
 	}
 	// Rendered files go when their last template does.
-	isGone := func(file *tfmodule.File) bool { return !fspath.Exists(filepath.Join(s.Dir, file.Name)) }
+	isGone := func(file *module.File) bool { return !files.Exists(filepath.Join(s.Dir, file.Name)) }
 	if s.module != nil && slices.ContainsFunc(s.module.Files, isGone) {
 		s.module = nil
 	}
@@ -50,24 +50,24 @@ func (s *Session) render(ctx context.Context, probed map[string]cty.Value) error
 }
 
 // renderingAgain calls init, with a second render and a second call if the first downloaded what that render must see.
-func (s *Session) renderingAgain(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
-	return tfinit.WithSecondRender(s.Out.Log, func() error { return init(ctx) }, func() bool {
+func (s *Prepared) renderingAgain(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
+	return workdir.WithSecondRender(s.Out.Log, func() error { return init(ctx) }, func() bool {
 		return s.Rendered != nil && s.render(ctx, probed) == nil && s.Rendered != nil && s.Rendered.Changed
 	})
 }
 
 // ready initializes the directory if it needs that, and applies patches.
-func (s *Session) ready(ctx context.Context) error {
+func (s *Prepared) ready(ctx context.Context) error {
 	if err := s.autoInit(ctx, false); err != nil {
 		return err
 	}
 	return s.patch()
 }
 
-func (s *Session) patch() error { return s.PreRender().Patch(s.Rendered) }
+func (s *Prepared) patch() error { return s.PreRender().Patch(s.Rendered) }
 
 // renderIsPartial reports whether the directory may lack blocks that a later render adds.
-func (s *Session) renderIsPartial() bool {
+func (s *Prepared) renderIsPartial() bool {
 	if s.Rendered != nil {
 		return s.Rendered.Kept || len(s.Rendered.Deferred) > 0
 	}
@@ -75,7 +75,7 @@ func (s *Session) renderIsPartial() bool {
 }
 
 // awaitsRender reports whether there are templates, and no render of this session has succeeded.
-func (s *Session) awaitsRender() bool {
-	templates, _ := tfmodule.TemplateNames(s.Dir) // a render reports that
+func (s *Prepared) awaitsRender() bool {
+	templates, _ := module.TemplateNames(s.Dir) // a render reports that
 	return len(templates) > 0 && s.Rendered == nil
 }

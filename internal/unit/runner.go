@@ -9,14 +9,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
-	"furrow/internal/console"
-	"furrow/internal/creds"
-	"furrow/internal/engine"
-	"furrow/internal/memo"
-	"furrow/internal/plugincache"
-	"furrow/internal/telemetry"
-	"furrow/internal/tfinput"
-	"furrow/internal/unit/retry"
+	"furrow/internal/sys/cloud"
+	"furrow/internal/sys/console"
+	"furrow/internal/sys/memo"
+	"furrow/internal/sys/telemetry"
+	"furrow/internal/tf/engine"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
@@ -26,7 +24,7 @@ type Runner struct {
 	services Services
 
 	engines *engine.Finder
-	plugins *plugincache.Guard
+	plugins *workdir.PluginCache
 	outputs memo.Map[string, cty.Value] // by the path of a unit's configuration
 }
 
@@ -34,7 +32,7 @@ type Runner struct {
 func NewRunner(settings Settings, services Services) *Runner {
 	return &Runner{
 		settings: settings, services: services,
-		engines: &engine.Finder{VersionFiles: settings.VersionFiles}, plugins: &plugincache.Guard{},
+		engines: &engine.Finder{VersionFiles: settings.VersionFiles}, plugins: &workdir.PluginCache{},
 	}
 }
 
@@ -55,7 +53,7 @@ type Job struct {
 }
 
 // Step stands where the engine call stands: after render, init and the before hooks, and inside retries.
-type Step func(context.Context, *Session) error
+type Step func(context.Context, *Prepared) error
 
 // Result is how a job went, beyond its error.
 type Result struct {
@@ -89,7 +87,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return r.attempt(ctx, job, cfg, func(s *Session) error {
+	return r.attempt(ctx, job, cfg, func(s *Prepared) error {
 		if done, err := s.printOutputs(ctx); done {
 			return err
 		}
@@ -99,12 +97,12 @@ func (r *Runner) Run(ctx context.Context, job Job) (_ Result, err error) {
 
 // Prepare calls use when the unit's working directory holds its source and generated files, and its inputs are set.
 // Nothing is rendered or initialized.
-func (r *Runner) Prepare(ctx context.Context, job Job, use func(*Session) error) error {
+func (r *Runner) Prepare(ctx context.Context, job Job, use func(*Prepared) error) error {
 	cfg, err := r.resolve(ctx, job)
 	if err != nil {
 		return err
 	}
-	_, err = r.attempt(ctx, job, cfg, func(s *Session) error {
+	_, err = r.attempt(ctx, job, cfg, func(s *Prepared) error {
 		return s.prepared(ctx, func() error { return use(s) })
 	})
 	return err
@@ -118,7 +116,7 @@ func (r *Runner) resolve(ctx context.Context, job Job) (*config.Config, error) {
 }
 
 // attempt calls work with a new session for each try that the unit's errors block allows.
-func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work func(*Session) error) (Result, error) {
+func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work func(*Prepared) error) (Result, error) {
 	result := &Result{Config: cfg}
 	base, err := r.newSession(ctx, job, cfg, result)
 	if err != nil {
@@ -131,10 +129,10 @@ func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work 
 	if r.settings.NoAutoRetry {
 		rules.Retry = nil
 	}
-	outcome, err := retry.Do(ctx, rules, job.Out.Log, func() (err error) {
+	outcome, err := withRetries(ctx, rules, job.Out.Log, func() (err error) {
 		*result = Result{Config: cfg}
 		s := *base
-		if s.Env, err = r.services.Broker.Assume(ctx, base.Env, creds.Role(cfg.Role)); err != nil {
+		if s.Env, err = r.services.Broker.Assume(ctx, base.Env, cloud.Role(cfg.Role)); err != nil {
 			return err
 		}
 		return work(&s)
@@ -150,7 +148,7 @@ func writeSignals(unitDir string, rule *config.Ignore) error {
 	if len(rule.Signals) == 0 {
 		return nil
 	}
-	if err := tfinput.WriteFile(filepath.Join(unitDir, "error-signals.json"), rule.Signals); err != nil {
+	if err := workdir.WriteVarFile(filepath.Join(unitDir, "error-signals.json"), rule.Signals); err != nil {
 		return fmt.Errorf("ignore %q: %w", rule.Name, err)
 	}
 	return nil

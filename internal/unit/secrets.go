@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/tfvars"
+	"furrow/internal/tf/module"
 )
 
 // secretVariables names the variables that a unit sets to a secret other than by its inputs, where no mark can follow.
@@ -29,7 +29,7 @@ func secretVariables(cfg *config.Config) []string {
 	}
 	for _, file := range cfg.Generate {
 		if !file.Disable && cfg.IsSecret(file.Contents) {
-			assigned, _ := tfvars.ParseFile(filepath.Base(file.Path), []byte(file.Contents)) // most are no variable files
+			assigned, _ := module.ParseVarFile(filepath.Base(file.Path), []byte(file.Contents)) // most are no variable files
 			names = slices.AppendSeq(names, maps.Keys(assigned))
 		}
 	}

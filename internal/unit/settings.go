@@ -1,11 +1,11 @@
 package unit
 
 import (
-	"furrow/internal/backend"
-	"furrow/internal/console"
-	"furrow/internal/creds"
-	"furrow/internal/proc"
 	"furrow/internal/source"
+	"furrow/internal/sys/cloud"
+	"furrow/internal/sys/console"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state/backend"
 )
 
 // Settings are the choices of one invocation that hold for every unit.
@@ -52,5 +52,5 @@ type Services struct {
 	Console  *console.Console
 	Fetcher  *source.Fetcher
 	Backends *backend.Client
-	Broker   *creds.Broker
+	Broker   *cloud.Broker
 }

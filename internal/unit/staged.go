@@ -9,18 +9,15 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/atomicfile"
-	"furrow/internal/engine"
-	"furrow/internal/explain"
-	"furrow/internal/probe"
-	"furrow/internal/proc"
-	"furrow/internal/render/probing"
-	"furrow/internal/tfplan"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/plan"
 	"furrow/render"
 )
 
 // Execute is Run, with the probes, stages and targeting that templates need.
-func (s *Session) Execute(ctx context.Context, args engine.Args) error {
+func (s *Prepared) Execute(ctx context.Context, args engine.Args) error {
 	if s.Rendered == nil || len(s.Rendered.Deferred) == 0 || args.SavedPlan() != "" || args.Has("-help") {
 		return s.Run(ctx, args)
 	}
@@ -56,8 +53,8 @@ func (s *Session) Execute(ctx context.Context, args engine.Args) error {
 
 // settle probes for what the templates need from their own unit, and renders again, until no probe can tell more.
 // The session must have been rendered without answers.
-func (s *Session) settle(ctx context.Context, args engine.Args) (probe.Settled, error) {
-	return probe.Settle(ctx, probe.Unit{
+func (s *Prepared) settle(ctx context.Context, args engine.Args) (Settled, error) {
+	return Settle(ctx, ProbeUnit{
 		Args: args, Env: s.Env,
 		Render: func(ctx context.Context, answers map[string]cty.Value) (render.Result, error) {
 			if err := s.Render(ctx, answers); err != nil || s.Rendered == nil {
@@ -70,7 +67,7 @@ func (s *Session) settle(ctx context.Context, args engine.Args) (probe.Settled, 
 			s.Env = env
 			stdout, err := s.Capture(ctx, args)
 			if exit, ok := errors.AsType[*proc.ExitError](err); ok && s.Rendered != nil {
-				exit.Stderr = explain.Text(exit.Stderr, s.Rendered.Files)
+				exit.Stderr = render.ExplainText(exit.Stderr, s.Rendered.Files)
 			}
 			return stdout, err
 		},
@@ -78,7 +75,7 @@ func (s *Session) settle(ctx context.Context, args engine.Args) (probe.Settled, 
 }
 
 // applyInStages applies what the deferred blocks wait for, as often as it takes, and then everything.
-func (s *Session) applyInStages(ctx context.Context, args engine.Args, settled probe.Settled) (err error) {
+func (s *Prepared) applyInStages(ctx context.Context, args engine.Args, settled Settled) (err error) {
 	applied := map[string]bool{}
 	for stage := 1; len(settled.Deferred) > 0; stage++ {
 		if err := checkStage(settled); err != nil {
@@ -109,7 +106,7 @@ func (s *Session) applyInStages(ctx context.Context, args engine.Args, settled p
 }
 
 // checkStage refuses a stage that has nothing to apply, or that a move would make reach a deferred block.
-func checkStage(settled probe.Settled) error {
+func checkStage(settled Settled) error {
 	if first := settled.Deferred[0]; len(settled.Stage) == 0 {
 		return fmt.Errorf("%s cannot be applied: %s", first.Address, first.Reason)
 	}
@@ -122,10 +119,10 @@ func checkStage(settled probe.Settled) error {
 
 // deferredMove finds a deferred block that a pending move concerns. The items of a deferred group have no blocks, so
 // they are known by their names alone.
-func deferredMove(settled probe.Settled) (render.Deferred, bool) {
+func deferredMove(settled Settled) (render.Deferred, bool) {
 	for _, deferred := range settled.Deferred {
 		if slices.ContainsFunc(settled.Moving, func(address string) bool {
-			isItem := strings.HasPrefix(address, deferred.Address+"_") && !slices.Contains(settled.Targets, tfplan.RootBlock(address))
+			isItem := strings.HasPrefix(address, deferred.Address+"_") && !slices.Contains(settled.Targets, plan.RootBlock(address))
 			return isItem || covers(deferred.Address, address)
 		}) {
 			return deferred, true
@@ -152,7 +149,7 @@ func covers(target, address string) bool {
 }
 
 // destroyWithStubs needs no targets: the instances of a deferred block are in the state, which also has their order.
-func (s *Session) destroyWithStubs(ctx context.Context, args engine.Args, result render.Result) error {
+func (s *Prepared) destroyWithStubs(ctx context.Context, args engine.Args, result render.Result) error {
 	if result.ReadsDeferred {
 		// The refresh before a destroy evaluates the configuration, and would take the stub for the real thing.
 		s.Out.Log.Info("Not refreshing, because parts of the configuration depend on " + result.Deferred[0].Address + ", which is deferred")
@@ -163,7 +160,7 @@ func (s *Session) destroyWithStubs(ctx context.Context, args engine.Args, result
 
 // runWithoutDeferred plans, refreshes or applies what does not depend on a deferred block. The arguments in all
 // include those that the environment adds.
-func (s *Session) runWithoutDeferred(ctx context.Context, args, all engine.Args, result render.Result) error {
+func (s *Prepared) runWithoutDeferred(ctx context.Context, args, all engine.Args, result render.Result) error {
 	if all.IsTargeted() {
 		if err := checkTargets(all, result); err != nil {
 			return err
@@ -178,7 +175,7 @@ func (s *Session) runWithoutDeferred(ctx context.Context, args, all engine.Args,
 	}
 	// No plan is made, so an older one must not be taken for it.
 	for _, file := range all.Values("-out") {
-		if err := atomicfile.Remove(s.root().Path(file)); err != nil {
+		if err := files.Remove(s.root().Path(file)); err != nil {
 			return err
 		}
 	}
@@ -190,7 +187,7 @@ func (s *Session) runWithoutDeferred(ctx context.Context, args, all engine.Args,
 func checkTargets(args engine.Args, result render.Result) error {
 	first := result.Deferred[0]
 	for _, flag := range args.Flags(engine.TargetingFlags()...) {
-		if flag.Name != "-target" || !slices.Contains(result.Targets, tfplan.RootBlock(flag.Value)) {
+		if flag.Name != "-target" || !slices.Contains(result.Targets, plan.RootBlock(flag.Value)) {
 			return fmt.Errorf("%s=%s cannot be used while %s is deferred (%s): target something that does not depend on it, or apply the whole unit first",
 				flag.Name, flag.Value, first.Address, first.Reason)
 		}
@@ -198,13 +195,13 @@ func checkTargets(args engine.Args, result render.Result) error {
 	return nil
 }
 
-func (s *Session) logDeferred(verb string, result render.Result) {
+func (s *Prepared) logDeferred(verb string, result render.Result) {
 	for _, deferred := range result.Deferred {
 		s.Out.Log.Warn(verb + " " + deferred.Address + ": " + deferred.Reason)
 	}
 }
 
 // planHasStubs reports whether the rendered files, which came out of a saved plan, stand in for deferred blocks.
-func (s *Session) planHasStubs() bool {
-	return s.Rendered != nil && len(s.Rendered.Files) > 0 && s.loadModule() != nil && s.module.Variables[probing.Variable] != nil
+func (s *Prepared) planHasStubs() bool {
+	return s.Rendered != nil && len(s.Rendered.Files) > 0 && s.loadModule() != nil && s.module.Variables[render.ProbeVariable] != nil
 }

@@ -7,11 +7,11 @@ import (
 	"errors"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/creds"
-	"furrow/internal/engine"
-	"furrow/internal/proc"
 	"furrow/internal/source"
+	"furrow/internal/sys/cloud"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state/backend"
 )
 
 // declaredState reads the state that a unit's remote_state names, with no download and none of its dependencies.
@@ -62,11 +62,11 @@ func (r *Runner) credentials(ctx context.Context, unit *config.Unit, settings co
 	if err != nil {
 		return nil, err
 	}
-	return r.services.Broker.Assume(ctx, env, creds.Role(settings.Role))
+	return r.services.Broker.Assume(ctx, env, cloud.Role(settings.Role))
 }
 
 // readState reads the session's state without the engine. The errors are those of backend.Client.ReadState.
-func (s *Session) readState(ctx context.Context) ([]byte, error) {
+func (s *Prepared) readState(ctx context.Context) ([]byte, error) {
 	if s.runner.settings.NoStateReads {
 		return nil, errAskEngine
 	}

@@ -17,30 +17,30 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/config"
-	"furrow/internal/backend"
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
-	"furrow/internal/tfinit"
-	"furrow/internal/tfmodule"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit/workdir"
 )
 
 // errAskEngine says that a state's place does not follow from what has been looked at so far.
 var errAskEngine = fmt.Errorf("%w this unit's backend settings", backend.ErrUseEngine)
 
 func newRef(name string, settings map[string]cty.Value, dir string, env proc.Env) backend.Ref {
-	workspace := tfmodule.Root{Dir: dir, Env: env}.Workspace()
+	workspace := module.Root{Dir: dir, Env: env}.Workspace()
 	return backend.Ref{Backend: name, Config: settings, Workspace: workspace, Dir: dir, Env: env}
 }
 
 // stateRef names the state of a prepared session, from its module's backend block and its remote_state.
-func (s *Session) stateRef() (backend.Ref, error) {
+func (s *Prepared) stateRef() (backend.Ref, error) {
 	module := s.loadModule()
 	if module == nil || redirectsState(s.Config.Terraform, s.Env) {
 		return backend.Ref{}, errAskEngine
 	}
 	declared := module.Backend()
 	if declared == nil {
-		_, err := tfinit.SavedBackend(s.root())
+		_, err := workdir.SavedBackend(s.root())
 		if !errors.Is(err, fs.ErrNotExist) || s.Config.RemoteState != nil || s.templateHasSettings() {
 			return backend.Ref{}, errAskEngine
 		}
@@ -59,7 +59,7 @@ func (s *Session) stateRef() (backend.Ref, error) {
 }
 
 // literalSettings returns the arguments of a backend block, if it has nothing but literals.
-func literalSettings(declared *tfmodule.Backend) (map[string]cty.Value, bool) {
+func literalSettings(declared *module.Backend) (map[string]cty.Value, bool) {
 	attrs, diags := declared.Block.Body.JustAttributes()
 	settings := map[string]cty.Value{}
 	for name, attr := range attrs {
@@ -70,13 +70,13 @@ func literalSettings(declared *tfmodule.Backend) (map[string]cty.Value, bool) {
 }
 
 // templateHasSettings reports whether a template may have a terraform block, which could declare a backend.
-func (s *Session) templateHasSettings() bool {
-	if templates, err := tfmodule.TemplateNames(s.Dir); err != nil || len(templates) == 0 {
+func (s *Prepared) templateHasSettings() bool {
+	if templates, err := module.TemplateNames(s.Dir); err != nil || len(templates) == 0 {
 		return err != nil
 	}
-	module, diags := tfmodule.Load(s.Dir, s.Engine.OpenTofu)
-	return diags.HasErrors() || slices.ContainsFunc(module.Templates, func(file *tfmodule.File) bool {
-		return len(tfmodule.Blocks(file.Body, "terraform")) > 0
+	mod, diags := module.Load(s.Dir, s.Engine.OpenTofu)
+	return diags.HasErrors() || slices.ContainsFunc(mod.Templates, func(file *module.File) bool {
+		return len(module.Blocks(file.Body, "terraform")) > 0
 	})
 }
 
@@ -94,7 +94,7 @@ func redirectsState(tf config.Terraform, env proc.Env) bool {
 
 // recordedRef names the state for which the directory was last initialized.
 func recordedRef(dir string, env proc.Env) (backend.Ref, error) {
-	saved, err := tfinit.SavedBackend(tfmodule.Root{Dir: dir, Env: env})
+	saved, err := workdir.SavedBackend(module.Root{Dir: dir, Env: env})
 	var values map[string]ctyjson.SimpleJSONValue
 	if err == nil && saved.Config != nil {
 		err = json.Unmarshal(saved.Config, &values)
@@ -113,7 +113,7 @@ func recordedRef(dir string, env proc.Env) (backend.Ref, error) {
 
 // hasDataDir reports whether init has ever left something for dir.
 func hasDataDir(dir string, env proc.Env) bool {
-	return fspath.Exists(tfinit.DataPath(tfmodule.Root{Dir: dir, Env: env}, "."))
+	return files.Exists(workdir.DataPath(module.Root{Dir: dir, Env: env}, "."))
 }
 
 // initializedOtherwise reports whether ref's directory was initialized with further or other settings, which the user
@@ -149,7 +149,7 @@ func overridesBackend(state *config.RemoteState, dirs ...string) bool {
 	for _, dir := range dirs {
 		files, _ := os.ReadDir(dir) // a run reports that
 		for _, file := range files {
-			if !tfmodule.IsOverride(file.Name()) || state.Generate != nil && file.Name() == filepath.Base(state.Generate.Path) {
+			if !module.IsOverride(file.Name()) || state.Generate != nil && file.Name() == filepath.Base(state.Generate.Path) {
 				continue
 			}
 			if code, _ := os.ReadFile(filepath.Join(dir, file.Name())); bytes.Contains(code, []byte("backend")) {

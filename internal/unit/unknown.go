@@ -7,25 +7,24 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/config"
-	"furrow/internal/marks"
-	"furrow/internal/refgraph"
-	"furrow/internal/tfmodule"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // checkKnownForInit refuses an init that reads an unknown input. The engine is not given those, so it would take the
 // variable's default, and tie the directory to a backend that is not the unit's.
-func (s *Session) checkKnownForInit() error {
+func (s *Prepared) checkKnownForInit() error {
 	if len(s.Unknown) == 0 || s.loadModule() == nil {
 		return nil
 	}
 	blocks := slices.Concat(s.module.Blocks, s.module.Overrides)
-	graph := refgraph.New(blocks)
+	graph := module.NewGraph(blocks)
 	for _, block := range blocks {
 		what, reads := readByInit(block)
-		for _, address := range graph.Needs(refgraph.Subjects(reads)...) {
+		for _, address := range graph.Needs(module.Subjects(reads)...) {
 			name, isVariable := strings.CutPrefix(address, "var.")
 			if input, unknown := s.Unknown[name]; isVariable && unknown {
-				return &config.UnknownError{What: what, Range: block.DefRange, Awaited: marks.AwaitedBy(input)}
+				return &config.UnknownError{What: what, Range: block.DefRange, Awaited: value.AwaitedBy(input)}
 			}
 		}
 	}
@@ -36,13 +35,13 @@ func (s *Session) checkKnownForInit() error {
 func readByInit(block *hcl.Block) (what string, reads []hcl.Traversal) {
 	switch block.Type {
 	case "terraform":
-		return "a setting of its backend or encryption", refgraph.References(block.Body)
+		return "a setting of its backend or encryption", module.References(block.Body)
 	case "module":
 		for _, name := range []string{"source", "version"} {
-			if attr := tfmodule.Attribute(block.Body, name); attr != nil {
+			if attr := module.Attribute(block.Body, name); attr != nil {
 				reads = append(reads, attr.Expr.Variables()...)
 			}
 		}
 	}
-	return "the source of " + refgraph.Address(block), reads
+	return "the source of " + module.BlockAddress(block), reads
 }

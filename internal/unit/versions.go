@@ -10,7 +10,7 @@ import (
 )
 
 // chooseEngine picks the engine and checks the unit's version constraints.
-func (s *Session) chooseEngine(ctx context.Context) (err error) {
+func (s *Prepared) chooseEngine(ctx context.Context) (err error) {
 	if wanted := s.Config.TerragruntVersionConstraint; wanted != "" {
 		own, err := version.NewVersion(s.runner.settings.TerragruntVersion)
 		if err != nil {
@@ -38,7 +38,7 @@ func (s *Session) chooseEngine(ctx context.Context) (err error) {
 }
 
 // identify fills in the engine's version. Each engine is asked once in a run, and only if somebody needs the answer.
-func (s *Session) identify(ctx context.Context) error {
+func (s *Prepared) identify(ctx context.Context) error {
 	if s.Engine.Version != nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (s *Session) identify(ctx context.Context) error {
 	return err
 }
 
-func (s *Session) checkVersion(attribute, wanted, subject string, actual *version.Version) error {
+func (s *Prepared) checkVersion(attribute, wanted, subject string, actual *version.Version) error {
 	constraint, err := version.NewConstraint(wanted)
 	if err != nil {
 		return fmt.Errorf("%s: %s is not a version constraint such as \">= 1.6\": %w", s.Config.Path, attribute, err)

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // withoutShell is what Boilerplate's shell function gives when it may not run.
@@ -56,7 +56,7 @@ func (r *run) runHook(h hook) error {
 		failure = cmp.Or(failure, err)
 		return text
 	}
-	command := proc.Command{Path: expand(h.Command), Dir: fspath.From(r.from, expand(h.Dir)), Env: r.Env.With(nil), Stdout: r.Output, Stderr: r.Output}
+	command := proc.Command{Path: expand(h.Command), Dir: files.From(r.from, expand(h.Dir)), Env: r.Env.With(nil), Stdout: r.Output, Stderr: r.Output}
 	for _, arg := range h.Args {
 		command.Args = append(command.Args, expand(arg))
 	}

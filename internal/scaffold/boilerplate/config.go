@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"furrow/internal/hclfile"
+	"furrow/internal/lang/syntax"
 )
 
 const configName = "boilerplate.yml"
@@ -90,9 +90,9 @@ func ReadValues(file string) (Values, error) {
 }
 
 func decodeFile(file string, into any) error {
-	data, diags := hclfile.Read(file)
+	data, diags := syntax.Read(file)
 	if diags.HasErrors() {
-		return hclfile.Err(diags)
+		return syntax.Err(diags)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 func (r *run) renderFiles(rules []skipRule) ([]File, error) {
@@ -60,7 +60,7 @@ func (r *run) renderFile(root *os.Root, name string) (File, error) {
 		return File{}, err
 	}
 	target = filepath.Join(r.to, target)
-	if !fspath.Within(r.top, target) {
+	if !files.Within(r.top, target) {
 		return File{}, fmt.Errorf("the template's file %s would be written to %s, outside the output folder", name, target)
 	}
 	if utf8.Valid(content) && bytes.IndexByte(content, 0) < 0 {

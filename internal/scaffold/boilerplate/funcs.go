@@ -15,7 +15,7 @@ import (
 	sprig "github.com/go-task/slim-sprig/v3"
 	"go.yaml.in/yaml/v3"
 
-	"furrow/internal/fspath"
+	"furrow/internal/sys/files"
 )
 
 // functions returns Sprig's functions with Boilerplate's on top. Where the two have one name, Boilerplate's wins.
@@ -49,7 +49,7 @@ func (r *run) functions() template.FuncMap {
 		"slice numRange":                   numRange,
 		"toYaml":                           func(value any) (string, error) { data, err := yaml.Marshal(value); return string(data), err },
 		"fromYaml":                         func(text string) (value any, err error) { err = yaml.Unmarshal([]byte(text), &value); return },
-		"pathExists":                       fspath.Exists,
+		"pathExists":                       files.Exists,
 		"relPath":                          filepath.Rel,
 		"templateFolder":                   func() string { return r.from },
 		"outputFolder":                     func() string { return r.to },

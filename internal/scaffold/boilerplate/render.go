@@ -12,8 +12,8 @@ import (
 	"strings"
 	"text/template"
 
-	"furrow/internal/fspath"
-	"furrow/internal/proc"
+	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 const maxDepth = 20 // of templates that depend on templates
@@ -97,7 +97,7 @@ func (r *run) loadPartials(globs []string) error {
 		if err != nil {
 			return err
 		}
-		if _, err := r.base.ParseGlob(fspath.From(r.from, glob)); err != nil {
+		if _, err := r.base.ParseGlob(files.From(r.from, glob)); err != nil {
 			return explain(err)
 		}
 	}
@@ -122,7 +122,7 @@ func (r *run) renderDependency(d dependency) error {
 			return err
 		}
 	}
-	child := &run{Renderer: r.Renderer, ctx: r.ctx, to: fspath.From(r.to, folder), top: r.top, depth: r.depth + 1}
+	child := &run{Renderer: r.Renderer, ctx: r.ctx, to: files.From(r.to, folder), top: r.top, depth: r.depth + 1}
 	var err error
 	if child.values, err = r.valuesFor(d); err != nil {
 		return err

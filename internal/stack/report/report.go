@@ -1,4 +1,5 @@
-// Package report tells how each unit of a run ended: as a summary for people, and as files in Terragrunt's formats.
+// Package report describes units and runs to people and programs: listings, the summary of plans, and the report of a run.
+// It shows names, addresses and counts, and never a value.
 package report
 
 import (
@@ -10,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"furrow/internal/atomicfile"
+	"furrow/internal/sys/files"
 )
 
 // Result is how a unit ended.
@@ -61,7 +62,7 @@ var schema []byte
 // Write writes the report and its schema.
 func (f Files) Write(entries []Entry) error {
 	if f.Schema != "" {
-		if err := atomicfile.Deliver(f.Schema, schema, 0o644); err != nil {
+		if err := files.Deliver(f.Schema, schema, 0o644); err != nil {
 			return err
 		}
 	}
@@ -76,7 +77,7 @@ func (f Files) Write(entries []Entry) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Deliver(f.Report, data, 0o644)
+	return files.Deliver(f.Report, data, 0o644)
 }
 
 func encodeJSON(entries []Entry) ([]byte, error) {

@@ -1,0 +1,75 @@
+package syntax
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// maxNesting is how deep brackets, braces and interpolations may nest. HCL's parsers recurse without a limit of their own.
+const maxNesting = 500
+
+func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
+	openers := 0
+	for _, b := range src {
+		if b == '(' || b == '[' || b == '{' || b == '!' || b == '-' {
+			openers++
+		}
+	}
+	if openers <= maxNesting { // spares nearly every file a second scan
+		return nil
+	}
+	var offset int
+	if isJSON {
+		offset = tooDeepJSON(src)
+	} else {
+		offset = tooDeepNative(name, src)
+	}
+	if offset < 0 {
+		return nil
+	}
+	return Errorf(lineAt(name, src, offset), "Nested too deeply",
+		"The limit is %d levels. Move inner parts into locals.", maxNesting)
+}
+
+// tooDeepNative returns the offset at which the limit is passed, or -1.
+func tooDeepNative(name string, src []byte) int {
+	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos)
+	depth, unary := 0, 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus:
+			unary++
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
+			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			depth++
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(depth-1, 0)
+		default:
+			unary = 0
+		}
+		if depth+unary > maxNesting {
+			return token.Range.Start.Byte
+		}
+	}
+	return -1
+}
+
+func tooDeepJSON(src []byte) int {
+	depth, quoted := 0, false
+	for i := 0; i < len(src); i++ {
+		switch b := src[i]; {
+		case quoted && b == '\\':
+			i++
+		case b == '"':
+			quoted = !quoted
+		case quoted:
+		case b == '[' || b == '{':
+			if depth++; depth > maxNesting {
+				return i
+			}
+		case b == ']' || b == '}':
+			depth = max(depth-1, 0)
+		}
+	}
+	return -1
+}

@@ -1,0 +1,57 @@
+package value
+
+import "github.com/zclconf/go-cty/cty"
+
+// Loose gives v the types that it would have after a trip through JSON: maps become
+// objects, lists and sets become tuples, and a null loses its type.
+func Loose(v cty.Value) cty.Value {
+	v, marks := v.Unmark()
+	switch {
+	case v.IsNull():
+		v = cty.NullVal(cty.DynamicPseudoType)
+	case IsMap(v):
+		v = cty.ObjectVal(mapEntries(v, Loose))
+	case isList(v) && hasKnownLength(v):
+		v = cty.TupleVal(mapItems(v, Loose))
+	case !v.Type().IsPrimitiveType():
+		v = cty.DynamicVal
+	}
+	return v.WithMarks(marks)
+}
+
+// Blank replaces each unknown part of v by the empty string, as Terragrunt does.
+// It must not be given a value that waits for an output, except for display.
+func Blank(v cty.Value) cty.Value {
+	if v.IsWhollyKnown() {
+		return v
+	}
+	v, marks := v.Unmark()
+	switch {
+	case IsMap(v):
+		v = cty.ObjectVal(mapEntries(v, Blank))
+	case isList(v):
+		v = cty.TupleVal(mapItems(v, Blank))
+	default:
+		v = cty.StringVal("")
+	}
+	return v.WithMarks(marks)
+}
+
+// Fill replaces the unknown parts of v by the parts of standIn at the same keys. A list
+// with an unknown part is replaced whole.
+func Fill(v, standIn cty.Value) cty.Value {
+	if v.IsWhollyKnown() {
+		return v
+	}
+	if !IsMap(v) || !IsMap(standIn) {
+		return standIn
+	}
+	v, marks := v.Unmark()
+	entries := Entries(v)
+	for key, other := range Entries(standIn) {
+		if element, ok := entries[key]; ok {
+			entries[key] = Fill(element, other)
+		}
+	}
+	return cty.ObjectVal(entries).WithMarks(marks)
+}

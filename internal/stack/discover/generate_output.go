@@ -1,0 +1,138 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"golang.org/x/sync/errgroup"
+
+	"furrow/config"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
+)
+
+// A member is a generated unit, with the names of the blocks that lead to it.
+type member struct {
+	names   []string
+	dir     string
+	outputs cty.Value // cty.NilVal if the unit is excluded
+}
+
+// Outputs returns the outputs of the generated units under dir, as an object nested by the names of their blocks.
+// Secrets are not marked. An address narrows the object but keeps its nesting, and only the units within it are read.
+// found is false if the address names nothing.
+func (g Generator) Outputs(ctx context.Context, dir string, address OutputAddress, reader config.Outputs) (_ cty.Value, found bool, _ error) {
+	members, err := g.members(ctx, dir)
+	if err != nil {
+		return cty.NilVal, false, err
+	}
+	members = slices.DeleteFunc(members, func(m *member) bool {
+		shared := min(len(m.names), len(address))
+		return !slices.Equal(m.names[:shared], address[:shared]) || !g.Filters.ForUnits().Admits(dir, Place{Path: m.dir})
+	})
+	var group errgroup.Group
+	group.SetLimit(g.workers())
+	errs := make([]error, len(members))
+	for i, m := range members {
+		group.Go(func() error {
+			if err := g.read(ctx, m, reader); err != nil {
+				errs[i] = fmt.Errorf("%s: %w", files.Relative(dir, m.dir), err)
+			}
+			return nil
+		})
+	}
+	if err := errors.Join(append(errs, group.Wait())...); err != nil {
+		return cty.NilVal, false, err
+	}
+	value, found := address.narrow(g.nest(slices.DeleteFunc(members, func(m *member) bool { return m.outputs == cty.NilVal }), 0))
+	return value, found, nil
+}
+
+// members lists the generated units of the stacks under dir, nested ones included.
+func (g Generator) members(ctx context.Context, dir string) ([]*member, error) {
+	dirs, err := g.find(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	var members []*member
+	var seen claims
+	var visit func(dir string, names []string) error
+	visit = func(dir string, names []string) error {
+		if !seen.claim(dir) {
+			return nil
+		}
+		stack, err := g.Loader.Stack(ctx, filepath.Join(dir, config.StackFile))
+		if err != nil {
+			return err
+		}
+		for i, e := range slices.Concat(stack.Units, stack.Stacks) {
+			names := append(slices.Clip(names), e.Name)
+			switch {
+			case !files.Exists(e.Dir):
+				g.Log.Warn(fmt.Sprintf("%s has not been generated, so it is left out: run stack generate", strings.Join(names, ".")))
+			case i < len(stack.Units):
+				members = append(members, &member{names: names, dir: e.Dir})
+			case files.Exists(filepath.Join(e.Dir, config.StackFile)):
+				if err := visit(e.Dir, names); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	for _, dir := range dirs { // sorted, so a stack comes before those in it
+		if seen.cover(dir) {
+			continue
+		}
+		if err := visit(dir, nil); err != nil {
+			return nil, err
+		}
+	}
+	return members, nil
+}
+
+func (g Generator) read(ctx context.Context, m *member, reader config.Outputs) error {
+	if !g.holdsUnit(m.dir) { // a block may copy plain files
+		return nil
+	}
+	unit, err := g.Loader.Unit(m.dir)
+	if err != nil {
+		return err
+	}
+	exclude, err := unit.Exclude(ctx)
+	if err != nil || exclude.Applies("output") {
+		return err
+	}
+	outputs, err := reader.Outputs(ctx, unit)
+	if err == nil {
+		m.outputs = value.Plain(outputs)
+	}
+	return err
+}
+
+// nest groups members by their names from the given depth on.
+func (g Generator) nest(members []*member, depth int) cty.Value {
+	groups := map[string][]*member{}
+	for _, m := range members {
+		groups[m.names[depth]] = append(groups[m.names[depth]], m)
+	}
+	attributes := map[string]cty.Value{}
+	for name, group := range groups {
+		unit := slices.IndexFunc(group, func(m *member) bool { return len(m.names) == depth+1 })
+		if unit < 0 {
+			attributes[name] = g.nest(group, depth+1)
+			continue
+		}
+		attributes[name] = group[unit].outputs
+		if len(group) > 1 {
+			g.Log.Warn(fmt.Sprintf("Several blocks are named %s, and only the outputs of %s are shown. Start in one stack's directory",
+				strings.Join(group[unit].names, "."), group[unit].dir))
+		}
+	}
+	return cty.ObjectVal(attributes)
+}

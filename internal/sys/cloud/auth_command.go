@@ -1,0 +1,122 @@
+package cloud
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/shlex"
+
+	"furrow/internal/sys/proc"
+)
+
+// answerLife is long enough for the several requests that one unit makes as it starts, and short
+// enough that a unit found an hour before its turn gets fresh credentials.
+const answerLife = time.Minute
+
+// answer is what --auth-provider-cmd prints.
+type answer struct {
+	Envs map[string]string `json:"envs"`
+	Keys *struct {
+		ID     string `json:"ACCESS_KEY_ID"`
+		Secret string `json:"SECRET_ACCESS_KEY"`
+		Token  string `json:"SESSION_TOKEN"`
+	} `json:"awsCredentials"`
+	Role *struct {
+		ARN              string `json:"roleARN"`
+		SessionName      string `json:"roleSessionName"`
+		WebIdentityToken string `json:"webIdentityToken"`
+		Duration         int64  `json:"duration"`
+	} `json:"awsRole"`
+}
+
+// recentAnswer is the last answer in one directory. It holds for env, until the time given.
+type recentAnswer struct {
+	mu     sync.Mutex
+	answer answer
+	env    proc.Env
+	until  time.Time
+}
+
+// Provided returns env with what --auth-provider-cmd, run in dir, provides. Without that flag it returns env.
+func (b *Broker) Provided(ctx context.Context, dir string, env proc.Env) (proc.Env, error) {
+	if b.authCommand == "" {
+		return env, nil
+	}
+	given, err := b.answerFor(ctx, dir, env)
+	if err != nil {
+		return nil, fmt.Errorf("--auth-provider-cmd in %s: %w", dir, err)
+	}
+	env = env.With(given.Envs)
+	switch {
+	case given.Keys != nil:
+		return WithAWSKeys(env, given.Keys.ID, given.Keys.Secret, given.Keys.Token), nil
+	case given.Role != nil:
+		return b.assume(ctx, env, Role(*given.Role))
+	}
+	return env, nil
+}
+
+func (b *Broker) answerFor(ctx context.Context, dir string, env proc.Env) (answer, error) {
+	recent, _ := b.answers.Do(dir, func() (*recentAnswer, error) { return &recentAnswer{}, nil })
+	recent.mu.Lock()
+	defer recent.mu.Unlock()
+	if time.Now().Before(recent.until) && maps.Equal(env, recent.env) {
+		return recent.answer, nil
+	}
+	given, err := b.ask(ctx, dir, env)
+	if err == nil {
+		recent.answer, recent.env, recent.until = given, env, time.Now().Round(0).Add(answerLife)
+	}
+	return given, err
+}
+
+func (b *Broker) ask(ctx context.Context, dir string, env proc.Env) (answer, error) {
+	line := b.authCommand
+	if runtime.GOOS == "windows" {
+		line = strings.ReplaceAll(line, `\`, `\\`) // There it separates the parts of a path.
+	}
+	words, err := shlex.Split(line)
+	if err != nil || len(words) == 0 {
+		return answer{}, errors.New("the command is empty or has an unclosed quote")
+	}
+	var stdout bytes.Buffer
+	err = proc.Run(ctx, proc.Command{Path: words[0], Args: words[1:], Dir: dir, Env: env, Stdout: &stdout, Stderr: b.stderr})
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
+		exit.Stdout = "" // It may hold a secret.
+	}
+	if err != nil {
+		return answer{}, err
+	}
+	return parseAnswer(stdout.Bytes())
+}
+
+// parseAnswer never quotes the output in an error.
+func parseAnswer(output []byte) (answer, error) {
+	var given answer
+	err := json.Unmarshal(bytes.TrimPrefix(output, []byte("\ufeff")), &given)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return answer{}, fmt.Errorf("%s must hold values of type %s", wrong.Field, wrong.Type.Kind())
+	}
+	switch {
+	case err != nil:
+		return answer{}, errors.New(`the command must print one JSON object, with any of "envs", "awsCredentials" and "awsRole"; send other text to standard error`)
+	case given.Keys != nil && (given.Keys.ID == "" || given.Keys.Secret == ""):
+		return answer{}, errors.New("awsCredentials needs both ACCESS_KEY_ID and SECRET_ACCESS_KEY")
+	case given.Keys == nil && given.Role != nil && given.Role.ARN == "":
+		return answer{}, errors.New("awsRole needs roleARN")
+	}
+	for name, value := range given.Envs {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return answer{}, errors.New(`envs holds an empty name, a name with "=", or a NUL character`)
+		}
+	}
+	return given, nil
+}

@@ -1,0 +1,172 @@
+package console
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"furrow/internal/tf/engine"
+)
+
+const (
+	// promptDelay is how long an unfinished line waits for its end before it is taken for a prompt and shown.
+	promptDelay = 30 * time.Millisecond
+	// longestLine is how much of one line is held back. A longer one is shown in pieces.
+	longestLine = 64 << 10
+)
+
+// Engine returns the writers for one call of the engine at path. The caller closes them when the engine has exited.
+//
+// Each line gets the log's prefix, unless it is meant for a program to read or the options ask for plain output.
+func (u *Unit) Engine(path string, args []string) (stdout, stderr io.WriteCloser) {
+	options, call := u.console.options, engine.ParseArgs(args)
+	document := printsDocument(call)
+	forPrograms := document || call.Command() == "console" || slices.ContainsFunc([]string{"-version", "-help", "-h"}, call.Has)
+	plain := options.Disable || options.ForwardStdout || options.Format.name == "bare" || call.Has("-json") ||
+		forPrograms && options.Format.name != "json"
+	if !plain {
+		return u.prefixed(stdoutStream, levelStdout, path, args), u.prefixed(stderrStream, levelStderr, path, args)
+	}
+	release := func() {}
+	if document { // documents of several units follow one another whole
+		release = u.voice.hold()
+	}
+	return plainWriter{rawWriter{u.voice, stdoutStream}, release}, plainWriter{rawWriter{u.voice, stderrStream}, func() {}}
+}
+
+// printsDocument reports whether all that a call prints is one text, which is of no use in pieces.
+func printsDocument(call engine.Args) bool {
+	switch call.Command() {
+	case "output", "state", "version", "graph":
+		return true
+	case "show", "validate", "providers":
+		return call.Has("-json")
+	}
+	return false
+}
+
+// Aside returns a writer that logs each line at info level. It is for the standard output of an engine call that the
+// user did not ask for, such as auto-init. The caller closes it when the engine has exited.
+func (u *Unit) Aside(path string, args []string) io.WriteCloser {
+	return u.prefixed(stderrStream, slog.LevelInfo, path, args)
+}
+
+type plainWriter struct {
+	rawWriter
+	release func()
+}
+
+func (w plainWriter) Close() error {
+	w.voice.endLine()
+	w.release()
+	return nil
+}
+
+// prefixWriter turns each line of one of the engine's streams into a line of the log.
+type prefixWriter struct {
+	unit   *Unit
+	stream stream
+	level  slog.Level
+	path   string
+	args   []string
+
+	mu      sync.Mutex
+	pending []byte // the part of the current line that has not been shown
+	begun   bool   // the current line has been shown in part
+	timer   *time.Timer
+	out     []byte // reused
+}
+
+func (u *Unit) prefixed(to stream, level slog.Level, path string, args []string) *prefixWriter {
+	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: args}
+}
+
+func (w *prefixWriter) Write(p []byte) (int, error) {
+	if options := &w.unit.console.options; options.Disable || w.level < options.Level {
+		return len(p), nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for chunk := range slices.Chunk(p, longestLine) {
+		w.pending = append(w.pending, chunk...)
+		end := bytes.LastIndexByte(w.pending, '\n') + 1
+		if len(w.pending)-end >= longestLine {
+			end = wholeRunes(w.pending)
+		}
+		w.show(end)
+	}
+	switch {
+	case len(w.pending) == 0:
+	case w.timer == nil:
+		w.timer = time.AfterFunc(promptDelay, w.showPrompt)
+	default:
+		w.timer.Reset(promptDelay)
+	}
+	return len(p), nil
+}
+
+func (w *prefixWriter) showPrompt() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if stripEscapes(string(w.pending)) != "" { // the engine often ends with a lone change of colour
+		w.show(wholeRunes(w.pending))
+	}
+}
+
+func (w *prefixWriter) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+	if len(w.pending) > 0 || w.begun {
+		w.pending = append(w.pending, '\n')
+		w.show(len(w.pending))
+	}
+	return nil
+}
+
+// show formats the first n pending bytes.
+func (w *prefixWriter) show(n int) {
+	format := w.unit.console.options.Format
+	message, canContinue := format.message()
+	e := w.unit.console.entry(w.level, w.unit.dir, w.stream)
+	e.engine, e.engineArgs = w.path, w.args
+	fresh := !w.begun
+	w.out = w.out[:0]
+	for line := range strings.Lines(string(w.pending[:n])) {
+		text, ended := strings.CutSuffix(line, "\n")
+		e.message = strings.TrimSuffix(text, "\r")
+		switch {
+		case w.begun:
+			w.out = message.append(w.out, &e)
+		case stripEscapes(e.message) == "":
+			continue
+		default:
+			w.out = format.append(w.out, &e)
+		}
+		if w.begun = !ended && canContinue; !w.begun {
+			w.out = append(w.out, '\n')
+		}
+	}
+	w.pending = append(w.pending[:0], w.pending[n:]...)
+	w.unit.voice.say(piece{stream: w.stream, fresh: fresh, text: w.out})
+}
+
+// wholeRunes returns the length of text without a character at its end that is still incomplete.
+func wholeRunes(text []byte) int {
+	for i := len(text) - 1; i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) {
+			if !utf8.FullRune(text[i:]) {
+				return i
+			}
+			break
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,40 @@
+// Package files answers questions about paths on this machine, and replaces files so that no reader sees half of one.
+package files
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Exists reports whether path can be seen, following links. A path that cannot be examined counts as absent, so where
+// "absent" would put state at risk, call os.Stat and look at its error.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// IsDir is Exists, for a folder.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// From returns the clean path that name means in dir: name itself if it is absolute.
+func From(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(dir, name)
+}
+
+// Below returns path relative to dir, and whether it is dir or lies in it. It goes by the names, and follows no link.
+func Below(dir, path string) (relative string, ok bool) {
+	relative, err := filepath.Rel(dir, path)
+	return relative, err == nil && filepath.IsLocal(relative)
+}
+
+// Within is Below, without the relative path.
+func Within(dir, path string) bool {
+	_, ok := Below(dir, path)
+	return ok
+}

@@ -1,0 +1,59 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path. A symbolic or hard link there is replaced, not written through.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".furrow-tmp-*")
+	if err == nil {
+		_, err = temp.Write(data)
+		if err = errors.Join(err, temp.Chmod(mode), temp.Close()); err == nil {
+			err = os.Rename(temp.Name(), path)
+		}
+		if err != nil {
+			_ = os.Remove(temp.Name())
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // it names the temporary file
+	}
+	return fmt.Errorf("writing %s: %w", path, err)
+}
+
+// Deliver writes a file that the user asked for by name, and the folders that lead to it. A link, a device or a pipe
+// there is written through.
+func Deliver(path string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data, mode)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return Write(path, data, mode)
+}
+
+// Update is Write, unless the file already has that content.
+func Update(path string, data []byte, mode fs.FileMode) (changed bool, err error) {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return false, nil
+	}
+	return true, Write(path, data, mode)
+}
+
+// Remove deletes the file at path, if there is one.
+func Remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package module
+
+import (
+	"archive/zip"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/sys/files"
+)
+
+// LockFile is the lock file's name in a root module.
+const LockFile = ".terraform.lock.hcl"
+
+// Pin is a lock file's entry for one provider.
+type Pin struct {
+	Source               string // with the registry's host
+	Version, Constraints string
+}
+
+// ReadPins lists the entries of the lock file in dir. One that is missing or damaged has none: the engine reports that.
+func ReadPins(dir string) []Pin { return readPins(os.DirFS(dir)) }
+
+// PinsInPlan is Read for the lock file with which a saved plan was made. It reports false for an encrypted plan.
+func PinsInPlan(path string) ([]Pin, bool) {
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		return nil, false
+	}
+	defer func() { _ = archive.Close() }()
+	return readPins(archive), true
+}
+
+func readPins(dir fs.FS) (pins []Pin) {
+	content, _ := fs.ReadFile(dir, LockFile)
+	file, diags := Parse(LockFile, content)
+	if diags.HasErrors() {
+		return nil
+	}
+	for _, block := range Blocks(file.Body, "provider", "source") {
+		pins = append(pins, Pin{Source: block.Labels[0], Version: literalArgument(block, "version"), Constraints: literalArgument(block, "constraints")})
+	}
+	return pins
+}
+
+// literalArgument is the value of an argument if that is a literal string, and otherwise "".
+func literalArgument(block *hcl.Block, name string) string {
+	if attr := Attribute(block.Body, name); attr != nil {
+		if value, _ := attr.Expr.Value(nil); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
+			return value.AsString()
+		}
+	}
+	return ""
+}
+
+// KeepLockFile puts a lock file into a unit's directory, where it can be committed.
+func KeepLockFile(unitDir string, content []byte) error {
+	target := files.Resolve(filepath.Join(unitDir, LockFile)) // units often link to one lock file
+	_, err := files.Update(target, content, 0o644)
+	return err
+}

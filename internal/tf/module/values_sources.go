@@ -1,0 +1,144 @@
+package module
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/lang/syntax"
+)
+
+// The files through which inputs reach the engine when the environment cannot carry them.
+const (
+	NullInputsFile  = ".terragrunt-null-vars.auto.tfvars.json"
+	LargeInputsFile = ".furrow-inputs.auto.tfvars.json"
+)
+
+const varFlag = "-var"
+
+// assignment is a value that one source gives. Like the engine, Resolve parses only the one that wins.
+type assignment struct {
+	origin     string // for messages: a file, a flag or an environment variable
+	mayBeInput bool   // it is one of the ways in which a unit's inputs reach the engine
+	value      func(*Variable) (cty.Value, error)
+}
+
+// assignments holds, by variable, the one of highest precedence so far.
+type assignments map[string]assignment
+
+func collect(dir string, sources VariableSources) (assignments, hcl.Diagnostics) {
+	winners := assignments{}
+	winners.addUnknownInputs(sources.Inputs)
+	for key, text := range sources.Env {
+		if name, ok := strings.CutPrefix(key, "TF_VAR_"); ok {
+			winners[name] = assignment{origin: key, mayBeInput: true, value: parser(text)}
+		}
+	}
+	diags := winners.addAutomaticFiles(dir, sources)
+	args, err := sources.Args.WithStanding(sources.Env)
+	if err != nil {
+		diags = append(diags, syntax.Errorf(hcl.Range{}, "Invalid arguments in the environment", "%v.", err)...)
+	}
+	for _, flag := range args.Flags("-var", "-var-file") {
+		if flag.Name == "-var-file" {
+			diags = append(diags, winners.addFile(dir, flag.Value, sources.Overlay)...)
+		} else if name, text, ok := strings.Cut(flag.Value, "="); ok {
+			winners[name] = assignment{origin: varFlag, value: parser(text)}
+		} else {
+			diags = append(diags, syntax.Errorf(hcl.Range{}, "Invalid -var option", "Write it as -var NAME=VALUE.")...)
+		}
+	}
+	return winners, diags
+}
+
+// IsVarFile reports whether the engine reads a file of this name for values without being told to.
+func IsVarFile(name string) bool {
+	return strings.TrimSuffix(name, ".json") == "terraform.tfvars" || isAutoFile(name)
+}
+
+func isAutoFile(name string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".auto.tfvars")
+}
+
+func (winners assignments) addAutomaticFiles(dir string, sources VariableSources) (diags hcl.Diagnostics) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return syntax.Errorf(hcl.Range{}, "Cannot read the module", "%v.", err)
+	}
+	present := map[string]bool{}
+	for _, entry := range entries {
+		present[entry.Name()] = !entry.IsDir()
+	}
+	for name, content := range sources.Overlay {
+		present[name] = content != nil
+	}
+	automatic := slices.DeleteFunc(append(slices.Collect(maps.Keys(present)), NullInputsFile), func(name string) bool { return !isAutoFile(name) })
+	slices.Sort(automatic)
+	for _, name := range append([]string{"terraform.tfvars", "terraform.tfvars.json"}, slices.Compact(automatic)...) {
+		if present[name] {
+			diags = append(diags, winners.addFile(dir, name, sources.Overlay)...)
+		} else if name == NullInputsFile { // it is written only just before the engine runs
+			winners.addNullInputs(sources.Inputs)
+		}
+	}
+	return diags
+}
+
+func (winners assignments) addFile(dir, name string, overlay map[string][]byte) (diags hcl.Diagnostics) {
+	source := overlay[name]
+	if source == nil {
+		if source, diags = Read(Root{Dir: dir}.Path(name)); diags.HasErrors() {
+			return diags
+		}
+	}
+	attrs, diags := ParseVarFile(name, source)
+	for key, attr := range attrs {
+		winners[key] = assignment{
+			origin:     name,
+			mayBeInput: name == LargeInputsFile || name == NullInputsFile,
+			value:      func(*Variable) (cty.Value, error) { return constant(attr.Expr) },
+		}
+	}
+	return diags
+}
+
+// ParseVarFile reads a file of variable values.
+func ParseVarFile(name string, source []byte) (hcl.Attributes, hcl.Diagnostics) {
+	file, diags := Parse(name, source)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return file.Body.JustAttributes()
+}
+
+// parser reads the text of -var or TF_VAR_.
+func parser(text string) func(*Variable) (cty.Value, error) {
+	return func(variable *Variable) (cty.Value, error) {
+		if variable.TakesText() {
+			return cty.StringVal(text), nil
+		}
+		expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+		if diags.HasErrors() {
+			return cty.NilVal, firstError(diags)
+		}
+		return constant(expr)
+	}
+}
+
+func constant(expr hcl.Expression) (cty.Value, error) {
+	value, diags := expr.Value(nil)
+	if diags.HasErrors() {
+		return cty.NilVal, firstError(diags)
+	}
+	return value, nil
+}
+
+func firstError(diags hcl.Diagnostics) error {
+	return errors.New(strings.TrimSuffix(syntax.Describe(diags[0]), "."))
+}

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// longestLine is how much of a line a Listener keeps. What it looks for is short, except for the outputs under -json.
+const longestLine = 1 << 20
+
+var (
+	colorCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	totals    = regexp.MustCompile(`^Plan: (?:\d+ to import, )?(\d+) to add, (\d+) to change, (\d+) to destroy[.,]`)
+)
+
+// Listener outlines a plan from what "plan" prints, as text or under -json. That spares a call of "show", which starts
+// every provider again. It goes by unindented lines, and the engine indents every value, so none can mislead it.
+type Listener struct {
+	line     []byte
+	outline  Outline
+	replaced int
+	verdicts int  // lines that say whether resources change
+	unsure   bool // something was printed that a Listener cannot sum up
+}
+
+// Write takes the next part of what the engine prints. It never fails.
+func (l *Listener) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		l.line = append(l.line, part[:min(len(part), longestLine-len(l.line))]...)
+		if bytes.HasSuffix(part, []byte("\n")) {
+			l.hear(l.line)
+			l.line = l.line[:0]
+		}
+	}
+	return len(p), nil
+}
+
+// Outline sums up a plan that succeeded. It returns false if the text left any doubt.
+func (l *Listener) Outline() (Outline, bool) {
+	outline := l.outline
+	outline.Add -= l.replaced
+	outline.Destroy -= l.replaced
+	outline.Replace = l.replaced
+	outline.Changes = outline.Changes || outline.ChangesOutputs
+	settled := l.verdicts == 1 || l.verdicts == 0 && outline.ChangesOutputs
+	return outline, settled && !l.unsure && outline.Add >= 0 && outline.Destroy >= 0
+}
+
+func (l *Listener) hear(raw []byte) {
+	if bytes.HasPrefix(raw, []byte(" ")) {
+		return
+	}
+	if bytes.HasPrefix(raw, []byte("{")) {
+		l.hearJSON(raw)
+		return
+	}
+	line := colorCode.ReplaceAllString(string(raw), "")
+	switch {
+	case strings.HasPrefix(line, "-/+ resource "), strings.HasPrefix(line, "+/- resource "):
+		l.replaced++
+	case strings.HasPrefix(line, "Changes to Outputs:"):
+		l.outline.ChangesOutputs = true
+	case strings.HasPrefix(line, "No changes. "):
+		l.verdicts++
+	case strings.HasPrefix(line, "Plan: "):
+		numbers := totals.FindStringSubmatch(line)
+		if numbers == nil {
+			l.unsure = true
+			return
+		}
+		l.verdicts++
+		l.outline.Changes = true
+		for i, count := range []*int{&l.outline.Add, &l.outline.Change, &l.outline.Destroy} {
+			*count, _ = strconv.Atoi(numbers[i+1])
+		}
+	}
+}
+
+func (l *Listener) hearJSON(line []byte) {
+	type change struct {
+		Action string `json:"action"`
+	}
+	var message struct {
+		Type    string                            `json:"type"`
+		Change  change                            `json:"change"`
+		Changes struct{ Add, Change, Remove int } `json:"changes"`
+		Outputs map[string]change                 `json:"outputs"`
+	}
+	if json.Unmarshal(line, &message) != nil {
+		l.unsure = true
+		return
+	}
+	switch message.Type {
+	case "planned_change":
+		l.outline.Changes = true
+		if message.Change.Action == "replace" {
+			l.replaced++
+		}
+	case "change_summary":
+		l.verdicts++
+		l.outline.Counts = Counts{Add: message.Changes.Add, Change: message.Changes.Change, Destroy: message.Changes.Remove}
+	case "outputs":
+		for _, output := range message.Outputs {
+			l.outline.ChangesOutputs = l.outline.ChangesOutputs || output.Action != "noop"
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
+)
+
+// forecast evaluates a module's expressions with nothing but its variables. All else is unknown.
+type forecast struct {
+	module    *module.Module
+	variables map[string]cty.Value
+	functions map[string]function.Function
+	locals    map[string]cty.Value
+}
+
+func (f *forecast) output(block *hcl.Block) plan.Output {
+	flag := module.Attribute(block.Body, "sensitive")
+	output := plan.UnknownOutput(flag != nil && !f.value(flag.Expr).RawEquals(cty.False))
+	attr := module.Attribute(block.Body, "value")
+	overridden := slices.ContainsFunc(f.module.Overrides, func(b *hcl.Block) bool { return b.Type == "output" && slices.Equal(b.Labels, block.Labels) })
+	if attr == nil || overridden || module.Attribute(block.Body, "type") != nil {
+		return output
+	}
+	value := f.value(attr.Expr)
+	if encoded, err := plan.Encode(value); err == nil {
+		output.Value = encoded
+		output.Type, _ = ctyjson.MarshalType(value.Type()) // then it is as JSON has it
+	}
+	return output
+}
+
+func (f *forecast) value(expr hcl.Expression) cty.Value {
+	native, ok := expr.(hclsyntax.Expression)
+	if !ok || !f.isPure(native) {
+		return cty.DynamicVal
+	}
+	// Every name must exist, or try() would take the lack for an answer.
+	names, scopes := map[string]cty.Value{}, map[string]map[string]cty.Value{"var": {}, "local": {}}
+	for _, read := range expr.Variables() {
+		root := read.RootName()
+		if scopes[root] == nil {
+			names[root] = cty.DynamicVal
+		} else if len(read) < 2 || variableName(read) == "" {
+			return cty.DynamicVal
+		} else {
+			scopes[root][variableName(read)] = f.lookUp(root, variableName(read))
+		}
+	}
+	maps.Copy(names, map[string]cty.Value{"var": cty.ObjectVal(scopes["var"]), "local": cty.ObjectVal(scopes["local"])})
+	val, diags := expr.Value(&hcl.EvalContext{Variables: names, Functions: f.functions})
+	if diags.HasErrors() {
+		return cty.DynamicVal
+	}
+	return value.Plain(val)
+}
+
+func (f *forecast) lookUp(scope, name string) cty.Value {
+	if val, set := f.variables[name]; set && scope == "var" {
+		return value.Plain(val)
+	}
+	attr := f.module.Locals[name]
+	if attr == nil || scope == "var" {
+		return cty.DynamicVal
+	}
+	if _, begun := f.locals[name]; !begun {
+		f.locals[name] = cty.DynamicVal // which ends a cycle
+		f.locals[name] = f.value(attr.Expr)
+	}
+	return f.locals[name]
+}
+
+func (f *forecast) isPure(expr hclsyntax.Expression) bool {
+	pure := true
+	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
+		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
+			_, exists := f.functions[call.Name]
+			pure = pure && exists && funcs.Pure(call.Name)
+		}
+		return nil
+	})
+	return pure
+}

@@ -1,0 +1,68 @@
+// Package preview plans one unit of a stack against what its dependencies plan to output, unknown parts included.
+package preview
+
+import (
+	"strings"
+
+	"furrow/internal/tf/plan"
+	"furrow/render"
+)
+
+// Result is what a unit's plan means for its dependents and for a reviewer. It survives a round trip through JSON.
+// Outputs may hold secrets, and nothing else does.
+type Result struct {
+	Name      string        `json:"name"`
+	Outline   *plan.Outline `json:"outline,omitempty"`   // nil if nothing was planned, or nothing needed it to be read
+	Resources []Resource    `json:"resources,omitempty"` // only where the plan's JSON was wanted
+
+	// Deferred is the work that could not be planned. An empty address stands for the whole unit.
+	Deferred []render.Deferred `json:"deferred,omitempty"`
+	// Mocked names the units whose mock_outputs went into the plan, directly or through a dependency's outputs.
+	Mocked []string `json:"mocked,omitempty"`
+	// MockPreview says that the unit is deferred, and that Outline only shows what it would do with mocks.
+	MockPreview bool `json:"mock_preview,omitempty"`
+
+	Reach   Reach        `json:"reach,omitempty"`
+	Outputs plan.Outputs `json:"outputs,omitempty"`
+
+	// Storable names the variables whose values the engine keeps readable in a plan.
+	Storable []string `json:"storable,omitempty"`
+}
+
+// Reach says how Result.Outputs relates to the outputs in state.
+type Reach string
+
+// The values of Reach.
+const (
+	AsApplied Reach = ""        // the state has them
+	Whole     Reach = "whole"   // Outputs replaces them
+	Targeted  Reach = "partial" // Outputs replaces those that it names
+	Opaque    Reach = "unknown" // not even their names are known
+)
+
+// Resource is an instance that a plan changes.
+type Resource struct {
+	Address string      `json:"address"`
+	Action  plan.Action `json:"action"`
+}
+
+// Describe says in one line what is deferred, why, and for which outputs it waits.
+func Describe(d render.Deferred) string {
+	text := d.Address
+	if text == "" {
+		text = "the whole unit"
+	}
+	for i, awaited := range d.Awaited {
+		if i == 0 {
+			text += " waits for "
+		} else {
+			text += ", "
+		}
+		if awaited.Output == "" {
+			text += "the outputs of " + awaited.Unit
+		} else {
+			text += "output " + awaited.Output + " of " + awaited.Unit
+		}
+	}
+	return text + " (" + strings.TrimSuffix(d.Reason, ".") + ")"
+}

@@ -1,0 +1,62 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+)
+
+// Secrets lists the secret strings among the unit's inputs. The engine does not know that they are secret.
+func (p *Plan) Secrets() (secrets []string) {
+	if p.Run.Config == nil {
+		return nil
+	}
+	var visit func(v cty.Value, secret bool)
+	visit = func(v cty.Value, secret bool) {
+		secret = secret || v.HasMark(value.Sensitive)
+		switch v, _ = v.Unmark(); {
+		case !v.IsKnown() || v.IsNull():
+		case v.Type() == cty.String && secret && v.AsString() != "":
+			secrets = append(secrets, v.AsString())
+		case v.CanIterateElements():
+			for key, item := range v.Elements() {
+				if v.Type().IsMapType() {
+					visit(key, secret)
+				}
+				visit(item, secret)
+			}
+		}
+	}
+	for input := range maps.Values(p.Run.Config.Inputs) {
+		visit(input, false)
+	}
+	return secrets
+}
+
+// HideSecretKeys keeps secrets out of an address: a module may make a key of an input that it does not know to be one.
+func HideSecretKeys(address string, secrets []string) string {
+	block, keys, _ := strings.Cut(address, `["`)
+	for _, secret := range secrets {
+		escaped := hclwrite.TokensForValue(cty.StringVal(secret)).Bytes()
+		if strings.Contains(keys, string(escaped[1:len(escaped)-1])) {
+			return block + "[(sensitive)]"
+		}
+	}
+	return address
+}
+
+// storable lists the variables whose values anybody who has the plan can read in it.
+func storable(module *module.Module, encrypted bool) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(module.Variables)) {
+		if v := module.Variables[name]; !v.Ephemeral && (!encrypted || !v.Sensitive) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

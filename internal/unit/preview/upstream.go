@@ -1,0 +1,135 @@
+package preview
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/config"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/plan"
+)
+
+// Upstream is the outputs that one unit sees: planned ones where there are any, else applied ones. It remembers them.
+type Upstream struct {
+	From    *config.Unit
+	Applied config.Outputs
+	Planned map[string]*Result // by Key
+
+	mu      sync.Mutex
+	seen    map[string]cty.Value
+	targets map[string]*config.Unit // those of seen
+}
+
+// Key names a dependency by its path from the unit that reads it, which is the same in every checkout.
+func Key(from, target *config.Unit) string { return files.Relative(from.Dir, target.Path) }
+
+// Outputs implements config.Outputs.
+func (u *Upstream) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
+	key := Key(u.From, target)
+	outputs, err := u.read(ctx, target, u.Planned[key])
+	if err != nil {
+		return cty.NilVal, err
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.seen == nil {
+		u.seen, u.targets = map[string]cty.Value{}, map[string]*config.Unit{}
+	}
+	u.seen[key], u.targets[key] = outputs, target
+	return outputs, nil
+}
+
+// Seen returns the outputs that were read, by Key.
+func (u *Upstream) Seen() map[string]cty.Value {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return maps.Clone(u.seen)
+}
+
+func (u *Upstream) read(ctx context.Context, target *config.Unit, planned *Result) (cty.Value, error) {
+	if planned == nil || planned.Reach == AsApplied {
+		return u.Applied.Outputs(ctx, target)
+	}
+	if planned.Reach == Opaque {
+		return cty.DynamicVal.Mark(value.Awaited{Unit: planned.Name}), nil
+	}
+	outputs, err := planned.Outputs.Object(planned.Name)
+	if err != nil || planned.Reach == Whole {
+		return outputs, err
+	}
+	applied, err := u.Applied.Outputs(ctx, target)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	merged := map[string]cty.Value{}
+	maps.Copy(merged, applied.AsValueMap())
+	maps.DeleteFunc(merged, func(name string, _ cty.Value) bool { _, replaced := planned.Outputs[name]; return replaced })
+	maps.Copy(merged, outputs.AsValueMap())
+	return cty.ObjectVal(merged), nil
+}
+
+// plannedUnits names the dependencies whose outputs were read, and are about to change.
+func (u *Upstream) plannedUnits() (names []string) {
+	for key := range u.Seen() {
+		if planned := u.Planned[key]; planned != nil && planned.Reach != AsApplied {
+			names = append(names, planned.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// inheritedMocks names the mocks from which the planned outputs that were read may derive.
+func (u *Upstream) inheritedMocks() (names []string) {
+	for key := range u.Seen() {
+		if planned := u.Planned[key]; planned != nil && planned.Reach != AsApplied && !planned.MockPreview {
+			names = append(names, planned.Mocked...)
+		}
+	}
+	return names
+}
+
+// awaited lists every unknown output that was read.
+func (u *Upstream) awaited() []value.Awaited {
+	return value.AwaitedBy(cty.TupleVal(slices.Collect(maps.Values(u.Seen()))))
+}
+
+// isAnyApplied reports whether the state has, or may have, a value for one of the awaited outputs.
+func (u *Upstream) isAnyApplied(ctx context.Context, awaited []value.Awaited) bool {
+	u.mu.Lock()
+	targets := maps.Clone(u.targets)
+	u.mu.Unlock()
+	for key, target := range targets {
+		for _, output := range awaited {
+			if planned := u.Planned[key]; planned == nil || planned.Name != output.Unit {
+				continue
+			}
+			applied, err := u.Applied.Outputs(ctx, target)
+			if err != nil || applied.Type().HasAttribute(output.Output) || output.Output == "" && applied.LengthInt() > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// withChangesUnknown makes unknown each output that its unit's plan changes. It returns false if none was known.
+func withChangesUnknown(upstream map[string]*Result) (_ map[string]*Result, changed bool) {
+	blurred := make(map[string]*Result, len(upstream))
+	for key, planned := range upstream {
+		result := *planned
+		result.Outputs = maps.Clone(planned.Outputs)
+		for name, output := range result.Outputs {
+			if value, err := output.Decode(); err == nil && output.Changes && value.IsKnown() && !value.IsNull() {
+				result.Outputs[name], changed = plan.UnknownOutput(output.Sensitive), true
+			}
+		}
+		blurred[key] = &result
+	}
+	return blurred, changed
+}

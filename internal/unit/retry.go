@@ -1,0 +1,93 @@
+package unit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"time"
+
+	"furrow/config"
+	"furrow/internal/sys/proc"
+)
+
+// This file applies a unit's errors block: which failures to try again, and which to ignore.
+
+// retryOutcome says which rules came into play.
+type retryOutcome struct {
+	Retried string         // the label of the last retry block used
+	Ignored *config.Ignore // the block that turned the failure into a success
+}
+
+// withRetries calls attempt until it succeeds, its failure is ignored, or no rule allows another try.
+func withRetries(ctx context.Context, rules config.Errors, log *slog.Logger, attempt func() error) (retryOutcome, error) {
+	var outcome retryOutcome
+	for tries := 1; ; tries++ {
+		err := attempt()
+		if err == nil || ctx.Err() != nil {
+			return outcome, err
+		}
+		raw := failureText(err)
+		for _, rule := range rules.Ignore {
+			if matches(rule.Patterns, normalise(raw)) {
+				log.Warn(strings.TrimSuffix(fmt.Sprintf("Ignoring the error, as ignore %q allows: %s", rule.Name, rule.Message), ": "))
+				outcome.Ignored = &rule
+				return outcome, nil
+			}
+		}
+		rule := retryRule(rules.Retry, raw)
+		if rule == nil {
+			return outcome, err
+		}
+		if tries >= rule.MaxAttempts {
+			return outcome, fmt.Errorf("gave up after %d attempts: %w", tries, err)
+		}
+		outcome.Retried = rule.Name
+		log.Warn(fmt.Sprintf("Attempt %d of %d failed with a retryable error. Trying again in %ds.", tries, rule.MaxAttempts, rule.SleepSeconds))
+		select {
+		case <-ctx.Done():
+			return outcome, err
+		case <-time.After(time.Duration(rule.SleepSeconds) * time.Second):
+		}
+	}
+}
+
+func retryRule(rules []config.Retry, raw string) *config.Retry {
+	for _, rule := range rules {
+		if rule.Raw && matches(rule.Patterns, raw) || !rule.Raw && matches(rule.Patterns, normalise(raw)) {
+			return &rule
+		}
+	}
+	return nil
+}
+
+// failureText is a failed program's stderr and exit status, or else furrow's own message.
+func failureText(err error) string {
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
+		return fmt.Sprintf("%s\nexit status %d", exit.Stderr, exit.Code)
+	}
+	return err.Error()
+}
+
+var (
+	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	noise  = regexp.MustCompile(`[^a-zA-Z0-9./'"():=-]+`)
+)
+
+// normalise removes the colours, frames and line breaks that an engine puts into a message.
+func normalise(text string) string {
+	return strings.TrimSpace(noise.ReplaceAllString(colour.ReplaceAllString(text, ""), " "))
+}
+
+// matches lets the first matching pattern decide. One that starts with "!" decides against.
+func matches(patterns []string, text string) bool {
+	for _, pattern := range patterns {
+		pattern, veto := strings.CutPrefix(pattern, "!")
+		if matched, _ := regexp.MatchString(pattern, text); matched { // config has checked that it compiles
+			return !veto
+		}
+	}
+	return false
+}

@@ -1,0 +1,135 @@
+package workdir
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/tf/module"
+)
+
+// takesExpression reports whether the engine reads a variable's TF_VAR_ text as an HCL expression. Otherwise the text is the value.
+func takesExpression(variable *module.Variable) bool {
+	return variable != nil && !variable.TakesText()
+}
+
+// encode returns the TF_VAR_ text of a known, unmarked, non-null value. Wherever Terragrunt's text works, this is the same.
+func encode(value cty.Value, variable *module.Variable, legacy bool) (string, error) {
+	style := escapeValues
+	switch {
+	case takesExpression(variable):
+		style = escapeAll
+	case legacy:
+		style = escapeNothing
+	}
+	if value.Type() == cty.String {
+		text := value.AsString()
+		if !takesExpression(variable) {
+			return text, nil
+		}
+		if _, ok := evaluate(text); ok { // such as the result of jsonencode()
+			return text, nil
+		}
+		// Terragrunt cannot pass this string at all, so nobody relies on what it would make of "$${".
+		return quote(strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text), true), nil
+	}
+	var out strings.Builder
+	err := writeJSON(&out, value, style)
+	return out.String(), err
+}
+
+// evaluate reads text as the engine reads a variable of a complex type.
+func evaluate(text string) (cty.Value, bool) {
+	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return cty.NilVal, false
+	}
+	value, diags := expr.Value(nil)
+	return value, !diags.HasErrors()
+}
+
+// escaping says how strings inside a collection are kept from being read as HCL templates.
+type escaping int
+
+const (
+	escapeNothing escaping = iota // as Terragrunt 0.67
+	escapeValues                  // as Terragrunt 1.0: "${" in values
+	escapeAll                     // also "%{", and both in keys
+)
+
+func (e escaping) value(text string) string {
+	if e >= escapeValues {
+		text = escapeOnce(text, "$")
+	}
+	if e == escapeAll {
+		text = escapeOnce(text, "%")
+	}
+	return quote(text, e == escapeAll)
+}
+
+func (e escaping) key(text string) string {
+	if e == escapeAll {
+		return e.value(text)
+	}
+	return quote(text, false)
+}
+
+// escapeOnce doubles the sign before a brace. Where it is doubled already, the user has escaped it for Terragrunt.
+func escapeOnce(text, sign string) string {
+	return strings.NewReplacer(sign+sign+"{", sign+sign+"{", sign+"{", sign+sign+"{").Replace(text)
+}
+
+// quote writes a JSON string; forHCL avoids the two escapes that HCL lacks.
+func quote(text string, forHCL bool) string {
+	quoted, _ := json.Marshal(text) // a string cannot fail
+	if !forHCL || !strings.ContainsAny(text, "\b\f") {
+		return string(quoted)
+	}
+	return strings.NewReplacer(`\\`, `\\`, `\b`, `\u0008`, `\f`, `\u000c`).Replace(string(quoted))
+}
+
+func writeJSON(out *strings.Builder, value cty.Value, style escaping) error {
+	switch ty := value.Type(); {
+	case value.IsNull():
+		out.WriteString("null")
+	case ty == cty.String:
+		out.WriteString(style.value(value.AsString()))
+	case ty == cty.Bool && value.True():
+		out.WriteString("true")
+	case ty == cty.Bool:
+		out.WriteString("false")
+	case ty == cty.Number && value.AsBigFloat().IsInf():
+		return errors.New("infinity cannot be passed to the engine")
+	case ty == cty.Number:
+		out.WriteString(value.AsBigFloat().Text('f', -1))
+	default:
+		return writeCollection(out, value, style)
+	}
+	return nil
+}
+
+func writeCollection(out *strings.Builder, value cty.Value, style escaping) error {
+	keyed := value.Type().IsMapType() || value.Type().IsObjectType()
+	brackets := "[]"
+	if keyed {
+		brackets = "{}"
+	}
+	out.WriteByte(brackets[0])
+	separator := ""
+	for key, element := range value.Elements() {
+		out.WriteString(separator)
+		separator = ","
+		if keyed {
+			out.WriteString(style.key(key.AsString()) + ":")
+		}
+		if err := writeJSON(out, element, style); err != nil {
+			return err
+		}
+	}
+	out.WriteByte(brackets[1])
+	return nil
+}

@@ -1,0 +1,60 @@
+package patch
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/lang/value"
+)
+
+// applying is an expression that is false in a plan and true in an apply. In a plan the unknown bool does not fit the
+// other branch's type. In an apply the conversion fails, and a branch that is not taken may.
+const applying = "can(true ? [] : tobool(timestamp()))"
+
+// Guard returns an expression for the root module that fails a plan unless exactly these patches of child modules are
+// in effect, or "" if there are none. It lets a saved plan be applied anywhere, as that holds the patched files itself.
+func Guard(dataDir string, patches []Patch) string {
+	wanted := ByKey(patches)
+	delete(wanted, "")
+	if len(wanted) == 0 {
+		return ""
+	}
+	var digests strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		fmt.Fprintf(&digests, "%s = %q\n", value.Quote(key), patchesDigest(wanted[key]))
+	}
+	return fmt.Sprintf(`%s || try({
+for call in jsondecode(file(%s)).Modules :
+call.Key => jsondecode(file("${call.Dir}/%s")).patches if basename(dirname(call.Dir)) == %q
+} == {
+%s}, false) ? true : tobool(
+"furrow: stale render: the installed modules are not patched as the templates say. Run this command through furrow, or run furrow expand first."
+)`, applying, value.Quote(filepath.ToSlash(filepath.Join(dataDir, "modules", "modules.json"))), originName, copiesDir, digests.String())
+}
+
+// guardName is the file in a copy that holds its guard.
+const guardName = "furrow_patch_guard.tf"
+
+// copyGuard makes the engine fail if it is run by itself after the original of a copy has changed.
+func copyGuard(original Sources, dir, call string, openTofu bool) []byte {
+	var text strings.Builder
+	text.WriteString("# Written by furrow. This directory is a patched copy of a module.\nlocals {\n  furrow_patch_guard = alltrue([\n")
+	for _, name := range slices.Sorted(maps.Keys(original)) {
+		fmt.Fprintf(&text, "    try(filesha256(%s), \"\") == \"%x\",\n", value.Quote(dir+"/"+name), sha256.Sum256(original[name]))
+	}
+	stems := map[string]bool{} // a .tofu file and the .tf file that it hides count once
+	for name := range original {
+		stems[strings.Replace(name, ".tofu", ".tf", 1)] = true
+	}
+	pattern := "[^.]*.{tf,tf.json}"
+	if openTofu {
+		pattern = "[^.]*.{tf,tf.json,tofu,tofu.json}"
+	}
+	fmt.Fprintf(&text, "    length(toset([for name in fileset(%s, %q) : replace(name, \".tofu\", \".tf\")])) <= %d,\n", value.Quote(dir), pattern, len(stems))
+	fmt.Fprintf(&text, "  ]) ? true : tobool(%s)\n}\n", value.Quote(call+" has changed since it was patched. Run furrow expand."))
+	return []byte(text.String())
+}

@@ -1,0 +1,58 @@
+package patch
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"furrow/internal/tf/module"
+)
+
+// origin says what a copy was made from.
+type origin struct {
+	Version int    `json:"version"`
+	Dir     string `json:"dir"`     // the record's Dir before
+	Files   string `json:"files"`   // a digest of the original
+	Patches string `json:"patches"` // a digest
+}
+
+func isCopy(record module.Installed) bool {
+	return path.Base(path.Dir(record.Dir)) == copiesDir
+}
+
+func readOrigin(root module.Root, record module.Installed) (from origin, ok bool) {
+	text, err := os.ReadFile(filepath.Join(root.Path(record.Dir), originName))
+	ok = err == nil && json.Unmarshal(text, &from) == nil && from.Version == formatVersion
+	return from, ok
+}
+
+// OriginalDir returns the directory of an installed module's unpatched files, for root.Path.
+func OriginalDir(root module.Root, record module.Installed) string {
+	if isCopy(record) {
+		if from, ok := readOrigin(root, record); ok {
+			return from.Dir
+		}
+	}
+	return record.Dir
+}
+
+func filesDigest(sources Sources) string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		_, _ = fmt.Fprintf(hash, "%q %d %s", name, len(sources[name]), sources[name])
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+func patchesDigest(patches []Patch) string {
+	hash := sha256.New()
+	for _, p := range patches {
+		_, _ = fmt.Fprintf(hash, "%q %q %q", p.Type, p.Name, p.Body)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
