@@ -11,11 +11,11 @@ import (
 
 	"furrow/config"
 	"furrow/hooks"
-	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 	"furrow/internal/unit"
+	"furrow/internal/unit/workdir"
 )
 
 type expandFlags struct{ stdout, check bool }
@@ -75,7 +75,7 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 	}
 	inv.dir = dir
 	hooked := here && inv.inHook()
-	if !hooked && source.CopyRoot(dir) == "" {
+	if !hooked && workdir.CopyRoot(dir) == "" {
 		s := inv.services(args)
 		u, err := inv.unit(s)
 		if err == nil {

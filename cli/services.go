@@ -20,6 +20,7 @@ import (
 	"furrow/internal/unit"
 	"furrow/internal/unit/preview"
 	"furrow/internal/unit/scratch"
+	"furrow/internal/unit/workdir"
 )
 
 // services are the long-lived parts of one invocation. Making them costs nothing: each opens what it needs when used.
@@ -132,7 +133,7 @@ func (inv *invocation) workDir(unitDir, address, downloadDir string) (string, er
 	if file := inv.singleConfigFile(); file != "" && unitDir == filepath.Dir(file) {
 		unitDir = inv.dir
 	}
-	layout, err := source.Locate(source.Spec{
+	layout, err := workdir.Locate(workdir.Spec{
 		UnitDir: unitDir, Source: address, DownloadDir: downloadDir, Legacy: inv.legacy, Env: inv.env,
 	})
 	return layout.WorkDir, err

@@ -13,8 +13,8 @@ import (
 	"furrow/internal/sys/files"
 )
 
-// An address is a source string after go-getter's detection, split at its first "//".
-type address struct {
+// An Address is a source string after go-getter's detection, split at its first "//".
+type Address struct {
 	forced string  // "git::", or empty
 	root   url.URL // what is fetched; keeps the query
 	subdir string  // slash-separated and clean; "." for the root itself
@@ -22,27 +22,27 @@ type address struct {
 	relativeTo string // the folder that a relative path started at; otherwise empty
 }
 
-// parseAddress reads a source string. Relative paths start at baseDir. It uses no network.
-func parseAddress(source, baseDir string) (address, error) {
+// ParseAddress reads a source string. Relative paths start at baseDir. It uses no network.
+func ParseAddress(source, baseDir string) (Address, error) {
 	addr, err := detect(source, baseDir)
 	if login := looseUserInfo.FindStringIndex(source); err != nil && login != nil {
 		// Nothing tells where such a password ends, and the cause may quote any part of it.
-		return address{}, fmt.Errorf("cannot read the source %q: invalid source address; "+
+		return Address{}, fmt.Errorf("cannot read the source %q: invalid source address; "+
 			"in a user name or password, write / # ? %% and space as %%2F %%23 %%3F %%25 %%20",
 			Redact(source[:login[0]]+"://redacted@"+source[login[1]:]))
 	}
 	if err != nil {
-		return address{}, redactedError{fmt.Errorf("cannot read the source %q: %w", source, err)}
+		return Address{}, redactedError{fmt.Errorf("cannot read the source %q: %w", source, err)}
 	}
 	addr.subdir = path.Clean(strings.TrimLeft(addr.subdir, "/"))
 	if !filepath.IsLocal(addr.subdir) {
-		return address{}, fmt.Errorf("the part after // in the source %q leaves the part before it; move the // further left", Redact(source))
+		return Address{}, fmt.Errorf("the part after // in the source %q leaves the part before it; move the // further left", Redact(source))
 	}
 	return addr, nil
 }
 
 // getter returns the name of the protocol that fetches the address.
-func (a address) getter() string {
+func (a Address) getter() string {
 	if a.forced == "" {
 		return a.root.Scheme
 	}
@@ -50,8 +50,11 @@ func (a address) getter() string {
 	return name
 }
 
-// localDir returns the folder that a local address names. A local archive counts as a download.
-func (a address) localDir() (dir string, ok bool) {
+// Subdir returns the part after the "//", slash-separated and clean. It is "." for the root itself.
+func (a Address) Subdir() string { return a.subdir }
+
+// LocalRoot returns the folder that a local address names. A local archive counts as a download.
+func (a Address) LocalRoot() (dir string, ok bool) {
 	if a.getter() != "file" {
 		return "", false
 	}
@@ -62,38 +65,41 @@ func (a address) localDir() (dir string, ok bool) {
 
 // isImmutable reports whether the address names content that cannot change: by its checksum, or as a version of an
 // S3 object. A checksum that is kept in a file can change with it.
-func (a address) isImmutable() bool {
+func (a Address) isImmutable() bool {
 	query := a.root.Query()
 	sum := query.Get("checksum")
 	return sum != "" && !strings.HasPrefix(sum, "file:") || a.getter() == "s3" && query.Get("version") != ""
 }
 
 // url returns the root as go-getter takes it. It may hold credentials.
-func (a address) url() string { return a.forced + a.root.String() }
+func (a Address) url() string { return a.forced + a.root.String() }
 
 // String returns the root without credentials.
-func (a address) String() string {
-	if dir, ok := a.localDir(); ok {
+func (a Address) String() string {
+	if dir, ok := a.LocalRoot(); ok {
 		return dir
 	}
 	return Redact(a.url())
 }
 
-// folderName returns the name that Terragrunt gives the download. Local state is found by it.
-func (a address) folderName() string {
+// FolderName returns the name that Terragrunt gives the download. Local state is found by it.
+func (a Address) FolderName() string {
 	a.root.RawQuery = ""
-	return hashName(a.url())
+	return HashName(a.url())
 }
 
-// hashName is the hash by which Terragrunt names folders and versions.
-func hashName(text string) string {
+// VersionName returns the text by which Terragrunt tells one version of a download from another.
+func (a Address) VersionName() string { return HashName(a.root.Query().Encode()) }
+
+// HashName is the hash by which Terragrunt names folders and versions.
+func HashName(text string) string {
 	sum := sha1.Sum([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:])
 }
 
 // checkSubdir fails if dir, which holds the address's root, lacks the module. An empty working directory would
 // plan to destroy everything.
-func (a address) checkSubdir(dir string) error {
+func (a Address) checkSubdir(dir string) error {
 	switch {
 	case !files.Exists(dir) && a.relativeTo != "":
 		return fmt.Errorf("the source %s does not exist; a relative source starts at %s", a, a.relativeTo)
@@ -107,11 +113,11 @@ func (a address) checkSubdir(dir string) error {
 
 // LocalDir returns the module's own folder for a local source, and "" for any other.
 func LocalDir(source, baseDir string) string {
-	addr, err := parseAddress(source, baseDir)
+	addr, err := ParseAddress(source, baseDir)
 	if err != nil {
 		return ""
 	}
-	if dir, local := addr.localDir(); local {
+	if dir, local := addr.LocalRoot(); local {
 		return filepath.Join(dir, addr.subdir)
 	}
 	return ""

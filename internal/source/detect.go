@@ -21,7 +21,7 @@ var (
 )
 
 // detect expands the shorthands of known hosts, and takes what has neither a host nor a scheme for a path.
-func detect(source, baseDir string) (address, error) {
+func detect(source, baseDir string) (Address, error) {
 	hosts := hostDetectors()
 	// The web address of a known host stands for its shorthand. That of an S3 object stays a public link.
 	if bare := webScheme.ReplaceAllString(source, ""); detects(hosts, bare) {
@@ -36,15 +36,15 @@ func detect(source, baseDir string) (address, error) {
 	}
 	detected, err := getter.Detect(source, baseDir, hosts)
 	if err != nil {
-		return address{}, err
+		return Address{}, err
 	}
-	var addr address
+	var addr Address
 	if parts := forcedGetter.FindStringSubmatch(detected); parts != nil {
 		addr.forced, detected = parts[1], parts[2]
 	}
 	parsed, err := urlhelper.Parse(detected)
 	if err != nil {
-		return address{}, err
+		return Address{}, err
 	}
 	addr.root = *parsed
 	addr.root.Path, addr.subdir, _ = strings.Cut(parsed.Path, "//")
@@ -76,7 +76,7 @@ func isPath(source string) bool {
 }
 
 // localAddress names a folder as go-getter does, but never takes a "%" or "#" in baseDir for URL syntax.
-func localAddress(source, baseDir string) address {
+func localAddress(source, baseDir string) Address {
 	source, _, _ = strings.Cut(source, "?")
 	dir, subdir, _ := strings.Cut(source, "//")
 	if info, err := os.Lstat(baseDir); err == nil && info.Mode()&os.ModeSymlink != 0 {
@@ -85,7 +85,7 @@ func localAddress(source, baseDir string) address {
 	if decoded, err := url.PathUnescape(dir); err == nil && decoded != dir && !files.Exists(files.From(baseDir, dir)) {
 		dir = decoded
 	}
-	addr := address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
+	addr := Address{root: url.URL{Scheme: "file", Path: filepath.ToSlash(follow(baseDir, dir))}, subdir: subdir}
 	if !filepath.IsAbs(dir) {
 		addr.relativeTo = baseDir
 	}

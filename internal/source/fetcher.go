@@ -1,3 +1,4 @@
+// Package source fetches the folder that a source address names, and keeps downloads in a cache for the whole machine.
 package source
 
 import (
@@ -6,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
-	"sync"
 
 	"github.com/hashicorp/go-getter"
 
@@ -16,14 +16,12 @@ import (
 // A Fetcher serves one run, during which a branch or a version constraint keeps its first meaning.
 // It is safe for concurrent use, and other processes may share its cache directory.
 type Fetcher struct {
-	log     *slog.Logger
-	store   *store
-	client  *http.Client
-	scanner scanner
+	log    *slog.Logger
+	store  *store
+	client *http.Client
 
-	downloads shared[snapshot] // by address
+	downloads shared[Snapshot] // by address
 	refs      shared[gitRefs]  // by repository
-	updated   sync.Map         // the roots that --source-update has cleaned
 }
 
 // NewFetcher returns a Fetcher that keeps downloads under cacheDir. Close it when the run ends.
@@ -37,87 +35,98 @@ func (f *Fetcher) Close() error { return f.store.close() }
 // Fetch returns a folder that holds the source, hidden files included. The caller must not change it, nor use it
 // after Close. A relative source starts at baseDir.
 func (f *Fetcher) Fetch(ctx context.Context, source, baseDir string, env proc.Env) (string, error) {
-	addr, err := parseAddress(source, baseDir)
+	addr, err := ParseAddress(source, baseDir)
 	if err != nil {
 		return "", err
 	}
-	dir, local := addr.localDir()
-	if !local {
-		got, err := f.download(ctx, newRequest(addr, baseDir, env))
-		if err != nil {
-			return "", err
-		}
-		dir = got.dir
-	}
-	if err := addr.checkSubdir(dir); err != nil {
+	got, err := f.FetchRoot(ctx, newRequest(addr, baseDir, env))
+	if err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, addr.subdir), nil
+	return filepath.Join(got.Dir, addr.subdir), nil
 }
 
-// A request asks for the root of a remote address.
-type request struct {
-	addr     address
-	dir      string // of whoever asks
-	env      proc.Env
-	openTofu bool
-	update   bool // do not trust the machine's store
+// FetchRoot returns everything before the address's "//", and fails if that lacks the folder after it.
+func (f *Fetcher) FetchRoot(ctx context.Context, r Request) (Snapshot, error) {
+	if dir, local := r.Address.LocalRoot(); local {
+		return Snapshot{Dir: dir}, r.Address.checkSubdir(dir)
+	}
+	got, err := f.download(ctx, r)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return got, r.Address.checkSubdir(got.Dir)
+}
+
+// A Request asks for the root of an address.
+type Request struct {
+	Address  Address
+	Dir      string   // the folder whose git settings apply
+	Env      proc.Env // for git, registries and buckets
+	OpenTofu bool     // chooses the default registry and the CLI configuration
+	Update   bool     // download again, even if the machine's cache has it
 }
 
 // newRequest is for a source that belongs to no unit, and so goes by the engine that would be chosen by default.
-func newRequest(addr address, dir string, env proc.Env) request {
+func newRequest(addr Address, dir string, env proc.Env) Request {
 	_, err := proc.LookPath("tofu", dir, env)
-	return request{addr: addr, dir: dir, env: env, openTofu: err == nil}
+	return Request{Address: addr, Dir: dir, Env: env, OpenTofu: err == nil}
 }
 
-// A snapshot is a complete download.
-type snapshot struct {
-	dir   string
-	files tree
+// A Snapshot is the root of an address on this machine. The caller must not change it, nor use it after Close.
+type Snapshot struct {
+	Dir string
+	// Files lists a download, each folder before its contents. A local folder is not listed.
+	Files []File
+	// Revision is the commit of a git source, a digest of any other download, and empty for a local folder.
+	Revision string
 }
 
-func (f *Fetcher) download(ctx context.Context, r request) (snapshot, error) {
-	if r.addr.getter() == registryScheme {
-		r.addr.root.Host = r.registryHost()
+func (f *Fetcher) download(ctx context.Context, r Request) (Snapshot, error) {
+	if r.Address.getter() == registryScheme {
+		r.Address.root.Host = r.registryHost()
 	}
-	return f.downloads.do(r.addr.url(), r.env, func() (snapshot, error) {
+	return f.downloads.do(r.Address.url(), r.Env, func() (Snapshot, error) {
 		got, err := f.route(ctx, r)
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		if err != nil {
-			return snapshot{}, redactedError{fmt.Errorf("cannot download %s: %w", r.addr, err)}
+			return Snapshot{}, redactedError{fmt.Errorf("cannot download %s: %w", r.Address, err)}
+		}
+		if got.Revision == "" {
+			got.Revision = Digest(got.Files)
 		}
 		return got, nil
 	})
 }
 
 // route finds out what the address means today, and so whether the machine's store can answer.
-func (f *Fetcher) route(ctx context.Context, r request) (snapshot, error) {
-	switch r.addr.getter() {
+func (f *Fetcher) route(ctx context.Context, r Request) (Snapshot, error) {
+	switch r.Address.getter() {
 	case "git":
-		r.env = withFolderSettings(ctx, r.dir, r.env)
+		r.Env = withFolderSettings(ctx, r.Dir, r.Env)
 		return f.fromGit(ctx, r)
 	case registryScheme:
 		return f.fromRegistry(ctx, r)
 	case "oci", "cas": // Terragrunt has them
-		return snapshot{}, fmt.Errorf("%s sources are not supported; name the module by git, a registry or an archive", r.addr.getter())
+		return Snapshot{}, fmt.Errorf("%s sources are not supported; name the module by git, a registry or an archive", r.Address.getter())
 	}
-	fill := func(dir string) error { return f.get(ctx, r, r.addr.url(), dir, getter.ClientModeAny) }
-	if r.addr.isImmutable() {
-		return f.obtain(ctx, r, r.addr.url(), fill)
+	fill := func(dir string) error { return f.get(ctx, r, r.Address.url(), dir, getter.ClientModeAny) }
+	if r.Address.isImmutable() {
+		return f.obtain(ctx, r, r.Address.url(), fill)
 	}
 	return f.obtain(ctx, r, "", fill)
 }
 
 // obtain returns what fill writes. A key names content that can never change, which is kept for later runs.
-func (f *Fetcher) obtain(ctx context.Context, r request, key string, fill func(dir string) error) (snapshot, error) {
+func (f *Fetcher) obtain(ctx context.Context, r Request, key string, fill func(dir string) error) (Snapshot, error) {
 	logged := func(dir string) error {
-		f.log.Info("Downloading " + r.addr.String())
+		f.log.Info("Downloading " + r.Address.String())
 		return fill(dir)
 	}
 	if key == "" {
 		return f.store.temporary(logged)
 	}
-	return f.store.permanent(ctx, key, r.update, logged)
+	return f.store.permanent(ctx, key, r.Update, logged)
 }

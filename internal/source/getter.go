@@ -41,16 +41,16 @@ func newHTTPClient() *http.Client {
 }
 
 // get downloads src into dir with go-getter. Only a request for a local archive may read local files.
-func (f *Fetcher) get(ctx context.Context, r request, src, dir string, mode getter.ClientMode) error {
+func (f *Fetcher) get(ctx context.Context, r Request, src, dir string, mode getter.ClientMode) error {
 	web := &getter.HttpGetter{Client: f.client, Netrc: true, DoNotCheckHeadFirst: true, XTerraformGetLimit: maxRedirections}
 	getters := map[string]getter.Getter{
 		"http": web, "https": web,
-		"git": gitGetter{ctx: ctx, fetcher: f, dir: r.dir, env: r.env},
-		"s3":  bucketGetter{ctx: ctx, protocol: "s3", env: r.env},
-		"gcs": bucketGetter{ctx: ctx, protocol: "gcs", env: r.env},
+		"git": gitGetter{ctx: ctx, fetcher: f, dir: r.Dir, env: r.Env},
+		"s3":  bucketGetter{ctx: ctx, protocol: "s3", env: r.Env},
+		"gcs": bucketGetter{ctx: ctx, protocol: "gcs", env: r.Env},
 		"hg":  new(getter.HgGetter),
 	}
-	if r.addr.getter() == "file" {
+	if r.Address.getter() == "file" {
 		getters["file"] = &getter.FileGetter{Copy: true}
 	}
 	// As options, these also reach the clients that go-getter makes to follow X-Terraform-Get.
@@ -78,7 +78,8 @@ func (g gitGetter) Get(dir string, u *url.URL) error {
 	if err != nil {
 		return err
 	}
-	return repo.checkout(g.ctx, rev, dir)
+	_, err = repo.checkout(g.ctx, rev, dir)
+	return err
 }
 
 func (gitGetter) GetFile(_ string, u *url.URL) error {

@@ -36,34 +36,34 @@ func newRemote(u url.URL, env proc.Env) remote {
 	return r
 }
 
-// checkout fills dir with the files of a revision, submodules included, and no history.
-func (r remote) checkout(ctx context.Context, rev revision, dir string) error {
+// checkout fills dir with the files of a revision, submodules included, and no history. It returns the commit.
+func (r remote) checkout(ctx context.Context, rev revision, dir string) (string, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
+		return "", err
 	}
 	create := []string{"init", "--quiet", "--template="}
 	if len(rev.commit) == 64 {
 		create = append(create, "--object-format=sha256")
 	}
 	if _, err := r.git(ctx, dir, create...); err != nil {
-		return err
+		return "", err
 	}
 	if _, err := r.git(ctx, dir, "remote", "add", "--", "origin", r.url); err != nil {
-		return err
+		return "", err
 	}
 	commit, err := r.fetch(ctx, rev, dir)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if _, err := r.git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {
-		return err
+		return "", err
 	}
 	if files.Exists(filepath.Join(dir, ".gitmodules")) {
 		if _, err := r.git(ctx, dir, "submodule", "update", "--quiet", "--init", "--recursive"); err != nil {
-			return err
+			return "", err
 		}
 	}
-	return os.RemoveAll(filepath.Join(dir, ".git"))
+	return commit, os.RemoveAll(filepath.Join(dir, ".git"))
 }
 
 // fetch gets the one commit if the server allows it and the branch has not just moved, and otherwise everything.

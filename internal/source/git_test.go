@@ -17,8 +17,6 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
-
-	"furrow/internal/sys/files"
 )
 
 func TestGitRefs(t *testing.T) {
@@ -30,41 +28,20 @@ func TestGitRefs(t *testing.T) {
 	repo.commit(contents{"app/main.tf": "2"})
 	repo.git("branch", "v1")
 	s := newSite(t, "")
-	s.spec.Env["GIT_DIR"] = "/as/in/a/git/hook"
+	s.env["GIT_DIR"] = "/as/in/a/git/hook"
 	for ref, want := range map[string]string{
 		"": "2", "main": "2", "origin/main": "2", "refs/heads/v1": "2", "main&depth=1": "2",
 		"v1": "1", "feature/x": "1", "20240101": "1", first: "1", first[:8]: "1", "origin/main~1": "1",
 	} {
-		s.spec.Source = repo.source() + "//app?ref=" + ref
-		expected := contents{"app/main.tf": want}
-		if want == "1" {
-			expected[".hidden"] = ""
+		s.source = repo.source() + "//app?ref=" + ref
+		wantFiles(t, s.sync(), contents{"main.tf": want})
+		if len(s.last.Revision) < 8 || strings.HasPrefix(first, s.last.Revision) != (want == "1") {
+			t.Errorf("%s has the revision %q, and the first commit is %s", ref, s.last.Revision, first)
 		}
-		wantFiles(t, s.sync().Root, expected)
 	}
-	s.spec.Source = repo.source() + "?ref=--help"
+	s.source = repo.source() + "?ref=--help"
 	_, err := s.try()
 	wantError(t, err, `no branch, tag or commit "--help"`)
-}
-
-func TestMovedBranchIsNoticedOncePerRun(t *testing.T) {
-	repo := newRepository(t)
-	repo.commit(contents{"main.tf": "1", "old.tf": ""})
-	s := newSite(t, repo.source()+"?ref=main")
-	f := s.fetcher()
-	for range 2 {
-		layout, err := f.Sync(t.Context(), s.spec, nil)
-		check(t, err)
-		wantFiles(t, layout.WorkDir, contents{"main.tf": "1", "old.tf": ""})
-		repo.commit(contents{"main.tf": "2", fmt.Sprint(s.spec.DownloadDir, "new.tf"): ""})
-		s.spec.DownloadDir += "x"
-	}
-	s.spec.DownloadDir = ""
-	check(t, os.RemoveAll(filepath.Join(s.spec.UnitDir, "x")))
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "2", "xnew.tf": ""})
-	if s.sync(); s.fetches() != 2 || s.downloads != 1 {
-		t.Fatalf("%d fetches and %d copies, want 2 and 1", s.fetches(), s.downloads)
-	}
 }
 
 func TestWithoutTheRepository(t *testing.T) {
@@ -74,16 +51,15 @@ func TestWithoutTheRepository(t *testing.T) {
 	s := newSite(t, "")
 	refs := []string{"main", "v1", commit, commit[:7]}
 	for _, ref := range refs {
-		s.spec.Source = repo.source() + "?ref=" + ref
+		s.source = repo.source() + "?ref=" + ref
 		s.sync()
 	}
 	check(t, os.RemoveAll(repo.dir))
 	for _, ref := range refs[1:] {
-		s.spec.Source = repo.source() + "?ref=" + ref
-		check(t, os.RemoveAll(s.spec.downloadDir()))
-		wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
+		s.source = repo.source() + "?ref=" + ref
+		wantFiles(t, s.sync(), contents{"main.tf": "1"})
 	}
-	s.spec.Source = repo.source() + "?ref=main"
+	s.source = repo.source() + "?ref=main"
 	_, err := s.try()
 	wantError(t, err, "git ls-remote failed")
 }
@@ -102,11 +78,10 @@ func TestDamagedStoreEntryIsFetchedAgain(t *testing.T) {
 		func() { check(t, os.Remove(filepath.Join(entries[0], "b.tf"))) },
 	} {
 		damage()
-		check(t, os.RemoveAll(s.spec.downloadDir()))
-		wantFiles(t, s.sync().WorkDir, want)
+		wantFiles(t, s.sync(), want)
 	}
 	s.cache = filepath.Join(entries[0], "a.tf") // not a folder
-	wantFiles(t, s.sync().WorkDir, want)
+	wantFiles(t, s.sync(), want)
 }
 
 func TestSubmodulesAndLinks(t *testing.T) {
@@ -118,10 +93,10 @@ func TestSubmodulesAndLinks(t *testing.T) {
 	outer.git("add", "-A")
 	outer.git("commit", "-qm", "add")
 	s := newSite(t, outer.source())
-	s.spec.Env["GIT_ALLOW_PROTOCOL"] = "file"
-	work := s.sync().WorkDir
-	got := read(t, work)
-	if target, _ := os.Readlink(filepath.Join(work, "link.tf")); target != "lib/inner.tf" || got["link.tf"] != "inner" || len(got) != 4 {
+	s.env["GIT_ALLOW_PROTOCOL"] = "file"
+	got := s.sync()
+	work := s.last.Dir
+	if target, _ := os.Readlink(filepath.Join(work, "link.tf")); target != "lib/inner.tf" || got["link.tf"] != "inner" || len(s.last.Files) != 5 { // lib is listed, and lib/.git is not
 		t.Fatalf("got %v and a link to %q", got, target)
 	}
 }
@@ -159,15 +134,12 @@ func TestGitOverHTTPInParallelRuns(t *testing.T) {
 	var runs errgroup.Group
 	for range 3 {
 		f := NewFetcher(s.cache, slog.New(slog.DiscardHandler))
-		for unit := range 4 {
-			spec := s.spec
-			spec.DownloadDir = fmt.Sprint("../downloads", unit)
-			runs.Go(func() error { _, err := f.Sync(t.Context(), spec, nil); return err })
+		for range 4 {
+			runs.Go(func() error { _, err := f.Fetch(t.Context(), s.source, s.dir, s.env); return err })
 		}
 	}
 	check(t, runs.Wait())
-	s.spec.DownloadDir = "../downloads3"
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
+	wantFiles(t, s.sync(), contents{"main.tf": "1"})
 	if packs.Load() != 1 {
 		t.Fatalf("the commit was sent %d times", packs.Load())
 	}
@@ -175,7 +147,7 @@ func TestGitOverHTTPInParallelRuns(t *testing.T) {
 		t.Fatalf("the cache holds the password: %s", stored)
 	}
 
-	s.spec.Source = strings.Replace(source, "hunter2", "hunter3", 1)
+	s.source = strings.Replace(source, "hunter2", "hunter3", 1)
 	_, err := s.try()
 	if wantError(t, err, "Authentication failed"); strings.Contains(err.Error(), "hunter") {
 		t.Fatal(err)
@@ -189,25 +161,24 @@ func TestInterruptedDownloadLeavesNothing(t *testing.T) {
 	defer interrupt()
 	source, _ := serveGit(t, repo, interrupt)
 	s := newSite(t, source+"?ref="+commit)
-	if _, err := s.fetcher().Sync(ctx, s.spec, nil); !errors.Is(err, context.Canceled) {
+	if _, err := s.fetch(ctx, s.fetcher()); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
-	if left := read(t, s.cache); len(left) != 1 || files.Exists(s.spec.downloadDir()) {
+	if left := read(t, s.cache); len(left) != 1 {
 		t.Fatalf("more than the lock was left: %v", left)
 	}
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
+	wantFiles(t, s.sync(), contents{"main.tf": "1"})
 }
 
 func TestOneUnitsCredentialsFailOnlyThatUnit(t *testing.T) {
 	repo := newRepository(t)
 	repo.commit(contents{"main.tf": "1"})
 	s := newSite(t, repo.source())
-	denied := s.spec
-	denied.Env = s.spec.Env.With(map[string]string{"GIT_ALLOW_PROTOCOL": "none"})
+	denied := s.env.With(map[string]string{"GIT_ALLOW_PROTOCOL": "none"})
 	f := s.fetcher()
-	_, err := f.Sync(t.Context(), denied, nil)
+	_, err := f.Fetch(t.Context(), s.source, s.dir, denied)
 	wantError(t, err, "not allowed")
-	_, err = f.Sync(t.Context(), s.spec, nil)
+	_, err = s.fetch(t.Context(), f)
 	check(t, err)
 }
 
@@ -216,12 +187,12 @@ func TestGitOverSSH(t *testing.T) {
 	repo.commit(contents{"app/main.tf": "1"})
 	server := serveSSH(t)
 	s := newSite(t, "git::ssh://git@"+server.address+repo.dir+"//app")
-	s.spec.Env["GIT_SSH_COMMAND"] = "ssh -F none -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityFile=none " +
+	s.env["GIT_SSH_COMMAND"] = "ssh -F none -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityFile=none " +
 		"-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
 	_, err := s.try()
 	wantError(t, err, "Permission denied")
-	s.spec.Source += "?sshkey=" + base64.StdEncoding.EncodeToString(server.clientKey)
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
+	s.source += "?sshkey=" + base64.StdEncoding.EncodeToString(server.clientKey)
+	wantFiles(t, s.sync(), contents{"main.tf": "1"})
 	if !strings.Contains(s.log.String(), "sshkey=redacted") {
 		t.Fatalf("the log shows the key: %s", &s.log)
 	}
@@ -233,7 +204,7 @@ func TestPin(t *testing.T) {
 	s := newSite(t, "")
 	pin := func(source string, how Pin, want string) {
 		t.Helper()
-		if got, err := s.fetcher().Pin(t.Context(), source, s.dir, s.spec.Env, how); got != want {
+		if got, err := s.fetcher().Pin(t.Context(), source, s.dir, s.env, how); got != want {
 			t.Errorf("%s became %q, %v; want %s", source, got, err, want)
 		}
 	}
@@ -247,25 +218,31 @@ func TestPin(t *testing.T) {
 	pin("../a//b", Pin{Ref: "v1"}, "../a//b")
 }
 
-func TestLinkThatBecomesAFolder(t *testing.T) {
-	repo := newRepository(t)
-	check(t, os.Symlink("a", filepath.Join(repo.dir, "b")))
-	repo.commit(contents{"a/main.tf": "a"})
-	s := newSite(t, repo.source())
-	s.sync()
-	want := contents{"a/main.tf": "a", "b/main.tf": "b"}
-	repo.commit(want)
-	wantFiles(t, s.sync().WorkDir, want)
-}
-
 func TestGitSettingsOfTheCheckoutsFolderApply(t *testing.T) {
 	repo := newRepository(t)
 	repo.commit(contents{"main.tf": "1"})
 	s := newSite(t, "git::file:///nowhere/alias?ref=main")
-	repository{t, s.dir, s.spec.Env}.git("init")
-	write(t, s.spec.Env["HOME"], contents{
+	repository{t, s.dir, s.env}.git("init")
+	write(t, s.env["HOME"], contents{
 		".gitconfig": "[includeIf \"gitdir:" + filepath.Base(s.dir) + "/\"]\npath = work",
 		"work":       "[url \"file://" + filepath.ToSlash(repo.dir) + "\"]\ninsteadOf = file:///nowhere/alias",
 	})
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1"})
+	wantFiles(t, s.sync(), contents{"main.tf": "1"})
+}
+
+func TestMovedBranchIsNoticedOncePerRun(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(contents{"main.tf": "1"})
+	s := newSite(t, repo.source()+"?ref=main")
+	f := s.fetcher()
+	for i := range 2 {
+		got, err := s.fetch(t.Context(), f)
+		check(t, err)
+		wantFiles(t, got, contents{"main.tf": "1"})
+		repo.commit(contents{"main.tf": fmt.Sprint(i + 2)})
+	}
+	wantFiles(t, s.sync(), contents{"main.tf": "3"})
+	if s.sync(); s.fetches() != 2 {
+		t.Fatalf("%d fetches, want 2", s.fetches())
+	}
 }

@@ -2,7 +2,7 @@ package source
 
 import (
 	"bytes"
-	"fmt"
+	"context"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -41,12 +41,12 @@ func write(t testing.TB, dir string, contents contents) {
 	}
 }
 
-// read returns the files under dir, without bookkeeping.
+// read returns the files under dir.
 func read(t testing.TB, dir string) contents {
 	t.Helper()
 	found := contents{}
 	check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || isBookkeeping(d.Name()) {
+		if err != nil || d.IsDir() {
 			return err
 		}
 		text, err := os.ReadFile(filepath.Join(dir, name))
@@ -56,31 +56,28 @@ func read(t testing.TB, dir string) contents {
 	return found
 }
 
-func wantFiles(t testing.TB, dir string, want contents) {
+func wantFiles(t testing.TB, got, want contents) {
 	t.Helper()
-	if diff := cmp.Diff(want, read(t, dir)); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("files (-want +got):\n%s", diff)
 	}
 }
 
-func state(lineage string, serial int) string {
-	return fmt.Sprintf(`{"version": 4, "serial": %d, "lineage": %q, "resources": []}`, serial, lineage)
-}
-
-// A site is a checkout with one unit, on a machine with its own cache.
+// A site is a checkout that names one source, on a machine with its own cache.
 type site struct {
 	testing.TB
 	dir, cache string
-	spec       Spec
+	source     string
+	env        proc.Env
 	log        bytes.Buffer
-	downloads  int // how often the hooks were called
+	last       Snapshot
 	prepare    func(*Fetcher)
 }
 
 func newSite(t testing.TB, source string) *site {
 	s := &site{TB: t, dir: filepath.Join(t.TempDir(), "dépôt 1"), cache: t.TempDir()}
-	s.spec = Spec{UnitDir: filepath.Join(s.dir, "unit"), Source: source, Env: testEnv(t)}
-	check(t, os.MkdirAll(s.spec.UnitDir, 0o777))
+	s.source, s.env = source, testEnv(t)
+	check(t, os.MkdirAll(s.dir, 0o777))
 	return s
 }
 
@@ -100,21 +97,32 @@ func (s *site) fetcher() *Fetcher {
 	return f
 }
 
-// try is one run of furrow.
-func (s *site) try() (Layout, error) {
-	f := s.fetcher()
-	defer func() { check(s, f.Close()) }()
-	return f.Sync(s.Context(), s.spec, func(download func() error) error {
-		s.downloads++
-		return download()
-	})
+// fetch returns the files of the source's subfolder.
+func (s *site) fetch(ctx context.Context, f *Fetcher) (contents, error) {
+	addr, err := ParseAddress(s.source, s.dir)
+	if err != nil {
+		return nil, err
+	}
+	got, err := f.FetchRoot(ctx, Request{Address: addr, Dir: s.dir, Env: s.env})
+	if err != nil {
+		return nil, err
+	}
+	s.last = got
+	return read(s, filepath.Join(got.Dir, addr.subdir)), nil
 }
 
-func (s *site) sync() Layout {
+// try is one run of furrow.
+func (s *site) try() (contents, error) {
+	f := s.fetcher()
+	defer func() { check(s, f.Close()) }()
+	return s.fetch(s.Context(), f)
+}
+
+func (s *site) sync() contents {
 	s.Helper()
-	layout, err := s.try()
+	got, err := s.try()
 	check(s, err)
-	return layout
+	return got
 }
 
 func (s *site) fetches() int { return strings.Count(s.log.String(), "Downloading") }

@@ -20,7 +20,7 @@ type Pin struct {
 // Pin returns a git or registry source with a version: the one asked for, its own, or else the newest stable
 // release if there is one. Other sources stay as they are.
 func (f *Fetcher) Pin(ctx context.Context, source, baseDir string, env proc.Env, pin Pin) (string, error) {
-	addr, err := parseAddress(source, baseDir)
+	addr, err := ParseAddress(source, baseDir)
 	if err != nil {
 		return "", err
 	}
@@ -47,15 +47,15 @@ func (f *Fetcher) Pin(ctx context.Context, source, baseDir string, env proc.Env,
 	return JoinSubdir(addr.url(), addr.subdir), nil
 }
 
-func (f *Fetcher) newestRelease(ctx context.Context, r request) (string, error) {
-	if r.addr.getter() == registryScheme {
+func (f *Fetcher) newestRelease(ctx context.Context, r Request) (string, error) {
+	if r.Address.getter() == registryScheme {
 		module, err := f.registryModule(r)
 		if err != nil {
 			return "", err
 		}
 		return module.choose(ctx, "")
 	}
-	refs, err := f.listRefs(ctx, newRemote(r.addr.root, withFolderSettings(ctx, r.dir, r.env)))
+	refs, err := f.listRefs(ctx, newRemote(r.Address.root, withFolderSettings(ctx, r.Dir, r.Env)))
 	var tags []string
 	for name := range refs {
 		if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok && strings.Contains(tag, ".") {

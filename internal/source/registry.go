@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-version"
+
 )
 
 const (
@@ -28,30 +29,30 @@ var (
 	relativeURL  = regexp.MustCompile(`^\.{0,2}/`)
 )
 
-func (r request) registryHost() string {
+func (r Request) registryHost() string {
 	host := "registry.terraform.io"
-	if r.openTofu {
+	if r.OpenTofu {
 		host = "registry.opentofu.org"
 	}
-	return cmp.Or(r.addr.root.Host, r.env["TG_TF_DEFAULT_REGISTRY_HOST"], host)
+	return cmp.Or(r.Address.root.Host, r.Env["TG_TF_DEFAULT_REGISTRY_HOST"], host)
 }
 
-func (f *Fetcher) registryModule(r request) (*registryModule, error) {
-	if !modulePath.MatchString(r.addr.root.Path) {
+func (f *Fetcher) registryModule(r Request) (*registryModule, error) {
+	if !modulePath.MatchString(r.Address.root.Path) {
 		return nil, errors.New("write a registry source as tfr://HOST/NAMESPACE/NAME/PROVIDER?version=VERSION, where HOST may be empty")
 	}
-	token, err := registryToken(r.registryHost(), r.env, r.openTofu)
-	return &registryModule{client: f.client, host: r.registryHost(), path: strings.Trim(r.addr.root.Path, "/"), token: token}, err
+	token, err := registryToken(r.registryHost(), r.Env, r.OpenTofu)
+	return &registryModule{client: f.client, host: r.registryHost(), path: strings.Trim(r.Address.root.Path, "/"), token: token}, err
 }
 
-func (f *Fetcher) fromRegistry(ctx context.Context, r request) (snapshot, error) {
+func (f *Fetcher) fromRegistry(ctx context.Context, r Request) (Snapshot, error) {
 	module, err := f.registryModule(r)
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
-	release, err := module.choose(ctx, strings.TrimSpace(r.addr.root.Query().Get("version")))
+	release, err := module.choose(ctx, strings.TrimSpace(r.Address.root.Query().Get("version")))
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	return f.obtain(ctx, r, "tfr "+module.host+"/"+module.path+" "+release, func(dir string) error {
 		location, err := module.location(ctx, release)

@@ -36,14 +36,17 @@ func TestArchives(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { respond(w) }))
 	defer server.Close()
 	s := newSite(t, server.URL+"/m.zip//app")
-	work := s.sync().WorkDir
+	s.sync()
+	revision := s.last.Revision
 	data = archive(t, contents{"app/next.tf": "2"})
-	s.sync()
-	wantFiles(t, work, contents{"next.tf": "2"})
+	wantFiles(t, s.sync(), contents{"next.tf": "2"})
+	if s.last.Revision == revision {
+		t.Errorf("another archive has the same revision, %q", revision)
+	}
 
-	s.spec.Source += "?checksum=sha256:" + checksum(data)
+	s.source += "?checksum=sha256:" + checksum(data)
 	s.sync()
-	pinned := s.spec.Source
+	pinned := s.source
 	for want, broken := range map[string]func(http.ResponseWriter){
 		"403": func(w http.ResponseWriter) { w.WriteHeader(http.StatusForbidden) },
 		"429": func(w http.ResponseWriter) { refuse(w, http.StatusTooManyRequests) },
@@ -56,11 +59,10 @@ func TestArchives(t *testing.T) {
 		"contains '..'":   func(w http.ResponseWriter) { _, _ = w.Write(archive(t, contents{"../x": ""})) },
 	} {
 		respond = broken
-		s.spec.Source = server.URL + "/m.zip//app"
+		s.source = server.URL + "/m.zip//app"
 		_, err := s.try()
 		wantError(t, err, want)
-		wantFiles(t, work, contents{"next.tf": "2"})
-		s.spec.Source = pinned // the machine's store has it
+		s.source = pinned // the machine's store has it
 		s.sync()
 	}
 	if left, err := os.ReadDir(filepath.Join(s.cache, "sources/v1/scratch")); len(left) > 0 || err != nil {
@@ -68,8 +70,8 @@ func TestArchives(t *testing.T) {
 	}
 
 	write(t, s.dir, contents{"m.zip": string(data)})
-	s.spec.Source = "../m.zip//app"
-	wantFiles(t, s.sync().WorkDir, contents{"next.tf": "2"})
+	s.source = "./m.zip//app"
+	wantFiles(t, s.sync(), contents{"next.tf": "2"})
 }
 
 func refuse(w http.ResponseWriter, status int) {
@@ -88,7 +90,7 @@ func TestABusyServerIsAskedAgain(t *testing.T) {
 		refusals = refusals[1:]
 	}))
 	defer server.Close()
-	wantFiles(t, newSite(t, server.URL+"/m.zip").sync().WorkDir, contents{"main.tf": "1"})
+	wantFiles(t, newSite(t, server.URL+"/m.zip").sync(), contents{"main.tf": "1"})
 }
 
 func TestARetryDownloadsAgain(t *testing.T) {
@@ -98,12 +100,12 @@ func TestARetryDownloadsAgain(t *testing.T) {
 	s := newSite(t, server.URL+"/m.zip")
 	f := s.fetcher()
 	defer func() { check(t, f.Close()) }()
-	_, err := f.Sync(t.Context(), s.spec, nil)
+	_, err := s.fetch(t.Context(), f)
 	wantError(t, err, "not a valid zip")
 	data = archive(t, contents{"main.tf": "1"})
-	layout, err := f.Sync(t.Context(), s.spec, nil)
+	got, err := s.fetch(t.Context(), f)
 	check(t, err)
-	wantFiles(t, layout.WorkDir, contents{"main.tf": "1"})
+	wantFiles(t, got, contents{"main.tf": "1"})
 }
 
 // serveRegistry serves the module a/b/c to the holder of a token. Version 2.0.0 lives in a git repository.
@@ -143,31 +145,31 @@ func serveRegistry(t *testing.T, s *site) (server *httptest.Server, host string)
 func TestRegistry(t *testing.T) {
 	s := newSite(t, "tfr:///a/b/c?version=1.9.0")
 	server, host := serveRegistry(t, s)
-	s.spec.Env["TG_TF_DEFAULT_REGISTRY_HOST"] = host
+	s.env["TG_TF_DEFAULT_REGISTRY_HOST"] = host
 	_, err := s.try()
 	wantError(t, err, "give a valid token for "+host)
 
-	s.spec.Env["TG_TF_REGISTRY_TOKEN"] = "token"
+	s.env["TG_TF_REGISTRY_TOKEN"] = "token"
 	for constraint, want := range map[string]string{
 		"": "2.0.0", "1.9.0": "1.9.0", "~> 1.0": "1.10.0", ">= 1, < 1.10": "1.9.0", "3.0.0-rc1": "3.0.0-rc1", "1.9": "1.9.0",
 	} {
-		s.spec.Source = "tfr:///a/b/c//sub?version=" + constraint
-		wantFiles(t, s.sync().WorkDir, contents{"main.tf": want})
+		s.source = "tfr:///a/b/c//sub?version=" + constraint
+		wantFiles(t, s.sync(), contents{"main.tf": want})
 	}
 	for source, want := range map[string]string{
 		"a/b/c?version=> 3": `none of the module's 4 versions meets "> 3"`, "a/b/c?version=new": "must be a version", "a/b/x": "404",
 	} {
-		s.spec.Source = "tfr://" + host + "/" + source
+		s.source = "tfr://" + host + "/" + source
 		_, err := s.try()
 		wantError(t, err, want)
 	}
-	pinned, err := s.fetcher().Pin(t.Context(), "tfr:///a/b/c//sub", s.dir, s.spec.Env, Pin{})
+	pinned, err := s.fetcher().Pin(t.Context(), "tfr:///a/b/c//sub", s.dir, s.env, Pin{})
 	if pinned != "tfr:///a/b/c//sub?version=2.0.0" {
 		t.Fatalf("pinned as %q: %v", pinned, err)
 	}
 	server.Close()
-	s.spec.Source = "tfr://" + host + "/a/b/c//sub?version=1.10.0"
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "1.10.0"})
+	s.source = "tfr://" + host + "/a/b/c//sub?version=1.10.0"
+	wantFiles(t, s.sync(), contents{"main.tf": "1.10.0"})
 }
 
 func TestRegistryTokens(t *testing.T) {
@@ -210,19 +212,19 @@ func TestS3UsesTheUnitsCredentials(t *testing.T) {
 	}))
 	defer server.Close()
 	s := newSite(t, "s3::"+server.URL+"/bucket/m.zip")
-	s.spec.Env = cloudtest.Env(t).With(proc.Env{"AWS_ACCESS_KEY_ID": "UNIT", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SESSION_TOKEN": "session"})
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "archive"})
-	s.spec.Source = "s3::" + server.URL + "/bucket/dir"
-	wantFiles(t, s.sync().WorkDir, contents{"main.tf": "folder"})
-	s.spec.Env["AWS_ACCESS_KEY_ID"] = "OTHER"
+	s.env = cloudtest.Env(t).With(proc.Env{"AWS_ACCESS_KEY_ID": "UNIT", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SESSION_TOKEN": "session"})
+	wantFiles(t, s.sync(), contents{"main.tf": "archive"})
+	s.source = "s3::" + server.URL + "/bucket/dir"
+	wantFiles(t, s.sync(), contents{"main.tf": "folder"})
+	s.env["AWS_ACCESS_KEY_ID"] = "OTHER"
 	_, err := s.try()
 	wantError(t, err, "403")
 
-	s.spec.Env = cloudtest.Env(t).With(proc.Env{"AWS_PROFILE": "team"})
-	write(t, s.spec.Env["HOME"], contents{".aws/credentials": "[team]\naws_access_key_id = UNIT\naws_secret_access_key = s\naws_session_token = session\n"})
+	s.env = cloudtest.Env(t).With(proc.Env{"AWS_PROFILE": "team"})
+	write(t, s.env["HOME"], contents{".aws/credentials": "[team]\naws_access_key_id = UNIT\naws_secret_access_key = s\naws_session_token = session\n"})
 	s.sync()
 
-	s.spec.Source += "?aws_access_key_id=OTHER&aws_access_key_secret=hunter2"
+	s.source += "?aws_access_key_id=OTHER&aws_access_key_secret=hunter2"
 	if _, err = s.try(); err == nil || !strings.Contains(err.Error(), "403") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v, want a refusal of the address's keys that does not quote them", err)
 	}
@@ -242,7 +244,7 @@ func TestGCSUsesTheUnitsEnvironment(t *testing.T) {
 	t.Setenv("GCE_METADATA_HOST", "127.0.0.1:1")
 	for name, want := range map[string]string{"m.zip": "archive", "dir": "folder"} {
 		s := newSite(t, "gcs::https://www.googleapis.com/storage/v1/bucket/"+name)
-		s.spec.Env = cloudtest.Env(t).With(proc.Env{"STORAGE_EMULATOR_HOST": server.URL()})
-		wantFiles(t, s.sync().WorkDir, contents{"main.tf": want})
+		s.env = cloudtest.Env(t).With(proc.Env{"STORAGE_EMULATOR_HOST": server.URL()})
+		wantFiles(t, s.sync(), contents{"main.tf": want})
 	}
 }

@@ -23,17 +23,26 @@ type revision struct {
 // gitRefs maps full ref names to commits.
 type gitRefs map[string]string
 
-func (f *Fetcher) fromGit(ctx context.Context, r request) (snapshot, error) {
-	repo := newRemote(r.addr.root, r.env)
+func (f *Fetcher) fromGit(ctx context.Context, r Request) (Snapshot, error) {
+	repo := newRemote(r.Address.root, r.Env)
 	rev, err := f.resolve(ctx, repo)
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	key := ""
 	if shortCommit.MatchString(rev.commit) {
 		key = repo.key(rev.commit)
 	}
-	return f.obtain(ctx, r, key, func(dir string) error { return repo.checkout(ctx, rev, dir) })
+	commit := rev.commit
+	got, err := f.obtain(ctx, r, key, func(dir string) error {
+		found, err := repo.checkout(ctx, rev, dir)
+		if key == "" { // The ref is an expression such as main~1. A hash stays as it is written, cached or not.
+			commit = found
+		}
+		return err
+	})
+	got.Revision = commit
+	return got, err
 }
 
 // key names a commit or tag of the repository in the machine's store.

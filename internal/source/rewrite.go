@@ -54,11 +54,11 @@ func JoinSubdir(source, subdir string) string {
 // Rebase rewrites a source that starts at the folder from, so that it starts at the folder to. A local path comes
 // out relative, which keeps it true in another checkout.
 func Rebase(source, from, to string) string {
-	addr, err := parseAddress(source, from)
+	addr, err := ParseAddress(source, from)
 	if err != nil {
 		return source
 	}
-	root, local := addr.localDir()
+	root, local := addr.LocalRoot()
 	relative, err := filepath.Rel(to, root)
 	if !local || err != nil {
 		return source

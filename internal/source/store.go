@@ -2,14 +2,14 @@ package source
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"furrow/internal/sys/files"
 )
@@ -76,31 +76,31 @@ func (s *store) close() error {
 }
 
 // temporary returns what fill writes to a folder that does not exist yet and lasts until close.
-func (s *store) temporary(fill func(dir string) error) (snapshot, error) {
+func (s *store) temporary(fill func(dir string) error) (Snapshot, error) {
 	if err := s.open(); err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	entry, err := os.MkdirTemp(s.scratch, "")
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	dir := filepath.Join(entry, "tree")
 	if err := fill(dir); err != nil {
-		return snapshot{}, errors.Join(err, os.RemoveAll(entry))
+		return Snapshot{}, errors.Join(err, os.RemoveAll(entry))
 	}
-	files, err := scanDownload(dir)
-	return snapshot{dir, files}, err
+	listed, err := scanDownload(dir)
+	return Snapshot{Dir: dir, Files: listed}, err
 }
 
 // permanent returns the entry for key, which one process fills if it is missing or damaged, or if update is set.
-func (s *store) permanent(ctx context.Context, key string, update bool, fill func(dir string) error) (snapshot, error) {
+func (s *store) permanent(ctx context.Context, key string, update bool, fill func(dir string) error) (Snapshot, error) {
 	entry, err := s.path(key)
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
-	unlock, err := lock(ctx, entry+".lock")
+	unlock, err := files.Lock(ctx, entry+".lock")
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	defer unlock()
 	held, intact := readEntry(entry)
@@ -112,9 +112,9 @@ func (s *store) permanent(ctx context.Context, key string, update bool, fill fun
 	}
 	fresh, err := s.temporary(fill)
 	if err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
-	if intact && held.files.digest() == fresh.files.digest() {
+	if intact && Digest(held.Files) == Digest(fresh.Files) {
 		return held, nil // other runs may be reading it
 	}
 	return publish(fresh, entry)
@@ -150,39 +150,35 @@ func (s *store) path(key string) (string, error) {
 	return filepath.Join(s.dir, checksum([]byte(key))[:40]), nil
 }
 
-func readEntry(entry string) (held snapshot, intact bool) {
+func readEntry(entry string) (held Snapshot, intact bool) {
 	digest, err := os.ReadFile(filepath.Join(entry, "digest"))
 	if err != nil {
-		return snapshot{}, false
+		return Snapshot{}, false
 	}
-	held.dir = filepath.Join(entry, "tree")
-	held.files, err = scanDownload(held.dir)
-	return held, err == nil && held.files.digest() == string(digest)
+	held.Dir = filepath.Join(entry, "tree")
+	held.Files, err = scanDownload(held.Dir)
+	return held, err == nil && Digest(held.Files) == string(digest)
 }
 
-func publish(fresh snapshot, entry string) (snapshot, error) {
-	staged := filepath.Dir(fresh.dir)
-	if err := os.WriteFile(filepath.Join(staged, "digest"), []byte(fresh.files.digest()), 0o600); err != nil {
-		return snapshot{}, err
+func publish(fresh Snapshot, entry string) (Snapshot, error) {
+	staged := filepath.Dir(fresh.Dir)
+	if err := os.WriteFile(filepath.Join(staged, "digest"), []byte(Digest(fresh.Files)), 0o600); err != nil {
+		return Snapshot{}, err
 	}
 	if err := os.RemoveAll(entry); err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
 	if err := os.Rename(staged, entry); err != nil {
-		return snapshot{}, err
+		return Snapshot{}, err
 	}
-	fresh.dir = filepath.Join(entry, "tree")
-	for i, e := range fresh.files {
-		fresh.files[i].from = filepath.Join(fresh.dir, e.name)
+	fresh.Dir = filepath.Join(entry, "tree")
+	for i, e := range fresh.Files {
+		fresh.Files[i].Path = filepath.Join(fresh.Dir, e.Name)
 	}
 	return fresh, nil
 }
 
-// lock waits for a file lock, which the system releases if the process dies.
-func lock(ctx context.Context, file string) (unlock func(), err error) {
-	held := flock.New(file)
-	if _, err := held.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-		return nil, err
-	}
-	return func() { _ = held.Unlock() }, nil
+func checksum(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
 }

@@ -13,7 +13,6 @@ import (
 
 	"furrow/hooks"
 	"furrow/internal/lang/syntax"
-	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
@@ -60,10 +59,10 @@ func initialized(root module.Root) bool { return files.Exists(workdir.DataPath(r
 
 // copyRoot is the top of the working copy that the module lies in, or "".
 func (m BareModule) copyRoot() string {
-	if resolved, err := filepath.EvalSymlinks(m.Dir); err != nil || source.CopyRoot(resolved) == "" {
+	if resolved, err := filepath.EvalSymlinks(m.Dir); err != nil || workdir.CopyRoot(resolved) == "" {
 		return "" // a link out of a working copy leads to the user's files
 	}
-	return source.CopyRoot(m.Dir)
+	return workdir.CopyRoot(m.Dir)
 }
 
 // install runs init if the render needs more than the handwritten files do, and no init has seen to that yet.
@@ -140,7 +139,7 @@ func (m BareModule) handBack(ctx context.Context, lock []byte) error {
 	if root == "" {
 		return nil
 	}
-	unitDir := source.Owner(root, m.Env["PWD"])
+	unitDir := workdir.Owner(root, m.Env["PWD"])
 	if unitDir == "" {
 		m.Log.Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + module.LockFile)
 		return nil

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 
-	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
@@ -49,7 +48,7 @@ func (s *Prepared) autoInit(ctx context.Context, force bool) error {
 	init := s.plainInit()
 	init.NoBackend = slices.Contains([]string{"validate", "test", "fmt", "get"}, s.Args.Command())
 	// The source was copied again, over whatever the hooks of init had done to it.
-	force = force || s.hasHooks("init") && files.Exists(filepath.Join(s.Dir, source.InitRequiredFile))
+	force = force || s.hasHooks("init") && files.Exists(filepath.Join(s.Dir, workdir.InitRequiredFile))
 	if s.Args.Command() == "version" || !force && init.Done() {
 		return nil
 	}
@@ -159,7 +158,7 @@ func (s *Prepared) runInit(ctx context.Context, init workdir.Init, args engine.A
 		if err := init.Run(ctx, s.runner.plugins, workdir.InitCall{Args: args, Env: env, Start: func() error { return start(&in) }}); err != nil {
 			return s.suggestBootstrap(err)
 		}
-		_ = os.Remove(filepath.Join(s.Dir, source.InitRequiredFile))
+		_ = os.Remove(filepath.Join(s.Dir, workdir.InitRequiredFile))
 		return s.copyLockFile()
 	})
 }

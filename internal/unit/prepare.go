@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/source"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/state/backend"
 	"furrow/internal/unit/workdir"
@@ -48,18 +47,22 @@ func (s *Prepared) fill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Layout, err = source.Locate(spec); err != nil {
+	if s.Layout.Layout, err = workdir.Locate(spec); err != nil {
 		return err
 	}
 	if err := s.generatedDir().Prune(blocks); err != nil {
 		return err
 	}
-	s.Layout, err = s.runner.services.Fetcher.Sync(ctx, spec, func(download func() error) error {
+	update, err := s.runner.syncer.Start(ctx, spec, s.Out.Log)
+	if err == nil && update.NeedsSource {
 		user := s.hooks("init-from-module")
 		user.Dir = s.home()
-		return around(ctx, user, download)
-	})
+		err = around(ctx, user, func() error { return update.CopySource(ctx) })
+	}
 	if err != nil {
+		return err
+	}
+	if s.Layout, err = update.Finish(ctx); err != nil {
 		return err
 	}
 	s.Dir = s.Layout.WorkDir
@@ -102,7 +105,7 @@ func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Prepared
 		return nil, err
 	}
 	spec.DownloadDir, spec.OpenTofu = scratch, s.Engine.OpenTofu
-	s.Layout, err = r.services.Fetcher.Sync(ctx, spec, nil)
+	s.Layout, err = r.syncer.Sync(ctx, spec, s.Out.Log)
 	s.Dir = s.Layout.WorkDir
 	return s, err
 }
@@ -115,9 +118,9 @@ func (r *Runner) home(unit *config.Unit) string {
 	return unit.Dir
 }
 
-func (r *Runner) sourceSpec(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (source.Spec, error) {
+func (r *Runner) sourceSpec(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (workdir.Spec, error) {
 	address, err := r.settings.Source.Overrides.Apply(tf.Source, many)
-	return source.Spec{
+	return workdir.Spec{
 		UnitDir: r.home(unit), Source: address, DownloadDir: cmp.Or(r.settings.Source.DownloadDir, settings.DownloadDir),
 		Include: tf.IncludeInCopy, Exclude: tf.ExcludeFromCopy,
 		Update: r.settings.Source.Update, Legacy: r.settings.Legacy, Hooked: len(tf.BeforeHooks)+len(tf.AfterHooks) > 0, Env: env,
@@ -130,7 +133,7 @@ func (r *Runner) workDir(unit *config.Unit, settings config.Settings, tf config.
 	if err != nil {
 		return "", err
 	}
-	layout, err := source.Locate(spec)
+	layout, err := workdir.Locate(spec)
 	return layout.WorkDir, err
 }
 

@@ -7,18 +7,18 @@ import (
 
 	"furrow/config"
 	"furrow/hooks"
-	"furrow/internal/source"
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 )
 
 // Prepared is one try at a job.
 type Prepared struct {
 	Config *config.Config
 	Engine engine.Engine
-	Layout source.Layout
+	Layout workdir.Synced
 	Dir    string // where the engine runs
 	Env    proc.Env
 	Args   engine.Args // the user's, with the unit's extra_arguments

@@ -25,13 +25,14 @@ type Runner struct {
 
 	engines *engine.Finder
 	plugins *workdir.PluginCache
+	syncer  *workdir.Syncer
 	outputs memo.Map[string, cty.Value] // by the path of a unit's configuration
 }
 
 // NewRunner returns a Runner that has read no outputs and asked no engine yet.
 func NewRunner(settings Settings, services Services) *Runner {
 	return &Runner{
-		settings: settings, services: services,
+		settings: settings, services: services, syncer: workdir.NewSyncer(services.Fetcher),
 		engines: &engine.Finder{VersionFiles: settings.VersionFiles}, plugins: &workdir.PluginCache{},
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/source"
 	"furrow/internal/sys/files"
+	"furrow/internal/unit/workdir"
 )
 
 // CleanStacks deletes the generated stack directories under dir. It keeps state files where they are, so that the units
@@ -31,7 +31,7 @@ func CleanStacks(ctx context.Context, dir string, log *slog.Logger) error {
 			return nil
 		}
 		log.Info("Deleting " + path)
-		states, err := source.RemoveAllButState(filepath.Join(dir, path))
+		states, err := workdir.RemoveAllButState(filepath.Join(dir, path))
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"furrow/config"
 	"furrow/internal/source"
 	"furrow/internal/sys/files"
+	"furrow/internal/unit/workdir"
 )
 
 // An entry is a unit or stack block.
@@ -74,19 +75,19 @@ func (g Generator) base(e entry, address string) (string, error) {
 
 // write copies an entry's source, with the files that its block adds, and returns the names in the source.
 func (g Generator) write(ctx context.Context, e entry, from string) ([]string, error) {
-	mirror := source.Mirror{From: from, To: e.Dir, Added: map[string]source.AddedFile{}}
+	mirror := workdir.Mirror{From: from, To: e.Dir, Added: map[string]workdir.AddedFile{}}
 	for _, file := range e.Files {
 		mode := fs.FileMode(0o644)
 		if file.Secret {
 			mode = 0o600
 		}
 		if file.Content != nil {
-			mirror.Added[file.Name] = source.AddedFile{Content: file.Content, Mode: mode}
+			mirror.Added[file.Name] = workdir.AddedFile{Content: file.Content, Mode: mode}
 		} else if err := removeIfGenerated(filepath.Join(e.Dir, file.Name), filepath.Join(from, file.Name)); err != nil {
 			return nil, err
 		}
 	}
-	return g.Fetcher.Mirror(ctx, mirror)
+	return mirror.Update(ctx)
 }
 
 // added is the text of the files that the block adds to its source.

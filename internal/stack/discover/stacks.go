@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"furrow/config"
-	"furrow/internal/source"
 	"furrow/internal/sys/files"
+	"furrow/internal/unit/workdir"
 )
 
 // compareStacks generates the stacks of both commits, each in its worktree, and counts the generated files that
@@ -90,7 +90,7 @@ func (c *comparison) generate(ctx context.Context, at revision) (generation, err
 	delete(c.scans, t.root)
 	generated, err := c.repo.untracked(ctx, t)
 	for _, file := range generated {
-		if base := path.Base(file); strings.HasPrefix(base, ".furrow") || base == source.StackManifest {
+		if base := path.Base(file); strings.HasPrefix(base, ".furrow") || base == workdir.StackManifest {
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(t.root, file))

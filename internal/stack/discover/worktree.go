@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/source"
 	"furrow/internal/sys/files"
+	"furrow/internal/unit/workdir"
 )
 
 // A tree is the user's checkout, or a worktree of one commit.
@@ -70,7 +70,7 @@ func (r *repository) remove(ctx context.Context, t *tree) error {
 
 // newStates returns the state files in a worktree that its commit does not have, or has with other content.
 func (r *repository) newStates(ctx context.Context, t *tree) ([]string, error) {
-	states, err := source.States(t.root)
+	states, err := workdir.States(t.root)
 	if err != nil || len(states) == 0 {
 		return nil, err
 	}

@@ -142,7 +142,7 @@ func (d Generated) Outdated(blocks []config.Generate) (paths []string) {
 		target := d.resolve(block.Path)
 		old, err := os.ReadFile(target)
 		if err == nil && !slices.ContainsFunc(blocks, func(b config.Generate) bool {
-			return !b.Disable && d.resolve(b.Path) == target && bytes.Equal(old, content(b))
+			return !b.Disable && d.resolve(b.Path) == target && bytes.Equal(old, blockText(b))
 		}) {
 			paths = append(paths, target)
 		}
@@ -170,14 +170,14 @@ func (d Generated) write(block config.Generate, ours bool) (bool, error) {
 		return false, nil
 	case block.IfExists == "error" && (!ours || !d.Copy && !isSigned(old)):
 		return false, fmt.Errorf("%s exists: delete it, or change if_exists", target)
-	case block.IfExists == "overwrite_terragrunt" && !isSigned(old) && !bytes.Equal(old, content(block)) && (!ours || !block.DisableSignature):
+	case block.IfExists == "overwrite_terragrunt" && !isSigned(old) && !bytes.Equal(old, blockText(block)) && (!ours || !block.DisableSignature):
 		return false, fmt.Errorf("%s exists and was not generated: delete it, or set if_exists = \"overwrite\"", target)
 	}
-	_, err = files.Update(target, content(block), 0o644)
+	_, err = files.Update(target, blockText(block), 0o644)
 	return err == nil, err
 }
 
-func content(block config.Generate) []byte {
+func blockText(block config.Generate) []byte {
 	text := []byte(block.Contents)
 	if !block.DisableSignature {
 		text = append([]byte(block.CommentPrefix+signature+"\n"), text...)

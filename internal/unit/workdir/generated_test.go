@@ -32,13 +32,6 @@ func want(t *testing.T, path, text string) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func block(path, ifExists string) config.Generate {
 	return config.Generate{Path: path, Contents: "new", CommentPrefix: "# ", IfExists: ifExists}
 }

@@ -37,11 +37,11 @@ type File struct {
 
 // list is the content of the file listName.
 type list struct {
-	Version int              `json:"version"`
-	Files   map[string]entry `json:"files"`
+	Version int                    `json:"version"`
+	Files   map[string]ledgerEntry `json:"files"`
 }
 
-type entry struct {
+type ledgerEntry struct {
 	// Prints identify what furrow wrote. There are two while a file is being replaced.
 	Prints   []string `json:"prints"`
 	Secret   bool     `json:"secret,omitempty"`
@@ -58,7 +58,7 @@ func fingerprint(content []byte, secret bool) string {
 // Ledger is the state of one directory when it was opened.
 type Ledger struct {
 	dir    string
-	listed map[string]entry
+	listed map[string]ledgerEntry
 	own    map[string]File // what furrow wrote and nobody has replaced since
 }
 
@@ -107,7 +107,7 @@ func (l *Ledger) readList() error {
 	return err
 }
 
-func (l *Ledger) writeList(fileSet map[string]entry) error {
+func (l *Ledger) writeList(fileSet map[string]ledgerEntry) error {
 	if len(fileSet) == 0 {
 		return files.Remove(l.path(listName))
 	}

@@ -32,7 +32,7 @@ func (l *Ledger) Changes(files []File) ([]Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if old == nil || !same(old, file) || file.Secret && !l.own[file.Name].Secret { // its mode has to change
+		if old == nil || !sameContent(old, file) || file.Secret && !l.own[file.Name].Secret { // its mode has to change
 			changes = append(changes, Change{file.Name, old, append([]byte{}, file.Content...), file.Secret || l.own[file.Name].Secret})
 		}
 	}
@@ -43,8 +43,8 @@ func (l *Ledger) Changes(files []File) ([]Change, error) {
 	return changes, nil
 }
 
-// same overlooks the CRLF that git may put into a rendered file that was committed.
-func same(old []byte, file File) bool {
+// sameContent overlooks the CRLF that git may put into a rendered file that was committed.
+func sameContent(old []byte, file File) bool {
 	if module.IsRendered(file.Name, file.Content) && bytes.IndexByte(old, '\r') >= 0 {
 		old = bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n"))
 	}
@@ -101,19 +101,19 @@ func (l *Ledger) Commit(files []File) ([]Change, error) {
 }
 
 // entriesFor leaves out rendered files, which need no entry.
-func entriesFor(files []File) map[string]entry {
-	entries := map[string]entry{}
+func entriesFor(files []File) map[string]ledgerEntry {
+	entries := map[string]ledgerEntry{}
 	for _, file := range files {
 		if !module.IsRendered(file.Name, file.Content) {
-			entries[file.Name] = entry{[]string{fingerprint(file.Content, file.Secret)}, file.Secret, file.Original}
+			entries[file.Name] = ledgerEntry{[]string{fingerprint(file.Content, file.Secret)}, file.Secret, file.Original}
 		}
 	}
 	return entries
 }
 
 // union gives entries by which both the old and the next content of each file count as furrow's.
-func union(old, next map[string]entry) map[string]entry {
-	both := map[string]entry{}
+func union(old, next map[string]ledgerEntry) map[string]ledgerEntry {
+	both := map[string]ledgerEntry{}
 	maps.Copy(both, old)
 	for name, added := range next {
 		added.Prints = slices.Concat(added.Prints, old[name].Prints)

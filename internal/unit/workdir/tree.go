@@ -1,42 +1,39 @@
-package source
+package workdir
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"io/fs"
 	"path"
 	"slices"
+
+	"furrow/internal/source"
+	"furrow/internal/tf/module"
 )
 
 // An entry is a file, folder or symbolic link that is to be copied.
 type entry struct {
-	name string // slash-separated, from the root of the copy
-	from string // where it is now
-	mode fs.FileMode
-	link string // the target of a symbolic link
-	content
+	source.File // its Name starts at the root of the copy
+	state       bool
+	rendered    bool // by furrow, from a template
+}
+
+func newEntry(f source.File) entry {
+	regular := f.Mode.IsRegular()
+	return entry{File: f, state: regular && isState(f.Name, f.Head), rendered: regular && module.IsRendered(f.Name, f.Head)}
 }
 
 func (e entry) isState() bool { return e.state }
-
-// content describes the bytes of a file.
-type content struct {
-	sum      [sha256.Size]byte
-	state    bool
-	rendered bool // by furrow, from a template
-}
 
 // A tree lists each folder before its contents.
 type tree []entry
 
 // digest changes with any name, content or executable bit.
 func (t tree) digest() string {
-	hash := sha256.New()
-	for _, e := range t {
-		_, _ = fmt.Fprintf(hash, "%q %d %q %x\n", e.name, e.mode&(fs.ModeType|0o100), e.link, e.sum)
+	listed := make([]source.File, len(t))
+	for i, e := range t {
+		listed[i] = e.File
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	return source.Digest(listed)
 }
 
 // split returns the entries that match, and the others.
@@ -58,7 +55,7 @@ func (t tree) without(match func(entry) bool) tree { return slices.DeleteFunc(sl
 func (t tree) under(dir string) tree {
 	moved := slices.Clone(t)
 	for i := range moved {
-		moved[i].name = path.Join(dir, moved[i].name)
+		moved[i].Name = path.Join(dir, moved[i].Name)
 	}
 	return moved
 }
@@ -66,7 +63,7 @@ func (t tree) under(dir string) tree {
 func (t tree) names() map[string]bool {
 	names := make(map[string]bool, len(t))
 	for _, e := range t {
-		names[e.name] = true
+		names[e.Name] = true
 	}
 	return names
 }

@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"bytes"
@@ -14,8 +14,8 @@ import (
 // seed copies a state file from the unit's folder or its source, as Terragrunt does, but only where nothing can
 // be lost. The copy may have moved on since: it is where the engine writes.
 func (c *workCopy) seed(e entry) error {
-	target := filepath.Join(c.layout.Root, e.name)
-	offered, offeredErr := readIfExists(e.from)
+	target := filepath.Join(c.layout.Root, e.Name)
+	offered, offeredErr := readIfExists(e.Path)
 	held, heldErr := readIfExists(target)
 	if err := errors.Join(offeredErr, heldErr); err != nil {
 		return err
@@ -24,7 +24,7 @@ func (c *workCopy) seed(e entry) error {
 		return nil
 	}
 	// A file that is still as furrow copied it holds nothing of its own.
-	if len(held) > 0 && c.stamp.Seeds[e.name] != checksum(held) {
+	if len(held) > 0 && c.stamp.Seeds[e.Name] != checksum(held) {
 		if replace, err := c.supersedes(e, offered, held); err != nil || !replace {
 			return err
 		}
@@ -35,21 +35,21 @@ func (c *workCopy) seed(e entry) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
-	c.stamp.Seeds[e.name] = checksum(offered)
-	return files.Write(target, offered, e.mode.Perm())
+	c.stamp.Seeds[e.Name] = checksum(offered)
+	return files.Write(target, offered, e.Mode.Perm())
 }
 
 // supersedes reports whether the offered state continues the one that the copy holds.
 func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
-	target := filepath.Join(c.layout.Root, e.name)
-	live := c.isLive(e.name)
+	target := filepath.Join(c.layout.Root, e.Name)
+	live := c.isLive(e.Name)
 	switch relation := compareStates(offered, held); {
 	case relation == newer:
 		return true, nil
 	case relation == unrelated && live:
-		return false, conflict(e.from, target)
+		return false, conflict(e.Path, target)
 	case relation == older && live:
-		c.log.Warn("Ignoring " + e.from + ", which is older than the state in " + c.layout.WorkDir +
+		c.log.Warn("Ignoring " + e.Path + ", which is older than the state in " + c.layout.WorkDir +
 			". Move it away before you run Terragrunt, which would copy it over the newer one.")
 	}
 	return false, nil
@@ -59,18 +59,18 @@ func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
 // only a copy that is untouched and that the engine does not use: any other is left for place to refuse.
 func (c *workCopy) setAsideSeeds(files tree) error {
 	for _, e := range files {
-		seeded, ok := c.stamp.Seeds[e.name]
+		seeded, ok := c.stamp.Seeds[e.Name]
 		if !ok {
 			continue
 		}
-		held, err := c.root.ReadFile(e.name)
-		if err != nil || checksum(held) != seeded || c.isLive(e.name) {
+		held, err := c.root.ReadFile(e.Name)
+		if err != nil || checksum(held) != seeded || c.isLive(e.Name) {
 			continue
 		}
-		if err := c.root.Rename(e.name, keptName(e.name, held)); err != nil {
+		if err := c.root.Rename(e.Name, keptName(e.Name, held)); err != nil {
 			return err
 		}
-		delete(c.stamp.Seeds, e.name)
+		delete(c.stamp.Seeds, e.Name)
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func (c *workCopy) setAsideSeeds(files tree) error {
 // isLive reports whether the engine keeps state in a file of the copy.
 func (c *workCopy) isLive(name string) bool {
 	return !stateIsElsewhere(c.layout.WorkDir, c.spec.Env) &&
-		slices.Contains(liveStates(c.layout.WorkDir, c.spec.Env), strings.TrimPrefix(name, c.addr.subdir+"/"))
+		slices.Contains(liveStates(c.layout.WorkDir, c.spec.Env), strings.TrimPrefix(name, c.addr.Subdir()+"/"))
 }
 
 // keptName is the name under which a state is kept when another file takes its place.

@@ -1,7 +1,6 @@
-package source
+package workdir
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -117,15 +116,10 @@ func TestEditsInTheCopy(t *testing.T) {
 func TestHooksAroundTheDownload(t *testing.T) {
 	s := newSite(t, "../module")
 	s.spec.Hooked = true
-	failure := errors.New("the after hook failed")
-	_, err := s.fetcher().Sync(t.Context(), s.spec, func(download func() error) error {
-		write(t, s.dir, contents{"module/made.tf": "by the before hook"})
-		check(t, download())
-		return failure
-	})
-	if !errors.Is(err, failure) {
-		t.Fatal(err)
-	}
+	update, err := s.syncer().Start(t.Context(), s.spec, s.logger())
+	check(t, err)
+	write(t, s.dir, contents{"module/made.tf": "by the before hook"})
+	check(t, update.CopySource(t.Context())) // The after hook fails, so Finish is not called.
 	wantFiles(t, s.sync().WorkDir, contents{"made.tf": "by the before hook"})
 	if s.sync(); s.downloads != 1 {
 		t.Fatalf("after a failure the hooks ran %d more times, want 1", s.downloads)
@@ -176,9 +170,9 @@ func BenchmarkSync(b *testing.B) {
 		write(b, s.dir, contents{fmt.Sprintf("modules/m%d/f%d.tf", i/10, i): string(make([]byte, 2000))})
 	}
 	run := func() {
-		f := s.fetcher()
+		f := s.syncer()
 		for i := range 100 {
-			_, err := f.Sync(b.Context(), Spec{UnitDir: filepath.Join(s.dir, fmt.Sprint(i)), Source: "../modules//m0"}, nil)
+			_, err := f.Sync(b.Context(), Spec{UnitDir: filepath.Join(s.dir, fmt.Sprint(i)), Source: "../modules//m0"}, s.logger())
 			check(b, err)
 		}
 	}
@@ -188,5 +182,36 @@ func BenchmarkSync(b *testing.B) {
 	run()
 	for b.Loop() {
 		run()
+	}
+}
+
+func TestLinkThatBecomesAFolder(t *testing.T) {
+	repo := newRepository(t)
+	check(t, os.Symlink("a", filepath.Join(repo.dir, "b")))
+	repo.commit(contents{"a/main.tf": "a"})
+	s := newSite(t, repo.source())
+	s.sync()
+	want := contents{"a/main.tf": "a", "b/main.tf": "b"}
+	repo.commit(want)
+	wantFiles(t, s.sync().WorkDir, want)
+}
+
+func TestOriginAndRevision(t *testing.T) {
+	repo := newRepository(t)
+	commit := repo.commit(contents{"app/main.tf": "module", "app/both.tf": "module", "lib/a.tf": "lib"})
+	s := newSite(t, repo.source()+"//app")
+	write(t, s.spec.UnitDir, contents{"both.tf": "unit"})
+	for range 2 { // The second run copies nothing.
+		synced := s.sync()
+		write(t, synced.Root, contents{"app/generated.tf": ""})
+		for name, want := range (contents{"app/main.tf": "module", "app/both.tf": "unit", "lib/a.tf": "lib"}) {
+			origin := synced.Origin(filepath.Join(synced.Root, name))
+			if text, _ := os.ReadFile(origin); string(text) != want || files.Within(synced.Root, origin) {
+				t.Errorf("%s came from %q, which holds %q", name, origin, text)
+			}
+		}
+		if origin := synced.Origin(filepath.Join(synced.WorkDir, "generated.tf")); origin != "" || synced.Revision != commit {
+			t.Errorf("got the origin %q and the revision %q, want none and %s", origin, synced.Revision, commit)
+		}
 	}
 }

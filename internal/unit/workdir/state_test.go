@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"maps"
@@ -59,7 +59,7 @@ func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
 		write(t, s.spec.UnitDir, c.unit)
 		write(t, fresh.Root, c.copied)
 		layout, err := s.try()
-		got := map[Layout]string{fresh: inCopy, {s.spec.UnitDir, s.spec.UnitDir, true}: inPlace}[layout]
+		got := map[string]string{fresh.Root: inCopy, s.spec.UnitDir: inPlace}[layout.Root]
 		if err != nil {
 			got = err.Error()
 		}
@@ -144,11 +144,11 @@ func TestUpdateKeepsOnlyState(t *testing.T) {
 	write(t, work, kept)
 	write(t, work, contents{"main.tf": "edited", "junk/x": "", ".terraform/terraform.tfstate": "{}", ".terraform/modules/x": ""})
 	s.spec.Update, s.spec.Hooked = true, true
-	f := s.fetcher()
-	_, err := f.Sync(t.Context(), s.spec, nil)
+	f := s.syncer()
+	_, err := f.Sync(t.Context(), s.spec, s.logger())
 	check(t, err)
 	write(t, work, contents{"generated.tf": ""})
-	_, err = f.Sync(t.Context(), s.spec, nil)
+	_, err = f.Sync(t.Context(), s.spec, s.logger())
 	check(t, err)
 	maps.Copy(kept, contents{"main.tf": "module", "s3.tfstate.tf": "", "generated.tf": ""})
 	wantFiles(t, work, kept)

@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
 )
 
@@ -18,7 +19,7 @@ func CopyRoot(dir string) string {
 // runs, and the copy's path holds only a hash of the folder, so that is looked for above the copy and below near.
 func Owner(root, near string) string {
 	hash := filepath.Base(filepath.Dir(root))
-	owns := func(dir string) bool { return hashName(filepath.ToSlash(dir)) == hash }
+	owns := func(dir string) bool { return source.HashName(filepath.ToSlash(dir)) == hash }
 	if owner := cmp.Or(findAbove(root, owns), findAbove(near, owns)); owner != "" {
 		return owner
 	}

@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/git"
 	"furrow/internal/sys/proc"
@@ -18,7 +19,7 @@ import (
 // A workCopy is a unit's folder under the download directory.
 type workCopy struct {
 	layout Layout
-	addr   address
+	addr   source.Address
 	spec   Spec
 	log    *slog.Logger
 
@@ -50,12 +51,12 @@ func (c *workCopy) clean() error {
 }
 
 // hasModule reports whether the copy needs nothing from the source.
-func (c *workCopy) hasModule(p plan) bool {
+func (c *workCopy) hasModule(p copyPlan) bool {
 	if c.stamp.Digest != p.module.digest() || c.stamp.Terragrunt != terragruntVersion(c.root) {
 		return false
 	}
 	return !slices.ContainsFunc(p.module, func(e entry) bool {
-		if c.spec.Hooked || path.Base(e.name) == module.LockFile { // init adds to the module's lock file
+		if c.spec.Hooked || path.Base(e.Name) == module.LockFile { // init adds to the module's lock file
 			return !isPresent(c.root, e)
 		}
 		return !isCurrent(c.root, e)
@@ -63,10 +64,10 @@ func (c *workCopy) hasModule(p plan) bool {
 }
 
 // copyModule brings the source's files up to date. Wherever it stops, both tools copy again at their next run.
-func (c *workCopy) copyModule(ctx context.Context, p plan) error {
+func (c *workCopy) copyModule(ctx context.Context, p copyPlan) error {
 	listed := readManifest(c.root, ".", sourceManifest)
 	cloned := c.clonedFiles(ctx)
-	stale := p.stale(slices.Concat(listed, cloned, readManifest(c.root, c.addr.subdir, unitManifest)))
+	stale := p.stale(slices.Concat(listed, cloned, readManifest(c.root, c.addr.Subdir(), unitManifest)))
 	changed := slices.ContainsFunc(p.module, func(e entry) bool { return !isCurrent(c.root, e) }) ||
 		slices.ContainsFunc(stale, func(name string) bool { return !isBookkeeping(path.Base(name)) })
 	version := c.nextVersion(changed)
@@ -81,7 +82,7 @@ func (c *workCopy) copyModule(ctx context.Context, p plan) error {
 		return err
 	}
 	if c.spec.Hooked && changed { // hooks of init may have edited what was just replaced
-		if err := updateFile(c.root, path.Join(c.addr.subdir, InitRequiredFile), nil); err != nil {
+		if err := updateFile(c.root, path.Join(c.addr.Subdir(), InitRequiredFile), nil); err != nil {
 			return err
 		}
 	}
@@ -95,15 +96,15 @@ func (c *workCopy) copyModule(ctx context.Context, p plan) error {
 			return err
 		}
 	}
-	c.stamp.Digest, c.stamp.Terragrunt = p.module.digest(), version
+	c.stamp.Terragrunt = version
 	return nil
 }
 
 // nextVersion returns what Terragrunt's version file is to hold after a copy, or "" for no such file. For a local
 // source only Terragrunt can work it out, so its own stays for as long as nothing changes.
 func (c *workCopy) nextVersion(changed bool) string {
-	if _, local := c.addr.localDir(); !local {
-		return hashName(c.addr.root.Query().Encode())
+	if _, local := c.addr.LocalRoot(); !local {
+		return c.addr.VersionName()
 	}
 	if changed {
 		return ""
@@ -112,14 +113,14 @@ func (c *workCopy) nextVersion(changed bool) string {
 }
 
 // copyUnit brings the files from the unit's folder up to date, and offers its state.
-func (c *workCopy) copyUnit(p plan) error {
+func (c *workCopy) copyUnit(p copyPlan) error {
 	for _, e := range p.states {
 		if err := c.seed(e); err != nil {
 			return err
 		}
 	}
-	stale := p.stale(readManifest(c.root, c.addr.subdir, unitManifest))
-	return c.replace(c.addr.subdir, unitManifest, stale, p.unit)
+	stale := p.stale(readManifest(c.root, c.addr.Subdir(), unitManifest))
+	return c.replace(c.addr.Subdir(), unitManifest, stale, p.unit)
 }
 
 // replace puts files in place of the stale ones, and lists them in the manifest in dir.
@@ -132,7 +133,7 @@ func (c *workCopy) replace(dir, manifest string, stale []string, files tree) err
 
 // clonedFiles lists the files of a clone that Terragrunt made here. No manifest names them.
 func (c *workCopy) clonedFiles(ctx context.Context) []string {
-	if _, local := c.addr.localDir(); local || !files.Exists(filepath.Join(c.layout.Root, ".git")) {
+	if _, local := c.addr.LocalRoot(); local || !files.Exists(filepath.Join(c.layout.Root, ".git")) {
 		return nil
 	}
 	listing, err := git.New(c.spec.Env).With(proc.Env{"GIT_DIR": ".git"}).List(ctx, c.layout.Root, "ls-files", "-z", "--recurse-submodules")

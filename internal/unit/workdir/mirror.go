@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
 )
 
@@ -32,12 +33,12 @@ type AddedFile struct {
 	Mode    fs.FileMode
 }
 
-// Mirror brings a copy up to date, hidden files included. It leaves current files alone, and deletes those that
+// Update brings the copy up to date, hidden files included. It leaves current files alone, and deletes those that
 // an earlier copy brought and this one does not. State in the copy is never deleted or replaced.
 // It returns the slash-separated names of all that is in the source.
-func (f *Fetcher) Mirror(ctx context.Context, m Mirror) ([]string, error) {
+func (m Mirror) Update(ctx context.Context) ([]string, error) {
 	leftovers := []string{".git", dataDir, stackDir, StackManifest, stackLock} // of runs in the source
-	found, err := f.scanner.local(m.From, filter{hiddenToo: true, omitted: leftovers, destination: m.To})
+	found, err := new(scanner).local(m.From, filter{hiddenToo: true, omitted: leftovers, destination: m.To})
 	if err != nil {
 		return nil, err
 	}
@@ -49,10 +50,10 @@ func (f *Fetcher) Mirror(ctx context.Context, m Mirror) ([]string, error) {
 
 func (m Mirror) update(root *os.Root, found tree) error {
 	states, fileSet := found.split(entry.isState)
-	fileSet = fileSet.without(func(e entry) bool { _, shadowed := m.Added[e.name]; return shadowed })
+	fileSet = fileSet.without(func(e entry) bool { _, shadowed := m.Added[e.Name]; return shadowed })
 	listed := slices.Clone(fileSet)
 	for _, name := range slices.Sorted(maps.Keys(m.Added)) {
-		listed = append(listed, entry{name: name})
+		listed = append(listed, entry{File: source.File{Name: name}})
 	}
 	wanted := listed.names()
 	stale := slices.DeleteFunc(readManifest(root, ".", StackManifest), func(name string) bool { return wanted[name] })

@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"bytes"
@@ -94,10 +94,10 @@ func writeManifest(root *os.Root, dir, manifest string, files tree) error {
 	var data bytes.Buffer
 	encoder := gob.NewEncoder(&data)
 	for _, e := range files {
-		if e.mode.IsDir() {
+		if e.Mode.IsDir() {
 			continue
 		}
-		if err := encoder.Encode(manifestRecord{Path: filepath.ToSlash(filepath.Join(root.Name(), e.name))}); err != nil {
+		if err := encoder.Encode(manifestRecord{Path: filepath.ToSlash(filepath.Join(root.Name(), e.Name))}); err != nil {
 			return err
 		}
 	}

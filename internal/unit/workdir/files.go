@@ -1,4 +1,4 @@
-package source
+package workdir
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
 )
 
@@ -17,7 +18,7 @@ func editFolder(ctx context.Context, dir, lockName string, change func(*os.Root)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	unlock, err := lock(ctx, filepath.Join(dir, lockName))
+	unlock, err := files.Lock(ctx, filepath.Join(dir, lockName))
 	if err != nil {
 		return err
 	}
@@ -32,30 +33,30 @@ func editFolder(ctx context.Context, dir, lockName string, change func(*os.Root)
 
 // isPresent reports whether the copy has something of the entry's name.
 func isPresent(root *os.Root, e entry) bool {
-	_, err := root.Lstat(e.name)
+	_, err := root.Lstat(e.Name)
 	return err == nil
 }
 
 // isCurrent reports whether the copy has the entry with its content and executable bit.
 func isCurrent(root *os.Root, e entry) bool {
-	if e.mode.IsDir() {
-		info, err := root.Lstat(e.name)
+	if e.Mode.IsDir() {
+		info, err := root.Lstat(e.Name)
 		return err == nil && info.IsDir()
 	}
-	if e.link != "" {
-		target, err := root.Readlink(e.name)
-		return err == nil && target == e.link
+	if e.Link != "" {
+		target, err := root.Readlink(e.Name)
+		return err == nil && target == e.Link
 	}
-	if info, err := root.Lstat(e.name); err != nil || !info.Mode().IsRegular() || (info.Mode()^e.mode)&0o100 != 0 {
+	if info, err := root.Lstat(e.Name); err != nil || !info.Mode().IsRegular() || (info.Mode()^e.Mode)&0o100 != 0 {
 		return false
 	}
-	file, err := root.Open(e.name)
+	file, err := root.Open(e.Name)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = file.Close() }()
-	found, err := describe(file, e.name)
-	return err == nil && found.sum == e.sum
+	found, err := source.Describe(file)
+	return err == nil && found.Sum == e.Sum
 }
 
 // placeAll puts the entries that are not current into the copy. Remove stale files first: where names ignore case,
@@ -74,30 +75,30 @@ func placeAll(root *os.Root, files tree) error {
 
 // place puts an entry into the copy, in place of whatever has its name, unless that is state.
 func place(root *os.Root, e entry) error {
-	if holdsState(root, e.name) {
-		return conflict(e.from, filepath.Join(root.Name(), e.name))
+	if holdsState(root, e.Name) {
+		return conflict(e.Path, filepath.Join(root.Name(), e.Name))
 	}
-	if err := removeIfExists(root, e.name); err != nil {
+	if err := removeIfExists(root, e.Name); err != nil {
 		return err
 	}
-	if e.mode.IsDir() {
-		return root.MkdirAll(e.name, 0o777)
+	if e.Mode.IsDir() {
+		return root.MkdirAll(e.Name, 0o777)
 	}
-	if e.link != "" {
-		return root.Symlink(e.link, e.name)
+	if e.Link != "" {
+		return root.Symlink(e.Link, e.Name)
 	}
-	from, err := os.Open(e.from)
+	from, err := os.Open(e.Path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = from.Close() }()
-	to, err := createFile(root, e.name, e.mode.Perm())
+	to, err := createFile(root, e.Name, e.Mode.Perm())
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(to, from)
-	if err = errors.Join(err, to.Chmod(e.mode.Perm()), to.Close()); err != nil {
-		_ = root.Remove(e.name) // half a file may be valid code that lacks resources
+	if err = errors.Join(err, to.Chmod(e.Mode.Perm()), to.Close()); err != nil {
+		_ = root.Remove(e.Name) // half a file may be valid code that lacks resources
 	}
 	return err
 }

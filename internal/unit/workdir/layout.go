@@ -1,13 +1,10 @@
-// Package source fetches modules and keeps each unit's working directory up to date.
-//
-// Working directories have Terragrunt's names and manifests, so that either tool can follow the other.
-// They may hold local state, which this package never deletes.
-package source
+package workdir
 
 import (
 	"cmp"
 	"path/filepath"
 
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 )
@@ -45,23 +42,23 @@ func Locate(spec Spec) (Layout, error) {
 	return layout, err
 }
 
-func locate(spec Spec) (Layout, address, error) {
+func locate(spec Spec) (Layout, source.Address, error) {
 	unitDir := filepath.Clean(spec.UnitDir)
-	addr, err := parseAddress(cmp.Or(spec.Source, "."), unitDir)
+	addr, err := source.ParseAddress(cmp.Or(spec.Source, "."), unitDir)
 	if err != nil {
-		return Layout{}, address{}, err
+		return Layout{}, source.Address{}, err
 	}
-	root := filepath.Join(spec.downloadDir(), hashName(filepath.ToSlash(unitDir)), addr.folderName())
+	root := filepath.Join(spec.downloadDir(), source.HashName(filepath.ToSlash(unitDir)), addr.FolderName())
 	if spec.Source == "" {
 		inPlace, err := runsInPlace(unitDir, root, spec.Env, spec.Legacy)
 		if err != nil {
-			return Layout{}, address{}, err
+			return Layout{}, source.Address{}, err
 		}
 		if inPlace {
 			return Layout{Root: unitDir, WorkDir: unitDir, InPlace: true}, addr, nil
 		}
 	}
-	return Layout{Root: root, WorkDir: filepath.Join(root, addr.subdir)}, addr, nil
+	return Layout{Root: root, WorkDir: filepath.Join(root, addr.Subdir())}, addr, nil
 }
 
 func (s Spec) downloadDir() string {
