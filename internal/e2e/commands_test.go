@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -11,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -25,7 +30,7 @@ func condition(name, engine string) (bool, error) {
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"fixture": fixtureCommand, "commit": commitCommand, "replace": replaceCommand,
-		"exits": exitsCommand, "grepall": grepallCommand, "locate": locateCommand,
+		"exits": exitsCommand, "grepall": grepallCommand, "locate": locateCommand, "nofiles": nofilesCommand,
 	}
 }
 
@@ -79,17 +84,88 @@ func filesBelow(dir string) (paths []string, err error) {
 	return paths, err
 }
 
+// filesNamed lists the regular files below the directory args[0] whose names match the glob args[1], if there is one.
+func filesNamed(ts *testscript.TestScript, args []string) []string {
+	paths, err := filesBelow(ts.MkAbs(args[0]))
+	ts.Check(err)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		named, err := filepath.Match(append(args, "*")[1], filepath.Base(path))
+		ts.Check(err)
+		return !named
+	})
+}
+
 func grepallCommand(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, len(args) == 2 || len(args) == 3, "grepall REGEXP DIR [GLOB]")
-	pattern, glob := regexp.MustCompile("(?m)"+args[0]), append(args, "*")[2]
-	paths, err := filesBelow(ts.MkAbs(args[1]))
-	ts.Check(err)
+	pattern, paths := regexp.MustCompile("(?m)"+args[0]), filesNamed(ts, args[1:])
+	if len(paths) == 0 {
+		ts.Fatalf("there is no file to search in %q; if that is what is meant, use nofiles", args[1:])
+	}
 	paths = slices.DeleteFunc(paths, func(path string) bool {
-		named, _ := filepath.Match(glob, filepath.Base(path))
-		return !named || !pattern.MatchString(ts.ReadFile(path))
+		content, err := os.ReadFile(path)
+		ts.Check(err)
+		found, err := matchesUnpacked(pattern, content)
+		if err != nil {
+			ts.Fatalf("%s: %v", path, err)
+		}
+		return !found
 	})
 	if neg != (len(paths) == 0) {
 		ts.Fatalf("files that match %s: %q", args[0], paths)
+	}
+}
+
+// matchesUnpacked searches content and, if that is a zip or gzip file such as a saved plan, all that it holds.
+func matchesUnpacked(pattern *regexp.Regexp, content []byte) (bool, error) {
+	if pattern.Match(content) {
+		return true, nil
+	}
+	search := func(entry io.ReadCloser, err error) (bool, error) {
+		if err != nil {
+			return false, err
+		}
+		unpacked, err := io.ReadAll(entry)
+		if err := errors.Join(err, entry.Close()); err != nil {
+			return false, err
+		}
+		return matchesUnpacked(pattern, unpacked)
+	}
+	switch {
+	case bytes.HasPrefix(content, []byte("\x1f\x8b\x08")):
+		return search(gzip.NewReader(bytes.NewReader(content)))
+	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
+		archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+		if err != nil {
+			return false, err
+		}
+		for _, entry := range archive.File {
+			if found, err := search(entry.Open()); found || err != nil {
+				return found, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func TestGrepallSeesIntoArchives(t *testing.T) {
+	var packed, zipped bytes.Buffer
+	inner, outer := gzip.NewWriter(&packed), zip.NewWriter(&zipped)
+	_, _ = inner.Write(bytes.Repeat([]byte("needle "), 100))
+	_ = inner.Close()
+	entry, _ := outer.Create("inner.gz")
+	_, _ = entry.Write(packed.Bytes())
+	_ = outer.Close()
+	for text, want := range map[string]bool{"(needle ){100}": true, "thread": false} {
+		if got, err := matchesUnpacked(regexp.MustCompile(text), zipped.Bytes()); got != want || err != nil {
+			t.Errorf("%s: got %t, %v", text, got, err)
+		}
+	}
+}
+
+func nofilesCommand(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && (len(args) == 1 || len(args) == 2), "nofiles DIR [GLOB]")
+	if paths := filesNamed(ts, args); len(paths) > 0 {
+		ts.Fatalf("unexpected files: %q", paths)
 	}
 }
 

@@ -8,7 +8,9 @@
 //   - commit DIR, which makes DIR a git repository if it is none, and commits all of it on main
 //   - replace FILE OLD NEW, which edits a file and fails if OLD is not in it
 //   - exits CODE PROGRAM ARGS..., which is exec with an exact exit code
-//   - [!] grepall REGEXP DIR [GLOB], which searches the files below DIR whose names match GLOB
+//   - [!] grepall REGEXP DIR [GLOB], which searches the files below DIR whose names match GLOB, and inside
+//     zip and gzip files; it fails if there is no such file
+//   - nofiles DIR [GLOB], which fails if there is such a file
 //   - locate VAR DIR NAME, which sets VAR to the one path below DIR that ends in NAME, such as a file in the cache
 //
 // Tests written in Go use a sandbox.
