@@ -138,7 +138,7 @@ func (w *autoincludeWriter) evaluate(expr hclsyntax.Expression) (cty.Value, erro
 }
 
 func (w *autoincludeWriter) literal(v cty.Value, at hcl.Range) []byte {
-	w.secret = w.secret || value.HasSecret(v)
+	w.secret = w.secret || value.IsSecret(v)
 	text, err := value.Source(v)
 	if err != nil {
 		w.fail(errorAt(at, "Unsuitable value", "%s.", err))

@@ -233,7 +233,7 @@ func (d *decoder) patterns(b *block, name string) []string {
 	for i, pattern := range patterns {
 		if _, err := regexp.Compile(strings.TrimPrefix(pattern, "!")); err != nil && !d.pass.rendering {
 			reason := err.Error()
-			if value.HasSecret(b.get(name)) {
+			if value.IsSecret(b.get(name)) {
 				reason = "it is not a regular expression"
 			}
 			d.fail(errorAt(b.fields[name].at, "Invalid pattern", "Item %d of %s: %s.", i+1, name, reason))

@@ -151,7 +151,7 @@ func (p *pass) fetchedOutputs(dependency *block, found *target) (cty.Value, erro
 	}
 	if !actual.IsWhollyKnown() {
 		whole := value.AwaitedBy(p.await(found.dir))
-		actual = value.Settle(actual, func() []value.Awaited { return whole })
+		actual = value.PlaceAwaited(actual, func() []value.Awaited { return whole })
 	}
 	if p.policy == NoMocks {
 		return actual, nil

@@ -105,7 +105,7 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 	case diags.HasErrors():
 		return p.excuse(e, v, c.redact(diags, ctx))
 	case p.awaiting && p.reach&onPass != 0:
-		v = value.Settle(v, sync.OnceValue(func() []value.Awaited { return e.awaited(ctx) }))
+		v = value.PlaceAwaited(v, sync.OnceValue(func() []value.Awaited { return e.awaited(ctx) }))
 	}
 	if e.schema != nil && e.schema.kind == anyKind && e.sees&seesDependency != 0 {
 		v = p.blankIdle(v)
@@ -190,7 +190,7 @@ func (e *expression) conform(v cty.Value) (cty.Value, error) {
 // conform converts v to the type of the attribute, and refuses a null where it makes no sense.
 func (a *attrSchema) conform(given cty.Value, at hcl.Range) (cty.Value, error) {
 	v, err := convert.Convert(given, a.kind)
-	if err != nil && value.HasSecret(given) { // the reason could quote a key
+	if err != nil && value.IsSecret(given) { // the reason could quote a key
 		return cty.NilVal, errorAt(at, "Unsuitable value", "%s must be of type %s.", a.name, a.kind.FriendlyNameForConstraint())
 	}
 	if err != nil {

@@ -252,9 +252,8 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 	}
 	r.wantInputs("app", `{ text = "a\nb\n", v = 1, from = "é" }`)
 
-	r.write("wide/terragrunt.hcl", "\xff\xfea\x00=\x001\x00")
-	_, err := r.tryResolve("wide", config.MocksWhenEmpty)
-	r.wantError(err, "wide/terragrunt.hcl", "UTF-16")
+	r.write("wide/terragrunt.hcl", "\xff\xfe"+strings.Join(strings.Split("inputs = { a = 1 }\r\n", ""), "\x00")+"\x00")
+	r.wantInputs("wide", `{ a = 1 }`)
 }
 
 func TestLoaderUnit(t *testing.T) {

@@ -94,7 +94,7 @@ func (p *pass) readAnew(path string) *reading {
 	r := &reading{result: p.measure(func() (cty.Value, error) { return p.fileValue(t) })}
 	r.reach &^= onUnit // the file is its own unit
 	r.reads = slices.Collect(maps.Keys(t.reads))
-	r.secret = r.err == nil && value.HasSecret(r.value)
+	r.secret = r.err == nil && value.IsSecret(r.value)
 	if r.err == nil && r.reach&^onFiles == 0 {
 		p.loader.readings.Store(path, r)
 		delete(p.root.loaded, path)

@@ -41,7 +41,7 @@ func (c *call) touchesSecret(diag *hcl.Diagnostic, ctx *hcl.EvalContext) bool {
 			references = append(references, reference)
 		}
 	}
-	secret := slices.ContainsFunc(referenced(references, ctx), value.HasSecret) || (c.gaveSecret && c.expression.json != nil)
+	secret := slices.ContainsFunc(referenced(references, ctx), value.IsSecret) || (c.gaveSecret && c.expression.json != nil)
 	c.expression.visitCalls(func(inner *hclsyntax.FunctionCallExpr) {
 		source := inner.Name == "sensitive" || (c.gaveSecret && (inner.Name == "sops_decrypt_file" || inner.Name == "read_terragrunt_config"))
 		secret = secret || (source && within(inner.Range()))

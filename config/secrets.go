@@ -28,7 +28,7 @@ func (b *block) nestsSecret(text string) bool {
 
 // holdsSecret reports whether v is text and secret, or has such an element.
 func holdsSecret(v cty.Value, text string) bool {
-	if !value.HasSecret(v) || v.IsNull() || !v.IsWhollyKnown() {
+	if !value.IsSecret(v) || v.IsNull() || !v.IsWhollyKnown() {
 		return false
 	}
 	bare, own := v.Unmark()

@@ -123,7 +123,7 @@ func (d *decoder) valuesFile(entry *block) StackEntryFile {
 	if _, ok := d.known(entry, "values"); ok {
 		var err error
 		file.Content, err = valuesText(entry.fields["values"])
-		file.Secret = value.HasSecret(entry.get("values"))
+		file.Secret = value.IsSecret(entry.get("values"))
 		d.fail(err)
 	}
 	return file

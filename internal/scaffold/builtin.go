@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/lang/value"
 	"furrow/internal/scaffold/boilerplate"
 )
 
@@ -68,6 +69,7 @@ func comment(text string) string {
 	return lines.String()
 }
 
-func literal(value cty.Value) string {
-	return string(hclwrite.Format(hclwrite.TokensForValue(value).Bytes()))
+func literal(val cty.Value) string {
+	text, _ := value.Source(val) // It is text, or a default that was read from text.
+	return string(hclwrite.Format(text))
 }

@@ -14,7 +14,9 @@ import (
 
 	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-version"
-
+	svchost "github.com/hashicorp/terraform-svchost"
+	"github.com/hashicorp/terraform-svchost/auth"
+	"github.com/hashicorp/terraform-svchost/disco"
 )
 
 const (
@@ -153,18 +155,34 @@ func (m *registryModule) ask(ctx context.Context, path string, answer any) (*htt
 
 // discover asks the host where its module service is.
 func (m *registryModule) discover(ctx context.Context) (*url.URL, error) {
-	var services struct {
-		Modules string `json:"modules.v1"`
-	}
-	response, err := m.request(ctx, "https://"+m.host+"/.well-known/terraform.json", &services)
+	host, err := svchost.ForComparison(m.host)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%q is not the name of a registry: %w", m.host, err)
 	}
-	service, err := response.Request.URL.Parse(services.Modules)
-	if err != nil || services.Modules == "" {
-		return nil, fmt.Errorf("%s is not a module registry", m.host)
+	services := disco.New()
+	services.Transport = boundTransport{ctx, m.client.Transport}
+	if m.token != "" {
+		services.SetCredentialsSource(auth.StaticCredentialsSource(map[svchost.Hostname]map[string]any{host: {"token": m.token}}))
 	}
-	return service, nil
+	service, err := services.DiscoverServiceURL(host, "modules.v1")
+	if err != nil && (strings.HasSuffix(err.Error(), "401 Unauthorized") || strings.HasSuffix(err.Error(), "403 Forbidden")) {
+		return nil, fmt.Errorf("%w; %s", err, m.tokenAdvice())
+	}
+	return service, err
+}
+
+// A boundTransport gives a context to the requests of a library that takes none.
+type boundTransport struct {
+	ctx  context.Context
+	base http.RoundTripper
+}
+
+func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.base.RoundTrip(request.WithContext(t.ctx))
+}
+
+func (m *registryModule) tokenAdvice() string {
+	return "give a valid token for " + m.host + " in the engine's CLI configuration, in a TF_TOKEN_ variable or in TG_TF_REGISTRY_TOKEN"
 }
 
 // request decodes the JSON of a successful response into answer, and closes its body.
@@ -183,8 +201,7 @@ func (m *registryModule) request(ctx context.Context, target string, answer any)
 	defer func() { _ = response.Body.Close() }()
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return nil, fmt.Errorf("%s answered %s; give a valid token for %s in the engine's CLI configuration, "+
-			"in a TF_TOKEN_ variable or in TG_TF_REGISTRY_TOKEN", target, response.Status, m.host)
+		return nil, fmt.Errorf("%s answered %s; %s", target, response.Status, m.tokenAdvice())
 	case code/100 != 2:
 		return nil, fmt.Errorf("%s answered %s", target, response.Status)
 	case code == http.StatusNoContent || response.Header.Get("X-Terraform-Get") != "":

@@ -129,7 +129,7 @@ func (s *store) has(key string) bool {
 // remember keeps a short text for recall. Losing it does no harm.
 func (s *store) remember(key, text string) {
 	if file, err := s.path(key); err == nil {
-		_, _ = files.Update(file+".note", []byte(text), 0o600)
+		_ = files.UpdateUnsynced(file+".note", []byte(text), 0o600)
 	}
 }
 

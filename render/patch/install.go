@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,9 +16,8 @@ import (
 // record of that one call is pointed at the copy. Neither the source nor the engine's download is written to, so links
 // among them do not matter. Init keeps the record until it installs the call again.
 const (
-	copiesDir     = ".furrow-patched"
-	originName    = ".furrow-origin.json"
-	formatVersion = 1
+	copiesDir  = ".furrow-patched"
+	originName = ".furrow-origin.json"
 )
 
 // Undo points every patched call at its original again.
@@ -37,16 +35,16 @@ func Install(root module.Root, patches []Patch) error {
 	before := slices.Clone(manifest.Modules)
 	restoreRecords(root, manifest)
 
-	wanted, copies := ByKey(patches), map[string]Sources{}
+	wanted, copies := ByKey(patches), map[string]moduleCopy{}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		if copies[key], err = patchedCopy(root, manifest, wanted[key]); err != nil {
 			return err
 		}
 	}
 	base := filepath.Join(root.DataDir(), copiesDir)
-	for key, files := range copies {
+	for key, patched := range copies {
 		dir := filepath.Join(base, key)
-		if err := writeCopy(root.Path(dir), files); err != nil {
+		if err := writeCopy(root.Path(dir), patched); err != nil {
 			return err
 		}
 		manifest.Find(key).Dir = filepath.ToSlash(dir)
@@ -67,33 +65,38 @@ func restoreRecords(root module.Root, manifest *module.Manifest) {
 	manifest.Modules = slices.DeleteFunc(manifest.Modules, isCopy)
 }
 
-// patchedCopy returns the files of the copy for one call.
-func patchedCopy(root module.Root, manifest *module.Manifest, patches []Patch) (Sources, error) {
+// A moduleCopy is the patched files of one call.
+type moduleCopy struct {
+	files Sources
+	from  origin
+}
+
+// patchedCopy returns the copy for one call.
+func patchedCopy(root module.Root, manifest *module.Manifest, patches []Patch) (moduleCopy, error) {
 	key := patches[0].Key
 	if used, err := manifest.InUse(key); err != nil {
-		return nil, err
+		return moduleCopy{}, err
 	} else if !used {
-		return nil, NotCalled(patches[0])
+		return moduleCopy{}, NotCalled(patches[0])
 	}
 	dir := manifest.Find(key).Dir
 	original, err := ReadSources(root.Path(dir), root.OpenTofu)
 	if err != nil {
-		return nil, err
+		return moduleCopy{}, err
 	}
 	files, err := Edit(original, patches)
 	if err != nil {
-		return nil, err
+		return moduleCopy{}, err
 	}
 	for name, source := range files {
 		if files[name], err = pinModulePath(name, source, dir); err != nil {
-			return nil, fmt.Errorf("patching %s: %w", module.CallAddress(key), err)
+			return moduleCopy{}, fmt.Errorf("patching %s: %w", module.CallAddress(key), err)
 		}
 	}
 	if mayChange(root, dir) {
 		files[guardName] = copyGuard(original, dir, module.CallAddress(key), root.OpenTofu)
 	}
-	files[originName], err = json.Marshal(origin{formatVersion, dir, filesDigest(original), patchesDigest(patches)})
-	return files, err
+	return moduleCopy{files, origin{dir, filesDigest(original), patchesDigest(patches)}}, nil
 }
 
 // mayChange reports whether a module's files can change without init, as all but a download's can.
@@ -104,23 +107,21 @@ func mayChange(root module.Root, dir string) bool {
 }
 
 // writeCopy writes the origin last, so that a copy that was left half done does not count as in effect.
-func writeCopy(dir string, fileSet Sources) error {
+func writeCopy(dir string, patched moduleCopy) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	for name, content := range fileSet {
-		if name == originName {
-			continue
-		}
+	for name, content := range patched.files {
 		if _, err := files.Update(filepath.Join(dir, name), content, 0o644); err != nil {
 			return err
 		}
 	}
-	if err := removeOthers(dir, fileSet); err != nil {
+	kept := maps.Clone(patched.files)
+	kept[originName] = nil
+	if err := removeOthers(dir, kept); err != nil {
 		return err
 	}
-	_, err := files.Update(filepath.Join(dir, originName), fileSet[originName], 0o644)
-	return err
+	return originFormat.Write(filepath.Join(dir, originName), patched.from)
 }
 
 // removeOthers leaves only the named entries in dir, and no dir if there are none.

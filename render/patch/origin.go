@@ -2,20 +2,20 @@ package patch
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
 )
 
+var originFormat = files.Format[origin]{Version: 1, Mode: 0o644}
+
 // origin says what a copy was made from.
 type origin struct {
-	Version int    `json:"version"`
 	Dir     string `json:"dir"`     // the record's Dir before
 	Files   string `json:"files"`   // a digest of the original
 	Patches string `json:"patches"` // a digest
@@ -26,9 +26,8 @@ func isCopy(record module.Installed) bool {
 }
 
 func readOrigin(root module.Root, record module.Installed) (from origin, ok bool) {
-	text, err := os.ReadFile(filepath.Join(root.Path(record.Dir), originName))
-	ok = err == nil && json.Unmarshal(text, &from) == nil && from.Version == formatVersion
-	return from, ok
+	from, err := originFormat.Read(filepath.Join(root.Path(record.Dir), originName))
+	return from, err == nil
 }
 
 // OriginalDir returns the directory of an installed module's unpatched files, for root.Path.

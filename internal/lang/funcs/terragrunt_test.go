@@ -121,7 +121,7 @@ func TestTerragruntFunctionsTakeSecretsAndUnknowns(t *testing.T) {
 			for i, arg := range allSecret {
 				allSecret[i] = arg.Mark(value.Sensitive)
 			}
-			if got := callThroughHCL(t, name, cty.TupleVal(allSecret), table); !value.HasSecret(got) {
+			if got := callThroughHCL(t, name, cty.TupleVal(allSecret), table); !value.IsSecret(got) {
 				t.Errorf("secret arguments give the open %#v", got)
 			}
 		})

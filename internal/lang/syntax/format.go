@@ -16,6 +16,7 @@ import (
 
 // Format returns src formatted. A byte order mark and each line's ending stay as they are, so that formatting does not
 // fight an editor or git. Text that does not parse is an error, as the formatter would make it worse.
+// UTF-16 that needs formatting comes out as UTF-8.
 func Format(name string, src []byte) ([]byte, error) {
 	clean, diags := Clean(name, src)
 	if !diags.HasErrors() {
@@ -43,6 +44,7 @@ func restoreEncoding(formatted, original []byte) []byte {
 	if bom := []byte("\ufeff"); bytes.HasPrefix(original, bom) {
 		restored = bom
 	}
+	original = files.Decode(original)
 	endings := lineEnd.FindAll(original, -1)
 	if len(endings) < bytes.Count(formatted, []byte("\n")) { // CR alone ends the lines of original
 		endings = lineEndOrCR.FindAll(original, -1)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"furrow/internal/sys/files"
 )
 
 func TestSourceKeepsTheEncoding(t *testing.T) {
@@ -18,6 +20,7 @@ func TestSourceKeepsTheEncoding(t *testing.T) {
 		"mixed endings":    {"a=<<E\r\nx\ny\r\nE\n", "a = <<E\r\nx\ny\r\nE\n"},
 		"no final newline": {"a=1\r\nb=2", "a = 1\r\nb = 2"},
 		"formatted":        {"\ufeffa = 1\r\n", "\ufeffa = 1\r\n"},
+		"UTF-16":           {"\xff\xfea\x00=\x001\x00\r\x00\n\x00", "a = 1\r\n"},
 		"empty":            {"", ""},
 	} {
 		got, err := Format("x.hcl", []byte(c[0]))
@@ -30,7 +33,6 @@ func TestSourceKeepsTheEncoding(t *testing.T) {
 func TestSourceRefusesWhatItCannotRead(t *testing.T) {
 	for src, want := range map[string]string{
 		"a = 1\nb = {\n":      "x.hcl:",
-		"\xff\xfea\x00=\x00":  "UTF-16",
 		"a = 1\nb = \"\xe9\"": "x.hcl:2",
 	} {
 		if _, err := Format("x.hcl", []byte(src)); err == nil || !strings.Contains(err.Error(), want) {
@@ -47,7 +49,7 @@ func FuzzSourceChangesOnlySpacing(f *testing.F) {
 			return
 		}
 		unspaced := strings.NewReplacer(" ", "", "\t", "").Replace
-		if unspaced(string(got)) != unspaced(string(src)) {
+		if unspaced(string(files.Decode(got))) != unspaced(string(files.Decode(src))) {
 			t.Fatalf("%q became %q", src, got)
 		}
 		if again, err := Format("x.hcl", got); err != nil || !bytes.Equal(again, got) {

@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/json"
+
+	"furrow/internal/sys/files"
 )
 
 // MaxSize is the largest file that is read, in bytes.
@@ -47,13 +49,11 @@ func readLimited(path string) ([]byte, error) {
 	return buf.Bytes(), err
 }
 
-// Clean removes a byte order mark and makes LF the end of each line. Anything but UTF-8 is an error that names the cause.
+// Clean decodes text, and makes LF the end of each line. Bytes that are not UTF-8 are an error. In a .hcl file they are
+// left to the parser, which allows them in comments, as Terragrunt does.
 func Clean(name string, src []byte) ([]byte, hcl.Diagnostics) {
-	if isUTF16(src) {
-		return nil, Errorf(lineAt(name, src, 0), "File is encoded as UTF-16", "HCL must be UTF-8. Save the file as UTF-8.")
-	}
-	src = bytes.TrimPrefix(src, []byte("\xef\xbb\xbf"))
-	if !utf8.Valid(src) {
+	src = files.Decode(src)
+	if !strings.HasSuffix(name, ".hcl") && !utf8.Valid(src) {
 		return nil, Errorf(lineAt(name, src, firstInvalid(src)), "File is not valid UTF-8",
 			"This line has a character in another encoding, such as Windows-1252. Save the file as UTF-8.")
 	}
@@ -65,14 +65,6 @@ func Clean(name string, src []byte) ([]byte, hcl.Diagnostics) {
 		}
 	}
 	return src, nil
-}
-
-func isUTF16(src []byte) bool {
-	if len(src) < 2 {
-		return false
-	}
-	start := string(src[:2])
-	return start == "\xff\xfe" || start == "\xfe\xff" || (src[0] == 0) != (src[1] == 0)
 }
 
 func firstInvalid(src []byte) int {

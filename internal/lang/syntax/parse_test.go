@@ -23,12 +23,18 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 	}
 }
 
+func TestACommentMayHaveAnyBytes(t *testing.T) {
+	if err := parse("a.hcl", "# caf\xe9\na = 1 /* \xe9 */\n"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestBadFilesAreRefusedWithPlaceAndCause(t *testing.T) {
 	deep := strings.Repeat("[", 100_000)
 	for _, c := range []struct{ name, src, want string }{
-		{"a.hcl", "\xff\xfea\x00", "a.hcl:1:1: File is encoded as UTF-16"},
-		{"a.hcl", "a\x00=\x00", "a.hcl:1:1: File is encoded as UTF-16"},
-		{"a.hcl", "a = 1\nb = \"caf\xe9\"", "a.hcl:2:1: File is not valid UTF-8"},
+		{"a.hcl", "a\x00=\x00", "a.hcl:1:2: Invalid character"},
+		{"a.hcl", "a = 1\nb = \"caf\xe9\"", "a.hcl:2:9: Invalid character encoding"},
+		{"a.json", "{\n\"b\": \"caf\xe9\"}", "a.json:2:1: File is not valid UTF-8"},
 		{"a.hcl", "\na = " + deep, "a.hcl:2:1: Nested too deeply"},
 		{"a.hcl", "a = " + strings.Repeat("!", 100_000) + "true", "a.hcl:1:1: Nested too deeply"},
 		{"a.json", `{"a":` + deep, "a.json:1:1: Nested too deeply"},

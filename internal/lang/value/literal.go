@@ -1,6 +1,8 @@
 package value
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math/big"
@@ -10,20 +12,23 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 )
 
 // maxPlainExponent is the binary exponent up to which a number is written in full rather than with an exponent.
 const maxPlainExponent = 1024
 
-// Layout says whether an expression may span lines.
-type Layout bool
+// Layout says how an expression is spaced.
+type Layout int
 
 // The layouts.
 const (
-	Lines   Layout = false
-	OneLine Layout = true
+	Lines   Layout = iota // each attribute of an object on a line of its own
+	OneLine               // { a = [1, 2] }
+	packed                // {a=[1,2]}
 )
 
 // Writable reports whether v has a literal: it is known, unmarked, and holds no infinity or invalid UTF-8.
@@ -63,7 +68,7 @@ func Literal(v cty.Value, layout Layout) string {
 	return CollectionOf(v, layout, func(_, element cty.Value) string { return Literal(element, layout) })
 }
 
-// Untyped is Value for a place whose schema converts what it is given. There null and flat lists and maps need no type.
+// Untyped is Literal for a place whose schema converts what it is given. There null and flat lists and maps need no type.
 func Untyped(v cty.Value, layout Layout) string {
 	ty := v.Type()
 	switch {
@@ -75,6 +80,75 @@ func Untyped(v cty.Value, layout Layout) string {
 		return Literal(cty.ObjectVal(v.AsValueMap()), layout)
 	}
 	return Literal(v, layout)
+}
+
+// Source writes a known value as plain data, in the layout Lines and not yet formatted. Unlike Literal it adds no
+// conversions, so a set reads back as a tuple. A secret part is wrapped in sensitive(), so that it reads back as one.
+func Source(v cty.Value) ([]byte, error) {
+	text, err := data(v, Lines)
+	return []byte(text), err
+}
+
+// Packed is Source without white space, for an argument of a command. An infinite number is written as Inf.
+func Packed(v cty.Value) string {
+	text, _ := data(v, packed)
+	return text
+}
+
+// SetAttribute writes name = Source(v) into body, for the caller to format. The error names the attribute.
+func SetAttribute(body *hclwrite.Body, name string, v cty.Value) error {
+	text, err := Source(v)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	body.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: text}})
+	return nil
+}
+
+// data writes all of v, even if it returns an error.
+func data(v cty.Value, layout Layout) (text string, err error) {
+	secret := isSecretItself(v)
+	switch v, _ = v.Unmark(); {
+	case v.IsNull():
+		return "null", nil
+	case secret:
+		text, err = data(Plain(v), layout)
+		return "sensitive(" + text + ")", err
+	case v.Type() == cty.String:
+		return quoteData(v.AsString()), nil
+	case v.Type() == cty.Number && v.AsBigFloat().IsInf():
+		return NumberLiteral(v), errors.New("an infinite number cannot be written")
+	case v.Type().IsPrimitiveType():
+		return Literal(v, layout), nil
+	}
+	var keys, elements []string
+	for key, element := range v.Elements() {
+		text, elementErr := data(element, layout)
+		if elements, err = append(elements, text), cmp.Or(err, elementErr); IsMap(v) {
+			keys = append(keys, DataKey(key.AsString()))
+		}
+	}
+	switch {
+	case IsMap(v):
+		return braces(keys, elements, layout), err
+	case layout == Lines: // A list goes on after an object's closing brace, on the same line.
+		layout = OneLine
+	}
+	return TupleOf(elements, layout), err
+}
+
+// DataKey writes a key of an object as Source does.
+func DataKey(key string) string {
+	if IsName(key) && key != "for" { // A bare "for" would start a for expression.
+		return key
+	}
+	return quoteData(key)
+}
+
+// IsName reports whether text can stand unquoted as the name of an attribute. HCL's own test overlooks a leading byte
+// order mark.
+func IsName(text string) bool {
+	return hclsyntax.ValidIdentifier(text) && !strings.HasPrefix(text, "\ufeff")
 }
 
 // CollectionOf writes a known, unmarked collection or structure, and leaves its elements to the caller.
@@ -95,7 +169,7 @@ func CollectionOf(v cty.Value, layout Layout, write func(key, element cty.Value)
 	return typed(v, text)
 }
 
-// Computed is Collection on one line, with the keys of a map or an object left to the caller too.
+// Computed is CollectionOf on one line, with the keys of a map or an object left to the caller too.
 func Computed(v cty.Value, write func(keyOrElement cty.Value) string) string {
 	if ty := v.Type(); !ty.IsMapType() && !ty.IsObjectType() {
 		return CollectionOf(v, OneLine, func(_, element cty.Value) string { return write(element) })
@@ -128,6 +202,9 @@ func TupleOf(elements []string, layout Layout) string {
 	if layout == Lines && slices.ContainsFunc(elements, func(e string) bool { return strings.Contains(e, "\n") }) {
 		return ListOf(elements)
 	}
+	if layout == packed {
+		return "[" + strings.Join(elements, ",") + "]"
+	}
 	return "[" + strings.Join(elements, ", ") + "]"
 }
 
@@ -141,22 +218,35 @@ func ListOf(elements []string) string {
 
 // ObjectOf pairs keys, which are text, with expressions.
 func ObjectOf(keys, elements []string, layout Layout) string {
+	written := slices.Clone(keys)
+	for i, key := range keys {
+		if !isBareKey(key) {
+			written[i] = Quote(key)
+		}
+	}
+	return braces(written, elements, layout)
+}
+
+// braces pairs keys and elements that are both written already.
+func braces(keys, elements []string, layout Layout) string {
 	if len(keys) == 0 {
 		return "{}"
 	}
+	equals, margin, separator := " = ", "\n", "\n"
+	switch layout {
+	case OneLine:
+		margin, separator = " ", ", "
+	case packed:
+		equals, margin, separator = "=", "", ","
+	}
 	pairs := make([]string, len(keys))
 	for i, key := range keys {
-		if !isBareKey(key) {
-			key = Quote(key)
-		}
-		pairs[i] = key + " = " + elements[i]
+		pairs[i] = key + equals + elements[i]
 	}
-	if layout == OneLine {
-		return "{ " + strings.Join(pairs, ", ") + " }"
-	}
-	return "{\n" + strings.Join(pairs, "\n") + "\n}"
+	return "{" + margin + strings.Join(pairs, separator) + margin + "}"
 }
 
+// isBareKey is stricter than IsName, because the engine reads rendered code with Unicode tables of its own.
 func isBareKey(key string) bool {
 	switch key {
 	case "", "for", "null", "true", "false":
@@ -196,7 +286,24 @@ func NumberLiteral(v cty.Value) string {
 }
 
 // Quote quotes text on one line. Nothing in the result is an interpolation or a directive.
-func Quote(text string) string {
+func Quote(text string) string { return quote(text, true) }
+
+// quoteData is Quote with the spelling that Terragrunt uses, wherever that reads back as text.
+func quoteData(text string) string {
+	usual := quote(text, false)
+	if !strings.Contains(text, "{") || usual == Quote(text) {
+		return usual
+	}
+	if expr, diags := hclsyntax.ParseExpression([]byte(usual), "", hcl.InitialPos); !diags.HasErrors() {
+		if read, _ := expr.Value(nil); read.RawEquals(cty.StringVal(text)) {
+			return usual
+		}
+	}
+	return Quote(text)
+}
+
+// quote doubles each $ or % that a brace follows. If careful, it uses a Unicode escape where HCL may misread that.
+func quote(text string, careful bool) string {
 	var b strings.Builder
 	b.Grow(len(text) + 2)
 	b.WriteByte('"')
@@ -212,7 +319,11 @@ func Quote(text string) string {
 		case c == '\t':
 			b.WriteString(`\t`)
 		case (c == '$' || c == '%') && strings.HasPrefix(text[i+1:], "{"):
-			b.WriteString(introducer(text, i))
+			if careful && mayBeMisread(text, i) {
+				fmt.Fprintf(&b, `\u%04x`, c)
+			} else {
+				b.WriteString(text[i:i+1] + text[i:i+1])
+			}
 		case unicode.IsPrint(c):
 			b.WriteRune(c)
 		case c <= 0xffff:
@@ -225,13 +336,10 @@ func Quote(text string) string {
 	return b.String()
 }
 
-// introducer escapes the $ or % at text[i], which a brace follows. Doubling it is the usual way, but HCL's scanner
-// misreads that next to another $ or %, and before a tilde.
-func introducer(text string, i int) string {
-	if i > 0 && (text[i-1] == '$' || text[i-1] == '%') || strings.HasPrefix(text[i+2:], "~") {
-		return fmt.Sprintf(`\u%04x`, text[i])
-	}
-	return text[i:i+1] + text[i:i+1]
+// mayBeMisread reports whether HCL's scanner may misread the $ or % at text[i] when it is doubled. That happens next to
+// another $ or %, and when the brace is followed by a tilde.
+func mayBeMisread(text string, i int) bool {
+	return i > 0 && (text[i-1] == '$' || text[i-1] == '%') || strings.HasPrefix(text[i+2:], "~")
 }
 
 func null(ty cty.Type) string {

@@ -96,7 +96,7 @@ func TestLiteralHasTheSameValueAndType(t *testing.T) {
 	ctx := &hcl.EvalContext{Functions: funcs.Engine(".", true)}
 	rapid.Check(t, func(t *rapid.T) {
 		want := drawValue(t, drawType(t, 3))
-		source := value.Literal(want, value.Layout(rapid.Bool().Draw(t, "layout")))
+		source := value.Literal(want, rapid.SampledFrom([]value.Layout{value.Lines, value.OneLine}).Draw(t, "layout"))
 		if rapid.Bool().Draw(t, "computed") {
 			source = computed(want)
 		}
@@ -127,4 +127,27 @@ func TestName(t *testing.T) {
 			t.Errorf("Name(%q) = %q, want %q", key, got, want)
 		}
 	}
+}
+
+func TestDataKeepsTerragruntsSpelling(t *testing.T) {
+	v := cty.ObjectVal(map[string]cty.Value{
+		"é": cty.StringVal("$${a}"), "for": cty.SetVal([]cty.Value{cty.True}), "null": cty.NullVal(cty.String),
+		"z": cty.TupleVal([]cty.Value{cty.EmptyObjectVal, cty.MapVal(map[string]cty.Value{"a b": cty.Zero})}),
+	})
+	if got, err := value.Source(v); err != nil || string(got) != "{\n\"for\" = [true]\nnull = null\nz = [{}, {\n\"a b\" = 0\n}]\né = \"$$${a}\"\n}" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if got := value.Packed(v); got != `{"for"=[true],null=null,z=[{},{"a b"=0}],é="$$${a}"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestDataReadsBackAsText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := cty.StringVal(rapid.StringOf(rapid.RuneFrom([]rune("$$%%{{}~a\\\""))).Draw(t, "text"))
+		expr, diags := hclsyntax.ParseExpression([]byte(value.Packed(want)), "", hcl.InitialPos)
+		if got, more := expr.Value(nil); diags.HasErrors() || more.HasErrors() || !got.RawEquals(want) {
+			t.Fatalf("%#v was written as %s", want, value.Packed(want))
+		}
+	})
 }

@@ -55,3 +55,37 @@ func Fill(v, standIn cty.Value) cty.Value {
 	}
 	return cty.ObjectVal(entries).WithMarks(marks)
 }
+
+// rebuild applies change, which must keep types, to the elements of an unmarked value.
+// It leaves a set alone, because a set's elements cannot be marked.
+func rebuild(v cty.Value, change func(cty.Value) cty.Value) cty.Value {
+	t := v.Type()
+	if (!IsMap(v) && !isList(v)) || t.IsSetType() || v.LengthInt() == 0 {
+		return v
+	}
+	switch {
+	case t.IsObjectType():
+		return cty.ObjectVal(mapEntries(v, change))
+	case t.IsMapType():
+		return cty.MapVal(mapEntries(v, change))
+	case t.IsListType():
+		return cty.ListVal(mapItems(v, change))
+	}
+	return cty.TupleVal(mapItems(v, change))
+}
+
+func mapEntries(v cty.Value, change func(cty.Value) cty.Value) map[string]cty.Value {
+	entries := Entries(v)
+	for key, element := range entries {
+		entries[key] = change(element)
+	}
+	return entries
+}
+
+func mapItems(v cty.Value, change func(cty.Value) cty.Value) []cty.Value {
+	items := v.AsValueSlice()
+	for i, item := range items {
+		items[i] = change(item)
+	}
+	return items
+}

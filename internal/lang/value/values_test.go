@@ -49,7 +49,7 @@ func TestMergesNeverContradictTheirOutcome(t *testing.T) {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			under, over := valueOf(3).Draw(t, "under"), valueOf(3).Draw(t, "over")
 			final := merge(under, over)
-			partial := value.Settle(merge(obscure(t, under), obscure(t, over)), func() []value.Awaited {
+			partial := value.PlaceAwaited(merge(obscure(t, under), obscure(t, over)), func() []value.Awaited {
 				t.Fatal("an unknown part lost what it waits for")
 				return nil
 			})

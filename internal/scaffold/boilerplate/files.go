@@ -64,7 +64,7 @@ func (r *run) renderFile(root *os.Root, name string) (File, error) {
 		return File{}, fmt.Errorf("the template's file %s would be written to %s, outside the output folder", name, target)
 	}
 	if utf8.Valid(content) && bytes.IndexByte(content, 0) < 0 {
-		text, err := r.expand(name, string(bytes.TrimPrefix(content, []byte("\ufeff"))))
+		text, err := r.expand(name, string(files.Decode(content)))
 		if err != nil {
 			return File{}, err
 		}

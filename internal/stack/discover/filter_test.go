@@ -150,7 +150,6 @@ func TestFiles(t *testing.T) {
 		defaultFiltersFile:  "\ufeff# live only\r\n\r\n  ./live/**  \r\n!old | type=stack",
 		defaultExcludesFile: "# old line ends\rlive/café x\r",
 		"broken":            "a\nb |\n",
-		"wide":              "\xff\xfea\x00",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
@@ -171,7 +170,7 @@ func TestFiles(t *testing.T) {
 	if set, _ := LoadFilters(dir, nil, Aliases{NoFiltersFile: true}); len(set) != 1 {
 		t.Errorf("without the filters file there are %d queries, want the one exclusion", len(set))
 	}
-	for file, want := range map[string]string{"broken": "broken:2: invalid filter", "wide": "UTF-16", "absent": "absent"} {
+	for file, want := range map[string]string{"broken": "broken:2: invalid filter", "absent": "absent"} {
 		if _, err := LoadFilters(dir, nil, Aliases{FiltersFile: file}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", file, err, want)
 		}

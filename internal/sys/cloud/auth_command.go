@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/shlex"
 
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 )
 
@@ -101,7 +102,7 @@ func (b *Broker) ask(ctx context.Context, dir string, env proc.Env) (answer, err
 // parseAnswer never quotes the output in an error.
 func parseAnswer(output []byte) (answer, error) {
 	var given answer
-	err := json.Unmarshal(bytes.TrimPrefix(output, []byte("\ufeff")), &given)
+	err := json.Unmarshal(files.Decode(output), &given)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return answer{}, fmt.Errorf("%s must hold values of type %s", wrong.Field, wrong.Type.Kind())
 	}

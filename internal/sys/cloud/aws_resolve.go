@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 )
 
@@ -155,5 +156,5 @@ func (t tokenOrFile) GetIdentityToken() ([]byte, error) {
 		return []byte(t), nil //nolint:nilerr // Not a path, so it is the token.
 	}
 	token, err := os.ReadFile(string(t))
-	return bytes.TrimSpace(bytes.TrimPrefix(token, []byte("\ufeff"))), err
+	return bytes.TrimSpace(files.Decode(token)), err
 }

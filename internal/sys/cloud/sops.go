@@ -12,6 +12,7 @@ import (
 	"github.com/getsops/sops/v3/cmd/sops/formats"
 	"github.com/getsops/sops/v3/decrypt"
 
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 )
 
@@ -36,7 +37,7 @@ func decryptFile(_ context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	// The encrypted file is text in every format, and a checkout on Windows changes its line ends.
-	content = bytes.ReplaceAll(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	content = bytes.ReplaceAll(files.Decode(content), []byte("\r\n"), []byte("\n"))
 	if !bytes.Contains(content, []byte("ENC[")) { // The parsers' errors quote the text, which here is a plain secret.
 		return nil, errors.New("the file is not encrypted with sops, or is not UTF-8")
 	}

@@ -1,4 +1,5 @@
-// Package files answers questions about paths on this machine, and replaces files so that no reader sees half of one.
+// Package files works with paths on this machine, decodes text files, and replaces files so that no reader sees half
+// of one, even after a crash.
 package files
 
 import (
@@ -37,4 +38,20 @@ func Below(dir, path string) (relative string, ok bool) {
 func Within(dir, path string) bool {
 	_, ok := Below(dir, path)
 	return ok
+}
+
+// Relative returns the way from base to path, or path itself if there is none. It has slashes on every system.
+func Relative(base, path string) string {
+	if way, err := filepath.Rel(base, path); err == nil {
+		path = way
+	}
+	return filepath.ToSlash(path)
+}
+
+// Resolve follows symbolic links. A path that does not exist, or cannot be examined, stays as it is.
+func Resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
 }

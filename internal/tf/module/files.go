@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/lang/syntax"
+	"furrow/internal/sys/files"
 )
 
 const (
@@ -100,13 +101,7 @@ func Parse(name string, source []byte) (*hcl.File, hcl.Diagnostics) {
 		}
 		return syntax.Parse(name, cleaned)
 	}
-	file, diags := syntax.Parse(name, bytes.TrimPrefix(source, []byte("\xef\xbb\xbf")))
-	if diags.HasErrors() {
-		if _, encoding := syntax.Clean(name, source); encoding.HasErrors() {
-			return nil, encoding
-		}
-	}
-	return file, diags
+	return syntax.Parse(name, files.Decode(source))
 }
 
 // isIgnored matches the hidden files that the engine skips, editors' lock files among them.

@@ -105,7 +105,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		`variable "a" { type = strng }`:                       "b.tf:1",
 		"variable \"a\" {\n type = number\n default = []\n}":  "b.tf:3",
 		`variable "a" { sensitive = "maybe" }`:                "true or false",
-		"\xff\xfev\x00a\x00r\x00":                             "UTF-16",
+		"locals { a = \"\xe9\" }":                             "Invalid character encoding",
 		"locals { a = " + strings.Repeat("[", 100_000) + "\n": "Nested too deeply",
 	} {
 		_, diags := Load(folder(t, map[string]string{"a.tf": "variable \"first\" {}\nlocals { first = 1 }", "b.tf": source}), true)

@@ -141,6 +141,5 @@ func updateFile(root *os.Root, name string, data []byte) error {
 	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	_, err := files.Update(filepath.Join(root.Name(), name), data, 0o644)
-	return err
+	return files.UpdateUnsynced(filepath.Join(root.Name(), name), data, 0o644)
 }

@@ -60,7 +60,7 @@ func (i Init) record() error {
 	if err := os.MkdirAll(filepath.Dir(i.stampPath()), 0o755); err != nil {
 		return err
 	}
-	return files.Write(i.stampPath(), data, 0o600)
+	return files.UpdateUnsynced(i.stampPath(), data, 0o600)
 }
 
 // Forget removes the record. It comes before every init, since one that fails may leave the directory half changed.

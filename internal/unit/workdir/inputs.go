@@ -152,5 +152,5 @@ func WriteVarFile(path string, values map[string]cty.Value) error {
 	if err := writeJSON(&out, cty.ObjectVal(values), escapeNothing); err != nil {
 		return err
 	}
-	return files.Write(path, []byte(out.String()+"\n"), 0o600)
+	return files.UpdateUnsynced(path, []byte(out.String()+"\n"), 0o600)
 }

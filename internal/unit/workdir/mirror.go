@@ -62,7 +62,7 @@ func (m Mirror) update(root *os.Root, found tree) error {
 		return err
 	}
 	for name, file := range m.Added {
-		if _, err := files.Update(filepath.Join(m.To, name), file.Content, file.Mode); err != nil {
+		if err := files.UpdateUnsynced(filepath.Join(m.To, name), file.Content, file.Mode); err != nil {
 			return err
 		}
 	}

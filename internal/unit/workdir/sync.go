@@ -128,7 +128,7 @@ func (u *Update) Finish(ctx context.Context) (Synced, error) {
 	if u.NeedsSource {
 		u.forgetPlan()
 		err := u.withPlan(ctx, func(p copyPlan) error {
-			u.stamp.Digest = u.digest
+			u.stamp.Digest, u.stamp.Terragrunt = u.digest, terragruntVersion(u.root)
 			return u.copyUnit(p)
 		})
 		if err != nil {

@@ -31,8 +31,8 @@ type workCopy struct {
 // edit runs change on the copy while no other process syncs it, and then saves the stamp.
 func (c *workCopy) edit(ctx context.Context, change func() error) error {
 	return editFolder(ctx, c.layout.Root, syncLock, func(root *os.Root) error {
-		c.root, c.stamp = root, readStamp(root)
-		return errors.Join(change(), c.stamp.write(root))
+		c.root, c.stamp = root, readStamp(c.layout.Root)
+		return errors.Join(change(), c.stamp.write(c.layout.Root))
 	})
 }
 
@@ -57,7 +57,8 @@ func (c *workCopy) hasModule(p copyPlan) bool {
 	}
 	return !slices.ContainsFunc(p.module, func(e entry) bool {
 		if c.spec.Hooked || path.Base(e.Name) == module.LockFile { // init adds to the module's lock file
-			return !isPresent(c.root, e)
+			info, err := c.root.Lstat(e.Name)
+			return err != nil || info.Size() == 0 && len(e.Head) > 0 // Copies are not synced, so a power cut may empty them.
 		}
 		return !isCurrent(c.root, e)
 	})
@@ -96,7 +97,6 @@ func (c *workCopy) copyModule(ctx context.Context, p copyPlan) error {
 			return err
 		}
 	}
-	c.stamp.Terragrunt = version
 	return nil
 }
 

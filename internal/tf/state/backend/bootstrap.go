@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"furrow/internal/lang/value"
 )
 
 // Bootstrap creates the bucket and table that an s3 or gcs backend needs, or brings them up to date.
@@ -48,9 +50,9 @@ func (c *Client) once(resource, wanted string, work func() error) error {
 // fingerprint is equal for two configurations that ask the same of a bucket.
 func (s settings) fingerprint(backend string) string {
 	asked, known := map[string]string{}, bootstrapSchema(backend) // fmt sorts a map.
-	for key, value := range s {
+	for key, val := range s {
 		if known.has(key) {
-			asked[key] = oneLine(value)
+			asked[key] = value.Packed(val)
 		}
 	}
 	return fmt.Sprint(asked)

@@ -4,9 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
@@ -18,38 +16,15 @@ func InitArgs(name string, config map[string]cty.Value) []string {
 	config = engineConfig(name, config)
 	var args []string
 	for _, key := range slices.Sorted(maps.Keys(config)) {
-		switch value := config[key]; {
-		case value.IsNull():
-		case value.Type() == cty.String:
-			args = append(args, "-backend-config="+key+"="+value.AsString())
+		switch val := config[key]; {
+		case val.IsNull():
+		case val.Type() == cty.String:
+			args = append(args, "-backend-config="+key+"="+val.AsString())
 		default:
-			args = append(args, "-backend-config="+key+"="+oneLine(value))
+			args = append(args, "-backend-config="+key+"="+value.Packed(val))
 		}
 	}
 	return args
-}
-
-// oneLine writes a value as HCL with no white space.
-func oneLine(val cty.Value) string {
-	if val.IsNull() || val.Type().IsPrimitiveType() {
-		return string(hclwrite.TokensForValue(val).Bytes())
-	}
-	keyed := val.Type().IsObjectType() || val.Type().IsMapType()
-	var items []string
-	for key, element := range val.Elements() {
-		switch {
-		case !keyed:
-			items = append(items, oneLine(element))
-		case value.IsName(key.AsString()) && key.AsString() != "for":
-			items = append(items, key.AsString()+"="+oneLine(element))
-		default:
-			items = append(items, oneLine(key)+"="+oneLine(element))
-		}
-	}
-	if keyed {
-		return "{" + strings.Join(items, ",") + "}"
-	}
-	return "[" + strings.Join(items, ",") + "]"
 }
 
 // EngineSettings is the Config of r as the engine gets it, and so as init records it.
