@@ -11,7 +11,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"furrow/internal/tf/module"
 	"furrow/render"
 )
 
@@ -62,7 +61,7 @@ func BenchmarkRenderAgainstPlan(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	files := append(result.Files, render.File{Name: "main.tf", Content: module.Unseal(in.Module).Files[0].Source}, render.File{Name: "terraform.tfvars.json", Content: variables})
+	files := append(result.Files, render.File{Name: "main.tf", Content: in.Module.Files[0].Source}, render.File{Name: "terraform.tfvars.json", Content: variables})
 	for _, file := range files {
 		if err := os.WriteFile(filepath.Join(dir, file.Name), file.Content, 0o600); err != nil {
 			b.Fatal(err)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/tf/module"
 	"furrow/render"
 )
 
@@ -16,12 +17,12 @@ import (
 //	  input = size.value * 1024
 //	}
 func Example() {
-	module, diags := render.Load("testdata/queues", true)
+	mod, diags := module.Load("testdata/queues", true)
 	if diags.HasErrors() {
 		log.Fatal(diags)
 	}
 	sizes := cty.MapVal(map[string]cty.Value{"orders": cty.NumberIntVal(2)})
-	result, diags := render.Render(render.Input{Module: module, Variables: map[string]cty.Value{"sizes": sizes}})
+	result, diags := render.Render(render.Input{Module: mod, Variables: map[string]cty.Value{"sizes": sizes}})
 	if diags.HasErrors() {
 		log.Fatal(diags)
 	}

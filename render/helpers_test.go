@@ -63,7 +63,7 @@ func input(t tester, template, plain string, variables cty.Value) render.Input {
 	if diags.HasErrors() {
 		t.Fatalf("%s\n%v", template, diags)
 	}
-	return render.Input{Module: module.Seal(mod), Variables: variables.AsValueMap()}
+	return render.Input{Module: mod, Variables: variables.AsValueMap()}
 }
 
 func mustRender(t tester, in render.Input) render.Result {

@@ -1,25 +1,14 @@
 package render
 
 import (
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/tf/module"
 )
 
-// Module is a root module's Terraform files and templates, parsed. It never changes, so renders may share it.
-type Module = module.Sealed
-
-// Load reads the module in dir, without the files that an earlier render left there. It follows the rules of OpenTofu
-// or else of Terraform, and so does each render of the module.
-func Load(dir string, openTofu bool) (Module, hcl.Diagnostics) {
-	mod, diags := module.Load(dir, openTofu)
-	return module.Seal(mod), diags
-}
-
 // Input is all that a render depends on, besides the files that its templates read and the modules that they call.
 type Input struct {
-	Module Module // the zero Module has no templates
+	Module *module.Module
 
 	// Variables holds the values that the engine will give the root variables: defaults included, and converted to
 	// their types. One that is absent is unset, which is an error only where its value must be known.
@@ -32,11 +21,4 @@ type Input struct {
 
 	// Probed answers the Probes of earlier results, by [Probe.Key]. An answer may be partly or wholly unknown.
 	Probed map[string]cty.Value
-}
-
-func (in Input) templates() []*module.File {
-	if module := module.Unseal(in.Module); module != nil {
-		return module.Templates
-	}
-	return nil
 }

@@ -29,7 +29,7 @@ type Program struct {
 // [Load] cannot tell that a file is a sensitive program's output: only the PreRender of package hooks keeps that secret.
 func Programs(in Input) ([]Program, hcl.Diagnostics) {
 	var blocks []*hclsyntax.Block
-	for _, file := range in.templates() {
+	for _, file := range in.Module.Templates {
 		for _, syntax := range file.Body.(*hclsyntax.Body).Blocks {
 			if syntax.Type == "preprocess" {
 				blocks = append(blocks, syntax)

@@ -28,7 +28,7 @@ const (
 // Render expands the templates of a module. Equal inputs give equal bytes. If there are errors, the result is empty,
 // as it is for a module without templates. No diagnostic quotes a secret.
 func Render(in Input) (Result, hcl.Diagnostics) {
-	if len(in.templates()) == 0 {
+	if len(in.Module.Templates) == 0 {
 		return Result{}, nil
 	}
 	r := newRenderer(in)
@@ -80,7 +80,7 @@ type cache struct {
 
 func newRenderer(in Input) *renderer {
 	in.Workspace = cmp.Or(in.Workspace, "default")
-	mod := module.Unseal(in.Module)
+	mod := in.Module
 	return &renderer{
 		input:     in,
 		module:    mod,
