@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/tf/module"
 	"furrow/render"
 )
 
@@ -148,9 +149,9 @@ func TestAProbeSaysWhatToEvaluate(t *testing.T) {
 	}
 }
 
-func TestNoModuleRendersNothing(t *testing.T) {
-	result, diags := render.Render(render.Input{})
-	if programs, more := render.Programs(render.Input{}); len(result.Files)+len(programs)+len(diags)+len(more) > 0 {
+func TestNoTemplateRendersNothing(t *testing.T) {
+	result, diags := render.Render(render.Input{Module: &module.Module{}})
+	if programs, more := render.Programs(render.Input{Module: &module.Module{}}); len(result.Files)+len(programs)+len(diags)+len(more) > 0 {
 		t.Error(result, programs, diags, more)
 	}
 }
