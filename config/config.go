@@ -35,6 +35,10 @@ type Config struct {
 
 	// Mocked lists, sorted, the directories of the dependencies for which mock_outputs stood in.
 	Mocked []string
+	// Unknown lists, sorted, the top-level blocks and attributes in which [Unit.ResolveKnown] or [Unit.Validate] left
+	// something unset because it is not known, such as "remote_state" or "generate". The source is "terraform.source",
+	// and the rest of that block is "terraform". "inputs" is listed only if not even their names are known.
+	Unknown []string
 
 	document *block
 }
@@ -77,6 +81,10 @@ type ExtraArguments struct {
 	RequiredVarFiles []string
 	OptionalVarFiles []string
 	EnvVars          map[string]string
+
+	// SecretArguments and SecretEnvVars say which indexes of Arguments, and which keys of EnvVars, hold a secret.
+	SecretArguments map[int]bool
+	SecretEnvVars   map[string]bool
 }
 
 // Hook is a before_hook, after_hook or error_hook block.
@@ -105,6 +113,7 @@ type Generate struct {
 	Disable          bool
 	DisableSignature bool
 	Format           bool // pass the file through the HCL formatter: hcl_fmt, else by extension
+	Secret           bool // Contents holds a secret
 }
 
 // RemoteState is the remote_state block.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"furrow/internal/lang/funcs"
 	"furrow/internal/lang/value"
 )
@@ -41,6 +43,12 @@ func (d *decoder) config(document *block) *Config {
 		document:    document,
 	}
 	d.catalog(document) // no run needs it, but its mistakes count
+	for _, dependency := range document.all("dependency") {
+		if setting := unknownSetting(dependency); setting != "" {
+			d.unknown(dependency, setting)
+		}
+	}
+	config.Unknown = sortedSet(d.unknowns)
 	return config
 }
 
@@ -85,9 +93,40 @@ func (d *decoder) terraform(document *block) Terraform {
 			RequiredVarFiles: d.texts(extra, "required_var_files"),
 			OptionalVarFiles: d.texts(extra, "optional_var_files"),
 			EnvVars:          d.textMap(extra, "env_vars"),
+			SecretArguments:  secretIndexes(extra.get("arguments")),
+			SecretEnvVars:    secretKeys(extra.get("env_vars")),
 		})
 	}
 	return terraform
+}
+
+// secretIndexes returns the set of the indexes at which a list holds a secret, or nil.
+func secretIndexes(list cty.Value) map[int]bool {
+	if !value.IsSecret(list) || list.IsNull() || !list.IsKnown() {
+		return nil
+	}
+	items, marks := list.Unmark()
+	secret := map[int]bool{}
+	for i, item := range items.AsValueSlice() {
+		if value.IsSecret(item.WithMarks(marks)) {
+			secret[i] = true
+		}
+	}
+	return secret
+}
+
+// secretKeys returns the set of the keys at which a map holds a secret, or nil.
+func secretKeys(object cty.Value) map[string]bool {
+	if !value.IsSecret(object) {
+		return nil
+	}
+	secret := map[string]bool{}
+	for key, entry := range value.Entries(object) {
+		if value.IsSecret(entry) {
+			secret[key] = true
+		}
+	}
+	return secret
 }
 
 func (d *decoder) hooks(blocks []*block) []Hook {
@@ -122,6 +161,7 @@ func (d *decoder) generate(document *block) []Generate {
 			Disable:          d.flag(b, "disable", false),
 			DisableSignature: d.flag(b, "disable_signature", false),
 			Format:           d.flag(b, "hcl_fmt", isHCL(path)),
+			Secret:           value.IsSecret(b.get("contents")),
 		})
 	}
 	slices.SortFunc(files, func(a, b Generate) int { return strings.Compare(a.Name, b.Name) })

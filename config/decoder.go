@@ -20,6 +20,8 @@ type decoder struct {
 	pass   *pass // nil: unknown values read as unset
 	strict bool  // an unknown value is an error even while validating
 	err    error
+
+	unknowns []string // see [Config.Unknown]
 }
 
 // decodePart evaluates a selection in each file of a tree, and decodes the merged result.
@@ -56,7 +58,15 @@ func (d *decoder) known(b *block, name string) (cty.Value, bool) {
 // unknown fails for an attribute that is not known, with the error that says why.
 func (d *decoder) unknown(b *block, name string) {
 	p := d.pass
-	if p == nil || (p.validating && !d.strict) {
+	if p == nil {
+		return
+	}
+	if !d.strict && (p.validating || p.partial && p.awaiting) {
+		part := cmp.Or(b.schema.topLevel, name)
+		if b.schema.name == "terraform" && name == "source" {
+			part = "terraform.source"
+		}
+		d.unknowns = append(d.unknowns, part)
 		return
 	}
 	what, at := name, b.fields[name].at

@@ -25,8 +25,8 @@ func (p *pass) fetchDependencies(t *tree) error {
 	var units []*Unit
 	for _, dependency := range document.blocks {
 		if setting := unknownSetting(dependency); setting != "" {
-			if t != p.root {
-				continue // what the reader takes from it is unknown
+			if t != p.root || p.partial {
+				continue // its outputs are unknown
 			}
 			d := &decoder{pass: p}
 			d.unknown(dependency, setting)

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/value"
 )
 
 // A call is the setting in which one expression calls functions.
@@ -34,8 +35,36 @@ func (c *call) bind() map[string]function.Function {
 		binding := c.pass.loader.bindings[name]
 		c.pass.reach |= binding.reach
 		bound[name] = binding.make(c)
+		if c.pass.hideVolatile && isVolatile(name) {
+			c.pass.reach |= onPass
+			bound[name] = givesSecret(bound[name])
+		}
 	}
 	return bound
+}
+
+// isVolatile reports whether a function may give another result in the next run, although nothing was edited.
+func isVolatile(name string) bool {
+	switch name {
+	case "uuid", "timestamp", "bcrypt", "run_cmd", "get_terraform_command", "get_terraform_cli_args", "get_platform",
+		"get_working_dir", "get_aws_caller_identity_arn", "get_aws_caller_identity_user_id":
+		return true
+	}
+	return false
+}
+
+// givesSecret returns a function like f whose result is marked as a secret.
+func givesSecret(f function.Function) function.Function {
+	return function.New(&function.Spec{
+		Params: f.Params(), VarParam: f.VarParam(), Type: f.ReturnTypeForValues,
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			result, err := f.Call(args)
+			if err != nil {
+				return cty.NilVal, err
+			}
+			return result.Mark(value.Sensitive), nil
+		},
+	})
 }
 
 const unlimited = -1

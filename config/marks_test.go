@@ -164,26 +164,22 @@ func TestSecretsStayMarkedAndBreakNothing(t *testing.T) {
 	wantEqual(t, resolved.Generate[0].Contents, "hunter2")
 }
 
-func TestIsSecretFindsTheStringsOfBlocks(t *testing.T) {
+func TestBlocksSayWhatIsSecret(t *testing.T) {
 	resolved := withSecrets(t, `
 		terraform {
 		  extra_arguments "a" {
 		    commands  = []
-		    arguments = ["open", "argument=${up.token}"]
-		    env_vars  = { A = "variable=${up.token}" }
+		    arguments = ["hunter2", "argument=${up.token}"]
+		    env_vars  = { A = up.token, B = "hunter2" }
 		  }
 		}
-		generate     = { g = { path = "g", if_exists = "skip", contents = "file=${up.token}" } }
-		remote_state = { backend = "http", config = { password = "backend=${up.token}" } }
-		inputs       = { a = "input=${up.token}" }`).resolve("app")
-	for text, want := range map[string]bool{
-		"argument=hunter2": true, "variable=hunter2": true, "file=hunter2": true, "backend=hunter2": true,
-		"open": false, "http": false, "input=hunter2": false,
-	} {
-		if resolved.IsSecret(text) != want {
-			t.Errorf("IsSecret(%q) is %t", text, !want)
-		}
-	}
+		generate = {
+		  g = { path = "g", if_exists = "skip", contents = up.token }
+		  h = { path = "h", if_exists = "skip", contents = "hunter2" }
+		}`).resolve("app")
+	wantEqual(t, resolved.Terraform.ExtraArguments[0].SecretArguments, map[int]bool{1: true})
+	wantEqual(t, resolved.Terraform.ExtraArguments[0].SecretEnvVars, map[string]bool{"A": true})
+	wantEqual(t, []bool{resolved.Generate[0].Secret, resolved.Generate[1].Secret}, []bool{true, false})
 }
 
 func TestErrorsQuoteNoSecret(t *testing.T) {

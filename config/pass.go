@@ -19,7 +19,10 @@ type question struct {
 
 	wholeFile  bool // an outline of the unit will not do
 	fresh      bool // files are read again, since a dependency may have written them
-	validating bool // an unknown value outside inputs reads as unset
+	validating bool // all outputs are unknown, and an unknown value outside inputs reads as unset
+	partial    bool // an unknown value outside inputs reads as unset
+	// hideVolatile marks the results of functions that differ between runs as secrets. See [Unit.Code].
+	hideVolatile bool
 
 	// inputs holds those of dependencies. The passes that evaluate them share it.
 	inputs map[*Unit]result

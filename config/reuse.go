@@ -73,8 +73,9 @@ func (p *pass) recall(here site) (result, bool) {
 	return result{}, false
 }
 
-// mayReuse has files read again by the pass that precedes a run, since a dependency may have written them.
-func (p *pass) mayReuse(r reach) bool { return r&onFiles == 0 || !p.fresh }
+// mayReuse reports whether the result of an earlier pass will do. The pass that precedes a run reads files again, since
+// a dependency may have written them. A pass that hides volatile values reuses nothing, since earlier ones did not.
+func (p *pass) mayReuse(r reach) bool { return !p.hideVolatile && (r&onFiles == 0 || !p.fresh) }
 
 // remember keeps a result for the pass and, as far as its reach allows, for the unit or for all units.
 func (p *pass) remember(here site, r result) {

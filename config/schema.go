@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
@@ -24,6 +25,7 @@ type blockSchema struct {
 
 	shallow, deep blockMerge
 	body          *hcl.BodySchema
+	topLevel      string // the name of the top-level block that this one is, or lies in
 }
 
 type attrSchema struct {
@@ -87,6 +89,7 @@ func (s *blockSchema) complete() *blockSchema {
 		if nested.sees == 0 {
 			nested.sees = s.sees
 		}
+		nested.topLevel = cmp.Or(s.topLevel, nested.name)
 		nested.complete()
 	}
 	return s

@@ -97,8 +97,14 @@ func (u *Unit) Resolve(ctx context.Context, outputs Outputs, policy MockPolicy) 
 	return ask(ctx, u, question{outputs: outputs, policy: policy, wholeFile: true, fresh: true}, (*pass).config)
 }
 
-// Validate evaluates the whole unit with unknown outputs, and fetches none. Outside Inputs,
-// whatever is unknown is left at its zero value, so the result must not be run.
+// ResolveKnown is [Unit.Resolve] for outputs that are partly unknown. Outside Inputs, it leaves whatever is unknown
+// unset and names it in [Config.Unknown], where Resolve would fail.
+func (u *Unit) ResolveKnown(ctx context.Context, outputs Outputs, policy MockPolicy) (*Config, error) {
+	return ask(ctx, u, question{outputs: outputs, policy: policy, wholeFile: true, fresh: true, partial: true}, (*pass).config)
+}
+
+// Validate evaluates the whole unit with unknown outputs, and fetches none. Outside Inputs, it leaves whatever is
+// unknown unset and names it in [Config.Unknown].
 func (u *Unit) Validate(ctx context.Context) (*Config, error) {
 	return ask(ctx, u, question{wholeFile: true, validating: true}, (*pass).config)
 }

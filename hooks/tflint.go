@@ -74,7 +74,9 @@ func findTflintConfig(workDir, unitDir string) (string, error) {
 func tflintVariables(hook config.Hook, cfg *config.Config, env proc.Env) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
-		if text, exported := env["TF_VAR_"+name]; exported && !value.IsSecret(cfg.Inputs[name]) && !cfg.IsSecret(text) {
+		setsSecret := func(extra config.ExtraArguments) bool { return extra.SecretEnvVars["TF_VAR_"+name] }
+		secret := value.IsSecret(cfg.Inputs[name]) || slices.ContainsFunc(cfg.Terraform.ExtraArguments, setsSecret)
+		if text, exported := env["TF_VAR_"+name]; exported && !secret {
 			args = append(args, "--var="+name+"="+text)
 		}
 	}

@@ -14,21 +14,21 @@ import (
 func secretVariables(cfg *config.Config) []string {
 	var names []string
 	for _, extra := range cfg.Terraform.ExtraArguments {
-		for _, argument := range extra.Arguments {
-			if cfg.IsSecret(argument) {
+		for i, argument := range extra.Arguments {
+			if extra.SecretArguments[i] {
 				names = append(names, assignedIn(argument)...)
 			}
 		}
 		for key, value := range extra.EnvVars {
-			if name, isVariable := strings.CutPrefix(key, "TF_VAR_"); isVariable && cfg.IsSecret(value) {
+			if name, isVariable := strings.CutPrefix(key, "TF_VAR_"); isVariable && extra.SecretEnvVars[key] {
 				names = append(names, name)
-			} else if strings.HasPrefix(key, "TF_CLI_ARGS") && cfg.IsSecret(value) {
+			} else if strings.HasPrefix(key, "TF_CLI_ARGS") && extra.SecretEnvVars[key] {
 				names = append(names, assignedIn(value)...)
 			}
 		}
 	}
 	for _, file := range cfg.Generate {
-		if !file.Disable && cfg.IsSecret(file.Contents) {
+		if !file.Disable && file.Secret {
 			assigned, _ := module.ParseVarFile(filepath.Base(file.Path), []byte(file.Contents)) // most are no variable files
 			names = slices.AppendSeq(names, maps.Keys(assigned))
 		}
