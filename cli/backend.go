@@ -10,6 +10,8 @@ import (
 	"furrow/config"
 	"furrow/internal/tf/state/backend"
 	"furrow/internal/unit"
+
+	"furrow/internal/stack"
 )
 
 func backendCommand(inv *invocation) *command {
@@ -24,8 +26,8 @@ func backendCommand(inv *invocation) *command {
 		subcommands: []*command{{
 			name: "bootstrap", usage: "Create the state bucket and lock table", shared: forMany,
 			action: func(ctx context.Context, _ []string) error {
-				s := inv.servicesFor("backend")
-				return inv.eachBackend(ctx, s, inv.stateManager(s, false).Bootstrap)
+				r := inv.open("backend")
+				return inv.eachBackend(ctx, r, r.StateManager(false).Bootstrap)
 			},
 		}, {
 			name: "delete", usage: "Delete a unit's state", shared: forMany,
@@ -35,8 +37,8 @@ func backendCommand(inv *invocation) *command {
 				if wholeBucket {
 					return errors.New("--bucket is not supported: other units may keep their state in the same bucket")
 				}
-				s := inv.servicesFor("backend")
-				return inv.eachBackend(ctx, s, inv.stateManager(s, force).Delete)
+				r := inv.open("backend")
+				return inv.eachBackend(ctx, r, r.StateManager(force).Delete)
 			},
 		}, {
 			name: "migrate", args: "FROM TO", usage: "Move the state of one unit to another",
@@ -46,16 +48,9 @@ func backendCommand(inv *invocation) *command {
 	}
 }
 
-func (inv *invocation) stateManager(s *services, force bool) unit.StateManager {
-	return unit.StateManager{
-		Runner: s.runner, Backends: s.states, Broker: s.broker, Env: inv.env, WorkDir: inv.workDir, DownloadDir: inv.downloadDir(),
-		Policy: backend.Policy{Require: inv.backend.requireBootstrap, NoUpdate: inv.backend.noUpdate, Force: force, Confirm: inv.console.Confirm},
-	}
-}
-
 // eachBackend acts on every selected unit. One whose backend furrow does not manage is no failure.
-func (inv *invocation) eachBackend(ctx context.Context, s *services, act func(context.Context, *config.Unit) error) error {
-	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
+func (inv *invocation) eachBackend(ctx context.Context, r *stack.Repository, act func(context.Context, *config.Unit) error) error {
+	return inv.eachUnit(ctx, r, func(u *config.Unit) error {
 		err := act(ctx, u)
 		if _, unmanaged := errors.AsType[*unit.UnmanagedError](err); unmanaged {
 			inv.log.Warn(fmt.Sprintf("Nothing done for %s: %v", inv.shortPath(u.Dir), err))
@@ -70,16 +65,16 @@ func (inv *invocation) migrateState(ctx context.Context, paths []string, force b
 	if len(paths) != 2 {
 		return fmt.Errorf("name two units, as in %s backend migrate old-unit new-unit", programName)
 	}
-	s := inv.servicesFor("backend")
-	from, fromErr := s.loader.Unit(inv.path(paths[0]))
-	to, toErr := s.loader.Unit(inv.path(paths[1]))
+	r := inv.open("backend")
+	from, fromErr := r.Loader.Unit(inv.path(paths[0]))
+	to, toErr := r.Loader.Unit(inv.path(paths[1]))
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
-	kept, err := inv.stateManager(s, force).Migrate(ctx, from, to, inv.backend.bootstrap)
+	kept, err := r.StateManager(force).Migrate(ctx, from, to, inv.backend.bootstrap)
 	switch {
 	case !kept && errors.Is(err, backend.ErrDeclined):
-		return exitDeclined
+		return stack.ErrDeclined
 	case kept && err == nil:
 		inv.log.Info(fmt.Sprintf("Copied the state of %s to %s. The original is still there: retire that unit without destroying it.", paths[0], paths[1]))
 	}

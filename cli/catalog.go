@@ -6,6 +6,8 @@ import (
 
 	"furrow/internal/scaffold"
 	"furrow/internal/sys/console"
+
+	"furrow/internal/stack"
 )
 
 func catalogCommand(inv *invocation) *command {
@@ -19,31 +21,31 @@ func catalogCommand(inv *invocation) *command {
 			name: "ignore-file", value: text(&ignoreFile, "FILE"), usage: "More rules to follow a repository's .terragrunt-catalog-ignore",
 		}),
 		action: func(ctx context.Context, repositories []string) error {
-			s := inv.servicesFor("catalog")
-			settings, err := scaffold.NearestCatalog(ctx, s.loader, inv.dir, flags.rootFileName)
+			r := inv.open("catalog")
+			settings, err := scaffold.NearestCatalog(ctx, r.Loader, inv.dir, flags.rootFileName)
 			if err != nil {
 				return err
 			}
 			if len(repositories) == 0 {
 				repositories = settings.URLs
 			}
-			chosen, err := inv.chooseModule(ctx, s, repositories, inv.path(ignoreFile))
+			chosen, err := inv.chooseModule(ctx, r, repositories, inv.path(ignoreFile))
 			if chosen == nil {
 				return err
 			}
-			return inv.scaffold(ctx, s, flags, settings, chosen.Source, "")
+			return inv.scaffold(ctx, r, flags, settings, chosen.Source, "")
 		},
 	}
 }
 
 // chooseModule lists the modules, and returns the one that the user picks, if any.
-func (inv *invocation) chooseModule(ctx context.Context, s *services, repositories []string, ignoreFile string) (*scaffold.Module, error) {
+func (inv *invocation) chooseModule(ctx context.Context, r *stack.Repository, repositories []string, ignoreFile string) (*scaffold.Module, error) {
 	if len(repositories) == 0 {
 		repositories = []string{"."}
 	}
 	var modules []scaffold.Module
 	for _, repository := range repositories {
-		dir, err := s.fetcher.Fetch(ctx, repository, inv.dir, inv.env)
+		dir, err := r.Fetcher.Fetch(ctx, repository, inv.dir, inv.env)
 		if err != nil {
 			return nil, err
 		}

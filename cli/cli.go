@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 
 	"furrow/internal/sys/proc"
+
+	"furrow/internal/stack"
 )
 
 // Main runs furrow and returns its exit code. args begins with the program's name, as os.Args does, and environ holds
@@ -37,18 +40,29 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 const (
-	// exitDeclined ends a command whose question was answered with no.
-	exitDeclined exitStatus = 0
 	// exitFailed ends a command that has shown what went wrong.
 	exitFailed exitStatus = 1
 	// exitChanges ends a successful plan with -detailed-exitcode that found changes.
 	exitChanges exitStatus = 2
 )
 
-// agreed turns the answer to a question into nil for a yes, and otherwise into what ends the command.
-func agreed(yes bool, err error) error {
-	if err == nil && !yes {
-		return exitDeclined
+// exit shows the failures of a run, each time with a command that repeats them, and returns what ends the process.
+func (inv *invocation) exit(c stack.Conclusion, err error) error {
+	if text := c.Failures; text != "" {
+		for _, rerun := range c.Reruns {
+			text += "\n" + rerun.Title + ":\n  " + cmp.Or(inv.rerunCommand(c.Schedule, rerun.Units),
+				"They are too many for a command line. --report-file lists them, and --filters-file takes one path a line.")
+		}
+		inv.log.Error(text)
+	}
+	switch {
+	case c.FailureCode != 0:
+		if err != nil {
+			inv.log.Error(err.Error())
+		}
+		return exitStatus(c.FailureCode)
+	case err == nil && c.Changes:
+		return exitChanges
 	}
 	return err
 }
@@ -58,7 +72,7 @@ func (inv *invocation) report(ctx context.Context, err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, stack.ErrDeclined) {
 		return 0
 	}
 	if !inv.log.Enabled(ctx, slog.LevelError) {

@@ -81,8 +81,7 @@ func rootCommand(inv *invocation) *command {
 			listed(legacyGroup, legacyCommands(inv)...),
 		),
 	}
-	about := append([]*command{helpCommand(inv, root), versionCommand(inv)}, completionCommands(inv, root)...)
-	root.subcommands = append(root.subcommands, listed(aboutGroup, about...)...)
+	root.subcommands = append(root.subcommands, listed(aboutGroup, helpCommand(inv, root), versionCommand(inv))...)
 	return root
 }
 

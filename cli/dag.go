@@ -36,8 +36,8 @@ func (inv *invocation) printGroups(ctx context.Context, destroy bool) error {
 
 // printUnits describes the units that a run would take.
 func (inv *invocation) printUnits(ctx context.Context, format func(*discover.Selection) []byte) error {
-	s := inv.servicesFor("dag")
-	selection, err := inv.discover(ctx, s, inv.query(s, discover.Running))
+	r := inv.open("dag")
+	selection, err := r.Discover(ctx, r.Query(discover.Running))
 	if err != nil {
 		return err
 	}

@@ -19,14 +19,14 @@ func execCommand(inv *invocation) *command {
 			if len(argv) == 0 {
 				return fmt.Errorf("name the program, as in %s exec -- env", programName)
 			}
-			s := inv.servicesFor("exec")
-			u, err := inv.unit(s)
+			r := inv.open("exec")
+			u, err := r.Unit()
 			if err != nil {
 				return err
 			}
 			out := inv.console.Unit(u.Dir)
 			defer out.Close()
-			return s.runner.Exec(ctx, unit.Job{Unit: u, Out: out}, argv, inWorkDir)
+			return r.Runner.Exec(ctx, unit.Job{Unit: u, Out: out}, argv, inWorkDir)
 		},
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"furrow/internal/tf/module"
 	"furrow/internal/unit"
 	"furrow/internal/unit/workdir"
+
+	"furrow/internal/stack"
 )
 
 type expandFlags struct{ stdout, check bool }
@@ -76,10 +78,10 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 	inv.dir = dir
 	hooked := here && inv.inHook()
 	if !hooked && workdir.CopyRoot(dir) == "" {
-		s := inv.services(args)
-		u, err := inv.unit(s)
+		r := inv.openFor(args)
+		u, err := r.Unit()
 		if err == nil {
-			return inv.expandUnit(ctx, flags, s, unit.Job{Unit: u, Args: args})
+			return inv.expandUnit(ctx, flags, r, unit.Job{Unit: u, Args: args})
 		}
 		if !errors.Is(err, fs.ErrNotExist) || inv.config.file != "" {
 			return err
@@ -105,7 +107,7 @@ func (inv *invocation) expandArgs(words []string) (string, engine.Args, error) {
 	switch whole := engine.ParseArgs(words); {
 	case whole.Command() == command:
 		return inv.dir, whole, nil
-	case isEngineCommand(whole.Command()) && (command == "init" || !files.IsDir(inv.path(whole.Command()))):
+	case engine.IsCommand(whole.Command()) && (command == "init" || !files.IsDir(inv.path(whole.Command()))):
 		// In auto-init the line is still that of the command which the user asked for.
 		return inv.dir, whole.Only("-var", "-var-file").WithCommand(command), nil
 	}
@@ -117,7 +119,7 @@ func (inv *invocation) ownExpandArgs(command string, words []string) (dir string
 	given := engine.ParseArgs(append([]string{"expand"}, words...))
 	folders := given.Positional()
 	if other := given.Without("-var", "-var-file").WithPositional().List()[1:]; len(other) > 0 {
-		name, _, _ := splitFlag(other[0])
+		name, _ := flagName(other[0])
 		return "", args, fmt.Errorf("expand has no flag -%s; see %s expand --help", name, programName)
 	}
 	if len(folders) > 1 {
@@ -139,11 +141,11 @@ func (inv *invocation) ownExpandArgs(command string, words []string) (dir string
 	return dir, args, nil
 }
 
-func (inv *invocation) expandUnit(ctx context.Context, flags expandFlags, s *services, job unit.Job) error {
+func (inv *invocation) expandUnit(ctx context.Context, flags expandFlags, r *stack.Repository, job unit.Job) error {
 	job.Out = inv.console.Unit(job.Unit.Dir)
 	defer job.Out.Close()
 	var status exitStatus // kept from the unit's errors block, which would take a diff for a failure to retry
-	err := s.runner.Prepare(ctx, job, func(session *unit.Prepared) error {
+	err := r.Runner.Prepare(ctx, job, func(session *unit.Prepared) error {
 		err := inv.expandFolder(ctx, flags, unit.UnitFolder(session))
 		if errors.As(err, &status) {
 			return nil
@@ -193,7 +195,7 @@ func (inv *invocation) moduleEngine(ctx context.Context) engine.Engine {
 // keepsLockFile reads copy_terraform_lock_file. It is true unless the unit can be seen to turn it off.
 func (inv *invocation) keepsLockFile(ctx context.Context, unitDir string) bool {
 	var terraform config.Terraform
-	u, err := inv.servicesFor("init").loader.Unit(unitDir)
+	u, err := inv.open("init").Loader.Unit(unitDir)
 	if err == nil {
 		terraform, err = u.Terraform(ctx)
 	}

@@ -30,11 +30,11 @@ func (f *listingFlags) options() []option {
 
 // listing finds what the flags of a command select.
 func (inv *invocation) listing(ctx context.Context, command string, f listingFlags) (report.Listing, error) {
-	s := inv.servicesFor(command)
-	q := inv.query(s, f.show.Purpose())
+	r := inv.open(command)
+	q := r.Query(f.show.Purpose())
 	q.NoHidden = f.noHidden
 	q.Aliases.IncludeExternal = q.Aliases.IncludeExternal || f.withExternal
-	selection, err := inv.discover(ctx, s, q)
+	selection, err := r.Discover(ctx, q)
 	if err != nil {
 		return report.Listing{}, err
 	}

@@ -38,6 +38,7 @@ func (f *sharedFlags) unitOptions() []option {
 		f.config.options(), f.source.options(),
 		only(f.run.options(), "tf-path", "no-auto-init", "inputs-debug", "version-manager-file-name",
 			"no-dependency-fetch-output-from-state"),
+		only(f.backend.options(), "backend-require-bootstrap", "disable-bucket-update"), // auto-init may create a bucket
 		f.credentials.options(), f.providers.options(),
 	)
 }

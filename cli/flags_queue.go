@@ -45,7 +45,7 @@ func (f *queueFlags) options() []option {
 		{name: "fail-on-deferred", value: boolean(&f.failOnDeferred),
 			usage: "Fail if some work cannot be planned until its dependencies are applied"},
 		{name: "review", value: boolean(&f.review),
-			usage: "With apply or destroy: plan the whole stack, ask once, and apply only what was shown"},
+			usage: "With apply or destroy: plan the unit or the whole stack, ask once, and apply only what was shown"},
 		{name: "plan-summary", value: text(&f.planSummary, "FILE"),
 			usage: "Write the summary of a plan to a .json or .md file"},
 		{name: "report-file", value: text(&f.reportFile, "FILE"),

@@ -136,7 +136,7 @@ func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
 			return nil, fmt.Errorf("hcl format can filter files by path only, as in ./prod/**, and not by %q", text)
 		}
 	}
-	filters, err := inv.filterSet()
+	filters, err := inv.settings().Filters()
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"furrow/config"
 	"furrow/internal/unit"
+
+	"furrow/internal/stack"
 )
 
 // validateFlags are those of hcl validate.
@@ -53,11 +55,11 @@ func validateInputsCommand(inv *invocation) *command {
 		name: "validate-inputs", args: "[-var NAME=VALUE] [-var-file FILE]", usage: "Use hcl validate --inputs",
 		options: only(f.options(), "strict"), shared: inv.inspectOptions,
 		action: func(ctx context.Context, args []string) error {
-			s := inv.servicesFor("validate-inputs")
-			checker := inv.checker(s, f)
+			r := inv.open("validate-inputs")
+			checker := inv.checker(r, f)
 			checker.PlanArgs = args
 			var diags hcl.Diagnostics
-			err := inv.eachUnit(ctx, s, func(u *config.Unit) error {
+			err := inv.eachUnit(ctx, r, func(u *config.Unit) error {
 				diags = append(diags, checker.Inputs(ctx, u)...)
 				return nil
 			})
@@ -66,9 +68,9 @@ func validateInputsCommand(inv *invocation) *command {
 	}
 }
 
-func (inv *invocation) checker(s *services, f validateFlags) unit.Checker {
+func (inv *invocation) checker(r *stack.Repository, f validateFlags) unit.Checker {
 	return unit.Checker{
-		Loader: s.loader, Runner: s.runner, Console: inv.console, Many: inv.many(), CompareInputs: f.inputs, Strict: f.strict,
+		Loader: r.Loader, Runner: r.Runner, Console: inv.console, Many: inv.many(), CompareInputs: f.inputs, Strict: f.strict,
 	}
 }
 
@@ -77,12 +79,12 @@ func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 		return errors.New("--strict judges inputs: add --inputs")
 	}
 	inv.queue.all = true
-	s := inv.servicesFor("hcl")
-	paths, err := inv.selectedFiles(ctx, s)
+	r := inv.open("hcl")
+	paths, err := r.SelectedFiles(ctx)
 	if err != nil {
 		return err
 	}
-	checker, found := inv.checker(s, f), make([]hcl.Diagnostics, len(paths))
+	checker, found := inv.checker(r, f), make([]hcl.Diagnostics, len(paths))
 	inv.inParallel(ctx, len(paths), func(i int) { found[i] = checker.File(ctx, paths[i]) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

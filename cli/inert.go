@@ -1,8 +1,14 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+
+	"furrow/internal/stack"
+
+	"furrow/config"
 )
 
 // explainInert names the flags, variables, experiments and controls that were given and never have an effect.
@@ -44,9 +50,18 @@ func (inv *invocation) needs(met bool, where string, names ...string) {
 	}
 }
 
-// explainManyOnly names the flags that a command on one unit cannot honour.
-func (inv *invocation) explainManyOnly() {
-	forOneToo := []string{"fail-on-deferred", "report-file", "report-format", "report-schema-file"}
+// checkSelection refuses flags that select different units, and names those that the selection leaves without effect.
+func (inv *invocation) checkSelection() error {
+	if inv.queue.all && inv.queue.graph {
+		return errors.New("--all and --graph select different units: give one of them")
+	}
+	if inv.many() {
+		inv.needs(inv.queue.graph, "without --graph", "graph-root")
+		return nil
+	}
+	forOneToo := []string{
+		"review", "out-dir", "json-out-dir", "plan-summary", "upstream", "fail-on-deferred", "report-file", "report-format", "report-schema-file",
+	}
 	names := []string{"no-auto-approve"}
 	for _, o := range inv.line.options {
 		if slices.Contains([]string{manyGroup, filterGroup, machinesGroup}, o.group) && !slices.Contains(forOneToo, o.name) {
@@ -54,4 +69,35 @@ func (inv *invocation) explainManyOnly() {
 		}
 	}
 	inv.needs(false, "on a single unit: it needs --all, --graph or --filter", names...)
+	return nil
+}
+
+// eachUnit visits the unit of a single run, or each selected one.
+func (inv *invocation) eachUnit(ctx context.Context, r *stack.Repository, visit func(*config.Unit) error) error {
+	if err := inv.checkSelection(); err != nil {
+		return err
+	}
+	return r.EachUnit(ctx, visit)
+}
+
+// checkRunFlags names the flags that an engine command has no use for. It refuses one that the user would rely on for safety.
+func (inv *invocation) checkRunFlags(run stack.Command) error {
+	args, here := run.Args, "on this "+run.Args.Command()
+	plans := args.Command() == "plan" || run.Reviews()
+	hasPlans := plans || stack.AppliesSet(args, inv.queue.outDir)
+	// The variable is meant for the pipeline's plan, which has enforced it by the time of the apply.
+	if args.Command() == "apply" && !hasPlans && inv.queue.failOnDeferred && inv.line.has("fail-on-deferred") {
+		return errors.New("--fail-on-deferred judges plans before they are applied, and this apply would not: add --review or --out-dir, or give the flag to plan")
+	}
+	inv.needs(run.Reviews(), here, "review")
+	inv.needs(plans, here, "plan-summary", "json-out-dir", "upstream")
+	inv.needs(hasPlans, here, "fail-on-deferred")
+	inv.needs(hasPlans || args.Command() == "show", here, "out-dir")
+	inv.needs(inv.queue.reportFile != "", "without --report-file", "report-format")
+	remote := inv.temporal.server.Address != ""
+	inv.needs(remote || !inv.many(), "without --temporal", "task-queue", "artifacts", "worker-timeout")
+	if remote && !inv.many() && !inv.line.has("temporal") && stack.NeedsApproval(args) {
+		inv.log.Warn("TG_TEMPORAL has no effect on a single unit, so this runs here and not on a worker: add --all or --filter.")
+	}
+	return nil
 }

@@ -51,16 +51,16 @@ type legacyUnitInfo struct {
 func (inv *invocation) printInfo(ctx context.Context, command string) error {
 	encoder := json.NewEncoder(inv.console.Stdout)
 	encoder.SetIndent("", "  ")
-	s := inv.servicesFor(command)
-	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
+	r := inv.open(command)
+	return inv.eachUnit(ctx, r, func(u *config.Unit) error {
 		out := inv.console.Unit(u.Dir)
 		defer out.Close()
 		out.Stdout = out.Stderr // what hooks print is no part of the document
 		job := unit.Job{Unit: u, Args: engine.ParseArgs([]string{command}), Out: out, Many: inv.many(), Mocks: config.UnknownWhenEmpty}
-		return s.runner.Prepare(ctx, job, func(session *unit.Prepared) error {
+		return r.Runner.Prepare(ctx, job, func(session *unit.Prepared) error {
 			info := unitInfo{
 				ConfigPath:       u.Path,
-				DownloadDir:      cmp.Or(inv.downloadDir(), resolve(u.Dir, session.Config.DownloadDir), filepath.Join(u.Dir, ".terragrunt-cache")),
+				DownloadDir:      cmp.Or(r.Settings.Unit.Source.DownloadDir, resolve(u.Dir, session.Config.DownloadDir), filepath.Join(u.Dir, ".terragrunt-cache")),
 				IamRole:          session.Config.Role.ARN,
 				TerraformBinary:  session.Engine.Path,
 				TerraformCommand: command,

@@ -11,6 +11,8 @@ import (
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
+
+	"furrow/internal/stack"
 )
 
 // streams are the process's own, before the console shares them out.
@@ -35,7 +37,7 @@ type invocation struct {
 	dir        string // the start directory; absolute
 	legacy     bool   // behave as Terragrunt 0.67 does
 
-	cleanups []func()
+	opened []*stack.Repository
 }
 
 func newInvocation(argv []string, env proc.Env, streams streams) *invocation {
@@ -96,13 +98,10 @@ func (inv *invocation) print(text []byte) error {
 	return err
 }
 
-// onExit registers work for when the command has ended. The last to be registered runs first.
-func (inv *invocation) onExit(cleanup func()) { inv.cleanups = append(inv.cleanups, cleanup) }
-
 // close returns an error if something could not be written to stdout.
 func (inv *invocation) close() error {
-	for _, cleanup := range slices.Backward(inv.cleanups) {
-		cleanup()
+	for _, r := range inv.opened {
+		r.Close()
 	}
 	return inv.console.Close()
 }

@@ -91,9 +91,9 @@ func (inv *invocation) manyUnitsCommand(name, usage string, selector *bool) *com
 		name: name, args: engineArgsUsage, usage: usage, shared: inv.runOptions, forwards: true,
 		subcommands: legacyUnitCommands(inv),
 		action: func(ctx context.Context, args []string) error {
-			if word := engine.ParseArgs(args).Command(); word != "" && !isEngineCommand(word) && !inv.run.anyCommand {
+			if word := engine.ParseArgs(args).Command(); word != "" && !engine.IsCommand(word) && !inv.run.anyCommand {
 				return fmt.Errorf("the engine has no command %q.%s To run it all the same, pass --%sdisable-command-validation",
-					word, didYouMean("", word, engineCommands()), oldPrefix)
+					word, didYouMean("", word, engine.Commands()), oldPrefix)
 			}
 			return inv.runEngine(ctx, args)
 		},

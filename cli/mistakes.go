@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+
+	"furrow/internal/tf/engine"
 )
 
 func unknownCommand(path commandPath, word string) error {
@@ -13,7 +15,7 @@ func unknownCommand(path commandPath, word string) error {
 	for _, sub := range path.last().subcommands {
 		names = append(names, sub.name)
 	}
-	if len(path) > 1 && slices.Contains(names, "run") && isEngineCommand(word) {
+	if len(path) > 1 && slices.Contains(names, "run") && engine.IsCommand(word) {
 		return fmt.Errorf("%s has no command %q. Use %[1]s run %[2]s", path, word)
 	}
 	advice := fmt.Sprintf("See %s --help", path)

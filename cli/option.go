@@ -1,9 +1,14 @@
 package cli
 
 import (
-	"flag"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	urfave "github.com/urfave/cli/v3"
+
+	"furrow/internal/sys/proc"
 )
 
 // option is a flag with its environment variable. It is the one description from which parsing, help, completion and
@@ -105,22 +110,6 @@ func (o *option) spellings() []string {
 // isSwitch reports whether the option needs no value.
 func (o *option) isSwitch() bool { return o.value.arg == "" }
 
-func (o *option) set(text string) error {
-	if o.value.set == nil {
-		return nil
-	}
-	return o.value.set(text)
-}
-
-// Apply, Names, IsSet and String make an option a flag of urfave/cli, which sees it by its current name only.
-func (o *option) Apply(flags *flag.FlagSet) error {
-	flags.Func(o.name, o.usage, o.set)
-	return nil
-}
-
-func (o *option) Names() []string { return []string{o.name} }
-func (o *option) IsSet() bool     { return false }
-
 // String is the option as help and the reference show it: "--all, -a" or "--config FILE".
 func (o *option) String() string {
 	var names []string
@@ -137,4 +126,111 @@ func dashed(name string) string {
 		return "-" + name
 	}
 	return "--" + name
+}
+
+func (o *option) answersTo(name string) bool {
+	old, isOld := strings.CutPrefix(name, oldPrefix)
+	return isOld && o.old != "" && old == o.old || !o.oldOnly && (name == o.name || slices.Contains(o.aliases, name))
+}
+
+func (o *option) explanation() string {
+	switch {
+	case o.inert != "":
+		return "No effect: " + o.inert
+	case o.value.repeats:
+		return o.usage + ". May be repeated"
+	}
+	return o.usage
+}
+
+// libraryFlags describe the option to urfave/cli, which notes in line what it finds. The spelling of 0.67 is a hidden
+// flag of its own, since using it turns on that version's behaviour.
+func (o *option) libraryFlags(line *commandLine, env proc.Env) (flags []urfave.Flag) {
+	if o.name == "help" { // the library's own
+		return nil
+	}
+	names := o.spellings()
+	value := &recorder{line, use{option: o, spelling: dashed(names[0])}}
+	first := &urfave.GenericFlag{Name: names[0], Aliases: o.aliases, Usage: o.usage, Category: o.group, Hidden: o.hidden, Value: value, Local: true}
+	for _, name := range append([]string{o.variable()}, o.oldVariables()...) {
+		if env[name] != "" {
+			first.Sources.Chain = append(first.Sources.Chain, variable{name, env[name], value})
+		}
+	}
+	first.SetStringer(func(urfave.Flag) string {
+		return urfave.FlagEnvHinter(strings.Fields(o.variable()), o.String()+"\t"+o.explanation())
+	})
+	if old := oldPrefix + o.old; o.old != "" && !o.oldOnly {
+		flags = append(flags, &urfave.GenericFlag{Name: old, Hidden: true, Value: &recorder{line, use{option: o, spelling: dashed(old)}}, Local: true})
+	}
+	return append(flags, first)
+}
+
+// recorder is the value of a flag for urfave/cli. It keeps each use, because strict controls, workers and the command
+// for a rerun need to know how it was spelled.
+type recorder struct {
+	line *commandLine
+	use
+}
+
+func (r *recorder) Set(text string) error {
+	if r.text = text; r.isFlag() {
+		r.line.flags = append(r.line.flags, r.use)
+	} else {
+		r.line.variables = append(r.line.variables, r.use)
+	}
+	return nil
+}
+
+func (r *recorder) IsBoolFlag() bool { return r.option.isSwitch() }
+func (r *recorder) String() string   { return r.text }
+func (r *recorder) Get() any         { return r.text }
+
+// variable is a source for urfave/cli, whose own would read the process's environment and not the one handed to Main.
+type variable struct {
+	name, text string
+	value      *recorder
+}
+
+// Lookup is called, after all flags were read, just before the library sets the value.
+func (v variable) Lookup() (string, bool) { v.value.spelling = v.name; return v.text, true }
+func (v variable) String() string         { return v.name }
+func (v variable) GoString() string       { return v.name }
+
+// use is one flag or variable that was given.
+type use struct {
+	option   *option
+	spelling string // with its dashes, if it is a flag
+	text     string
+}
+
+func (u use) isFlag() bool  { return strings.HasPrefix(u.spelling, "-") }
+func (u use) oldFlag() bool { return strings.HasPrefix(strings.TrimLeft(u.spelling, "-"), oldPrefix) }
+func (u use) isOff() bool   { return u.option.isSwitch() && isFalse(u.text) }
+
+// apply parses the text into the setting that the option is bound to.
+func (u use) apply() error {
+	items := []string{u.text}
+	if on, err := strconv.ParseBool(u.text); err == nil && strings.HasPrefix(u.spelling, "TERRAGRUNT_AUTO_") {
+		items[0] = strconv.FormatBool(!on) // these say the opposite of their no-auto flags
+	} else if u.option.value.repeats && !u.isFlag() {
+		items = strings.Split(u.text, ",")
+		for i := range items {
+			items[i] = strings.TrimSpace(items[i])
+		}
+		items = slices.DeleteFunc(items, func(item string) bool { return item == "" })
+	}
+	for _, item := range items {
+		if set := u.option.value.set; set != nil {
+			if err := set(item); err != nil {
+				return fmt.Errorf("invalid value %q for %s: %w", u.text, u.spelling, err)
+			}
+		}
+	}
+	return nil
+}
+
+func isFalse(text string) bool {
+	on, err := strconv.ParseBool(text)
+	return err == nil && !on
 }

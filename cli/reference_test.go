@@ -31,7 +31,7 @@ const referenceIntro = `# Commands
 Flags may stand anywhere before ~--~. A flag beats its variable, and the variable of a repeatable flag is separated by
 commas. Relative paths start at the start directory: ~--working-dir~, or else the current one. The "0.67" column gives
 the name that follows ~--terragrunt-~; see [Switching](switching.md). A flag that cannot work where it is
-given is named in a warning.
+given is named in a warning, or refused if you would lose safety by that.
 
 "The engine" is OpenTofu or Terraform. [The 0.67 interface](switching.md#the-067-interface) is furrow behaving as
 Terragrunt 0.67 does.
@@ -49,6 +49,15 @@ Terragrunt 0.67 does.
 | ~NO_COLOR~, ~FORCE_COLOR~ | Turn colours off; keep them where there is no terminal |
 | ~TF_INPUT=false~ | The same as ~--non-interactive~ |
 | ~FURROW_CACHE_DIR~ | Where downloads are kept. The default is ~furrow~ in the user's cache directory |
+`
+
+const referenceCompletion = `
+## completion
+
+~furrow completion bash|zsh|fish|pwsh~
+
+Print a script that completes commands and flags in a shell. Load it with ~source <(furrow completion bash)~, or in fish with
+~furrow completion fish | source~.
 `
 
 const referenceLogFormats = `
@@ -81,7 +90,7 @@ func reference() string {
 	commandPath{root}.walk(func(path commandPath) {
 		c := path.last()
 		switch {
-		case c.action == nil || strings.HasPrefix(c.name, "__"):
+		case c.action == nil:
 		case c.group == shortcutGroup && !c.legacy:
 			shortcuts = append(shortcuts, c.name)
 		case c.group == shortcutGroup:
@@ -97,6 +106,7 @@ func reference() string {
 			}
 		}
 	})
+	page.WriteString(strings.ReplaceAll(referenceCompletion, "~", "`"))
 	page.WriteString("\n## Engine commands without run\n\nThese shortcuts take the flags of `run`, and pass all others to the engine:\n")
 	fmt.Fprintf(&page, "`%s`.\n\nSo do these, which also turn on the 0.67 interface:\n`%s`", strings.Join(shortcuts, "`, `"), strings.Join(forwarded, "`, `"))
 	page.WriteString(".\n\n## Commands of Terragrunt 0.67\n\n| Command | Note |\n|---|---|\n")
@@ -121,7 +131,7 @@ func borrowed(o *option) bool { return o.inert != "" && o.env == noEnv }
 
 func describeCommand(page *strings.Builder, inv *invocation, path commandPath) {
 	c := path.last()
-	fmt.Fprintf(page, "\n## %s\n\n`%s`\n\n%s.", path[1:], synopsis(path), c.usage)
+	fmt.Fprintf(page, "\n## %s\n\n`%s`\n\n%s.", path[1:], strings.TrimSpace(path.String()+" [FLAGS] "+c.args), c.usage)
 	if len(c.aliases) > 0 {
 		fmt.Fprintf(page, " Also called `%s`.", strings.Join(c.aliases, "`, `"))
 	}
@@ -182,4 +192,17 @@ func describeSwitches(page *strings.Builder) {
 		}
 		fmt.Fprintf(page, "| `%s` | %s |\n", e.name, effect)
 	}
+}
+
+// grouped sorts items into groups, which come in the order of their first items.
+func grouped[T any](items []T, key func(T) string) [][]T {
+	var groups [][]T
+	for _, item := range items {
+		i := slices.IndexFunc(groups, func(group []T) bool { return key(group[0]) == key(item) })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
 }

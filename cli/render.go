@@ -7,6 +7,8 @@ import (
 
 	"furrow/config"
 	"furrow/internal/sys/files"
+
+	"furrow/internal/stack"
 )
 
 // renderFlags are those of render, and of 0.67's render-json.
@@ -58,9 +60,9 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 	inv.needs(f.write, "without --write", "out")
 	inv.needs(f.format == "json", "without --json", "with-metadata")
 	inv.needs(command == "render-json", "here: only render-json lists dependents", "disable-dependent-modules")
-	s := inv.servicesFor(command)
-	return inv.eachUnit(ctx, s, func(u *config.Unit) error {
-		document, err := inv.document(ctx, s, u, f, command == "render-json")
+	r := inv.open(command)
+	return inv.eachUnit(ctx, r, func(u *config.Unit) error {
+		document, err := inv.document(ctx, r, u, f, command == "render-json")
 		if err != nil {
 			return err
 		}
@@ -71,8 +73,8 @@ func (inv *invocation) render(ctx context.Context, command string, f renderFlags
 	})
 }
 
-func (inv *invocation) document(ctx context.Context, s *services, u *config.Unit, f renderFlags, legacy bool) ([]byte, error) {
-	resolved, err := u.Resolve(ctx, s.runner, config.MocksWhenEmpty)
+func (inv *invocation) document(ctx context.Context, r *stack.Repository, u *config.Unit, f renderFlags, legacy bool) ([]byte, error) {
+	resolved, err := u.Resolve(ctx, r.Runner, config.MocksWhenEmpty)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +83,7 @@ func (inv *invocation) document(ctx context.Context, s *services, u *config.Unit
 	}
 	options := config.JSONOptions{Metadata: f.metadata, Legacy: legacy}
 	if legacy && !f.noDependents {
-		if options.Dependents, err = inv.dependents(ctx, s, u); err != nil {
+		if options.Dependents, err = r.Dependents(ctx, u); err != nil {
 			return nil, err
 		}
 	}

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"context"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
+
+	urfave "github.com/urfave/cli/v3"
 
 	"furrow/internal/source"
 	"furrow/internal/stack"
@@ -12,17 +16,17 @@ import (
 )
 
 // rerunCommand spells the command line as it was typed, narrowed to some of its units. It is empty if that would take
-// more than mostNamed names.
+// more than report.MostNamed names.
 func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discover.Component) string {
-	line, err := scan(rootCommand(inv), inv.argv[1:]) // after attach, that is the line of the run's client
+	line, err := readLine(inv.argv) // after attach, that is the line of the run's client
 	if err != nil {
 		return ""
 	}
 	var selection, emptied []string
 	// Under a git filter a path alone would select a unit of the checkout, not the one of the range's end.
-	if len(units) <= mostNamed && !inv.comparesCommits(schedule) {
+	if len(units) <= report.MostNamed && !inv.comparesCommits(schedule) {
 		selection, emptied = inv.naming(line, units), inv.emptySelecting(line)
-	} else if others := othersThan(units, schedule); len(others) <= mostNamed {
+	} else if others := othersThan(units, schedule); len(others) <= report.MostNamed {
 		selection = inv.sparing(line, others)
 	} else {
 		return ""
@@ -38,11 +42,27 @@ func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discover.
 	return strings.Join(append(emptied, words...), " ")
 }
 
+// readLine reads a command line that has run before, and runs nothing.
+func readLine(argv []string) (*commandLine, error) {
+	inv := newInvocation(argv, nil, streams{stdout: io.Discard, stderr: io.Discard})
+	path, others := locate(rootCommand(inv), argv[1:])
+	line := &commandLine{path: path, options: path.options()}
+	own, err := line.split(others)
+	if err != nil {
+		return nil, err
+	}
+	reader := inv.libraryCommand(path.last(), line)
+	reader.Action = func(context.Context, *urfave.Command) error { return nil }
+	return line, reader.Run(context.Background(), append(argv[:1:1], own...))
+}
+
 func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
-	filters, _ := inv.filterSet() // the run has read them already
+	filters, _ := inv.settings().Filters() // the run has read them already
 	return slices.ContainsFunc(schedule.Graph.Nodes(), selectedByGit) ||
 		slices.ContainsFunc(slices.Concat(filters...), func(t discover.Term) bool { return t.Kind == discover.ByGit && !t.Negated })
 }
+
+func selectedByGit(c *discover.Component) bool { return c.Ref != "" }
 
 // selectingFlags each add units to a selection.
 func selectingFlags() []string {

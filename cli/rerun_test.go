@@ -8,11 +8,13 @@ import (
 
 	"furrow/internal/stack"
 	"furrow/internal/stack/discover"
+
+	"furrow/internal/stack/report"
 )
 
 func TestRerunCommand(t *testing.T) {
 	numbered := func(prefix string) (names []string) {
-		for i := range mostNamed + 1 {
+		for i := range report.MostNamed + 1 {
 			names = append(names, fmt.Sprint(prefix, i))
 		}
 		return names

@@ -1,18 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"furrow/config"
 	"furrow/internal/stack"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
-	"furrow/internal/unit"
+
+	"furrow/internal/stack/temporal"
 )
 
 const engineArgsUsage = "[--] COMMAND [ENGINE ARGUMENTS]"
@@ -43,29 +41,14 @@ var shortcuts = []struct{ name, usage string }{
 	{"test", "Run the module's tests"},
 }
 
-// otherEngineCommands are the rest of OpenTofu's and Terraform's, which Terragrunt 0.67 took without run too.
-var otherEngineCommands = []string{
-	"console", "env", "fmt", "get", "graph", "login", "logout", "metadata", "modules", "providers", "query", "stacks",
-	"taint", "untaint", "version", "workspace",
-}
-
-func engineCommands() []string {
-	names := slices.Clone(otherEngineCommands)
-	for _, s := range shortcuts {
-		names = append(names, s.name)
-	}
-	return names
-}
-
-func isEngineCommand(word string) bool { return slices.Contains(engineCommands(), word) }
-
 func shortcutCommands(inv *invocation) []*command {
 	var commands []*command
 	for _, s := range shortcuts {
 		commands = append(commands, inv.forwarder(s.name, s.usage, s.name))
 	}
-	for _, name := range otherEngineCommands {
-		if name == "graph" || name == "version" { // furrow has commands of these names
+	for _, name := range engine.Commands() { // Terragrunt 0.67 took the others without run too
+		ownName := name == "graph" || name == "version"
+		if ownName || slices.ContainsFunc(commands, func(c *command) bool { return c.name == name }) {
 			continue
 		}
 		c := inv.forwarder(name, "Use run -- "+name, name)
@@ -99,17 +82,28 @@ func (inv *invocation) runEngine(ctx context.Context, words []string) error {
 	if inv.noColor() && !args.Has("-no-color") {
 		args = args.With("-no-color")
 	}
-	inv.needs(inv.queue.reportFile != "", "without --report-file", "report-format")
-	if inv.many() {
-		return inv.runAll(ctx, args)
+	run := stack.Command{Settings: inv.settings(), Console: inv.console, Args: args}
+	if err := cmp.Or(inv.checkSelection(), run.Check()); err != nil {
+		return err
 	}
-	return inv.runOne(ctx, args)
+	if err := inv.checkRunFlags(run); err != nil {
+		return err
+	}
+	if inv.many() && inv.temporal.server.Address != "" {
+		client, err := temporal.Connect(ctx, run, inv.temporalOptions())
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		run.Workers = client
+	}
+	return inv.exit(run.Run(ctx))
 }
 
 // runBare runs an engine command that needs no unit, such as version. A unit's choice of engine still counts.
 func (inv *invocation) runBare(ctx context.Context, args engine.Args) error {
 	name := inv.enginePath()
-	if u, err := inv.unit(inv.services(args)); err == nil && name == "" {
+	if u, err := inv.openFor(args).Unit(); err == nil && name == "" {
 		if settings, err := u.Settings(ctx); err == nil {
 			name = settings.TerraformBinary
 		}
@@ -122,52 +116,4 @@ func (inv *invocation) runBare(ctx context.Context, args engine.Args) error {
 		Path: found.Path, Args: args.List(), Dir: inv.dir, Env: inv.env,
 		Stdout: inv.console.Stdout, Stderr: inv.console.Stderr,
 	})
-}
-
-// runOne runs an engine command in the unit of the start directory.
-func (inv *invocation) runOne(ctx context.Context, args engine.Args) error {
-	inv.explainManyOnly()
-	if inv.temporal.server.Address != "" && !inv.line.has("temporal") && (stack.Request{Args: args}).Changes() {
-		inv.log.Warn("TG_TEMPORAL has no effect on a single unit, so this runs here and not on a worker: add --all or --filter.")
-	}
-	s := inv.services(args)
-	u, err := inv.unit(s)
-	if err != nil {
-		return err
-	}
-	if err := inv.confirmDestroy(ctx, s, u, args); err != nil {
-		return err
-	}
-	out := inv.console.Unit(u.Dir)
-	defer out.Close()
-	started := time.Now()
-	result, err := s.runner.Run(ctx, unit.Job{Unit: u, Args: args, Out: out})
-	err = errors.Join(err, inv.writeReport(stack.EntryOfOne(u, args, stack.End{
-		Outcome: stack.OutcomeOf(result), Err: err, Started: started, Ended: time.Now(),
-	})))
-	switch deferred := len(result.Deferred) > 0; {
-	case err != nil:
-		if inv.passesForChanges(err, args) {
-			err = errors.New(err.Error()) // without its exit code
-		}
-		return fmt.Errorf("%s failed in %s: %w", args.Command(), u.Dir, err)
-	case deferred && inv.queue.failOnDeferred:
-		return errors.New("some work is deferred until apply, and --fail-on-deferred was given")
-	case result.Changes || deferred && inv.detailedExitCode(args):
-		return exitChanges
-	}
-	return nil
-}
-
-// confirmDestroy asks before a unit that others depend on is destroyed.
-func (inv *invocation) confirmDestroy(ctx context.Context, s *services, u *config.Unit, args engine.Args) error {
-	if wanted := inv.run.checkDependents || inv.legacy && !inv.run.noCheckDependents; !wanted || args.Command() != "destroy" {
-		return nil
-	}
-	dependents, err := inv.dependents(ctx, s, u)
-	if err != nil || len(dependents) == 0 {
-		return err
-	}
-	fmt.Fprintf(inv.console.Stderr, "These units depend on %s:\n  %s\n", u.Dir, strings.Join(dependents, "\n  "))
-	return agreed(inv.console.Confirm(ctx, "Destroy it all the same?"))
 }

@@ -10,6 +10,8 @@ import (
 	"furrow/internal/scaffold"
 	"furrow/internal/scaffold/boilerplate"
 	"furrow/internal/sys/files"
+
+	"furrow/internal/stack"
 )
 
 // scaffoldFlags are those of scaffold, of which catalog takes some.
@@ -44,23 +46,23 @@ func scaffoldCommand(inv *invocation) *command {
 			if len(args) == 0 || len(args) > 2 {
 				return errors.New("scaffold takes the source of a module, and optionally that of a template; see scaffold --help")
 			}
-			s := inv.servicesFor("scaffold")
-			settings, err := scaffold.NearestCatalog(ctx, s.loader, inv.dir, flags.rootFileName)
+			r := inv.open("scaffold")
+			settings, err := scaffold.NearestCatalog(ctx, r.Loader, inv.dir, flags.rootFileName)
 			if err != nil {
 				return err
 			}
-			return inv.scaffold(ctx, s, flags, settings, args[0], strings.Join(args[1:], ""))
+			return inv.scaffold(ctx, r, flags, settings, args[0], strings.Join(args[1:], ""))
 		},
 	}
 }
 
-func (inv *invocation) scaffold(ctx context.Context, s *services, flags scaffoldFlags, settings config.Catalog, module, template string) error {
+func (inv *invocation) scaffold(ctx context.Context, r *stack.Repository, flags scaffoldFlags, settings config.Catalog, module, template string) error {
 	request := scaffold.Request{
 		Dir: inv.dir, OutputDir: files.From(inv.dir, flags.outputFolder), Log: inv.log,
 		Module: module, Template: template, DefaultTemplate: settings.DefaultTemplate,
 		RootFileName: flags.rootFileName, NoIncludeRoot: flags.noIncludeRoot, VarFiles: flags.varFiles, Vars: flags.vars,
 	}
-	written, err := scaffold.Run(ctx, s.fetcher, boilerplate.Renderer{
+	written, err := scaffold.Run(ctx, r.Fetcher, boilerplate.Renderer{
 		Person: inv.console, Env: inv.env, Output: inv.console.Stderr, NoDependencyPrompt: flags.noDependencyPrompt,
 		NoShell: flags.noShell || settings.NoShell, NoHooks: flags.noHooks || settings.NoHooks,
 	}, request)

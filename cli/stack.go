@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"furrow/internal/stack/discover"
-	"furrow/internal/tf/engine"
 )
 
 func stackCommand(inv *invocation) *command {
@@ -22,7 +21,7 @@ func stackCommand(inv *invocation) *command {
 		subcommands: []*command{{
 			name: "generate", usage: "Write the units of stack files", options: noValidate, shared: shared, ignoresArgs: true,
 			action: func(ctx context.Context, _ []string) error {
-				count, err := inv.generateStacks(ctx, inv.servicesFor("stack"))
+				count, err := inv.open("stack").GenerateStacks(ctx)
 				if err == nil && count == 0 {
 					inv.log.Warn("Nothing was generated: no stack file is selected under " + inv.dir)
 				}
@@ -51,39 +50,18 @@ func stackCommand(inv *invocation) *command {
 	}
 }
 
-func (inv *invocation) generator(s *services) discover.Generator {
-	return discover.Generator{
-		Loader: s.loader, Fetcher: s.fetcher, Env: inv.env, Log: inv.log, Walker: inv.walker(),
-		SourceMap: inv.source.replace, NoValidate: inv.filters.noStackValidate, Parallelism: inv.queue.parallelism,
-	}
-}
-
-// generateStacks generates the stacks under the start directory, and returns their number.
-func (inv *invocation) generateStacks(ctx context.Context, s *services) (_ int, err error) {
-	g := inv.generator(s)
-	if g.Filters, err = inv.filterSet(); err != nil {
-		return 0, err
-	}
-	if inv.source.update {
-		if err := discover.CleanStacks(ctx, inv.dir, inv.log); err != nil {
-			return 0, err
-		}
-	}
-	return g.Stacks(ctx, inv.dir)
-}
-
 func (inv *invocation) printStackOutputs(ctx context.Context, args []string, format string) (err error) {
 	if len(args) > 1 {
 		return fmt.Errorf("stack output takes one address, but got %q", args)
 	}
 	address := strings.Join(args, "")
 	inv.queue.all = true // so that --source stands for the root of each unit's source
-	s := inv.services(engine.ParseArgs([]string{"output"}))
-	g := inv.generator(s)
-	if g.Filters, err = inv.filterSet(); err != nil {
+	r := inv.open("output")
+	g := r.Generator()
+	if g.Filters, err = inv.settings().Filters(); err != nil {
 		return err
 	}
-	outputs, found, err := g.Outputs(ctx, inv.dir, discover.ParseOutputAddress(address), s.runner)
+	outputs, found, err := g.Outputs(ctx, inv.dir, discover.ParseOutputAddress(address), r.Runner)
 	if err != nil {
 		return err
 	}

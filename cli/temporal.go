@@ -1,18 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"furrow/internal/stack"
-	"furrow/internal/stack/discover"
+	"furrow/internal/stack/report"
 	"furrow/internal/stack/temporal"
-	"furrow/internal/tf/engine"
+	"furrow/internal/sys/console"
 )
 
 // temporalFlags hand a run to workers.
@@ -35,166 +35,151 @@ func (f *temporalFlags) options() []option {
 	}...)
 }
 
-// leastWorkerTimeout leaves room for a few heartbeats.
-const leastWorkerTimeout = 5
-
-// remote is the way to the workers, for the passes of one invocation.
-type remote struct {
-	connection *temporal.Connection
-	store      *temporal.Store
-	checkout   temporal.Checkout
-	settings   temporal.Settings
-	stop       context.CancelCauseFunc // for a run that somebody else stopped
+// describesMachine reports whether an option is a credential or a place of the machine that it is given on.
+func describesMachine(o *option) bool {
+	return slices.Contains([]string{
+		"download-dir", "iam-assume-role-web-identity-token", "provider-cache-dir", "no-auto-provider-cache-dir", "provider-cache",
+	}, o.name)
 }
 
-// connectWorkers refuses what workers could not run as it was meant. The context that it returns also ends when the
-// run is cancelled from elsewhere.
-func (inv *invocation) connectWorkers(ctx context.Context, args engine.Args) (_ context.Context, _ *remote, err error) {
-	if err := inv.checkRemoteFlags(args); err != nil {
-		return nil, nil, err
+// temporalOptions describe the command line to workers, and name the flags that they do not get.
+func (inv *invocation) temporalOptions() temporal.Options {
+	options := temporal.Options{
+		Server: inv.temporal.server, Artifacts: inv.temporal.artifacts, HeartbeatTimeout: time.Duration(inv.temporal.workerTimeout) * time.Second,
+		Purpose: fmt.Sprint(inv.global.compat, inv.global.activeExperiments()),
 	}
-	r, f := &remote{}, &inv.queue
-	var outputs []string
-	for _, path := range []string{f.outDir, f.jsonOutDir, f.planSummary, f.reportFile, f.reportSchemaFile, inv.temporal.artifacts} {
-		outputs = append(outputs, inv.path(path))
+	for _, word := range inv.argv {
+		if token := inv.credentials.webIdentityToken; token != "" {
+			word = strings.ReplaceAll(word, token, report.Redacted)
+		}
+		options.Argv = append(options.Argv, word)
 	}
-	if r.checkout, err = temporal.DescribeCheckout(ctx, inv.dir, inv.env, outputs); err != nil {
-		return nil, nil, err
+	for _, u := range inv.line.uses() {
+		switch o := u.option; {
+		case describesMachine(o) && u.isFlag():
+			inv.log.Warn(u.spelling + " holds on this machine only: workers have their own.")
+		case describesMachine(o), o.inert != "", o.group == machinesGroup, o.name == "working-dir", o.name == "no-stack-validate":
+		default:
+			if options.Flags = append(options.Flags, u.portable()); o.group != globalGroup && o.group != manyGroup {
+				options.Purpose += fmt.Sprintf(" %s=%q", o.name, u.text)
+			}
+		}
 	}
-	if r.settings, err = inv.remoteSettings(r.checkout); err != nil {
-		return nil, nil, err
-	}
-	if r.connection, err = inv.dial(ctx); err != nil {
-		return nil, nil, err
-	}
-	if r.store, err = r.connection.Store(ctx, inv.temporal.artifacts, inv.dir); err != nil {
-		return nil, nil, err
-	}
-	if err := r.connection.CheckWorkers(ctx, r.store); err != nil {
-		return nil, nil, err
-	}
-	inv.explainUnsent(r.checkout)
-	ctx, r.stop = context.WithCancelCause(ctx)
-	return ctx, r, nil
+	return options
 }
 
-func (inv *invocation) dial(ctx context.Context) (*temporal.Connection, error) {
-	connection, err := temporal.Dial(ctx, inv.temporal.server, inv.env, inv.log)
-	if err == nil {
-		inv.onExit(connection.Close)
-	}
-	return connection, err
+func (u use) portable() temporal.Flag {
+	return temporal.Flag{Name: u.option.name, Spelling: u.spelling, Text: u.text}
 }
 
-func (inv *invocation) checkRemoteFlags(args engine.Args) error {
-	switch f := &inv.temporal; {
-	case f.artifacts == "":
-		return errors.New("--temporal needs --artifacts: an S3 or GCS prefix, or a folder, that this machine and all workers reach")
-	case f.workerTimeout > 0 && f.workerTimeout < leastWorkerTimeout:
-		return fmt.Errorf("--worker-timeout must be at least %d seconds", leastWorkerTimeout)
-	case inv.run.noAutoApprove && stack.Request{Args: args}.Changes():
-		return errors.New("an engine on a worker has nobody to ask: use --review in place of --no-auto-approve")
-	case len(args.Values("-out")) > 0 || args.SavedPlan() != "":
-		return errors.New("a plan file would be on one worker only: use --out-dir, which carries plans between machines")
-	case len(args.Values("-state"))+len(args.Values("-state-out")) > 0:
-		return errors.New("-state and -state-out name local state, which workers cannot share: leave them out")
-	case editsDirectory(args) != "":
-		return fmt.Errorf("%s changes files or settings in a unit's directory, which would stay on one worker: run it without --temporal.\n"+
-			"Workers see only the commit and their own environment, such as TF_WORKSPACE", editsDirectory(args))
+// adopt sets options as another invocation's flags and variables did. Of two values for one option the later counts.
+func adopt(options []option, flags []temporal.Flag) error {
+	for _, flag := range flags {
+		i := slices.IndexFunc(options, func(o option) bool { return o.name == flag.Name })
+		if i < 0 {
+			return fmt.Errorf("the furrow of this machine, %s, has no flag --%s: use one release on the client and on all workers", ownVersion(), flag.Name)
+		}
+		if err := (use{&options[i], flag.Spelling, flag.Text}).apply(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// editsDirectory returns the part of a command whose purpose is to leave something where the engine runs, or "".
-func editsDirectory(args engine.Args) string {
-	command := strings.TrimSpace(args.Command() + " " + args.Subcommand())
-	if slices.Contains([]string{"workspace new", "workspace select", "env new", "env select", "providers lock", "providers mirror"}, command) ||
-		command == "fmt" && !args.Has("-check") && !args.TurnsOff("-write") {
-		return command
-	}
-	for _, flag := range []string{"-backend-config", "-migrate-state", "-force-copy", "-upgrade", "-from-module", "-generate-config-out"} {
-		if args.Has(flag) {
-			return command + " " + flag
-		}
-	}
-	return ""
-}
-
-// explainUnsent names the files, flags and variables that would decide a local run, and that no worker gets.
-func (inv *invocation) explainUnsent(local temporal.Checkout) {
-	if len(local.Ignored) > 0 {
-		inv.log.Warn("Workers do not have these files, which git ignores: " + abridge(local.Ignored))
-	}
-	for _, u := range inv.line.flags {
-		if describesMachine(u.option) {
-			inv.log.Warn(u.spelling + " holds on this machine only: workers have their own.")
-		}
-	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(inv.env)), func(name string) bool {
-		return inv.env[name] == "" || !strings.HasPrefix(name, "TF_VAR_") && !strings.HasPrefix(name, "TF_CLI_ARGS") && name != "TF_WORKSPACE"
-	})
-	if len(names) > 0 {
-		inv.log.Warn("Workers use their own environment, so they do not see this one's " + abridge(names) + ".")
+func workerCommand(inv *invocation) *command {
+	var slots int
+	return &command{
+		name: "worker", usage: "Run the units that clients hand to a Temporal server",
+		details: "  furrow worker --temporal temporal.example.com:7233 --parallelism 8",
+		shared: func() []option {
+			return slices.Concat(
+				[]option{{name: "parallelism", value: positive(&slots, "N"), usage: "Run at most this many units at once. The default suits the machine"}},
+				only(inv.temporal.options(), "temporal", "task-queue"), only(inv.run.options(), "tf-path"),
+				inv.credentials.options(), inv.providers.options(),
+			)
+		},
+		action: func(ctx context.Context, _ []string) error {
+			connection, err := temporal.Dial(ctx, inv.temporal.server, inv.env, inv.log)
+			if err != nil {
+				return err
+			}
+			defer connection.Close()
+			return connection.Serve(ctx, temporal.Worker{
+				Slots: cmp.Or(slots, stack.DefaultParallelism()), CacheDir: inv.cacheDir(), Log: inv.console.Stderr, Decode: inv.decodeClient,
+			})
+		},
 	}
 }
 
-// checkSharedState refuses a pass in which a unit, or one that it reads, keeps its state on one machine, or would
-// use another state on a worker.
-func (inv *invocation) checkSharedState(ctx context.Context, p *pass) error {
-	checker := temporal.Checker{Fetcher: p.services.fetcher, Overrides: inv.source.overrides(), Env: inv.env}
-	workspaces := temporal.Workspaces{Env: inv.env, DownloadDir: inv.downloadDir(), WorkDir: inv.workDir}
-	var local, selected []string
-	for _, c := range p.Graph.Nodes() {
-		read := slices.ContainsFunc(slices.Concat(p.Graph.Dependents(c), p.Graph.Dependencies(c)), func(other *discover.Component) bool {
-			return p.Runs(other) && slices.Contains(other.Dependencies, c)
-		})
-		if c.Unit == nil || !p.Runs(c) && !read {
+// decodeClient reads a client's flags on a worker. The worker's own flags hold where the client gives none.
+func (inv *invocation) decodeClient(client temporal.Settings) (stack.Settings, console.Options, error) {
+	var own []temporal.Flag
+	for _, u := range inv.line.uses() {
+		switch o := u.option; {
+		case o.group == globalGroup || o.group == machinesGroup || o.name == "parallelism":
 			continue
+		case o.name == "tf-path": // paths are from the worker's directory, not from a checkout's
+			u.text = inv.enginePath()
+		case o.name == "provider-cache-dir":
+			u.text = inv.path(u.text)
 		}
-		if checker.IsLocal(ctx, c.Unit) {
-			local = append(local, c.Name)
-		} else if name := workspaces.Selected(ctx, c.Unit); name != "" {
-			selected = append(selected, fmt.Sprintf("%s (%s)", c.Name, name))
-		}
+		own = append(own, u.portable())
 	}
-	switch {
-	case len(local) > 0:
-		return localStateError(abridge(local))
-	case len(selected) > 0:
-		return fmt.Errorf("workers would not use the workspaces that are selected here: %s\n"+
-			"Set TF_WORKSPACE in the units' extra_arguments, or both here and on the workers, or select the default workspace", abridge(selected))
+	run := newInvocation(client.Argv, inv.env.With(map[string]string{"FURROW_CACHE_DIR": inv.cacheDir()}), streams{stdout: io.Discard, stderr: io.Discard})
+	if err := adopt(slices.Concat(run.runOptions(), run.global.options()), slices.Concat(own, client.Flags)); err != nil {
+		return stack.Settings{}, console.Options{}, err
 	}
-	return context.Cause(ctx)
+	run.queue.all, run.legacy, run.dir, run.processDir = true, client.Legacy, client.Dir, client.ProcessDir
+	shown, err := run.consoleOptions()
+	return run.settings(), shown, err
 }
 
-func localStateError(units string) error {
-	return fmt.Errorf("workers cannot share local state, which these units have: %s\n"+
-		"Move it to a backend that all workers reach, with remote_state and init -migrate-state, or run without --temporal", units)
+func attachCommand(inv *invocation) *command {
+	return &command{
+		name: "attach", args: "RUN", usage: "Follow a run that workers have, or show one that has ended",
+		details: "  furrow attach --temporal temporal.example.com:7233 20260114-093012-apply-k3v7qx2m\n\n" +
+			"It ends with the run's exit code. Ctrl-C cancels the run.",
+		shared: func() []option {
+			return slices.Concat(
+				only(inv.temporal.options(), "temporal", "artifacts"),
+				only(inv.queue.options(), "out-dir", "json-out-dir", "plan-summary", "report-file", "report-format",
+					"report-schema-file", "summary-disable", "summary-per-unit"),
+			)
+		},
+		action: inv.attach,
+	}
 }
 
-// runRemotely hands a schedule to the workers, and follows it.
-func (inv *invocation) runRemotely(ctx context.Context, r *remote, schedule *stack.Schedule, saving stack.Saving) (*stack.Ledger, error) {
-	if len(schedule.Units()) == 0 {
-		return stack.NewLedger(schedule), nil
+func (inv *invocation) attach(ctx context.Context, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one run, as the client printed it: %s attach --temporal HOST:PORT RUN", programName)
 	}
-	settings := r.settings
-	settings.Stacks = inv.stacksElsewhere(r.checkout, schedule)
-	run, err := r.connection.Start(ctx, r.store, temporal.Order{
-		Schedule: schedule, Saving: saving, Checkout: r.checkout, Settings: settings,
-		Parallelism: inv.queue.parallelism, Patience: time.Duration(inv.temporal.workerTimeout) * time.Second,
-	})
+	own := inv.settings()
+	if err := own.Report.Check(); err != nil {
+		return err
+	}
+	connection, err := temporal.Dial(ctx, inv.temporal.server, inv.env, inv.log)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	inv.log.Info(fmt.Sprintf("Workers have the run %s, at commit %.12s. To follow it from anywhere: %s", run.ID, r.checkout.Commit, run.AttachCommand()))
-	return inv.follow(ctx, run, saving, r.stop)
-}
-
-// follow shows a run to its end. If that came early it calls stop, so that the run concludes as after a Ctrl-C.
-func (inv *invocation) follow(ctx context.Context, run *temporal.Run, saving stack.Saving, stop context.CancelCauseFunc) (*stack.Ledger, error) {
-	result, err := run.Follow(ctx, inv.console, saving)
-	if result.Stopped != nil {
-		stop(result.Stopped)
+	defer connection.Close()
+	var store *temporal.Store
+	if inv.temporal.artifacts != "" {
+		if store, err = connection.Store(ctx, inv.temporal.artifacts, inv.dir); err != nil {
+			return err
+		}
 	}
-	return result.Ledger, err
+	run, err := connection.Attach(ctx, args[0], store)
+	if err != nil {
+		return err
+	}
+	inv.argv = run.Settings.Argv
+	if err := adopt(inv.runOptions(), run.Settings.ConcludingFlags()); err != nil {
+		return err
+	}
+	results, err := run.Resume(ctx, inv.console, stack.Saving{Plans: own.Run.PlanDir, JSON: own.Run.JSONDir})
+	if err != nil {
+		return err
+	}
+	return inv.exit(stack.Command{Settings: inv.settings(), Console: inv.console}.Conclude(ctx, results))
 }

@@ -56,25 +56,6 @@ func (inv *invocation) terragruntVersion() string {
 	return cmp.Or(inv.global.compat, currentTerragrunt)
 }
 
-// showVersion answers --version, whatever else is wrong with the flags and variables.
-func (inv *invocation) showVersion(line *commandLine) error {
-	compat := line.find("compat")
-	text := inv.env[compat.variable()]
-	for _, u := range line.flags {
-		if u.option == compat {
-			text = u.text
-		}
-	}
-	if text != "" {
-		if err := compat.set(text); err != nil {
-			return fmt.Errorf("invalid value %q for --compat: %w", text, err)
-		}
-	}
-	inv.legacy = line.legacy()
-	inv.printVersion()
-	return nil
-}
-
 // printVersion prints Terragrunt's own line when furrow is called by that name, since version managers, editors and
 // CI actions parse it.
 func (inv *invocation) printVersion() {

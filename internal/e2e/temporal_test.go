@@ -37,6 +37,7 @@ func TestTemporal(t *testing.T) {
 		"LargePayloads": largePayloads, "Refusals": refusals, "TLS": tlsAndAPIKey,
 		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
 		"EndDuringOutage": endDuringOutage, "OnlyOnTheClient": onlyOnTheClient,
+		"SecretsAreDeleted": secretsAreDeleted, "KilledReview": killedReview, "OtherScopeOnWorker": otherScopeOnWorker,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

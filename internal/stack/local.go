@@ -18,6 +18,7 @@ type Local struct {
 	Planner *preview.Planner
 	Console *console.Console
 	Saving  Saving
+	Single  bool // no other unit runs
 }
 
 // Execute implements Executor.
@@ -28,7 +29,7 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 	}
 	out := l.Console.Unit(u.Dir)
 	defer out.Close()
-	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: true}
+	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: !l.Single}
 	result, plan, err := l.execute(ctx, task, job)
 	if err != nil {
 		out.Log.Error(err.Error())

@@ -10,7 +10,7 @@ import (
 	"furrow/internal/tf/engine"
 )
 
-// Record is as much of a schedule as a Ledger needs, for a machine without the repository. It survives a round trip
+// Record is as much of a schedule as its Results need, for a machine without the repository. It survives a round trip
 // through JSON, and Args may hold secrets.
 type Record struct {
 	Args     []string `json:"args"`
@@ -26,7 +26,8 @@ type Node struct {
 	Selected     bool          `json:"selected,omitempty"`
 	Excluded     bool          `json:"excluded,omitempty"`
 	Reason       report.Reason `json:"reason,omitempty"`
-	After        []int         `json:"after,omitempty"` // the units that must end before it
+	Detailed     bool          `json:"detailed,omitempty"` // its engine gets -detailed-exitcode
+	After        []int         `json:"after,omitempty"`    // the units that must end before it
 	Dependencies []int         `json:"dependencies,omitempty"`
 }
 
@@ -48,7 +49,7 @@ func (s *Schedule) Record() Record {
 	for _, c := range nodes {
 		e, excluded := s.excluded[c]
 		r.Nodes = append(r.Nodes, Node{
-			Name: c.Name, Ref: c.Ref, Selected: c.Selected, Excluded: excluded, Reason: e.reason,
+			Name: c.Name, Ref: c.Ref, Selected: c.Selected, Excluded: excluded, Reason: e.reason, Detailed: s.detailed[c],
 			After: positions(s.Graph.Dependencies(c)), Dependencies: positions(c.Dependencies),
 		})
 	}
@@ -58,8 +59,8 @@ func (s *Schedule) Record() Record {
 // Schedule is the one that was recorded, except that its units have no configuration, and so no Task.
 func (r Record) Schedule() (_ *Schedule, err error) {
 	s := &Schedule{
-		Request:  Request{Args: engine.ParseArgs(r.Args), Policy: r.Policy, Destroys: r.Destroys},
-		excluded: map[*discover.Component]exclusion{},
+		Request: Request{Args: engine.ParseArgs(r.Args), Policy: r.Policy}, Destroys: r.Destroys,
+		excluded: map[*discover.Component]exclusion{}, detailed: map[*discover.Component]bool{},
 	}
 	units := make([]*discover.Component, len(r.Nodes))
 	for i, n := range r.Nodes {
@@ -77,6 +78,7 @@ func (r Record) Schedule() (_ *Schedule, err error) {
 	after := map[*discover.Component][]*discover.Component{}
 	for i, n := range r.Nodes {
 		units[i].Dependencies, after[units[i]] = at(n.Dependencies), at(n.After)
+		s.detailed[units[i]] = n.Detailed || s.Args.Has("-detailed-exitcode")
 		if n.Excluded {
 			s.excluded[units[i]] = exclusion{reason: n.Reason}
 		}

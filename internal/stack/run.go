@@ -35,13 +35,13 @@ type Executor interface {
 	Execute(ctx context.Context, task Task) (Outcome, error)
 }
 
-// Run runs a schedule, at most parallelism units at once. When ctx ends nothing more starts, and Run waits for the rest.
-func Run(ctx context.Context, s *Schedule, executor Executor, parallelism int, progress *console.Progress) *Ledger {
+// run runs the schedule, at most parallelism units at once. When ctx ends nothing more starts, and run waits for the rest.
+func (s *Schedule) run(ctx context.Context, executor Executor, parallelism int, progress *console.Progress) *Results {
 	type ending struct {
 		unit *discover.Component
 		End
 	}
-	ledger, q := NewLedger(s), NewQueue(s.Graph, s.Runs, s.Policy)
+	results, q := NewResults(s), NewQueue(s.Graph, s.Runs, s.Policy)
 	done := make(chan ending)
 	for running := 0; ; running-- {
 		for ; running < parallelism && ctx.Err() == nil; running++ {
@@ -49,33 +49,35 @@ func Run(ctx context.Context, s *Schedule, executor Executor, parallelism int, p
 			if !ok {
 				break
 			}
-			task := s.Task(c, ledger.Planned)
+			task := s.Task(c, results.Planned)
 			progress.Start(c.Name)
-			go func() {
-				end := End{Started: time.Now()}
-				end.Outcome, end.Err = executor.Execute(ctx, task)
-				end.Ended = time.Now()
-				done <- ending{c, end}
-			}()
+			go func() { done <- ending{c, execute(ctx, executor, task)} }()
 		}
 		if running == 0 {
 			break
 		}
 		e := <-done
-		if ledger.Finish(e.unit, e.End) == report.Failed {
+		if results.Finish(e.unit, e.End) == report.Failed {
 			progress.Finish(e.unit.Name, console.Failed)
 		} else {
 			progress.Finish(e.unit.Name, console.Succeeded)
 		}
 		for _, skip := range q.Finish(e.unit, e.Err == nil) {
-			ledger.Skip(skip.Node, skip.Cause)
+			results.Skip(skip.Node, skip.Cause)
 			progress.Finish(skip.Node.Name, console.Skipped)
 		}
 	}
 	for _, c := range q.Abandon() {
-		ledger.Skip(c, nil)
+		results.Skip(c, nil)
 	}
-	return ledger
+	return results
+}
+
+func execute(ctx context.Context, executor Executor, task Task) End {
+	end := End{Started: time.Now()}
+	end.Outcome, end.Err = executor.Execute(ctx, task)
+	end.Ended = time.Now()
+	return end
 }
 
 // OutcomeOf keeps of a unit's result what a report needs.

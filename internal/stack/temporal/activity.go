@@ -13,11 +13,11 @@ import (
 	"furrow/internal/stack"
 )
 
-// pulseInterval is how often a worker stores a unit's output, tells the server that it lives, and learns of a Ctrl-C.
-const pulseInterval = time.Second
+// heartbeatInterval is how often a worker stores a unit's output, tells the server that it lives, and learns of a Ctrl-C.
+const heartbeatInterval = time.Second
 
-// pulse is the detail of a heartbeat.
-type pulse struct {
+// heartbeat is the detail of a heartbeat.
+type heartbeat struct {
 	Attempt int `json:"attempt"`
 	Chunks  int `json:"chunks"`
 }
@@ -35,9 +35,9 @@ const (
 
 // answerUnit is the activity of one unit. It answers the server itself: the SDK gives up after ten seconds, and an apply
 // that ended while the server restarted would then count as interrupted.
-func (s *server) answerUnit(task context.Context, in unitInput) (verdict, error) {
+func (s *daemon) answerUnit(task context.Context, in unitInput) (verdict, error) {
 	v, failure := s.runUnit(task, in)
-	for ; ; time.Sleep(pulseInterval) {
+	for ; ; time.Sleep(heartbeatInterval) {
 		err := s.client.CompleteActivity(context.WithoutCancel(task), activity.GetInfo(task).TaskToken, v, failure)
 		if err != nil {
 			s.log.Warn(fmt.Sprintf("%s: the end of a unit did not reach the Temporal server: %v", in.Run, err))
@@ -48,8 +48,8 @@ func (s *server) answerUnit(task context.Context, in unitInput) (verdict, error)
 	}
 }
 
-// runUnit takes a unit that fails for a verdict, not an error: errors are retried, and their text is kept in the history.
-func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
+// runUnit reports a failed unit as a verdict and not as an error, because errors are retried, and their text is kept in the history.
+func (s *daemon) runUnit(task context.Context, in unitInput) (verdict, error) {
 	info := activity.GetInfo(task)
 	if s.life.Err() != nil && info.Attempt == 1 {
 		return declined, nil
@@ -59,14 +59,14 @@ func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
 	ctx, stop := context.WithCancelCause(s.life)
 	defer stop(nil)
 	log := &transcript{attempt: attempt{in.Unit, int(info.Attempt)}}
-	defer every(pulseInterval, func() { s.beat(lasting, info.TaskToken, log, stop) })()
+	defer every(heartbeatInterval, func() { s.beat(lasting, info.TaskToken, log, stop) })()
 
 	run, leave := s.sessions.enter(in.Run)
 	defer leave()
 	halted := false
 	err := s.read(lasting, run, in.reference)
 	if err == nil {
-		halted, err = run.shelf.has(lasting, haltKey)
+		halted, err = run.artifacts.has(lasting, haltKey)
 	}
 	if err != nil || halted {
 		return withheld, s.refuse(in.reference, err)
@@ -74,25 +74,25 @@ func (s *server) runUnit(task context.Context, in unitInput) (verdict, error) {
 	if err := s.claim(lasting, run, in.Unit); err != nil {
 		return "", err
 	}
-	log.shelf = run.shelf
-	return s.settle(lasting, run, log, s.attempt(ctx, run, log), context.Cause(ctx))
+	log.artifacts = run.artifacts
+	return s.recordEnd(lasting, run, log, s.attempt(ctx, run, log), context.Cause(ctx))
 }
 
 // claim notes that a command which must not be repeated begins, and fails if it has begun before. The workflow never
 // asks twice, but a server whose history was reset or restored does.
-func (s *server) claim(ctx context.Context, run *session, unit int) error {
+func (s *daemon) claim(ctx context.Context, run *session, unit int) error {
 	if isRepeatable(run.args()) {
 		return nil
 	}
-	begun, err := run.shelf.has(ctx, begunKey(unit))
+	begun, err := run.artifacts.has(ctx, begunKey(unit))
 	if begun {
 		return sdk.NewApplicationError("a worker has begun this unit before, so it is not started again: "+
 			"the workflow must have been reset. Plan the unit, and start a new run", "repeated")
 	}
 	if err == nil {
-		err = save(ctx, run.shelf, begunKey(unit), s.identity)
+		err = save(ctx, run.artifacts, begunKey(unit), s.identity)
 	}
-	return s.refuse(run.shelf.reference(), err)
+	return s.refuse(run.artifacts.reference(), err)
 }
 
 // every calls work at intervals. The function that it returns ends that, and waits for a call in progress.
@@ -113,10 +113,10 @@ func every(interval time.Duration, work func()) (stop func()) {
 }
 
 // beat sends a heartbeat, and stops the unit if the answer says so.
-func (s *server) beat(ctx context.Context, token []byte, log *transcript, stop context.CancelCauseFunc) {
+func (s *daemon) beat(ctx context.Context, token []byte, log *transcript, stop context.CancelCauseFunc) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	switch err := s.client.RecordActivityHeartbeat(ctx, token, pulse{log.attempt.number, int(log.chunks.Load())}); {
+	switch err := s.client.RecordActivityHeartbeat(ctx, token, heartbeat{log.attempt.number, int(log.chunks.Load())}); {
 	case sdk.IsCanceledError(err):
 		stop(errRunCancelled)
 	case isGone(err):
@@ -126,9 +126,9 @@ func (s *server) beat(ctx context.Context, token []byte, log *transcript, stop c
 	}
 }
 
-// settle stores how an attempt ended, and returns the answer for the server. stopped says why the attempt was cut short, if it was.
-func (s *server) settle(ctx context.Context, run *session, log *transcript, end endRecord, stopped error) (verdict, error) {
-	ref, args := run.shelf.reference(), run.args()
+// recordEnd stores how an attempt ended, and returns the answer for the server. stopped says why the attempt was cut short, if it was.
+func (s *daemon) recordEnd(ctx context.Context, run *session, log *transcript, end endRecord, stopped error) (verdict, error) {
+	ref, args := run.artifacts.reference(), run.args()
 	v, name := succeeded, run.record.Jobs[log.attempt.unit].Task.Name
 	if end.Failure != nil {
 		v = failed
@@ -145,7 +145,18 @@ func (s *server) settle(ctx context.Context, run *session, log *transcript, end 
 		_ = s.halt(ctx, ref) // before this slot takes another unit
 	}
 	end.Chunks, end.Log = int(log.chunks.Load()), log.take()
-	if err := s.refuse(ref, save(ctx, run.shelf, log.attempt.endKey(), end)); err != nil && isRepeatable(args) {
+	var err error
+	if run.record.Saving.Temporary {
+		// A plan that the server no longer waits for would arrive after the run's plans were deleted.
+		if end.PlansApart = args.Command() == "plan" && !errors.Is(stopped, errGivenUp); end.PlansApart {
+			err = save(ctx, run.artifacts, log.attempt.plansKey(), end.Plans)
+		}
+		end.Plans = nil
+	}
+	if err == nil {
+		err = save(ctx, run.artifacts, log.attempt.endKey(), end)
+	}
+	if err := s.refuse(ref, err); err != nil && isRepeatable(args) {
 		return "", err
 	}
 	return v, nil // what an apply did counts, even without its record

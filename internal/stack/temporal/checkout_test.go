@@ -18,15 +18,15 @@ func mustCheckout(t *testing.T, err error) {
 	}
 }
 
-// clientCheckout is a checkout with one commit, which its remote has.
-type clientCheckout struct {
+// testClient is a checkout with one commit, which its remote has.
+type testClient struct {
 	repository
 	t *testing.T
 }
 
-func newClient(t *testing.T) clientCheckout {
+func newClient(t *testing.T) testClient {
 	base := t.TempDir()
-	c := clientCheckout{t: t, repository: repository{filepath.Join(base, "my répo"), proc.Env{
+	c := testClient{t: t, repository: repository{filepath.Join(base, "my répo"), proc.Env{
 		"PATH": os.Getenv("PATH"), "HOME": base, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": filepath.Join(base, "of a git hook"),
 		"GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@example.com",
 	}}}
@@ -38,19 +38,19 @@ func newClient(t *testing.T) clientCheckout {
 	return c
 }
 
-func (c clientCheckout) do(args ...string) {
+func (c testClient) do(args ...string) {
 	c.t.Helper()
 	_, err := c.git(c.t.Context(), args...)
 	mustCheckout(c.t, err)
 }
 
-func (c clientCheckout) push(content string) Checkout {
+func (c testClient) push(content string) clientCheckout {
 	c.t.Helper()
 	write(c.t, c.dir, "live/file", content)
 	c.do("add", "--all")
 	c.do("commit", "--quiet", "--message", content)
 	c.do("push", "--quiet", "upstream", "main")
-	local, err := DescribeCheckout(c.t.Context(), filepath.Join(c.dir, "live"), c.env, nil)
+	local, err := describeCheckout(c.t.Context(), filepath.Join(c.dir, "live"), c.env, nil)
 	mustCheckout(c.t, err)
 	return local
 }
@@ -70,7 +70,7 @@ func TestDescribe(t *testing.T) {
 	c := newClient(t)
 	expect := func(want string) {
 		t.Helper()
-		_, err := DescribeCheckout(t.Context(), filepath.Join(c.dir, "live"), c.env, []string{"", c.dir, filepath.Join(c.dir, "plans")})
+		_, err := describeCheckout(t.Context(), filepath.Join(c.dir, "live"), c.env, []string{"", c.dir, filepath.Join(c.dir, "plans")})
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Fatalf("got %v, want %q", err, want)
 		}
@@ -121,7 +121,7 @@ func TestPool(t *testing.T) {
 	c := newClient(t)
 	older, newer := c.push("older").Origin, c.push("newer").Origin
 	pool := checkoutPool{Dir: t.TempDir(), Env: c.env, Log: slog.New(slog.DiscardHandler)}
-	take := func(origin Origin, purpose, want string) *WorkerCheckout {
+	take := func(origin Origin, purpose, want string) *pooledCheckout {
 		t.Helper()
 		taken, err := pool.Take(t.Context(), origin, purpose)
 		if mustCheckout(t, err); read(taken.Root, "live/file") != want || filepath.Base(taken.Root) != "my répo" {
@@ -167,7 +167,7 @@ func TestPoolAfterADeath(t *testing.T) {
 	c := newClient(t)
 	older, newer := c.push("older").Origin, c.push("newer").Origin
 	pool := checkoutPool{Dir: t.TempDir(), Env: c.env, Log: slog.New(slog.DiscardHandler)}
-	take := func(origin Origin) *WorkerCheckout {
+	take := func(origin Origin) *pooledCheckout {
 		t.Helper()
 		taken, err := pool.Take(t.Context(), origin, "")
 		mustCheckout(t, err)

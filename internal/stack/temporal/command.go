@@ -2,27 +2,26 @@ package temporal
 
 import (
 	"fmt"
-	"slices"
 
 	"furrow/internal/tf/engine"
 )
 
 // kindOf is the word for a command that may show in Temporal.
 func kindOf(args engine.Args) string {
-	if command := args.Command(); isRepeatable(args) || command == "apply" || command == "destroy" {
-		return command
+	if args.Is(engine.ReadOnly | engine.Applies) {
+		return args.Command()
 	}
 	return "run"
 }
 
 // isRepeatable reports whether a command may be started again when nobody knows how far it came.
 func isRepeatable(args engine.Args) bool {
-	return slices.Contains([]string{"plan", "validate", "output", "show", "graph", "providers", "version"}, args.Command())
+	return args.Is(engine.ReadOnly)
 }
 
 // printsDocuments reports whether a unit's output must not be mixed with another's.
 func printsDocuments(args engine.Args) bool {
-	return slices.Contains([]string{"output", "show", "state", "graph", "providers", "validate"}, args.Command())
+	return args.Is(engine.Document | engine.Pipes)
 }
 
 // interrupted tells the user what to do about a command that may have changed something and did not end.

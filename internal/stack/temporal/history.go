@@ -22,8 +22,8 @@ func (c *Connection) firstEvent(ctx context.Context, id string) (*historypb.Hist
 	return events.Next()
 }
 
-// ending is what the history says about the last attempt at a unit.
-type ending struct {
+// unitEnd is what the history says about the last attempt at a unit.
+type unitEnd struct {
 	attempt
 	worker         string
 	started, ended time.Time
@@ -32,8 +32,8 @@ type ending struct {
 	refusal string  // why not, unless the worker was lost
 }
 
-// finale is how a run's workflow ended.
-type finale struct {
+// runEnd is how a run's workflow ended.
+type runEnd struct {
 	elapsed time.Duration
 	stopped error // nil if every unit had its turn
 }
@@ -43,14 +43,14 @@ var errCancelled = errors.New("it was cancelled")
 
 // readHistory reports each unit that a worker took and that has ended, from the first execution of the workflow until
 // the last one closes. It needs no worker.
-func (r *Run) readHistory(ctx context.Context, report func(ending)) (finale, error) {
+func (r *Run) readHistory(ctx context.Context, report func(unitEnd)) (runEnd, error) {
 	var began time.Time
 	for execution := r.execution; ; {
 		open, next := openUnits{}, ""
 		for events := r.connection.client.GetWorkflowHistory(ctx, r.ID, execution, true, allEvents); events.HasNext(); {
 			event, err := events.Next()
 			if err != nil {
-				return finale{}, r.connection.explain(err)
+				return runEnd{}, r.connection.explain(err)
 			}
 			if began.IsZero() {
 				began = event.GetEventTime().AsTime()
@@ -60,26 +60,26 @@ func (r *Run) readHistory(ctx context.Context, report func(ending)) (finale, err
 				report(*e)
 			}
 			if closes, stopped := closing(event); closes {
-				return finale{event.GetEventTime().AsTime().Sub(began), stopped}, nil
+				return runEnd{event.GetEventTime().AsTime().Sub(began), stopped}, nil
 			}
 			next = event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
 		}
 		if execution = next; next == "" {
-			return finale{}, errors.New("the history of the run breaks off")
+			return runEnd{}, errors.New("the history of the run breaks off")
 		}
 	}
 }
 
 // openUnits are the activities of units that have not ended, by the event that scheduled them.
-type openUnits map[int64]*ending
+type openUnits map[int64]*unitEnd
 
-// take returns the ending that an event completes, or nil.
-func (open openUnits) take(event *historypb.HistoryEvent) (e *ending) {
+// take returns the unitEnd that an event completes, or nil.
+func (open openUnits) take(event *historypb.HistoryEvent) (e *unitEnd) {
 	switch event.GetEventType() {
 	case enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
 		a := event.GetActivityTaskScheduledEventAttributes()
 		if unit, ok := unitOf(a.GetActivityType().GetName(), a.GetActivityId()); ok {
-			open[event.GetEventId()] = &ending{attempt: attempt{unit: unit}}
+			open[event.GetEventId()] = &unitEnd{attempt: attempt{unit: unit}}
 		}
 	case enumspb.EVENT_TYPE_ACTIVITY_TASK_STARTED:
 		a := event.GetActivityTaskStartedEventAttributes()
@@ -130,15 +130,15 @@ func closing(event *historypb.HistoryEvent) (closes bool, stopped error) {
 	return false, nil
 }
 
-// sighting is a unit that a worker is running.
-type sighting struct {
+// runningUnit is a unit that a worker is running.
+type runningUnit struct {
 	attempt
 	worker string
 	chunks int // of its log
 }
 
 // running asks the server, since the history shows the start of an activity only when that has ended.
-func (r *Run) running(ctx context.Context) (found []sighting, err error) {
+func (r *Run) running(ctx context.Context) (found []runningUnit, err error) {
 	described, err := r.connection.client.DescribeWorkflow(ctx, r.ID, "")
 	if err != nil {
 		return nil, err
@@ -148,8 +148,8 @@ func (r *Run) running(ctx context.Context) (found []sighting, err error) {
 		if !ok || a.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED || a.GetLastStartedTime() == nil {
 			continue
 		}
-		s := sighting{attempt: attempt{unit, int(a.GetAttempt())}, worker: a.GetLastWorkerIdentity()}
-		var last pulse // which may be that of an earlier attempt
+		s := runningUnit{attempt: attempt{unit, int(a.GetAttempt())}, worker: a.GetLastWorkerIdentity()}
+		var last heartbeat // which may be that of an earlier attempt
 		if converter.GetDefaultDataConverter().FromPayloads(a.GetHeartbeatDetails(), &last) == nil && last.Attempt == s.number {
 			s.chunks = last.Chunks
 		}

@@ -13,7 +13,7 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// Checker looks at units without running anything in them. It is safe for concurrent use.
+// Checker polls at units without running anything in them. It is safe for concurrent use.
 type Checker struct {
 	Fetcher   *source.Fetcher
 	Overrides source.Overrides
@@ -54,7 +54,7 @@ func (c Checker) evaluate(ctx context.Context, u *config.Unit) *config.Config {
 	return nil
 }
 
-// backend looks in what would be copied or written into the working directory, the strongest first.
+// backend polls in what would be copied or written into the working directory, the strongest first.
 func (c Checker) backend(ctx context.Context, cfg *config.Config) (string, error) {
 	if cfg.RemoteState != nil {
 		return cfg.RemoteState.Backend, nil

@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/state/backend"
 )
 
-// ErrNotFound means that the store answered, and has nothing under the key.
-var ErrNotFound = errors.New("it does not exist")
+// errNotFound means that the store answered, and has nothing under the key.
+var errNotFound = errors.New("it does not exist")
 
 // requestTimeout bounds one read or write, with the retries of the cloud's SDK.
 const requestTimeout = 5 * time.Minute
@@ -29,6 +32,8 @@ type Store struct {
 type objects interface {
 	put(ctx context.Context, key string, data []byte) error
 	get(ctx context.Context, key string) ([]byte, error)
+	remove(ctx context.Context, key string) error // a missing key is no error
+	list(ctx context.Context, folder string) (names []string, _ error)
 }
 
 // openStore returns the store at s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, file:///FOLDER or a folder's path, which starts at
@@ -78,7 +83,7 @@ func (s *Store) Put(ctx context.Context, key string, data []byte) error {
 	return nil
 }
 
-// Get returns what is under key, or an error that is ErrNotFound.
+// Get returns what is under key, or an error that is errNotFound.
 func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -87,4 +92,63 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, fmt.Errorf("reading the artifact %s in %s: %w", key, s.address, err)
 	}
 	return data, nil
+}
+
+// Delete removes what is under key, if anything is.
+func (s *Store) Delete(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := s.objects.remove(ctx, key); err != nil {
+		return fmt.Errorf("deleting the artifact %s in %s: %w", key, s.address, err)
+	}
+	return nil
+}
+
+// List returns the names, without the folder's, of the artifacts in a folder that has no subfolders.
+func (s *Store) List(ctx context.Context, folder string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	names, err := s.objects.list(ctx, folder)
+	if err != nil {
+		return nil, fmt.Errorf("listing the artifacts %s in %s: %w", folder, s.address, err)
+	}
+	return names, nil
+}
+
+// folder keeps artifacts in files that only their owner may read.
+type folder string
+
+func openFolder(path, base string) *Store {
+	path = files.From(base, path)
+	return &Store{address: path, objects: folder(path)}
+}
+
+func (f folder) path(key string) string { return filepath.Join(string(f), filepath.FromSlash(key)) }
+
+func (f folder) put(_ context.Context, key string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(f.path(key)), 0o700); err != nil {
+		return err
+	}
+	return files.Write(f.path(key), data, 0o600)
+}
+
+func (f folder) get(_ context.Context, key string) ([]byte, error) {
+	data, err := os.ReadFile(f.path(key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNotFound
+	}
+	return data, err
+}
+
+func (f folder) remove(_ context.Context, key string) error { return files.Remove(f.path(key)) }
+
+func (f folder) list(_ context.Context, key string) (names []string, _ error) {
+	entries, err := os.ReadDir(f.path(key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
 }

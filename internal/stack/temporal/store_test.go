@@ -36,7 +36,7 @@ func keeps(t *testing.T, address, base string, env proc.Env) {
 	reader, err := openStore(t.Context(), writer.Address(), t.TempDir(), env, clouds())
 	mustStore(t, err)
 	const key = "run é/1.end"
-	if _, err := reader.Get(t.Context(), key); !errors.Is(err, ErrNotFound) {
+	if _, err := reader.Get(t.Context(), key); !errors.Is(err, errNotFound) {
 		t.Fatalf("before any write: %v", err)
 	}
 	for _, content := range [][]byte{bytes.Repeat([]byte{0, 255, '\n'}, 1<<20), []byte("short"), {}} {
@@ -45,6 +45,15 @@ func keeps(t *testing.T, address, base string, env proc.Env) {
 		if mustStore(t, err); !bytes.Equal(got, content) {
 			t.Fatalf("wrote %d bytes, and read %d", len(content), len(got))
 		}
+	}
+	mustStore(t, writer.Put(t.Context(), "run é/2.plans", nil))
+	mustStore(t, writer.Put(t.Context(), "run é2/other", nil))
+	for _, want := range []string{"1.end 2.plans", "1.end", "1.end"} { // deleting what is gone is no error
+		names, err := reader.List(t.Context(), "run é")
+		if mustStore(t, err); strings.Join(names, " ") != want {
+			t.Fatalf("listed %q, want %s", names, want)
+		}
+		mustStore(t, writer.Delete(t.Context(), "run é/2.plans"))
 	}
 }
 
@@ -74,7 +83,7 @@ func TestS3(t *testing.T) {
 
 	store, err := openStore(t.Context(), "s3://misspelt/furrow", "", env, clouds())
 	mustStore(t, err)
-	if _, err := store.Get(t.Context(), "key"); err == nil || errors.Is(err, ErrNotFound) {
+	if _, err := store.Get(t.Context(), "key"); err == nil || errors.Is(err, errNotFound) {
 		t.Errorf("a missing bucket gave %v", err)
 	}
 }

@@ -34,7 +34,7 @@ func checkWhole(t *testing.T, what string, stored []byte, value any) {
 	}
 }
 
-func reread[T any](t *testing.T, s shelf, key string) {
+func reread[T any](t *testing.T, s artifacts, key string) {
 	content, err := load[T](t.Context(), s, key)
 	must(t, err)
 	stored, err := s.store.Get(t.Context(), s.run+"/"+key)
@@ -43,7 +43,7 @@ func reread[T any](t *testing.T, s shelf, key string) {
 }
 
 func TestArtifactsOfVersion1AreReadWhole(t *testing.T) {
-	readers := map[string]func(*testing.T, shelf, string){
+	readers := map[string]func(*testing.T, artifacts, string){
 		runKey: reread[runRecord], haltKey: reread[bool], answerKey: reread[string], pageKey(0): reread[[]int],
 	}
 	for unit := range 3 {
@@ -63,7 +63,7 @@ func TestArtifactsOfVersion1AreReadWhole(t *testing.T) {
 		if key := filepath.Base(file); readers[key] == nil {
 			t.Errorf("nothing has the key of %s", file)
 		} else {
-			readers[key](t, shelf{store, filepath.Base(filepath.Dir(file))}, key)
+			readers[key](t, artifacts{store, filepath.Base(filepath.Dir(file)), 1}, key)
 		}
 	}
 }

@@ -29,9 +29,9 @@ func replay(pieces []piece, out *console.Unit) {
 // transcript collects an attempt's output, and stores it in numbered chunks, since buckets cannot append.
 // Writing to it never waits for the store.
 type transcript struct {
-	shelf   shelf
-	attempt attempt
-	chunks  atomic.Int64 // that have been stored
+	artifacts artifacts
+	attempt   attempt
+	chunks    atomic.Int64 // that have been stored
 
 	mu      sync.Mutex
 	pending []piece
@@ -71,7 +71,7 @@ func (t *transcript) flush(ctx context.Context) error {
 	if len(pieces) == 0 {
 		return nil
 	}
-	if err := save(ctx, t.shelf, t.attempt.logKey(int(t.chunks.Load())), pieces); err != nil {
+	if err := save(ctx, t.artifacts, t.attempt.logKey(int(t.chunks.Load())), pieces); err != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.pending = slices.Concat(pieces, t.pending)

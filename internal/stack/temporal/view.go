@@ -21,7 +21,7 @@ type view struct {
 	console  *console.Console
 	progress *console.Progress
 	saving   stack.Saving
-	ledger   *stack.Ledger
+	results  *stack.Results
 
 	units   []*discover.Component
 	queue   *stack.Queue[*discover.Component]           // follows the workflow's, to tell what a failure held up
@@ -31,7 +31,7 @@ type view struct {
 	active  time.Time // when a unit was last seen to run
 
 	cancelled bool // by this client
-	cutOff    bool // the server did not answer the last look
+	cutOff    bool // the server did not answer the last poll
 }
 
 // display is a unit whose output has begun.
@@ -45,7 +45,7 @@ type display struct {
 func newView(r *Run, out *console.Console, saving stack.Saving) *view {
 	s := r.Schedule
 	return &view{
-		run: r, console: out, progress: out.Progress(len(s.Units())), saving: saving, ledger: stack.NewLedger(s),
+		run: r, console: out, progress: out.Progress(len(s.Units())), saving: saving, results: stack.NewResults(s),
 		units: s.Graph.Nodes(), queue: stack.NewQueue(s.Graph, s.Runs, s.Policy), active: time.Now(),
 		blocked: map[*discover.Component]*discover.Component{}, shown: map[int]*display{}, ended: map[int]bool{},
 	}
@@ -58,14 +58,14 @@ func (v *view) close() {
 	v.progress.Close()
 }
 
-// look shows what running units have printed. What it misses is shown when they end.
-func (v *view) look(ctx context.Context) {
-	sightings, err := v.run.running(ctx)
+// poll shows what running units have printed. What it misses is shown when they end.
+func (v *view) poll(ctx context.Context) {
+	running, err := v.run.running(ctx)
 	if err != nil && !v.cutOff {
 		v.console.Log.Warn("The Temporal server does not say which units are running, so their output waits: " + err.Error())
 	}
 	v.cutOff = err != nil
-	for _, s := range sightings {
+	for _, s := range running {
 		if s.unit >= len(v.units) || v.ended[s.unit] {
 			continue
 		}
@@ -104,7 +104,7 @@ func (v *view) display(ctx context.Context, a attempt, worker string) *display {
 // showChunks shows an attempt's log up to a chunk, or to the first that cannot be read.
 func (v *view) showChunks(ctx context.Context, d *display, chunks int) error {
 	for ; d.chunks < chunks; d.chunks++ {
-		pieces, err := load[[]piece](ctx, v.run.shelf, d.logKey(d.chunks))
+		pieces, err := load[[]piece](ctx, v.run.artifacts, d.logKey(d.chunks))
 		if err != nil {
 			return err
 		}
@@ -113,18 +113,18 @@ func (v *view) showChunks(ctx context.Context, d *display, chunks int) error {
 	return nil
 }
 
-// finish shows the rest of a unit's output, saves its plans and enters it in the ledger.
-func (v *view) finish(ctx context.Context, a arrival) error {
+// finish shows the rest of a unit's output, saves its plans and enters it in the results.
+func (v *view) finish(ctx context.Context, a fetchedEnd) error {
 	if a.unit >= len(v.units) {
 		return errors.New("the run's artifacts do not belong to its workflow")
 	}
 	c, d := v.units[a.unit], v.display(ctx, a.attempt, a.worker)
 	end := stack.End{Started: a.started, Ended: a.ended}
 	switch {
-	case a.verdict == "" || errors.Is(a.err, ErrNotFound):
+	case a.verdict == "" || errors.Is(a.err, errNotFound):
 		_ = v.showChunks(ctx, d, math.MaxInt)
 		replay(a.record.Log, d.out) // a worker that was only cut off from the server has left one
-		end.Err = errors.New(v.unaccounted(a.ending))
+		end.Err = errors.New(v.unaccounted(a.unitEnd))
 		d.out.Log.Error(end.Err.Error())
 	case a.err != nil:
 		return a.err
@@ -145,7 +145,7 @@ func (v *view) finish(ctx context.Context, a arrival) error {
 	d.out.Close()
 	delete(v.shown, a.unit)
 	v.ended[a.unit], v.active = true, time.Now()
-	if v.ledger.Finish(c, end) == report.Failed {
+	if v.results.Finish(c, end) == report.Failed {
 		v.progress.Finish(c.Name, console.Failed)
 	} else {
 		v.progress.Finish(c.Name, console.Succeeded)
@@ -159,7 +159,7 @@ func (v *view) finish(ctx context.Context, a arrival) error {
 }
 
 // unaccounted explains a unit of which the worker left no account.
-func (v *view) unaccounted(e ending) string {
+func (v *view) unaccounted(e unitEnd) string {
 	switch args := v.run.Schedule.Args; {
 	case e.verdict != "":
 		return fmt.Sprintf("the unit %s on the worker %s, but its result is not among the artifacts: see that worker's log", e.verdict, e.worker)
@@ -190,15 +190,16 @@ func (v *view) savePlans(name string, record endRecord) (err error) {
 var errHalted = errors.New("workers were told to start no more units")
 
 // conclude enters the units that never ran.
-func (v *view) conclude(last finale) Result {
+func (v *view) conclude(last runEnd) *stack.Results {
 	for i, c := range v.units {
 		if v.run.Schedule.Runs(c) && !v.ended[i] {
-			v.ledger.Skip(c, v.blocked[c])
+			v.results.Skip(c, v.blocked[c])
 		}
 	}
-	v.ledger.SetElapsed(last.elapsed)
-	if last.stopped == nil && v.ledger.Err() == nil && len(v.ledger.With(report.EarlyExit)) > 0 {
+	v.results.SetElapsed(last.elapsed)
+	if last.stopped == nil && v.results.Err() == nil && len(v.results.With(report.EarlyExit)) > 0 {
 		last.stopped = errHalted
 	}
-	return Result{v.ledger, last.stopped}
+	v.results.Stopped = last.stopped
+	return v.results
 }

@@ -15,27 +15,21 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"furrow/internal/stack"
-	"furrow/internal/tf/engine"
+	"furrow/internal/sys/console"
 	"furrow/internal/unit/scratch"
 )
 
-// Site is a worker's checkout, made ready for one run. It is called concurrently.
-type Site interface {
-	// Execute runs a unit as stack.Local does, with the outputs that its dependencies have now.
-	Execute(ctx context.Context, task stack.Task, saving stack.Saving, stdout, stderr io.Writer) (stack.Outcome, error)
-	Close()
-}
-
 // Worker says how this machine runs units.
 type Worker struct {
-	Slots    int    // how many at once
-	CacheDir string // checkouts are kept below it
-	// Open prepares the checkout at root for a run of the engine with args.
-	Open func(ctx context.Context, root string, args engine.Args, settings Settings) (Site, error)
+	Slots    int       // how many at once
+	CacheDir string    // checkouts are kept below it
+	Log      io.Writer // for what generating stacks prints
+	// Decode returns what a client's flags ask for on this machine. The client's paths lead into the worker's checkout.
+	Decode func(client Settings) (stack.Settings, console.Options, error)
 }
 
-// server is a Worker at work.
-type server struct {
+// daemon is a Worker while it serves.
+type daemon struct {
 	Worker
 	*Connection
 	identity string
@@ -49,7 +43,7 @@ func (c *Connection) Serve(ctx context.Context, w Worker) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	host, _ := os.Hostname()
-	s := &server{Worker: w, Connection: c, identity: fmt.Sprintf("%d@%s", os.Getpid(), host), life: ctx, vault: &scratch.Vault{Parent: c.env["TMPDIR"]}}
+	s := &daemon{Worker: w, Connection: c, identity: fmt.Sprintf("%d@%s", os.Getpid(), host), life: ctx, vault: &scratch.Vault{Parent: c.env["TMPDIR"]}}
 	defer s.vault.Close()
 	defer s.sessions.closeIdle(func(string) bool { return true })
 
@@ -76,7 +70,7 @@ func (c *Connection) Serve(ctx context.Context, w Worker) error {
 	return nil
 }
 
-func (s *server) unitPoller(fail func(error)) worker.Worker {
+func (s *daemon) unitPoller(fail func(error)) worker.Worker {
 	units := worker.New(s.client, unitQueue(s.Queue), worker.Options{
 		Identity: s.identity, OnFatalError: fail, DisableWorkflowWorker: true,
 		MaxConcurrentActivityExecutionSize: s.Slots, WorkerStopTimeout: longestUnit,
@@ -85,8 +79,8 @@ func (s *server) unitPoller(fail func(error)) worker.Worker {
 	return units
 }
 
-// runPoller serves workflows and their errands.
-func (s *server) runPoller(fail func(error)) worker.Worker {
+// runPoller serves workflows and their short activities.
+func (s *daemon) runPoller(fail func(error)) worker.Worker {
 	runs := worker.New(s.client, s.Queue, worker.Options{
 		Identity: s.identity, OnFatalError: fail, WorkerStopTimeout: 5 * time.Second,
 		DeadlockDetectionTimeout: 20 * time.Second, // a large graph takes a while on a machine that engines keep busy
@@ -94,6 +88,7 @@ func (s *server) runPoller(fail func(error)) worker.Worker {
 	registerWorkflows(runs.RegisterWorkflowWithOptions)
 	runs.RegisterActivityWithOptions(s.readPage, activity.RegisterOptions{Name: pageActivity})
 	runs.RegisterActivityWithOptions(s.halt, activity.RegisterOptions{Name: haltActivity})
+	runs.RegisterActivityWithOptions(s.purge, activity.RegisterOptions{Name: purgeActivity})
 	runs.RegisterActivityWithOptions(s.probe, activity.RegisterOptions{Name: checkActivity})
 	return runs
 }
@@ -103,20 +98,20 @@ func registerWorkflows(register func(definition any, options workflow.RegisterOp
 	register(checkWorkers, workflow.RegisterOptions{Name: checkWorkflow})
 }
 
-func (s *server) pool() checkoutPool {
+func (s *daemon) pool() checkoutPool {
 	return checkoutPool{Dir: filepath.Join(s.CacheDir, "checkouts"), Env: s.env, Log: s.log}
 }
 
-func (s *server) shelf(ctx context.Context, ref reference) (shelf, error) {
-	if ref.Version != formatVersion {
-		return shelf{}, otherVersion(ref.Version)
+func (s *daemon) artifacts(ctx context.Context, ref reference) (artifacts, error) {
+	if !isKnownVersion(ref.Version) {
+		return artifacts{}, otherVersion(ref.Version)
 	}
 	store, err := s.Store(ctx, ref.Artifacts, "")
-	return shelf{store, ref.Run}, err
+	return artifacts{store, ref.Run, ref.Version}, err
 }
 
 // refuse logs why the artifacts are out of reach, and returns an error for the history, which gets none of that text.
-func (s *server) refuse(ref reference, err error) error {
+func (s *daemon) refuse(ref reference, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -124,25 +119,25 @@ func (s *server) refuse(ref reference, err error) error {
 	message := fmt.Sprintf("the worker %s cannot use the artifacts in %s: every machine must reach them there, "+
 		"a folder as the same user. That worker's log says more", s.identity, ref.Artifacts)
 	if errors.Is(err, errOtherVersion) {
-		message = fmt.Sprintf("the worker %s reads format version %d, and the run has %d: %v", s.identity, formatVersion, ref.Version, errOtherVersion)
+		message = fmt.Sprintf("the worker %s reads format versions up to %d, and the run has %d: %v", s.identity, formatVersion, ref.Version, errOtherVersion)
 	}
 	return sdk.NewApplicationError(message, "artifacts")
 }
 
 // readPage is the activity that hands the workflow a page of its graph.
-func (s *server) readPage(ctx context.Context, in pageInput) (page []int, err error) {
-	shelf, err := s.shelf(ctx, in.reference)
+func (s *daemon) readPage(ctx context.Context, in pageInput) (page []int, err error) {
+	a, err := s.artifacts(ctx, in.reference)
 	if err == nil {
-		page, err = load[[]int](ctx, shelf, pageKey(in.Page))
+		page, err = load[[]int](ctx, a, pageKey(in.Page))
 	}
 	return page, s.refuse(in.reference, err)
 }
 
 // halt keeps the units that wait in Temporal's queue from starting. Cancelling them would also stop those that run.
-func (s *server) halt(ctx context.Context, ref reference) error {
-	shelf, err := s.shelf(ctx, ref)
+func (s *daemon) halt(ctx context.Context, ref reference) error {
+	a, err := s.artifacts(ctx, ref)
 	if err == nil {
-		err = save(ctx, shelf, haltKey, true)
+		err = save(ctx, a, haltKey, true)
 	}
 	return s.refuse(ref, err)
 }

@@ -2,11 +2,13 @@ package temporal
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"furrow/internal/graph"
 	"furrow/internal/stack"
 )
 
@@ -17,10 +19,11 @@ const (
 	unitActivity  = "furrow.unit"
 	pageActivity  = "furrow.graph"
 	haltActivity  = "furrow.halt"
+	purgeActivity = "furrow.purge"
 	checkActivity = "furrow.probe"
 )
 
-// unitQueue is apart from the queue of workflows and their errands, which must not wait for a free slot.
+// unitQueue is apart from the queue of workflows and their short activities, which must not wait for a free slot.
 func unitQueue(queue string) string { return queue + "-units" }
 
 const (
@@ -33,13 +36,13 @@ const (
 // runInput is the state of a run when its workflow starts, or continues as new.
 type runInput struct {
 	reference
-	Pages       int           `json:"pages"`
-	Policy      stack.Policy  `json:"policy"`
-	Parallelism int           `json:"parallelism"`
-	Repeatable  bool          `json:"repeatable,omitempty"`
-	Patience    time.Duration `json:"patience"` // with a silent worker
-	Drain       time.Duration `json:"drain"`    // how long units are first held back for the sake of a new history
-	Left        unitSet       `json:"left"`     // the units that are still to run
+	Pages            int           `json:"pages"`
+	Policy           stack.Policy  `json:"policy"`
+	Parallelism      int           `json:"parallelism"`
+	Repeatable       bool          `json:"repeatable,omitempty"`
+	HeartbeatTimeout time.Duration `json:"patience"` // after this long a silent worker counts as lost
+	Drain            time.Duration `json:"drain"`    // how long units are first held back for the sake of a new history
+	Left             unitSet       `json:"left"`     // the units that are still to run
 }
 
 // unitSet has a bit for each unit.
@@ -71,9 +74,19 @@ const (
 
 // runStack is the workflow of a run. It completes even if units fail: clients read each unit's verdict in the history.
 func runStack(ctx workflow.Context, in runInput) error {
-	if in.Version != formatVersion {
+	if !isKnownVersion(in.Version) {
 		return otherVersion(in.Version)
 	}
+	err := dispatchUnits(ctx, in)
+	if in.Version > 1 && !workflow.IsContinueAsNewError(err) {
+		lasting, _ := workflow.NewDisconnectedContext(ctx) // a cancelled run has secrets too
+		lasting = workflow.WithScheduleToCloseTimeout(withShortTimeout(lasting), time.Minute)
+		_ = workflow.ExecuteActivity(lasting, purgeActivity, in.reference).Get(lasting, nil) // the client, or the next one, tries again
+	}
+	return err
+}
+
+func dispatchUnits(ctx workflow.Context, in runInput) error {
 	g, err := loadGraph(ctx, in)
 	if err != nil {
 		return err
@@ -142,7 +155,7 @@ func (d *dispatcher) start(ctx workflow.Context, unit int) {
 	d.pending++
 	options := workflow.ActivityOptions{
 		ActivityID: fmt.Sprintf(activityID, unit, d.started), TaskQueue: unitQueue(workflow.GetInfo(ctx).TaskQueueName),
-		StartToCloseTimeout: longestUnit, HeartbeatTimeout: d.in.Patience,
+		StartToCloseTimeout: longestUnit, HeartbeatTimeout: d.in.HeartbeatTimeout,
 		WaitForCancellation: true, // an engine needs time to save its state
 		RetryPolicy:         &sdk.RetryPolicy{MaximumAttempts: 1},
 	}
@@ -161,7 +174,7 @@ func (d *dispatcher) start(ctx workflow.Context, unit int) {
 		d.queue.Finish(unit, v == succeeded)
 		if err != nil && d.in.Policy.FailFast && !d.halted && ctx.Err() == nil { // a worker that is not lost does this itself
 			d.halted = true
-			workflow.ExecuteActivity(withErrandOptions(ctx), haltActivity, d.in.reference)
+			workflow.ExecuteActivity(withShortTimeout(ctx), haltActivity, d.in.reference)
 		}
 	})
 }
@@ -169,9 +182,47 @@ func (d *dispatcher) start(ctx workflow.Context, unit int) {
 // activityID spells the unit's number, and one that makes the ID unique.
 const activityID = "%d.%d"
 
-func withErrandOptions(ctx workflow.Context) workflow.Context {
+func withShortTimeout(ctx workflow.Context) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: 30 * time.Second,
 		RetryPolicy:         &sdk.RetryPolicy{MaximumAttempts: 20, MaximumInterval: 30 * time.Second},
 	})
+}
+
+// pageSize keeps a page of the graph at a fifth of Temporal's 2 MB for a payload.
+const pageSize = 50_000
+
+// encodeGraph lists for each unit how many it waits for, and then those.
+func encodeGraph(nodes []stack.Node) (numbers []int) {
+	for _, node := range nodes {
+		numbers = append(append(numbers, len(node.After)), node.After...)
+	}
+	return numbers
+}
+
+// decodeGraph undoes encodeGraph.
+func decodeGraph(numbers []int) (*graph.DAG[int], error) {
+	var units []int
+	after := map[int][]int{}
+	for unit := 0; len(numbers) > 0; unit++ {
+		end := 1 + numbers[0]
+		if end < 1 || end > len(numbers) {
+			return nil, fmt.Errorf("the graph is damaged at unit %d", unit)
+		}
+		units, after[unit], numbers = append(units, unit), numbers[1:end], numbers[end:]
+	}
+	return graph.New(units, func(unit int) []int { return after[unit] }, strconv.Itoa)
+}
+
+// loadGraph reads the graph from the artifacts, which takes one activity for each page.
+func loadGraph(ctx workflow.Context, in runInput) (*graph.DAG[int], error) {
+	var numbers []int
+	for page := range in.Pages {
+		var more []int
+		if err := workflow.ExecuteActivity(withShortTimeout(ctx), pageActivity, pageInput{in.reference, page}).Get(ctx, &more); err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, more...)
+	}
+	return decodeGraph(numbers)
 }

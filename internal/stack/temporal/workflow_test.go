@@ -29,19 +29,19 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newShelf(t *testing.T) shelf {
+func newArtifacts(t *testing.T) artifacts {
 	store, err := openStore(t.Context(), t.TempDir(), "", nil, nil)
 	must(t, err)
-	return shelf{store, newID("test")}
+	return artifacts{store, newID("test"), formatVersion}
 }
 
 // drive runs the workflow over nodes, with work in place of units. It returns the units that the history reports.
 func drive(t *testing.T, address string, nodes []stack.Node, policy stack.Policy, work func(unit int) verdict) (reported []int) {
-	s := newShelf(t)
+	s := newArtifacts(t)
 	c, err := Dial(t.Context(), Server{Address: address, Queue: s.run}, cloudtest.Env(t), slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer c.Close()
-	runs := (&server{Connection: c}).runPoller(nil)
+	runs := (&daemon{Connection: c}).runPoller(nil)
 	units := worker.New(c.client, unitQueue(c.Queue), worker.Options{DisableWorkflowWorker: true})
 	units.RegisterActivityWithOptions(func(_ context.Context, in unitInput) (verdict, error) { return work(in.Unit), nil },
 		activity.RegisterOptions{Name: unitActivity})
@@ -58,7 +58,7 @@ func drive(t *testing.T, address string, nodes []stack.Node, policy stack.Policy
 	}
 	schedule, err := record.Schedule.Schedule()
 	must(t, err)
-	in, err := Order{Schedule: schedule, Parallelism: 4}.upload(t.Context(), s, record)
+	in, err := submission{Schedule: schedule, Parallelism: 4}.upload(t.Context(), s, record)
 	must(t, err)
 	in.Drain = time.Second
 	started, err := c.client.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: s.run, TaskQueue: c.Queue}, runWorkflow, in)
@@ -67,7 +67,7 @@ func drive(t *testing.T, address string, nodes []stack.Node, policy stack.Policy
 
 	run, err := c.Attach(t.Context(), s.run, nil)
 	must(t, err)
-	last, err := run.readHistory(t.Context(), func(e ending) { reported = append(reported, e.unit) })
+	last, err := run.readHistory(t.Context(), func(e unitEnd) { reported = append(reported, e.unit) })
 	must(t, errors.Join(err, last.stopped))
 	return reported
 }
@@ -162,9 +162,9 @@ func keepsOrder(t *testing.T, address string, random *rand.Rand, policy stack.Po
 }
 
 func TestArtifactsOfOtherVersionsAreRefused(t *testing.T) {
-	s := newShelf(t)
+	s := newArtifacts(t)
 	for content, want := range map[string]string{
-		`{"version": 2, "content": "another shape"}`: "the run has format version 2, and this furrow reads 1",
+		`{"version": 3, "content": "another shape"}`: "the run has format version 3, and this furrow reads up to 2",
 		`{"version": 1, "content": "hunter2"}`:       "is damaged",
 		`{"content": {}}`:                            "is damaged",
 		``:                                           "is damaged",
@@ -177,16 +177,16 @@ func TestArtifactsOfOtherVersionsAreRefused(t *testing.T) {
 }
 
 func TestOutputOutlastsAFailedWrite(t *testing.T) {
-	s := newShelf(t)
+	s := newArtifacts(t)
 	must(t, s.store.Put(t.Context(), "file", nil))
-	log := &transcript{shelf: shelf{s.store, "file/not a folder"}}
+	log := &transcript{artifacts: artifacts{s.store, "file/not a folder", formatVersion}}
 	stdout, stderr := log.streams()
 	fmt.Fprint(stdout, "one")
 	if log.flush(t.Context()) == nil {
 		t.Fatal("the write did not fail")
 	}
 	fmt.Fprint(stderr, "two")
-	log.shelf = s
+	log.artifacts = s
 	must(t, log.flush(t.Context()))
 	got, err := load[[]piece](t.Context(), s, log.attempt.logKey(0))
 	if must(t, err); len(got) != 2 || string(got[0].Text) != "one" || got[0].Stderr || string(got[1].Text) != "two" || !got[1].Stderr {
@@ -202,7 +202,7 @@ func TestMove(t *testing.T) {
 		"/home/repository/a":            "/home/repository/a",
 		"/mnt/home/repo/a":              "/mnt/home/repo/a",
 	} {
-		if got := (Settings{Root: "/home/repo"}).Move(text, "/w"); got != want {
+		if got := (Settings{Root: "/home/repo"}).move(text, "/w"); got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
 	}

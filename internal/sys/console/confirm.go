@@ -24,7 +24,7 @@ type answer struct {
 
 // Confirm asks a question that ends in (y/n). Only y and yes agree. A console that is not interactive agrees unasked.
 func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
-	return c.confirm(ctx, c.voice, c.Log.Info, question)
+	return c.confirm(ctx, c.source, c.Log.Info, question)
 }
 
 // Confirm is Console.Confirm on behalf of the unit, whose waiting output is shown first.
@@ -32,10 +32,10 @@ func (u *Unit) Confirm(ctx context.Context, question string) (bool, error) {
 	if name := files.Relative(u.console.options.Dir, u.dir); name != "." && u.Interactive() {
 		question = "[" + name + "] " + question
 	}
-	return u.console.confirm(ctx, u.voice, u.Log.Info, question)
+	return u.console.confirm(ctx, u.source, u.Log.Info, question)
 }
 
-func (c *Console) confirm(ctx context.Context, v *voice, note func(string, ...any), question string) (bool, error) {
+func (c *Console) confirm(ctx context.Context, v *source, note func(string, ...any), question string) (bool, error) {
 	if !c.Interactive() {
 		note(question + " Yes, as the run is not interactive.")
 		return true, nil
@@ -54,10 +54,10 @@ func (c *Console) Ask(ctx context.Context, prompt string) (string, error) {
 	if !c.Interactive() {
 		return "", ErrNoAnswer
 	}
-	return c.ask(ctx, c.voice, prompt)
+	return c.ask(ctx, c.source, prompt)
 }
 
-func (c *Console) ask(ctx context.Context, v *voice, prompt string) (string, error) {
+func (c *Console) ask(ctx context.Context, v *source, prompt string) (string, error) {
 	select {
 	case c.asking <- struct{}{}:
 		defer func() { <-c.asking }()
@@ -65,8 +65,8 @@ func (c *Console) ask(ctx context.Context, v *voice, prompt string) (string, err
 		return "", context.Cause(ctx)
 	}
 	defer v.hold()()
-	v.change(func() { c.screen.seize(v) })
-	v.say(piece{stream: stderrStream, fresh: true, text: []byte(prompt)})
+	v.change(func() { c.screen.giveTo(v) })
+	v.write(piece{stream: stderrStream, fresh: true, text: []byte(prompt)})
 
 	if c.answer == nil {
 		c.answer = make(chan answer, 1)
@@ -83,7 +83,7 @@ func (c *Console) ask(ctx context.Context, v *voice, prompt string) (string, err
 	if out := c.screen.out[stderrStream]; got.err == nil && out.terminal && IsTerminal(keyboard) {
 		v.change(func() { v.midLine = false; c.screen.moveCursor(out, false) }) // the terminal echoed the Enter key
 	} else {
-		v.say(piece{stream: stderrStream, text: []byte{'\n'}})
+		v.write(piece{stream: stderrStream, text: []byte{'\n'}})
 	}
 	return got.text, got.err
 }

@@ -36,7 +36,7 @@ type Console struct {
 	options Options
 	started time.Time
 	screen  *screen
-	voice   *voice
+	source  *source
 	colored [streamCount]bool
 	asking  chan struct{} // holds a token while a question is open
 	answer  chan answer   // a read of stdin that an abandoned question left running; owned by the token's holder
@@ -57,9 +57,9 @@ func New(options Options, stdin io.Reader, stdout, stderr io.Writer) *Console {
 	for s, out := range c.screen.out {
 		c.colored[s] = !options.NoColor && (options.ForceColor || out.terminal && !options.Dumb)
 	}
-	c.voice = &voice{screen: c.screen, narrator: true}
-	c.Stdout, c.Stderr = rawWriter{c.voice, stdoutStream}, rawWriter{c.voice, stderrStream}
-	c.Log = slog.New(&handler{console: c, voice: c.voice})
+	c.source = &source{screen: c.screen, global: true}
+	c.Stdout, c.Stderr = rawWriter{c.source, stdoutStream}, rawWriter{c.source, stderrStream}
+	c.Log = slog.New(&handler{console: c, source: c.source})
 	return c
 }
 
@@ -86,20 +86,20 @@ type Unit struct {
 	Stdout, Stderr io.Writer // unchanged text, never mixed with another unit's within a line
 
 	console *Console
-	voice   *voice
+	source  *source
 	dir     string
 }
 
 // Unit returns the output of the unit in dir, an absolute path. The caller must close it.
 func (c *Console) Unit(dir string) *Unit {
-	v := &voice{screen: c.screen}
+	v := &source{screen: c.screen}
 	return &Unit{
-		Log:     slog.New(&handler{console: c, voice: v, dir: dir}),
+		Log:     slog.New(&handler{console: c, source: v, dir: dir}),
 		Stdin:   c.Stdin,
 		Stdout:  rawWriter{v, stdoutStream},
 		Stderr:  rawWriter{v, stderrStream},
 		console: c,
-		voice:   v,
+		source:  v,
 		dir:     dir,
 	}
 }
@@ -108,16 +108,16 @@ func (c *Console) Unit(dir string) *Unit {
 func (u *Unit) Interactive() bool { return u.console.Interactive() }
 
 // Close says that the unit has finished, so that others may have the screen. It may be called again.
-func (u *Unit) Close() { u.voice.finish() }
+func (u *Unit) Close() { u.source.finish() }
 
 // rawWriter passes text on as it is.
 type rawWriter struct {
-	voice  *voice
+	source *source
 	stream stream
 }
 
 func (w rawWriter) Write(p []byte) (int, error) {
-	w.voice.say(piece{stream: w.stream, text: p})
+	w.source.write(piece{stream: w.stream, text: p})
 	return len(p), nil
 }
 

@@ -281,7 +281,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 	for name, c := range map[string]struct {
 		chunk []byte
 		waits bool
-	}{"lines": {lines, false}, "one endless line": {endless, false}, "while another unit has the floor": {lines, true}} {
+	}{"lines": {lines, false}, "one endless line": {endless, false}, "while another unit has the screen": {lines, true}} {
 		var out gauge
 		console := New(Options{Dir: "/"}, nil, &out, io.Discard)
 		other := console.Unit("/other")

@@ -34,9 +34,9 @@ func (u *Unit) Engine(path string, args []string) (stdout, stderr io.WriteCloser
 	}
 	release := func() {}
 	if document { // documents of several units follow one another whole
-		release = u.voice.hold()
+		release = u.source.hold()
 	}
-	return plainWriter{rawWriter{u.voice, stdoutStream}, release}, plainWriter{rawWriter{u.voice, stderrStream}, func() {}}
+	return plainWriter{rawWriter{u.source, stdoutStream}, release}, plainWriter{rawWriter{u.source, stderrStream}, func() {}}
 }
 
 // printsDocument reports whether all that a call prints is one text, which is of no use in pieces.
@@ -62,7 +62,7 @@ type plainWriter struct {
 }
 
 func (w plainWriter) Close() error {
-	w.voice.endLine()
+	w.source.endLine()
 	w.release()
 	return nil
 }
@@ -155,7 +155,7 @@ func (w *prefixWriter) show(n int) {
 		}
 	}
 	w.pending = append(w.pending[:0], w.pending[n:]...)
-	w.unit.voice.say(piece{stream: w.stream, fresh: fresh, text: w.out})
+	w.unit.source.write(piece{stream: w.stream, fresh: fresh, text: w.out})
 }
 
 // wholeRunes returns the length of text without a character at its end that is still incomplete.

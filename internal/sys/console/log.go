@@ -67,7 +67,7 @@ func styleOf(level slog.Level) levelStyle {
 // handler writes slog records to stderr in the console's format. Attributes follow the message as key=value.
 type handler struct {
 	console *Console
-	voice   *voice
+	source  *source
 	dir     string
 	group   string // ends in a dot, unless empty
 	attrs   []byte
@@ -86,7 +86,7 @@ func (h *handler) Handle(_ context.Context, r slog.Record) error {
 	e := h.console.entry(r.Level, h.dir, stderrStream)
 	e.message = string(message)
 	line := append(h.console.options.Format.append(nil, &e), '\n')
-	h.voice.say(piece{stream: stderrStream, fresh: true, text: line})
+	h.source.write(piece{stream: stderrStream, fresh: true, text: line})
 	return nil
 }
 

@@ -86,7 +86,7 @@ func (p *Progress) update(edit func()) {
 	p.screen.mu.Lock()
 	defer p.screen.mu.Unlock()
 	edit()
-	p.screen.settle()
+	p.screen.handOver()
 }
 
 func (p *Progress) keepTime(done <-chan struct{}) {
@@ -145,7 +145,7 @@ type statusLine struct {
 }
 
 func (s *screen) drawStatus() {
-	if s.status.text == nil || s.floor != nil && s.floor.busy() {
+	if s.status.text == nil || s.owner != nil && s.owner.busy() {
 		return
 	}
 	out := s.out[stderrStream]
@@ -170,12 +170,12 @@ func (s *screen) eraseStatus() {
 	}
 }
 
-// revealPrompt gives the floor to a unit that stopped in the middle of a line: it may be waiting for an answer.
+// revealPrompt gives the screen to a unit that stopped in the middle of a line: it may be waiting for an answer.
 func (s *screen) revealPrompt() {
-	if s.floor != nil && s.floor.busy() {
+	if s.owner != nil && s.owner.busy() {
 		return
 	}
-	if i := slices.IndexFunc(s.waiting, func(v *voice) bool { return v.midLine && time.Since(v.spoke) >= tick }); i >= 0 {
-		s.seize(s.waiting[i])
+	if i := slices.IndexFunc(s.waiting, func(v *source) bool { return v.midLine && time.Since(v.wrote) >= tick }); i >= 0 {
+		s.giveTo(s.waiting[i])
 	}
 }

@@ -89,7 +89,7 @@ func TestPromptsGetThroughProgress(t *testing.T) {
 	term := newTerminal(t, Options{NoColor: true}, 80)
 	progress := term.Progress(2)
 	a, b := term.Unit("/a"), term.Unit("/b")
-	fmt.Fprint(a.Stdout, "a has the floor\n")
+	fmt.Fprint(a.Stdout, "a has the screen\n")
 	fmt.Fprint(b.Stdout, "context\n")
 	answered := make(chan bool)
 	go func() {
@@ -102,7 +102,7 @@ func TestPromptsGetThroughProgress(t *testing.T) {
 	if !<-answered {
 		t.Error("the answer was lost")
 	}
-	term.expect(t, "a has the floor\ncontext\n[b] Create it? (y/n) y\nA hook asks: ")
+	term.expect(t, "a has the screen\ncontext\n[b] Create it? (y/n) y\nA hook asks: ")
 	progress.Close()
 }
 

@@ -51,25 +51,25 @@ func (o *outlet) width() int {
 	return width
 }
 
-// screen shares the two streams among voices. At most one voice has the floor; what the others say meanwhile is
+// screen shares the two streams among sources. At most one source owns the screen. What the others write meanwhile is
 // spooled, and shown in the order in which they began to wait.
 type screen struct {
-	mu      sync.Mutex // guards everything here and in every voice
+	mu      sync.Mutex // guards everything here and in every source
 	out     [streamCount]*outlet
-	floor   *voice
-	waiting []*voice
-	grouped bool // a unit keeps the floor until it finishes
+	owner   *source
+	waiting []*source
+	grouped bool // a unit owns the screen until it finishes
 	status  statusLine
 }
 
-// voice is one party that writes: a unit, or furrow itself.
-type voice struct {
+// source is one party that writes: a unit, or furrow itself.
+type source struct {
 	screen   *screen
-	narrator bool // furrow itself, which may speak between the lines of a unit that is kept together
+	global   bool // furrow itself, which may write between the lines of a unit that is kept together
 	midLine  bool
 	holds    int // documents and questions in progress, which nothing may interrupt
 	finished bool
-	spoke    time.Time
+	wrote    time.Time
 	spool    spool
 }
 
@@ -82,47 +82,47 @@ func newScreen(stdout, stderr io.Writer) *screen {
 	return s
 }
 
-func (v *voice) say(p piece) {
+func (v *source) write(p piece) {
 	if len(p.text) == 0 {
 		return
 	}
 	s := v.screen
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	v.midLine, v.spoke = p.text[len(p.text)-1] != '\n', time.Now()
+	v.midLine, v.wrote = p.text[len(p.text)-1] != '\n', time.Now()
 	switch {
-	case s.floor == nil || s.floor == v:
-		s.floor = v
+	case s.owner == nil || s.owner == v:
+		s.owner = v
 		s.show(p)
-	case v.narrator && !s.floor.busy() && v.spool.empty():
+	case v.global && !s.owner.busy() && v.spool.empty():
 		s.show(p)
 	default:
 		s.postpone(v, p)
 	}
-	s.settle()
+	s.handOver()
 }
 
-// hold keeps the floor for v, from its next word until release is called.
-func (v *voice) hold() (release func()) {
+// hold keeps the screen for v, from its next write until release is called.
+func (v *source) hold() (release func()) {
 	v.change(func() { v.holds++ })
 	return sync.OnceFunc(func() { v.change(func() { v.holds-- }) })
 }
 
 // endLine says that no more is coming for a line that v left unfinished.
-func (v *voice) endLine() { v.change(func() { v.midLine = false }) }
+func (v *source) endLine() { v.change(func() { v.midLine = false }) }
 
-func (v *voice) finish() { v.change(func() { v.finished, v.midLine = true, false }) }
+func (v *source) finish() { v.change(func() { v.finished, v.midLine = true, false }) }
 
-func (v *voice) change(edit func()) {
+func (v *source) change(edit func()) {
 	v.screen.mu.Lock()
 	defer v.screen.mu.Unlock()
 	edit()
-	v.screen.settle()
+	v.screen.handOver()
 }
 
-func (v *voice) busy() bool { return v.midLine || v.holds > 0 }
+func (v *source) busy() bool { return v.midLine || v.holds > 0 }
 
-func (s *screen) postpone(v *voice, p piece) {
+func (s *screen) postpone(v *source, p piece) {
 	if v.spool.empty() {
 		s.waiting = append(s.waiting, v)
 	}
@@ -132,37 +132,37 @@ func (s *screen) postpone(v *voice, p piece) {
 	}
 }
 
-// settle passes the floor on for as long as its holder has no claim to it, and brings the status line back.
-func (s *screen) settle() {
-	for s.floor == nil || !s.keeps(s.floor) {
-		s.floor = nil
+// handOver passes the screen on for as long as its owner has no claim to it, and brings the status line back.
+func (s *screen) handOver() {
+	for s.owner == nil || !s.keeps(s.owner) {
+		s.owner = nil
 		if len(s.waiting) == 0 {
 			break
 		}
 		// Finished units go first, so that they do not wait behind one that may run for an hour.
-		next := max(0, slices.IndexFunc(s.waiting, func(v *voice) bool { return v.finished || v.narrator }))
-		s.seize(s.waiting[next])
+		next := max(0, slices.IndexFunc(s.waiting, func(v *source) bool { return v.finished || v.global }))
+		s.giveTo(s.waiting[next])
 	}
-	if s.floor != nil && !s.floor.busy() {
-		if i := slices.IndexFunc(s.waiting, func(v *voice) bool { return v.narrator }); i >= 0 {
+	if s.owner != nil && !s.owner.busy() {
+		if i := slices.IndexFunc(s.waiting, func(v *source) bool { return v.global }); i >= 0 {
 			s.drain(s.waiting[i])
 		}
 	}
 	s.drawStatus()
 }
 
-func (s *screen) keeps(v *voice) bool {
-	return v.busy() || s.grouped && !v.finished && !v.narrator
+func (s *screen) keeps(v *source) bool {
+	return v.busy() || s.grouped && !v.finished && !v.global
 }
 
-// seize gives v the floor, whoever has it.
-func (s *screen) seize(v *voice) {
-	s.floor = v
+// giveTo makes v the owner of the screen, whoever owns it now.
+func (s *screen) giveTo(v *source) {
+	s.owner = v
 	s.drain(v)
 }
 
-func (s *screen) drain(v *voice) {
-	s.waiting = slices.DeleteFunc(s.waiting, func(w *voice) bool { return w == v })
+func (s *screen) drain(v *source) {
+	s.waiting = slices.DeleteFunc(s.waiting, func(w *source) bool { return w == v })
 	if err := v.spool.drain(s.show); err != nil {
 		s.show(piece{stderrStream, true, []byte("Some output was lost: " + err.Error() + "\n")})
 	}
@@ -193,7 +193,7 @@ func (s *screen) close() error {
 	for len(s.waiting) > 0 {
 		s.drain(s.waiting[0])
 	}
-	s.floor = nil
+	s.owner = nil
 	if err := s.out[stdoutStream].err; err != nil && !readerLeft(err) {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"os"
 )
 
-// spoolMemory is how much of one voice's waiting output stays in memory.
+// spoolMemory is how much of one source's waiting output stays in memory.
 const spoolMemory = 64 << 10
 
 // spool keeps output that must wait: a little in memory, and the rest in a private temporary file.

@@ -14,19 +14,22 @@ type Args struct {
 	positional []string
 }
 
-// flag is one option, as the one or two items that spell it.
-type flag []string
+// flag is one option.
+type flag struct {
+	items   []string // the one or two items that spell it
+	fromEnv bool     // it comes from TF_CLI_ARGS, and must stay off the command line, where others could read it
+}
 
 func (f flag) name() string {
-	name, _, _ := strings.Cut(f[0], "=")
+	name, _, _ := strings.Cut(f.items[0], "=")
 	return name
 }
 
 func (f flag) value() (string, bool) {
-	if len(f) > 1 {
-		return f[1], true
+	if len(f.items) > 1 {
+		return f.items[1], true
 	}
-	_, value, ok := strings.Cut(f[0], "=")
+	_, value, ok := strings.Cut(f.items[0], "=")
 	return value, ok
 }
 
@@ -49,10 +52,6 @@ func takesValue(name string) bool {
 	return false
 }
 
-func hasSubcommands(command string) bool {
-	return slices.Contains([]string{"state", "workspace", "providers", "env", "metadata", "stacks"}, command)
-}
-
 // ParseArgs reads a command line. "--flag" becomes "-flag", and "apply -destroy" becomes "destroy".
 func ParseArgs(items []string) Args {
 	var a Args
@@ -72,18 +71,18 @@ func (a *Args) add(items []string) {
 			return
 		case item == "--": // before the command it separates nothing
 		case len(item) > 1 && item[0] == '-':
-			f := flag{"-" + strings.TrimPrefix(item[1:], "-")}
-			showSwitch := a.Command() == "show" && (f[0] == "-config" || f[0] == "-state")
-			if takesValue(f[0]) && i+1 < len(items) && !showSwitch {
+			f := flag{items: []string{"-" + strings.TrimPrefix(item[1:], "-")}}
+			showSwitch := a.Command() == "show" && (f.items[0] == "-config" || f.items[0] == "-state")
+			if takesValue(f.items[0]) && i+1 < len(items) && !showSwitch {
 				i++
-				f = append(f, items[i])
+				f.items = append(f.items, items[i])
 			}
 			if len(a.words) == 0 && f.name() == "-chdir" {
 				a.global = append(a.global, f)
 			} else {
 				a.flags = append(a.flags, f)
 			}
-		case len(a.words) == 0, len(a.words) == 1 && hasSubcommands(a.words[0]) && len(a.positional) == 0:
+		case len(a.words) == 0, len(a.words) == 1 && a.Is(hasSubcommands) && len(a.positional) == 0:
 			a.words = append(a.words, item)
 		default:
 			a.positional = append(a.positional, item)
@@ -118,7 +117,7 @@ func (a Args) last(name string) (flag, bool) {
 			return f, true
 		}
 	}
-	return nil, false
+	return flag{}, false
 }
 
 // Has reports whether a flag, named with its dash, is given and, if it is a switch, is on.
@@ -161,6 +160,14 @@ func TargetingFlags() []string {
 	return []string{"-target", "-target-file", "-exclude", "-exclude-file"}
 }
 
+// ScopeFlags names the flags that decide what a plan sets out to do.
+func ScopeFlags() []string {
+	return append(TargetingFlags(), "-replace", "-destroy", "-refresh", "-refresh-only", "-invoke")
+}
+
+// VariableFlags names the flags that give variables their values.
+func VariableFlags() []string { return []string{"-var", "-var-file"} }
+
 // IsTargeted reports whether one of TargetingFlags is given.
 func (a Args) IsTargeted() bool { return len(a.Flags(TargetingFlags()...)) > 0 }
 
@@ -172,7 +179,7 @@ func (a Args) Destroys() bool { return a.Command() == "destroy" || a.Has("-destr
 
 // SavedPlan is the plan file that an apply names, or "".
 func (a Args) SavedPlan() string {
-	if command := a.Command(); (command != "apply" && command != "destroy") || len(a.positional) == 0 {
+	if !a.Is(Applies) || len(a.positional) == 0 {
 		return ""
 	}
 	return a.positional[len(a.positional)-1]
@@ -189,7 +196,7 @@ func (a Args) With(items ...string) Args {
 func (a Args) WithTargets(addresses []string) Args {
 	b := a.clone()
 	for _, address := range addresses {
-		b.flags = append(b.flags, flag{"-target=" + address})
+		b.flags = append(b.flags, flag{items: []string{"-target=" + address}})
 	}
 	return b
 }
@@ -210,6 +217,16 @@ func (a Args) Without(names ...string) Args {
 	return b
 }
 
+// WithoutValues drops each use of a flag for whose value drop returns true.
+func (a Args) WithoutValues(name string, drop func(value string) bool) Args {
+	b := a.clone()
+	b.flags = slices.DeleteFunc(b.flags, func(f flag) bool {
+		value, given := f.value()
+		return f.name() == name && given && drop(value)
+	})
+	return b
+}
+
 // Only keeps the named flags, and drops the other flags and the positional arguments.
 func (a Args) Only(names ...string) Args {
 	b := a.WithPositional()
@@ -224,6 +241,15 @@ func (a Args) WithCommand(command string) Args {
 	return b
 }
 
+// AsPlan returns the plan that shows what an apply or a destroy would do.
+func (a Args) AsPlan() Args {
+	planning := a.WithCommand("plan").WithPositional().Without("-auto-approve", "-backup", "-state-out")
+	if a.Destroys() && !planning.Has("-destroy") {
+		return planning.With("-destroy")
+	}
+	return planning
+}
+
 // WithPositional replaces the positional arguments.
 func (a Args) WithPositional(items ...string) Args {
 	b := a.clone()
@@ -233,5 +259,15 @@ func (a Args) WithPositional(items ...string) Args {
 
 // List is the command line: command, subcommand, flags, positional arguments.
 func (a Args) List() []string {
-	return slices.Concat(slices.Concat(a.global...), a.words, slices.Concat(a.flags...), a.positional)
+	return slices.Concat(spell(a.global), a.words, spell(a.flags), a.positional)
+}
+
+// FlagList is the part of List that holds the command's flags.
+func (a Args) FlagList() []string { return spell(a.flags) }
+
+func spell(flags []flag) (items []string) {
+	for _, f := range flags {
+		items = append(items, f.items...)
+	}
+	return items
 }

@@ -22,25 +22,25 @@ const (
 	// mostNumbers, of units and edges together, keeps the graph within a third of the 50 MB that a history may have.
 	mostNumbers = 2_000_000
 
-	defaultPatience = time.Minute
-	defaultDrain    = time.Minute
+	defaultHeartbeatTimeout = time.Minute
+	defaultDrain            = time.Minute
 	// transfers is how many artifacts are read or written at once.
 	transfers = 16
 )
 
-// Order is a run that a client asks for.
-type Order struct {
+// submission is a run that a client asks for.
+type submission struct {
 	Schedule *stack.Schedule
 	Saving   stack.Saving
-	Checkout Checkout
+	Checkout clientCheckout
 	Settings Settings
 
-	Parallelism int           // over all workers; 0 for the default
-	Patience    time.Duration // after this long a silent worker counts as lost; 0 for the default
+	Parallelism      int           // over all workers; 0 for the default
+	HeartbeatTimeout time.Duration // after this long a silent worker counts as lost; 0 for the default
 }
 
-// record spells the order without this machine's paths of units.
-func (o Order) record() (*runRecord, error) {
+// record spells the submission without this machine's paths of units.
+func (o submission) record() (*runRecord, error) {
 	s := o.Schedule
 	record := &runRecord{Origin: o.Checkout.Origin, Settings: o.Settings, Schedule: s.Record(), Saving: o.Saving, Jobs: map[int]job{}}
 	// Stand-ins for the plans show which of them a task needs, and by what keys.
@@ -63,14 +63,14 @@ func (o Order) record() (*runRecord, error) {
 			upstream[key] = positions[standIn]
 		}
 		task.Path, task.Upstream = path, nil
-		record.Jobs[positions[standIns[c]]] = job{Task: task, Upstream: upstream, Approved: approved}
+		record.Jobs[positions[standIns[c]]] = job{Task: task, Upstream: upstream, Approved: approved, Scope: s.Scope(c)}
 	}
 	return record, nil
 }
 
 // checkInside refuses a unit that workers would lack, or whose dependency they would: one in another repository, or in
 // the worktree that a git filter made of another commit.
-func (o Order) checkInside(c *discover.Component) error {
+func (o submission) checkInside(c *discover.Component) error {
 	for _, needed := range append([]*discover.Component{c}, c.Dependencies...) {
 		if _, inside := o.Checkout.Relative(needed.Dir); !inside {
 			return fmt.Errorf("workers cannot run %s, because they have only commit %.12s of %s, and %s is not in it: "+
@@ -81,12 +81,12 @@ func (o Order) checkInside(c *discover.Component) error {
 }
 
 // upload stores all that the workflow's input refers to.
-func (o Order) upload(ctx context.Context, s shelf, record *runRecord) (runInput, error) {
+func (o submission) upload(ctx context.Context, s artifacts, record *runRecord) (runInput, error) {
 	nodes := record.Schedule.Nodes
 	in := runInput{
 		reference: s.reference(), Policy: o.Schedule.Policy, Repeatable: isRepeatable(o.Schedule.Args), Left: newUnitSet(len(nodes)),
-		Parallelism: min(cmp.Or(o.Parallelism, defaultParallelism), mostParallelism),
-		Patience:    cmp.Or(o.Patience, defaultPatience), Drain: defaultDrain,
+		Parallelism:      min(cmp.Or(o.Parallelism, defaultParallelism), mostParallelism),
+		HeartbeatTimeout: cmp.Or(o.HeartbeatTimeout, defaultHeartbeatTimeout), Drain: defaultDrain,
 	}
 	numbers := encodeGraph(nodes)
 	if len(numbers) > mostNumbers {

@@ -12,7 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/git"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/module"
 )
@@ -24,41 +26,41 @@ type Origin struct {
 	Folder string `json:"folder"` // the name of the client's checkout, which get_repo_root() shows
 }
 
-// Checkout is a client's checkout, all of which workers can fetch.
-type Checkout struct {
+// clientCheckout is a client's checkout, all of which workers can fetch.
+type clientCheckout struct {
 	Origin
-	Root string // spelled as the directory that Describe was given
+	Root string // spelled as the directory that describeCheckout was given
 	// Ignored are the files, from Root, that look like settings and that workers lack because git ignores them.
 	Ignored []string
 }
 
-// DescribeCheckout finds the checkout that holds dir. It fails if a worker's would differ, other than in the files and folders
+// describeCheckout finds the checkout that holds dir. It fails if a worker's would differ, other than in the files and folders
 // that outputs names by absolute paths.
-func DescribeCheckout(ctx context.Context, dir string, env proc.Env, outputs []string) (Checkout, error) {
+func describeCheckout(ctx context.Context, dir string, env proc.Env, outputs []string) (clientCheckout, error) {
 	found, err := repository{dir, env}.git(ctx, "rev-parse", "--show-toplevel", "--show-cdup", "HEAD")
 	lines := strings.Split(found, "\n")
 	if err != nil || len(lines) != 3 {
-		return Checkout{}, fmt.Errorf("workers check out a commit, so %s must be in a git repository that has one: %w", dir, cmp.Or(err, errors.New(found)))
+		return clientCheckout{}, fmt.Errorf("workers check out a commit, so %s must be in a git repository that has one: %w", dir, cmp.Or(err, errors.New(found)))
 	}
-	local := Checkout{Root: filepath.Join(dir, lines[1]), Origin: Origin{Commit: lines[2]}}
+	local := clientCheckout{Root: filepath.Join(dir, lines[1]), Origin: Origin{Commit: lines[2]}}
 	if top := filepath.FromSlash(lines[0]); !sameFile(top, local.Root) { // dir leads through a symbolic link
 		local.Root = top
 	}
 	local.Folder = filepath.Base(local.Root)
 	r := repository{local.Root, env}
 	if local.Ignored, err = r.checkClean(ctx, outputs); err != nil {
-		return Checkout{}, err
+		return clientCheckout{}, err
 	}
 	name, address, err := r.remote(ctx)
 	if err != nil {
-		return Checkout{}, err
+		return clientCheckout{}, err
 	}
 	local.Remote = r.portable(address)
 	return local, r.checkPushed(ctx, name, local.Commit)
 }
 
 // Relative spells an absolute path from the root, with slashes. It returns false for one outside the checkout.
-func (l Checkout) Relative(path string) (string, bool) {
+func (l clientCheckout) Relative(path string) (string, bool) {
 	relative, inside := files.Below(l.Root, path)
 	return filepath.ToSlash(relative), inside
 }
@@ -82,7 +84,7 @@ func (r repository) checkClean(ctx context.Context, outputs []string) (ignored [
 		args = append(args, ":(exclude,glob)**/"+made+"/**")
 	}
 	for _, path := range outputs {
-		if relative, inside := (Checkout{Root: r.dir}).Relative(path); inside && relative != "." {
+		if relative, inside := (clientCheckout{Root: r.dir}).Relative(path); inside && relative != "." {
 			args = append(args, ":(exclude,literal)"+relative)
 		}
 	}
@@ -162,4 +164,22 @@ func (r repository) checkPushed(ctx context.Context, remote, commit string) erro
 		return err
 	}
 	return fmt.Errorf("workers cannot fetch commit %.12s, because it has not been pushed to %s: push it", commit, remote)
+}
+
+// repository runs git in a directory.
+type repository struct {
+	dir string
+	env proc.Env
+}
+
+func (r repository) git(ctx context.Context, args ...string) (string, error) {
+	return r.gitReading(ctx, "", args...)
+}
+
+func (r repository) gitReading(ctx context.Context, input string, args ...string) (string, error) {
+	out, err := git.New(r.env).Feed(ctx, r.dir, input, args...)
+	if err != nil && ctx.Err() == nil {
+		err = errors.New(source.Redact(err.Error()))
+	}
+	return out, err
 }

@@ -19,12 +19,12 @@ const (
 	workerGrace = 5 * time.Second
 )
 
-// CheckWorkers fails unless a worker answers now, has this format version, and reads what the client writes to store.
-func (c *Connection) CheckWorkers(ctx context.Context, store *Store) error {
+// probeWorkers fails unless a worker answers now, has this format version, and reads what the client writes to store.
+func (c *Connection) probeWorkers(ctx context.Context, store *Store) error {
 	if err := c.awaitPoller(ctx); err != nil {
 		return err
 	}
-	probe := shelf{store, newID("check")}
+	probe := artifacts{store, newID("check"), formatVersion}
 	if err := save(ctx, probe, runKey, runRecord{}); err != nil {
 		return err
 	}
@@ -32,6 +32,9 @@ func (c *Connection) CheckWorkers(ctx context.Context, store *Store) error {
 	check, err := c.client.ExecuteWorkflow(ctx, options, checkWorkflow, probe.reference())
 	if err == nil {
 		err = check.Get(ctx, nil)
+	}
+	if failure := probe.delete(context.WithoutCancel(ctx), func(string) bool { return true }); failure != nil && err == nil {
+		return fmt.Errorf("%w\nA run deletes its plans from the artifacts when it ends: allow clients and workers to list and delete there", failure)
 	}
 	refusal, refused := errors.AsType[*sdk.ApplicationError](err)
 	switch {
@@ -72,13 +75,13 @@ func checkWorkers(ctx workflow.Context, probe reference) error {
 }
 
 // probe is the activity of checkWorkers: it reads what the client wrote, and writes an answer.
-func (s *server) probe(ctx context.Context, ref reference) error {
-	shelf, err := s.shelf(ctx, ref)
+func (s *daemon) probe(ctx context.Context, ref reference) error {
+	a, err := s.artifacts(ctx, ref)
 	if err == nil {
-		_, err = load[runRecord](ctx, shelf, runKey)
+		_, err = load[runRecord](ctx, a, runKey)
 	}
 	if err == nil {
-		err = save(ctx, shelf, answerKey, s.identity)
+		err = save(ctx, a, answerKey, s.identity)
 	}
 	return s.refuse(ref, err)
 }

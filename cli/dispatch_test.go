@@ -208,7 +208,9 @@ func TestAnyLineDoesOrSaysSomething(t *testing.T) {
 		if p := parse(t, nil, args...); p.command == "" && p.stdout == "" && (p.code == 0 || p.stderr == "") {
 			t.Fatalf("%q did nothing, and said nothing", args)
 		}
-		complete(root, args)
+		if p := parse(t, nil, append(args, completionFlag)...); p.command != "" {
+			t.Fatalf("completing %q ran %s", args, p.command)
+		}
 	})
 }
 
@@ -216,7 +218,7 @@ func TestEveryCommandHasHelp(t *testing.T) {
 	_, root := commandTree()
 	commandPath{root}.walk(func(path commandPath) {
 		p := parse(t, proc.Env{"TG_PARALLELISM": "broken"}, append(path.names()[1:], "--help")...)
-		if p.code != 0 || p.command != "" || path.last().usage == "" || !strings.Contains(p.stdout, "Usage: "+path.String()) {
+		if p.code != 0 || p.command != "" || path.last().usage == "" || !strings.Contains(p.stdout, path.String()+" - "+path.last().usage) {
 			t.Errorf("%s --help: exit %d, %q", path, p.code, p.stdout+p.stderr)
 		}
 	})
@@ -227,6 +229,7 @@ func TestCompletion(t *testing.T) {
 		"pl":                   "plan",
 		"--working-dir x hcl ": "format validate",
 		"run --all wor":        "workspace",
+		"run -- wor":           "workspace",
 		"run plan wor":         "",
 		"plan --queue-ig":      "--queue-ignore-dag-order --queue-ignore-errors",
 		"plan -- --queue-ig":   "",
@@ -235,8 +238,20 @@ func TestCompletion(t *testing.T) {
 		"plan --experiment sy": "symlinks",
 		"--log-format k":       "key-value",
 	} {
-		_, root := commandTree()
-		if got := strings.Join(complete(root, strings.Split(line, " ")), " "); got != want {
+		// The shell's script passes on the word at the cursor only if that is a flag, and itself picks the words that begin with it.
+		words := strings.Split(line, " ")
+		current := words[len(words)-1]
+		if !strings.HasPrefix(current, "-") {
+			words = words[:len(words)-1]
+		}
+		var found []string
+		for entry := range strings.Lines(parse(t, nil, append(words, completionFlag)...).stdout) {
+			if word, _, _ := strings.Cut(strings.TrimSpace(entry), ":"); strings.HasPrefix(word, current) {
+				found = append(found, word)
+			}
+		}
+		slices.Sort(found)
+		if got := strings.Join(found, " "); got != want {
 			t.Errorf("%q: got %q, want %q", line, got, want)
 		}
 	}
