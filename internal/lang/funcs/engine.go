@@ -27,8 +27,8 @@ func Engine(dir string, openTofu bool) map[string]function.Function {
 		}
 	}
 	maps.Copy(table, revisedTable(dir, table))
-	table["templatestring"] = templateString(table)
-	if openTofu {
+	maps.Copy(table, templates{dir: dir, table: table, nest: openTofu}.functions())
+	if table["fileset"] = fileSet(dir, openTofu); openTofu {
 		maps.Copy(table, openTofuTable())
 	} else {
 		table["convert"] = typeexpr.ConvertFunc

@@ -7,15 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/netip"
 	"net/url"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/syntax"
@@ -74,29 +70,4 @@ func prefixOrAddress(text string) (netip.Prefix, error) {
 	}
 	address, err := netip.ParseAddr(text)
 	return netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()), err
-}
-
-// templateString renders a template with the functions of table. It is not Pure, since the template may read files.
-func templateString(table map[string]function.Function) function.Function {
-	return function.New(&function.Spec{
-		Params: []function.Parameter{{Name: "template", Type: cty.String}, {Name: "vars", Type: cty.DynamicPseudoType}},
-		Type:   function.StaticReturnType(cty.String),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			if ty := args[1].Type(); !ty.IsObjectType() && !ty.IsMapType() {
-				return cty.NilVal, function.NewArgErrorf(1, "an object is required")
-			}
-			template, diags := hclsyntax.ParseTemplate([]byte(args[0].AsString()), "template", hcl.InitialPos)
-			if diags.HasErrors() {
-				return cty.NilVal, function.NewArgError(0, diags)
-			}
-			inner := maps.Clone(table)
-			delete(inner, "templatestring") // a template that is handed itself would never end
-			delete(inner, coreNamespace+"templatestring")
-			result, diags := template.Value(&hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: inner})
-			if diags.HasErrors() {
-				return cty.NilVal, diags
-			}
-			return convert.Convert(result, cty.String)
-		},
-	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -23,8 +24,12 @@ func revisedTable(dir string, old map[string]function.Function) map[string]funct
 		"abspath":      stringFunction("path", func(path string) (string, error) { return absolutePath(dir, path) }),
 		"base64decode": stringFunction("str", decodeBase64),
 		"contains":     refusing(old["contains"], 1, cty.Value.IsNull, "the value must not be null"),
+		"jsondecode":   refusing(old["jsondecode"], 0, hasByteOrderMark, `the text begins with a byte order mark; remove that with trimprefix(file(...), "\ufeff")`),
+		"length":       around(old["length"], lengthOfShape),
+		"lookup":       around(old["lookup"], lookupOnly),
+		"transpose":    around(old["transpose"], whollyKnown),
 		"signum":       refusing(old["signum"], 0, isFraction, "a whole number is required"),
-		"sum":          numericElements(old["sum"]),
+		"sum":          numericElements(around(old["sum"], whollyKnown)),
 		"cidrhost":     decimalOctets(old["cidrhost"]),
 		"cidrnetmask":  refusing(decimalOctets(old["cidrnetmask"]), 0, isIPv6, "an IPv6 prefix has no netmask"),
 		"cidrsubnet":   decimalOctets(old["cidrsubnet"]),
@@ -93,6 +98,34 @@ func refusing(inner function.Function, index int, bad func(cty.Value) bool, reas
 
 func isIPv6(prefix cty.Value) bool {
 	return !prefix.IsNull() && strings.Contains(prefix.AsString(), ":")
+}
+
+func hasByteOrderMark(text cty.Value) bool {
+	return !text.IsNull() && strings.HasPrefix(text.AsString(), "\ufeff")
+}
+
+// lookupOnly looks at no element but the one that is asked for, so the others may be secret or unknown.
+func lookupOnly(inner function.Function, args []cty.Value) (cty.Value, error) {
+	collection, marks := args[0].Unmark()
+	key, keyMarks := args[1].Unmark()
+	if len(args) > 3 || !value.IsMap(collection) || !key.IsKnown() || key.IsNull() {
+		return inner.Call(args)
+	}
+	found, diags := hcl.Index(collection, key, nil)
+	if len(args) == 2 && diags.HasErrors() {
+		return cty.NilVal, function.NewArgErrorf(0, "there is no element with the key %q", key.AsString())
+	}
+	fallback := args[len(args)-1]
+	if ty := collection.Type(); len(args) == 3 && ty.IsMapType() {
+		var err error
+		if fallback, err = value.Convert(fallback, ty.ElementType()); err != nil {
+			return cty.NilVal, function.NewArgErrorf(2, "the default value must have the same type as the map elements")
+		}
+	}
+	if diags.HasErrors() {
+		found = fallback
+	}
+	return found.WithMarks(marks, keyMarks), nil
 }
 
 func isFraction(number cty.Value) bool {

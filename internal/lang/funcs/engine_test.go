@@ -42,7 +42,10 @@ func evalInTemplate(t *testing.T, src string, ctx *hcl.EvalContext) (cty.Value, 
 func askEngine(t *testing.T, program, dir string, exprs []string) []cty.Value {
 	t.Helper()
 	module := fmt.Sprintf("locals { template = file(\"sub/a.tpl\") }\noutput \"all\" { value = [\n%s\n] }\n", strings.Join(exprs, ",\n"))
-	for name, content := range map[string]string{"main.tf": module, "main.txt": "é\r\n", "sub/a.tpl": namesTemplate, "sub/.hidden": ""} {
+	for name, content := range map[string]string{"main.tf": module, "main.txt": "é\r\n", "sub/a.tpl": namesTemplate, "sub/.hidden": "",
+		"sub/_b.yml": "", "sub/!c.yml": "", "sub/deep/d.yml": "", "nest.tpl": `${templatefile("sub/a.tpl", { names = ["n"] })}`,
+		"self.tpl": `${core::templatefile("missing.tpl", {})}`, "list.tpl": "${[x]}", "string.tpl": `${templatestring(t, { names = [] })}`,
+	} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
@@ -81,7 +84,7 @@ func askEngine(t *testing.T, program, dir string, exprs []string) []cty.Value {
 func TestEngineFunctionsAgreeWithTheEngines(t *testing.T) {
 	for _, program := range []string{"tofu", "terraform"} {
 		t.Run(program, func(t *testing.T) {
-			dir := t.TempDir()
+			dir := filepath.Join(t.TempDir(), "a [b] {c}") // no part of the module's own path is a pattern
 			ctx := &hcl.EvalContext{
 				Functions: Engine(dir, program == "tofu"),
 				Variables: map[string]cty.Value{"local": cty.ObjectVal(map[string]cty.Value{"template": cty.StringVal(namesTemplate)})},
@@ -143,6 +146,31 @@ func TestEngineFunctionsKeepSecrets(t *testing.T) {
 	} {
 		if got, diags := evalInTemplate(t, src, ctx); diags.HasErrors() || !value.IsSecret(got) {
 			t.Errorf("%s lost its mark: %v", src, diags)
+		}
+	}
+}
+
+func TestATemplateThatRendersItselfEnds(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "self.tpl"), []byte(`${core::templatefile("self.tpl", {})}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, openTofu := range []bool{true, false} {
+		if _, diags := evalInTemplate(t, `templatefile("self.tpl", {})`, &hcl.EvalContext{Functions: Engine(dir, openTofu)}); !diags.HasErrors() {
+			t.Errorf("no error with openTofu = %t", openTofu)
+		}
+	}
+}
+
+func TestKnownPartsAreReadBesideUnknownOnes(t *testing.T) {
+	ctx := &hcl.EvalContext{Functions: Engine(".", true), Variables: map[string]cty.Value{"later": cty.UnknownVal(cty.String)}}
+	for src, want := range map[string]cty.Value{
+		`lookup({ id = later, keep = true }, "keep", false)`: cty.True,
+		`lookup(tomap({ id = later }), "size", 2)`:           cty.StringVal("2"),
+		`length([later, later])`:                             cty.NumberIntVal(2),
+	} {
+		if got, diags := evalInTemplate(t, src, ctx); diags.HasErrors() || !got.RawEquals(want) {
+			t.Errorf("%s = %#v %v", src, got, diags)
 		}
 	}
 }

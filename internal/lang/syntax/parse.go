@@ -85,18 +85,25 @@ func lineAt(name string, src []byte, offset int) hcl.Range {
 
 // Parse parses cleaned content, in JSON syntax if name ends in .json.
 func Parse(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
-	isJSON := strings.HasSuffix(name, ".json")
-	if diags := checkNesting(name, src, isJSON); diags != nil {
+	if strings.HasSuffix(name, ".json") {
+		return ParseJSON(name, src)
+	}
+	if diags := checkNesting(name, src, false); diags != nil {
 		return nil, diags
 	}
-	if isJSON {
-		file, diags := json.Parse(src, name)
-		if last := len(diags) - 1; last > 0 && diags[last].Summary == "Root value must be object" {
-			diags = diags[:last] // it follows every syntax error, and points at the wrong line
-		}
-		return file, diags
-	}
 	return hclsyntax.ParseConfig(src, name, hcl.InitialPos)
+}
+
+// ParseJSON parses HCL's JSON syntax, whatever the file's name is.
+func ParseJSON(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
+	if diags := checkNesting(name, src, true); diags != nil {
+		return nil, diags
+	}
+	file, diags := json.Parse(src, name)
+	if last := len(diags) - 1; last > 0 && diags[last].Summary == "Root value must be object" {
+		diags = diags[:last] // it follows every syntax error, and points at the wrong line
+	}
+	return file, diags
 }
 
 // ParseFile reads and parses a file.

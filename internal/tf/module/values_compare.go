@@ -15,7 +15,7 @@ type Mismatch struct {
 // CompareVariables matches the names that sources set against the module's variables. It does not judge their values.
 func CompareVariables(module *Module, sources VariableSources) (Mismatch, hcl.Diagnostics) {
 	var m Mismatch
-	set, diags := collect(module.Dir, sources)
+	set, diags := collect(module, sources)
 	for name := range sources.Inputs {
 		set[name] = assignment{}
 	}

@@ -52,7 +52,7 @@ func (v Values) Problems() (diags hcl.Diagnostics) {
 // terraform.tfvars.json, *.auto.tfvars and *.auto.tfvars.json by name, then -var and -var-file in order.
 // Only an unreadable source is an error; a variable with no usable value is left out.
 func ResolveVariables(module *Module, sources VariableSources) (Values, hcl.Diagnostics) {
-	winners, diags := collect(module.Dir, sources)
+	winners, diags := collect(module, sources)
 	if diags.HasErrors() {
 		return Values{}, diags
 	}

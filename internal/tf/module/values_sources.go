@@ -1,6 +1,7 @@
 package module
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"os"
@@ -22,7 +23,7 @@ const (
 
 const varFlag = "-var"
 
-// assignment is a value that one source gives. Like the engine, Resolve parses only the one that wins.
+// assignment is a value that one source gives. Like the engine, ResolveVariables parses only the one that wins.
 type assignment struct {
 	origin     string // for messages: a file, a flag or an environment variable
 	mayBeInput bool   // it is one of the ways in which a unit's inputs reach the engine
@@ -32,7 +33,7 @@ type assignment struct {
 // assignments holds, by variable, the one of highest precedence so far.
 type assignments map[string]assignment
 
-func collect(dir string, sources VariableSources) (assignments, hcl.Diagnostics) {
+func collect(mod *Module, sources VariableSources) (assignments, hcl.Diagnostics) {
 	winners := assignments{}
 	winners.addUnknownInputs(sources.Inputs)
 	for key, text := range sources.Env {
@@ -40,14 +41,14 @@ func collect(dir string, sources VariableSources) (assignments, hcl.Diagnostics)
 			winners[name] = assignment{origin: key, mayBeInput: true, value: parser(text)}
 		}
 	}
-	diags := winners.addAutomaticFiles(dir, sources)
+	diags := winners.addAutomaticFiles(mod, sources)
 	args, err := sources.Args.WithStanding(sources.Env)
 	if err != nil {
 		diags = append(diags, syntax.Errorf(hcl.Range{}, "Invalid arguments in the environment", "%v.", err)...)
 	}
 	for _, flag := range args.Flags("-var", "-var-file") {
 		if flag.Name == "-var-file" {
-			diags = append(diags, winners.addFile(dir, flag.Value, sources.Overlay)...)
+			diags = append(diags, winners.addFile(mod, flag.Value, sources.Overlay)...)
 		} else if name, text, ok := strings.Cut(flag.Value, "="); ok {
 			winners[name] = assignment{origin: varFlag, value: parser(text)}
 		} else {
@@ -66,8 +67,8 @@ func isAutoFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".auto.tfvars")
 }
 
-func (winners assignments) addAutomaticFiles(dir string, sources VariableSources) (diags hcl.Diagnostics) {
-	entries, err := os.ReadDir(dir)
+func (winners assignments) addAutomaticFiles(mod *Module, sources VariableSources) (diags hcl.Diagnostics) {
+	entries, err := os.ReadDir(mod.Dir)
 	if err != nil {
 		return syntax.Errorf(hcl.Range{}, "Cannot read the module", "%v.", err)
 	}
@@ -82,7 +83,7 @@ func (winners assignments) addAutomaticFiles(dir string, sources VariableSources
 	slices.Sort(automatic)
 	for _, name := range append([]string{"terraform.tfvars", "terraform.tfvars.json"}, slices.Compact(automatic)...) {
 		if present[name] {
-			diags = append(diags, winners.addFile(dir, name, sources.Overlay)...)
+			diags = append(diags, winners.addFile(mod, name, sources.Overlay)...)
 		} else if name == NullInputsFile { // it is written only just before the engine runs
 			winners.addNullInputs(sources.Inputs)
 		}
@@ -90,14 +91,19 @@ func (winners assignments) addAutomaticFiles(dir string, sources VariableSources
 	return diags
 }
 
-func (winners assignments) addFile(dir, name string, overlay map[string][]byte) (diags hcl.Diagnostics) {
+func (winners assignments) addFile(mod *Module, name string, overlay map[string][]byte) (diags hcl.Diagnostics) {
 	source := overlay[name]
 	if source == nil {
-		if source, diags = Read(Root{Dir: dir}.Path(name)); diags.HasErrors() {
+		if source, diags = Read(Root{Dir: mod.Dir}.Path(name)); diags.HasErrors() {
 			return diags
 		}
 	}
-	attrs, diags := ParseVarFile(name, source)
+	parse := Parse
+	// OpenTofu goes by the content where the name does not tell, as for a file from mktemp. Terraform never does.
+	if mod.OpenTofu && !strings.HasSuffix(name, ".tfvars") && bytes.HasPrefix(bytes.TrimSpace(source), []byte("{")) {
+		parse = syntax.ParseJSON
+	}
+	attrs, diags := attributesOf(parse(name, source))
 	for key, attr := range attrs {
 		winners[key] = assignment{
 			origin:     name,
@@ -110,7 +116,10 @@ func (winners assignments) addFile(dir, name string, overlay map[string][]byte) 
 
 // ParseVarFile reads a file of variable values.
 func ParseVarFile(name string, source []byte) (hcl.Attributes, hcl.Diagnostics) {
-	file, diags := Parse(name, source)
+	return attributesOf(Parse(name, source))
+}
+
+func attributesOf(file *hcl.File, diags hcl.Diagnostics) (hcl.Attributes, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return nil, diags
 	}
