@@ -53,7 +53,7 @@ func (d *draft) resolve(overlay map[string][]byte) error {
 func (d *draft) input() render.Input {
 	root := d.hook.root()
 	return render.Input{
-		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed,
+		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked,
 		Workspace: root.Workspace(), DataDir: root.DataDir(),
 	}
 }

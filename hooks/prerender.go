@@ -27,9 +27,10 @@ type PreRender struct {
 	Args     []string
 
 	// Inputs are a unit's inputs, for their marks and unknown parts. Known values count only if Env or a file has them.
-	Inputs  map[string]cty.Value
-	Secrets []string             // variables to treat as secret, whatever gives them their values
-	Probed  map[string]cty.Value // as in render.Input
+	Inputs   map[string]cty.Value
+	Secrets  []string             // variables to treat as secret, whatever gives them their values
+	Probed   map[string]cty.Value // as in render.Input
+	Unmarked bool                 // as in render.Input
 
 	Log    *slog.Logger // nil discards
 	Stderr io.Writer    // that of preprocess programs; nil discards

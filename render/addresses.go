@@ -26,22 +26,31 @@ func (s scope) addresses(expr hclsyntax.Expression, what string) ([]string, bool
 	case *hclsyntax.TupleConsExpr:
 		return s.allAddresses(e.Exprs, what)
 	case *hclsyntax.ConditionalExpr:
+		if s.usesPatched(e.Condition) {
+			break
+		}
 		branch, ok := s.choose(e, what)
 		if !ok {
 			return nil, false
 		}
 		return s.addresses(branch, what)
 	case *hclsyntax.ForExpr:
-		return s.loopAddresses(e, what)
+		if !s.usesPatched(e) {
+			return s.loopAddresses(e, what)
+		}
 	case *hclsyntax.FunctionCallExpr:
 		if len(s.analyze(e).engineRefs) > 0 {
-			if e.Name == "try" {
+			if e.Name == "try" && !s.usesPatched(e) {
 				return s.firstAddresses(e.Args, what)
 			}
 			if slices.Contains([]string{"compact", "concat", "distinct", "flatten", "setunion", "tolist", "toset", "values"}, e.Name) {
 				return s.allAddresses(e.Args, what)
 			}
 		}
+	}
+	if s.usesPatched(expr) && what != "module" {
+		s.pathsAsText = what
+		return []string{enclose(s.foldPatched(expr, what))}, true
 	}
 	if c, ok := chainOf(expr); ok && s.isAddress(expr, c, what) {
 		return s.chainAddresses(c, what)
@@ -79,7 +88,7 @@ func (s scope) firstAddresses(exprs []hclsyntax.Expression, what string) (list [
 }
 
 func (s scope) loopAddresses(loop *hclsyntax.ForExpr, what string) (list []string, ok bool) {
-	source := s.collection(loop.CollExpr, "collection in "+what, cty.Value.IsKnown)
+	source := s.collection(loop.CollExpr, "collection in "+what, cty.Value.IsKnown, false)
 	if source == nil {
 		return nil, false
 	}
@@ -173,6 +182,9 @@ func (s scope) addressedGroup(c chain, what string) (start *node, rest []step, i
 func (s scope) staticPath(text string, steps []step, what string) (string, bool) {
 	for _, st := range steps {
 		if st.attribute() != "" || st.index != nil && slices.ContainsFunc(s.analyze(st.index).engineRefs, isInstanceKey) {
+			if st.index != nil && !s.checkItemReferences(s.analyze(st.index)) {
+				return deferredAddress, false
+			}
 			text += s.stepsText([]step{st})
 			continue
 		}

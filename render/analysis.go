@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
 )
 
@@ -16,49 +18,62 @@ import (
 type analysis struct {
 	needs
 
+	// The lists hold what the expression names itself. withLocals leads to what its locals name.
 	expr       hcl.Expression
+	paths      []hcl.Traversal // all references
 	names      []string        // the names that enclosing blocks and expressions declare
-	locals     []string        // the locals that it names itself
-	paths      []hcl.Traversal // all of its own references
-	engineRefs []hcl.Traversal // the references that it makes itself and only the engine can resolve
-	calls      bool            // it calls a function itself
+	variables  []hcl.Traversal
+	locals     []*local
+	engineRefs []hcl.Traversal // the references that only the engine can resolve
+	reads      []string        // the resources, data sources and modules among them
+	workspace  bool
 
 	contexts [2]*hcl.EvalContext // by view; made on first use
 	guarded  bool                // the guard covers it
 	known    *bool               // whether the variables and locals in paths are wholly known; found on first use
+	awaited  *[]value.Awaited    // the outputs of other units that its variables wait for; found on first use
 }
 
-// needs is what a value depends on, through any number of locals.
+// needs sums up what a value depends on, through any number of locals.
 type needs struct {
-	variables    []hcl.Traversal
-	workspace    bool
-	secret       bool     // some variable or local has a marked part
-	makesSecrets bool     // it calls a function that gives a secret in both views
-	impure       bool     // it reads files or paths, or calls a function that is never folded
-	reads        []string // the resources, data sources and modules
-	needsProbe   bool     // it has reads, or calls a provider's function
+	secret       bool // some variable or local has a marked part
+	undeclared   bool // the engine does not know that such a part is a secret
+	makesSecrets bool // it calls a function that gives a secret in both views
+	impure       bool // it reads files or paths, or calls a function that is never folded
+	needsProbe   bool // it reads a resource, a data source or a module, or calls a provider's function
 	// obstacle is the first part that can never be known while rendering.
-	obstacle  *hcl.Diagnostic
-	viaLocals []*local // the locals on the way
+	obstacle *hcl.Diagnostic
 }
 
-func (n *needs) add(other *needs) {
-	for _, variable := range other.variables {
-		same := func(known hcl.Traversal) bool { return known.SourceRange() == variable.SourceRange() }
-		if !slices.ContainsFunc(n.variables, same) {
-			n.variables = append(n.variables, variable)
-		}
-	}
-	n.reads = union(n.reads, other.reads)
-	n.viaLocals = union(n.viaLocals, other.viaLocals)
-	n.workspace = n.workspace || other.workspace
+func (n *needs) add(other needs) {
 	n.secret = n.secret || other.secret
+	n.undeclared = n.undeclared || other.undeclared
 	n.makesSecrets = n.makesSecrets || other.makesSecrets
 	n.impure = n.impure || other.impure
 	n.needsProbe = n.needsProbe || other.needsProbe
-	if n.obstacle == nil {
-		n.obstacle = other.obstacle
+	n.obstacle = cmp.Or(n.obstacle, other.obstacle)
+}
+
+// withLocals lists some analyses, and those of all the locals that they lead to, each once.
+func withLocals(starts ...*analysis) []*analysis {
+	all, seen := slices.Clone(starts), map[*local]bool{}
+	for i := 0; i < len(all); i++ {
+		for _, l := range all[i].locals {
+			if !seen[l] && l.analysis != nil {
+				seen[l], all = true, append(all, l.analysis)
+			}
+		}
 	}
+	return all
+}
+
+// readsOf lists the resources, data sources and modules that expressions read, also through locals.
+func readsOf(starts ...*analysis) (reads []string) {
+	for _, a := range withLocals(starts...) {
+		reads = append(reads, a.reads...)
+	}
+	slices.Sort(reads)
+	return slices.Compact(reads)
 }
 
 // union appends to list what it lacks of more.
@@ -77,10 +92,11 @@ func (n *needs) setObstacle(at hcl.Range, detail string) {
 	}
 }
 
-// isConstant reports whether the expression is as good as a literal already.
-func (a *analysis) isConstant() bool {
-	return !a.calls && !a.workspace && !a.impure && len(a.names)+len(a.locals)+len(a.engineRefs)+len(a.variables) == 0
-}
+// isConstant reports whether the expression refers to nothing.
+func (a *analysis) isConstant() bool { return len(a.paths) == 0 }
+
+// namesInput reports whether the expression names a variable, a local or the workspace.
+func (a *analysis) namesInput() bool { return a.workspace || len(a.variables)+len(a.locals) > 0 }
 
 func (s scope) analyze(expr hcl.Expression) *analysis {
 	if a := s.cache.analyses[expr]; a != nil {
@@ -109,7 +125,7 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 	case root == "var" && s.module.Variables[name] != nil:
 		s.analyzeVariable(a, path, name)
 	case root == "local" && s.module.Locals[name] != nil:
-		a.locals = union(a.locals, []string{name})
+		a.locals = append(a.locals, s.local(name))
 		a.add(s.local(name).needsAt(path.SourceRange()))
 	case subject == "terraform.workspace" || subject == "tofu.workspace" && s.module.OpenTofu:
 		a.workspace = true
@@ -118,25 +134,28 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 	case steps > 0 && (root == "var" || root == "local"):
 		a.engineRefs = append(a.engineRefs, path)
 		a.setObstacle(path.SourceRange(), "The module does not declare "+subject+".")
+	case steps > 0 && isInstanceKey(path):
+		a.engineRefs = append(a.engineRefs, path)
+		a.setObstacle(path.SourceRange(), "All instances of a block with for_each or count share one value here, so it cannot use "+subject+
+			`. Write expand "item" { for_each = ... } in their place, which gives each item a block of its own, and use item.key and item.value.`)
 	case steps == 0 || isReserved(root) && root != "module" && root != "data":
 		a.engineRefs = append(a.engineRefs, path)
 		a.setObstacle(path.SourceRange(), "Only the engine can evaluate "+module.FormatAddress(path[:min(2, len(path))])+".")
 	default:
 		a.engineRefs = append(a.engineRefs, path)
-		a.reads, a.needsProbe = union(a.reads, []string{subject}), true
+		a.reads, a.needsProbe = append(a.reads, subject), true
 	}
 }
 
 func (s scope) analyzeVariable(a *analysis, path hcl.Traversal, name string) {
 	a.variables = append(a.variables, path)
-	a.secret = a.secret || s.variables.real.GetAttr(name).ContainsMarked()
+	a.add(s.variables.needs[name])
 	if _, set := s.input.Variables[name]; !set {
 		a.setObstacle(path.SourceRange(), "The variable var."+name+" has no value. Set it in inputs, with -var or in a variable file.")
 	}
 }
 
 func (s scope) analyzeCall(a *analysis, call *hclsyntax.FunctionCallExpr) {
-	a.calls = true
 	name := strings.TrimPrefix(call.Name, "core::")
 	a.makesSecrets = a.makesSecrets || s.makesSecrets(name)
 	_, evaluable := s.functions[call.Name]
@@ -188,14 +207,23 @@ func isReserved(name string) bool {
 	return false
 }
 
-// foldable reports whether an expression's value may stand in its place, and its failure be taken for the engine's.
+// computable reports whether a render can evaluate an expression as the engine would, given the values that it names.
+func (s scope) computable(a *analysis) bool {
+	isShadowed := func(name string) bool { return s.names.lookup(name).element == nil }
+	return !a.needsProbe && !a.impure && a.obstacle == nil && !slices.ContainsFunc(a.names, isShadowed)
+}
+
+// writesOut reports whether an expression's value is to stand in its place. That is so only for what comes from the item,
+// so that the value of any other variable stays out of the rendered files. A patch goes into a module that cannot refer
+// to this one's variables, so it gets all values.
+func (s scope) writesOut(a *analysis) bool {
+	return (s.inPatch() || !a.namesInput()) && s.foldable(a)
+}
+
+// foldable reports whether the masked view gives an expression's value, and its failure can be taken for the engine's.
 // All that it refers to must be known: an operand can decide the result's type even where it is not used.
 func (s scope) foldable(a *analysis) bool {
-	if a.needsProbe || a.impure || a.obstacle != nil {
-		return false
-	}
-	isShadowed := func(name string) bool { return s.names.lookup(name).element == nil }
-	if slices.ContainsFunc(a.names, isShadowed) {
+	if !s.computable(a) {
 		return false
 	}
 	if a.known == nil {
@@ -210,24 +238,23 @@ func (s scope) foldable(a *analysis) bool {
 	})
 }
 
-func hasUnknown(value cty.Value, path hcl.Traversal) bool {
-	part, diags := path.TraverseRel(value)
+func hasUnknown(val cty.Value, path hcl.Traversal) bool {
+	part, diags := path.TraverseRel(val)
 	return !diags.HasErrors() && !part.IsWhollyKnown()
 }
 
 // inputs lists, in order, what a value comes from that can change without a new render.
-func (n *needs) inputs() (names []string) {
-	for _, path := range n.variables {
-		name, _ := module.Subject(path)
-		names = append(names, name)
-	}
-	for _, l := range n.viaLocals {
-		if !module.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
-			names = append(names, "local."+l.attr.Name)
+func (a *analysis) inputs() (names []string) {
+	for _, a := range withLocals(a) {
+		names = append(names, module.Subjects(a.variables)...)
+		for _, l := range a.locals {
+			if !module.IsTemplate(l.attr.Range.Filename) { // a template's own are frozen in the render
+				names = append(names, "local."+l.attr.Name)
+			}
 		}
-	}
-	if n.workspace {
-		names = append(names, workspaceName)
+		if a.workspace {
+			names = append(names, workspaceName)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -170,7 +170,9 @@ func (w *writer) argument(s scope, syntax *hclsyntax.Block, kind string, attr *h
 	case syntax == s.block.syntax && !repeats:
 		s.lazy = s.block.maySkipBody()
 	}
-	s.refuseInstanceKeys(attr.Expr)
+	if !s.checkItemReferences(s.analyze(attr.Expr)) {
+		return ""
+	}
 	s.untyped = !repeats && s.block.hasSchema()
 	return s.foldArgument(attr.Expr)
 }

@@ -72,7 +72,7 @@ func (c chain) subject() (string, []step) {
 	return name, c.steps[max(steps, 1)-1:]
 }
 
-// keyOf gives the key of a step, if it is known without looking at a secret, and whether computing it failed.
+// keyOf gives the key of a step if it is written out, and reports whether computing it failed.
 func (s scope) keyOf(st step) (key cty.Value, known, failed bool) {
 	switch static := st.static.(type) {
 	case hcl.TraverseAttr:
@@ -80,15 +80,49 @@ func (s scope) keyOf(st step) (key cty.Value, known, failed bool) {
 	case hcl.TraverseIndex:
 		return static.Key, true, false
 	}
-	a := s.analyze(st.index)
-	if !s.foldable(a) {
+	if !s.writesOut(s.analyze(st.index)) {
 		return cty.NilVal, false, false
 	}
-	key, diags := s.evaluate(st.index, maskedView)
-	if known = !diags.HasErrors() && value.Writable(key); known || diags.HasErrors() {
+	return s.choice(st.index)
+}
+
+// itemKey is keyOf for a step into a group, where any value that is no secret may choose the item.
+func (s scope) itemKey(st step) (key cty.Value, known, failed bool) {
+	if st.index == nil {
+		return s.keyOf(st)
+	}
+	return s.choice(st.index)
+}
+
+// choice evaluates an expression that decides what is written, and has the guard check it.
+func (s scope) choice(expr hclsyntax.Expression) (val cty.Value, known, failed bool) {
+	if val, known, failed = s.peek(expr); known && val.ContainsMarked() {
+		s.noteFact(expr, s.provenance(s.analyze(expr)), val, true)
+	}
+	return value.Plain(val), known, failed
+}
+
+// peek evaluates an expression if that takes neither a secret nor the engine. Unlike resolve it never waits, and reports
+// nothing. The guard covers the parts of the value that have no marks.
+func (s scope) peek(expr hclsyntax.Expression) (val cty.Value, known, failed bool) {
+	a := s.analyze(expr)
+	foldable := s.foldable(a)
+	if !foldable && (!s.computable(a) || !s.usesMarked(a) || s.provenance(a).needsProbe) {
+		return cty.DynamicVal, false, false
+	}
+	which := maskedView
+	if !foldable {
+		which = realView
+	}
+	val, diags := s.evaluate(expr, which)
+	known, failed = !diags.HasErrors() && !isSecret(val) && value.Writable(value.Plain(val)), diags.HasErrors() && foldable
+	if known || failed {
 		s.guardInputs(a)
 	}
-	return key, known, diags.HasErrors()
+	if known && !foldable {
+		val = val.Mark(withheld)
+	}
+	return val, known, failed
 }
 
 // hasUnknownKey reports whether only the engine knows a step's key.

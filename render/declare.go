@@ -57,6 +57,7 @@ func (r *renderer) declareBlock(t *template, syntax *hclsyntax.Block) *block {
 			r.declareExpand(b, inner)
 		} else {
 			r.refuseExpand(inner)
+			r.refuseMisspeltExpand(inner)
 		}
 	}
 	switch {

@@ -43,12 +43,13 @@ type member struct {
 }
 
 // collection resolves a list, a set or a map. It returns nil after an error, or if the block has to wait.
-func (s scope) collection(expr hclsyntax.Expression, what string, enough func(cty.Value) bool) *collectionSource {
+// If the keys of a map become addresses, references may use them although the map is withheld.
+func (s scope) collection(expr hclsyntax.Expression, what string, enough func(cty.Value) bool, keysShown bool) *collectionSource {
 	marked, from, ok := s.resolve(expr, demand{what: what, enough: enough})
 	if !ok {
 		return nil
 	}
-	collection, inherited := marked.Unmark()
+	collection, _ := marked.Unmark()
 	switch ty := collection.Type(); {
 	case collection.IsNull():
 		s.errorf(expr.Range(), "Null "+what, "It must be a list, a set or a map. For no items give an empty one, as in coalesce(VALUE, []).")
@@ -61,13 +62,22 @@ func (s scope) collection(expr hclsyntax.Expression, what string, enough func(ct
 		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a %s.", ty.FriendlyName())
 		return nil
 	}
+	return s.newCollectionSource(expr, marked, from, keysShown)
+}
+
+func (s scope) newCollectionSource(expr hclsyntax.Expression, marked cty.Value, from *provenance, keysShown bool) *collectionSource {
+	collection, inherited := marked.Unmark()
 	source := &collectionSource{scope: s, expr: expr, value: marked}
+	source.hidesKeys = marked.IsMarked() && (!keysShown || len(inherited) > 1 || !marked.HasMark(withheld))
 	source.text = sync.OnceValue(source.write)
 	if collection.Type().IsSetType() || marked.HasMark(probed) {
 		_, source.byName = byName(collection)
 		source.byName = source.byName && !isSecret(marked)
 	}
-	if marked.IsMarked() {
+	switch {
+	case marked.IsMarked() && !source.hidesKeys && isMapping(collection.Type()):
+		s.factsFor(from).add("keys("+source.text()+")", keysOf(collection))
+	case marked.IsMarked():
 		s.factsFor(from).add("length("+source.text()+")", cty.NumberIntVal(int64(collection.LengthInt())))
 	}
 	group := s.subgroup(expr)
@@ -87,6 +97,8 @@ type collectionSource struct {
 	text  func() string
 	// byName is set if elements are found by their names, as their order is not known.
 	byName bool
+	// hidesKeys is set if the keys of a map must not be written.
+	hidesKeys bool
 	// referenced is set once some text refers to an element.
 	referenced bool
 	members    []member
@@ -141,7 +153,7 @@ func (c *collectionSource) member(index int, key, val cty.Value, from *provenanc
 		m.key = m.value
 	case !m.keyed:
 		m.key = knownElement(key, from)
-	case c.value.IsMarked(): // so its keys must not be written either
+	case c.hidesKeys:
 		m.key = newElement(key.WithSameMarks(c.value), from, func() string { return c.scope.hoist("keys("+c.text()+")") + position })
 		m.value.reference = func() string { return c.scope.hoist("values("+c.text()+")") + position }
 	default:

@@ -38,19 +38,16 @@ func (s scope) context(a *analysis, which view) *hcl.EvalContext {
 		return ctx
 	}
 	locals := map[string]cty.Value{}
-	for _, name := range a.locals {
-		locals[name] = s.localValue(name, which)
+	for _, l := range a.locals {
+		locals[l.attr.Name] = s.localValue(l.attr.Name, which)
 	}
-	dir, _ := filepath.Abs(s.module.Dir)
 	workspace := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(s.input.Workspace)})
 	roots := map[string]cty.Value{
 		"var":       s.variables.in(which),
 		"local":     cty.ObjectVal(locals),
 		"terraform": workspace,
 		"tofu":      workspace,
-		"path": cty.ObjectVal(map[string]cty.Value{
-			"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.StringVal(filepath.ToSlash(dir)),
-		}),
+		"path":      s.paths,
 	}
 	for _, path := range a.engineRefs {
 		s.addObject(roots, path)
@@ -100,4 +97,12 @@ func (s scope) elements(a *analysis) (found []*element) {
 		}
 	}
 	return found
+}
+
+// pathObject is the object that path names.
+func pathObject(mod *module.Module) cty.Value {
+	dir, _ := filepath.Abs(mod.Dir)
+	return cty.ObjectVal(map[string]cty.Value{
+		"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.StringVal(filepath.ToSlash(dir)),
+	})
 }

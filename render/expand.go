@@ -23,7 +23,7 @@ type expansion struct {
 
 // itemsOf resolves for_each. It reports false after an error, or if the block has to wait.
 func (s scope) itemsOf(x *expansion) ([]member, bool) {
-	source := s.collection(x.forEach, "for_each", x.hasKeys)
+	source := s.collection(x.forEach, "for_each", x.hasKeys, x.key == nil)
 	if source == nil {
 		return nil, false
 	}

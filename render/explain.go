@@ -11,10 +11,10 @@ import (
 )
 
 // Explain passes the engine's output on to w, and names the template's line and the item wherever a message points
-// into one of files. Close flushes it, and leaves w open.
+// into one of files. To the errors that a template can mend it adds how. Close flushes it, and leaves w open.
 func Explain(w io.Writer, files []File) io.WriteCloser { return &explainer{out: w, files: files} }
 
-// ExplainText is Writer for output that is complete.
+// ExplainText is Explain for output that is complete.
 func ExplainText(output string, files []File) string {
 	var text strings.Builder
 	w := Explain(&text, files)
@@ -32,18 +32,30 @@ type explainer struct {
 // location matches a diagnostic's line that names a place, with the frame and colors around it.
 var location = regexp.MustCompile(`(?m)^((?:[ │]|\x1b\[[0-9;]*m)*)on (.+\.furrow\.tf) line (\d+)[,:].*\n`)
 
-// orphaned matches the first line of the engine's error about a provider configuration that state still uses.
-var orphaned = regexp.MustCompile(`(?m)^((?:\x1b\[\d+m│\x1b\[0m )?).*Error: .*Provider configuration not present.*\n`)
+// hints holds what furrow can add to some of the engine's errors, by their summary.
+var hints = map[string]string{
+	"Provider configuration not present": "If expand made this provider configuration, keep its key for one more apply, which destroys what used it.",
+	"Invalid for_each argument": "If the keys are known only after apply, move the block to a *.furrow.hcl file and write " +
+		`expand "item" { for_each = ... }, which furrow applies in stages.`,
+	"Invalid count argument": "If the number is known only after apply, move the block to a *.furrow.hcl file and write " +
+		`expand "item" { for_each = ... }, which furrow applies in stages.`,
+}
 
-const orphanedHint = "If expand made this provider configuration, keep its key for one more apply, which destroys what used it."
+// errorLine matches the first line of an error, and gives the frame before it and its summary.
+var errorLine = regexp.MustCompile(`(?m)^((?:\x1b\[\d+m│\x1b\[0m )?).*Error: (?:\x1b\[[0-9;]*m)*([^\x1b\r\n]*).*\n`)
+
+func addHint(line []byte) []byte {
+	match := errorLine.FindSubmatch(line)
+	if hint, found := hints[string(match[2])]; found {
+		return fmt.Appendf(nil, "%s%s%s\n", line, match[1], hint)
+	}
+	return line
+}
 
 // maxPending bounds the wait for a line's end. A location is far shorter.
 const maxPending = 4096
 
 func (e *explainer) Write(p []byte) (int, error) {
-	if len(e.files) == 0 {
-		return e.out.Write(p)
-	}
 	text := slices.Concat(e.pending, p)
 	e.pending = nil
 	// A prompt has no line end and must show at once, so only what looks like a location is held back.
@@ -53,8 +65,8 @@ func (e *explainer) Write(p []byte) (int, error) {
 	if bytes.Contains(text, []byte(".furrow.tf line ")) {
 		text = location.ReplaceAllFunc(text, e.locate)
 	}
-	if bytes.Contains(text, []byte("Provider configuration not present")) {
-		text = orphaned.ReplaceAll(text, []byte("${0}${1}"+orphanedHint+"\n"))
+	if bytes.Contains(text, []byte("Error: ")) {
+		text = errorLine.ReplaceAllFunc(text, addHint)
 	}
 	if _, err := e.out.Write(text); err != nil {
 		return 0, err

@@ -33,7 +33,16 @@ func TestExplain(t *testing.T) {
 
 	var out strings.Builder
 	_, _ = io.WriteString(Explain(&out, files), "Error: Provider configuration not present\n  Enter a value: ")
-	if want := "Error: Provider configuration not present\n" + orphanedHint + "\n  Enter a value: "; out.String() != want {
+	if want := "Error: Provider configuration not present\n" + hints["Provider configuration not present"] + "\n  Enter a value: "; out.String() != want {
 		t.Errorf("before Close: got %q", out.String())
+	}
+}
+
+func TestUnknownKeysOfForEachPointToExpand(t *testing.T) {
+	const colored = "\x1b[31m│\x1b[0m \x1b[0m\x1b[1m\x1b[31mError: \x1b[0m\x1b[0m\x1b[1mInvalid for_each argument\x1b[0m\n"
+	for output, points := range map[string]bool{colored: true, "Error: Invalid count argument\r\n": true, "Error: Invalid index\n": false} {
+		if got := ExplainText(output, nil); !strings.HasPrefix(got, output) || strings.Contains(got, `expand "item"`) != points {
+			t.Errorf("got %q", got)
+		}
 	}
 }

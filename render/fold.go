@@ -5,14 +5,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
 )
-
-// maxSharedLiteral is the size past which a value that is the same for all items stays an expression, so that a
-// large table is not copied into each of them.
-const maxSharedLiteral = 4096
 
 // foldKey identifies a rewriting that is the same for all items.
 type foldKey struct {
@@ -42,7 +37,7 @@ func (s scope) fold(expr hclsyntax.Expression) string {
 func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 	untyped := s.untyped
 	s.untyped = false
-	if s.mode != folding || !s.foldable(a) || isConstructor(expr) {
+	if s.mode != folding || !s.writesOut(a) || isConstructor(expr) {
 		return s.splice(expr)
 	}
 	val, diags := s.evaluate(expr, maskedView)
@@ -63,12 +58,8 @@ func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 	if untyped {
 		write = value.Untyped
 	}
-	text := write(val, s.layout)
-	if len(text) > maxSharedLiteral && len(a.names) == 0 && !s.inPatch() && (s.names != nil || val.Type() != cty.String) {
-		return s.in(symbolic).splice(expr)
-	}
 	s.guardInputs(a)
-	return text
+	return write(val, s.layout)
 }
 
 // isConstructor reports whether an expression is brackets or braces, whose layout and comments are worth keeping.
@@ -231,7 +222,7 @@ func (s scope) spliceCall(e *hclsyntax.FunctionCallExpr) string {
 func (s scope) spliceTry(e *hclsyntax.FunctionCallExpr) string {
 	var kept []string
 	for i, arg := range e.Args {
-		if a := s.analyze(arg); s.mode == folding && s.foldable(a) && !e.ExpandFinal {
+		if a := s.analyze(arg); s.mode == folding && s.writesOut(a) && !e.ExpandFinal {
 			val, diags := s.evaluate(arg, maskedView)
 			if s.guardInputs(a); diags.HasErrors() && (len(kept) > 0 || i < len(e.Args)-1) {
 				continue

@@ -103,7 +103,7 @@ func (s scope) groupOf(c chain) (start *node, rest []step, isGroup bool) {
 // descend follows steps for as long as their keys are known. It returns nil and the step if a key has no item.
 func (s scope) descend(n *node, steps []step) (*node, []step) {
 	for n.instance == nil && len(steps) > 0 {
-		key, known, failed := s.keyOf(steps[0])
+		key, known, failed := s.itemKey(steps[0])
 		if failed {
 			return nil, steps
 		}

@@ -59,6 +59,9 @@ func (b *block) guardName() string {
 func (r *renderer) guardAllVariables() {
 	for name := range r.module.Variables {
 		r.guard.inputs["var."+name] = true
+		if val := r.variables.real.GetAttr(name); val.HasMark(withheld) && !isSecret(val) { // the masked view lacks it
+			r.guard.facts.add("var."+name, value.Plain(val))
+		}
 	}
 }
 

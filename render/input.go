@@ -15,6 +15,9 @@ type Input struct {
 	// A part that is unknown defers the blocks that need it. A part with the mark "sensitive" is a secret, like the
 	// value of a variable that is declared sensitive or ephemeral, and is written as a reference.
 	Variables map[string]cty.Value
+	// Unmarked says that the secrets among Variables have lost their marks, as they do on the way to a hook. Any value
+	// may then be a secret, so only keys and meta-arguments are written out.
+	Unmarked bool
 
 	Workspace string // the value of terraform.workspace; "default" if empty
 	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty

@@ -113,7 +113,7 @@ func (s scope) keyText(x *expansion, marked cty.Value) (string, bool) {
 		s.errorf(at, "Null key", "A key must be a string or a number.")
 	case !val.Type().IsPrimitiveType() && x.key == nil:
 		s.errorf(at, "Item has no key", "An item that is not a string or a number needs a name attribute that is one. "+
-			"Or add what identifies it to the expand block, such as key = %s.value.id.", x.name)
+			"Or add what identifies it to the expand block, such as key = %s.value.id.%s", x.name, byteOrderMarkHint(val))
 	case !val.Type().IsPrimitiveType():
 		s.errorf(at, "Invalid key", "A key must be a string or a number, and this is a %s.", val.Type().FriendlyName())
 	case isSecret(marked):

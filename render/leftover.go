@@ -7,27 +7,12 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"furrow/internal/tf/module"
 )
 
 // What a block that had for_each or count leaves behind when it gets expand. The engine refuses these too, but its
 // advice is to go back.
-
-// refuseInstanceKeys reports each.* and count.index in an expanded block that has nothing to give them.
-func (s scope) refuseInstanceKeys(expr hclsyntax.Expression) {
-	b := s.block
-	if len(b.expands) == 0 || b.isPatch() || b.repeatsNatively() {
-		return
-	}
-	for _, path := range s.analyze(expr).engineRefs {
-		if subject, _ := module.Subject(path); subject != "" && isInstanceKey(path) {
-			s.renderer.errorf(path.SourceRange(), "No "+subject+" under expand",
-				"This block has no for_each or count of its own. Its item is %[1]s.key, %[1]s.value and %[1]s.index.", b.expands[0].name)
-		}
-	}
-}
 
 // warnOfPlainReferences points at the first reference to each group from a file that is no template. It is no error,
 // as only the engine can tell a reference from a path or a string in JSON that looks like one.

@@ -25,12 +25,12 @@ func (r *renderer) local(name string) *local {
 	return l
 }
 
-func (l *local) needsAt(reference hcl.Range) *needs {
-	n := &needs{viaLocals: []*local{l}, secret: l.secret}
+func (l *local) needsAt(reference hcl.Range) needs {
+	n := needs{secret: l.secret, undeclared: l.secret}
 	if l.analysis == nil {
 		n.setObstacle(reference, "The value of local."+l.attr.Name+" depends on itself.")
 	} else {
-		n.add(&l.analysis.needs)
+		n.add(l.analysis.needs)
 	}
 	return n
 }

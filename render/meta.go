@@ -22,6 +22,10 @@ func (w *writer) metaArgument(s scope, kind string, attr *hclsyntax.Attribute) (
 	case resource && name == "depends_on":
 		list, _ := s.addresses(attr.Expr, name)
 		return addressList(list), true
+	case kind == "output" && (name == "sensitive" || name == "ephemeral"):
+		return s.literal(attr, cty.Bool), true
+	case kind == "output" && (name == "description" || name == "deprecated"), kind == "provider" && name == "version":
+		return s.literal(attr, cty.String), true
 	case kind == "provider" && name == "alias":
 		if w.instance.name == "" {
 			return "", true
@@ -57,7 +61,7 @@ func (w *writer) lifecycleArgument(s scope, attr *hclsyntax.Attribute) (text str
 		}
 		return addressList(list), true
 	case "prevent_destroy", "create_before_destroy", "destroy":
-		text = s.flag(attr)
+		text = s.literal(attr, cty.Bool)
 		w.instance.protected = w.instance.protected || attr.Name == "prevent_destroy" && text == "true"
 		return text, true
 	}
@@ -81,8 +85,12 @@ func (w *writer) moduleSource(s scope, attr *hclsyntax.Attribute) string {
 	return value.Literal(val, value.OneLine)
 }
 
-func (s scope) flag(attr *hclsyntax.Attribute) string {
-	val, ok := s.resolveAs(attr.Expr, attr.Name, cty.Bool)
+// literal computes an argument in which the engine takes no reference.
+func (s scope) literal(attr *hclsyntax.Attribute, ty cty.Type) string {
+	if s.usesPatched(attr.Expr) {
+		return s.foldPatched(attr.Expr, attr.Name)
+	}
+	val, ok := s.resolveAs(attr.Expr, attr.Name, ty)
 	if !ok || val.IsNull() {
 		return ""
 	}

@@ -79,3 +79,20 @@ func (s scope) patchValue(expr hclsyntax.Expression) string {
 	}
 	return value.Literal(val, s.layout)
 }
+
+// usesPatched reports whether an expression in a patch refers to the patched module.
+func (s scope) usesPatched(expr hclsyntax.Expression) bool {
+	return s.inPatch() && s.names.lookup(patch.Patched) == nil && patch.UsesPatched(expr)
+}
+
+// foldPatched writes a meta-argument that uses patched.value with the values of all else in it. Package patch
+// evaluates the rest once it has the module.
+func (s scope) foldPatched(expr hclsyntax.Expression, what string) string {
+	for _, path := range s.analyze(expr).engineRefs {
+		if subject, _ := module.Subject(path); path.RootName() == patch.Patched && subject != patch.Patched+".value" {
+			s.errorf(path.SourceRange(), "Value is not known while rendering",
+				"Of the patched module, %s can use only patched.value. Use what this module passes to that one instead.", what)
+		}
+	}
+	return s.fold(expr)
+}

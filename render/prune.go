@@ -7,21 +7,51 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // The engine orders blocks by all that they mention. An item that mentions itself or its whole group, even where that
 // is never evaluated, is a cycle. So around group references, conditionals and for expressions are carried out.
 
-// mentionsGroup reports whether an expression names a group itself.
+// mentionsGroup reports whether an expression names a group.
 func (s scope) mentionsGroup(expr hclsyntax.Expression) bool {
-	a := s.analyze(expr)
-	return !s.inPatch() && slices.ContainsFunc(a.reads, func(name string) bool { return s.groups[name] != nil }) && len(a.engineRefs) > 0
+	return !s.inPatch() && slices.ContainsFunc(s.analyze(expr).reads, func(name string) bool { return s.groups[name] != nil })
 }
 
-// knownValue gives the value of an expression that would fold.
+// mayCloseCycle reports whether an expression names a group that is this block, or that refers to this block.
+func (s scope) mayCloseCycle(expr hclsyntax.Expression) bool {
+	if s.block == nil || !s.mentionsGroup(expr) {
+		return false
+	}
+	reader := s.block.address()
+	for name, attr := range s.block.syntax.Body.Attributes {
+		if s.block.syntax.Type == "locals" && attr.SrcRange.ContainsOffset(expr.Range().Start.Byte) {
+			reader = "local." + name
+		}
+	}
+	return slices.ContainsFunc(s.analyze(expr).reads, func(name string) bool { return s.groups[name] != nil && s.leadsTo(name, reader) })
+}
+
+// leadsTo reports whether a block is another one, or refers to it by any path.
+func (r *renderer) leadsTo(from, to string) bool {
+	pair := [2]string{from, to}
+	if _, known := r.cache.cycles[pair]; !known {
+		if r.cache.graph == nil {
+			blocks := slices.Concat(r.module.Blocks, r.module.Overrides)
+			for _, b := range r.blocks() {
+				blocks = append(blocks, b.syntax.AsHCLBlock())
+			}
+			r.cache.graph = module.NewGraph(blocks)
+		}
+		r.cache.cycles[pair] = slices.Contains(r.cache.graph.Needs(from), to)
+	}
+	return r.cache.cycles[pair]
+}
+
+// knownValue gives the value of an expression that may decide what is written, unless it is null.
 func (s scope) knownValue(expr hclsyntax.Expression) (cty.Value, bool) {
-	value, known, _ := s.keyOf(step{index: expr})
-	return value, known && !value.IsNull()
+	val, known, _ := s.choice(expr)
+	return val, known && !val.IsNull()
 }
 
 func (s scope) knownBool(expr hclsyntax.Expression) (holds, known bool) {
@@ -30,9 +60,10 @@ func (s scope) knownBool(expr hclsyntax.Expression) (holds, known bool) {
 	return known && value.True(), known
 }
 
-// prune writes the branch that is taken, if the other one mentions a group.
+// prune writes only the branch that is taken, if the other one could close a cycle, which for_each would refuse. Anywhere
+// else both branches stay, because together they decide the type.
 func (s scope) prune(e *hclsyntax.ConditionalExpr) (string, bool) {
-	if !s.mentionsGroup(e) {
+	if !s.mayCloseCycle(e) {
 		return "", false
 	}
 	holds, known := s.knownBool(e.Condition)
@@ -40,7 +71,7 @@ func (s scope) prune(e *hclsyntax.ConditionalExpr) (string, bool) {
 	if holds {
 		taken, other = other, taken
 	}
-	if !known || !s.mentionsGroup(other) {
+	if !known || !s.mayCloseCycle(other) {
 		return "", false
 	}
 	return endHeredoc(s.lazily().fold(taken)), true
@@ -51,14 +82,18 @@ func (s scope) unroll(e *hclsyntax.ForExpr) (string, bool) {
 	if e.Group || !s.shadow(e.KeyVar, e.ValVar).mentionsGroup(e.ValExpr) {
 		return "", false
 	}
-	collection, known := s.knownValue(e.CollExpr)
-	if !known || !collection.CanIterateElements() {
+	a := s.analyze(e.CollExpr)
+	collection, known, _ := s.peek(e.CollExpr)
+	if !known || collection.IsNull() || !isSequence(collection.Type()) && !isMapping(collection.Type()) {
 		return "", false
 	}
+	if !s.writesOut(a) {
+		collection = collection.Mark(withheld)
+	}
 	var keys, elements []string
-	for it := collection.ElementIterator(); it.Next(); {
-		key, val := it.Element()
-		inner := s.lazily().declareLoop(e, knownElement(key, &provenance{}), knownElement(val, &provenance{}))
+	seen := map[string]bool{}
+	for _, m := range s.newCollectionSource(e.CollExpr, collection, s.provenance(a), true).members {
+		inner := s.lazily().declareLoop(e, m.key, m.value)
 		if e.CondExpr != nil {
 			if holds, known := inner.knownBool(e.CondExpr); !known {
 				return "", false
@@ -68,10 +103,10 @@ func (s scope) unroll(e *hclsyntax.ForExpr) (string, bool) {
 		}
 		if e.KeyExpr != nil {
 			name, known := inner.knownValue(e.KeyExpr)
-			if !known || !isText(name) || slices.Contains(keys, name.AsString()) {
+			if !known || !isText(name) || seen[name.AsString()] {
 				return "", false
 			}
-			keys = append(keys, name.AsString())
+			keys, seen[name.AsString()] = append(keys, name.AsString()), true
 		}
 		elements = append(elements, enclose(inner.fold(e.ValExpr)))
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,7 +10,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
+	"furrow/render/patch"
 )
+
+// maxInlineValue is the size past which a value that is taken apart around its secrets gets a local of its own, so that a
+// large table is not spelled out in each item.
+const maxInlineValue = 4096
 
 // reference writes a chain that could not be folded. It reports false if the caller had better take the chain apart,
 // as a part of it may fold.
@@ -22,6 +28,9 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 	switch {
 	case s.inPatch() && bound == nil && subject == "path.module":
 		return "path.root" + s.stepsText(rest), true
+	case s.pathsAsText != "" && bound == nil && c.root != "var" && c.root != "local" && c.root != patch.Patched:
+		text, _ := s.staticPath(c.root, c.steps, s.pathsAsText)
+		return value.Quote(text), true
 	case bound == nil && (subject == "" || c.root != "var" && c.root != "local"), bound != nil && bound.element == nil:
 		return c.root + s.stepsText(c.steps), true
 	case slices.ContainsFunc(c.steps, s.hasUnknownKey):
@@ -31,9 +40,9 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 	case bound != nil:
 		return s.boundReference(bound, c), true
 	}
-	value := s.withUndeclaredSecrets(expr, c.root, strings.TrimPrefix(subject, c.root+"."))
-	text := s.selection(value, func() string { return subject }, rest, c.root == "var" && s.mode == folding, c)
-	if len(text) > maxSharedLiteral {
+	val := s.withUndeclaredSecrets(expr, c.root, strings.TrimPrefix(subject, c.root+"."))
+	text := s.selection(val, func() string { return subject }, rest, false, c)
+	if len(text) > maxInlineValue {
 		return s.hoist(text), true
 	}
 	return text, true
@@ -44,7 +53,7 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 func (s scope) withUndeclaredSecrets(expr hcl.Expression, root, name string) cty.Value {
 	a := s.analyze(expr)
 	switch {
-	case !a.secret || s.mode == standalone:
+	case !a.undeclared || s.mode == standalone:
 	case root == "var" && s.module.Variables[name] != nil:
 		s.guardInputs(a)
 		return s.variables.real.GetAttr(name)
@@ -94,12 +103,28 @@ func (s scope) selection(value cty.Value, reference func() string, steps []step,
 		if len(steps) > 0 {
 			text = operand(text)
 		}
-		return text + s.stepsText(steps)
+		if text += s.stepsText(steps); s.differsAmongMany(c) {
+			return inputWithSteps.ReplaceAllString(text, "($1)$2")
+		}
+		return text
 	}
-	if s.mode == standalone || !value.HasMarkDeep(undeclared) && (!literals || s.names.lookup(c.root) == nil) {
+	if s.mode == standalone || !value.HasMarkDeep(undeclared) && !literals {
 		return path()
 	}
 	return s.partlyLiteral(value, path, literals)
+}
+
+// After a plan the engine reads a local's whole expression once for each different path into it. For 1,000 paths such as
+// local.table["a"] that takes it seven times as long as the plan. Written (local.table)["a"], they are all one path.
+var inputWithSteps = regexp.MustCompile(`^((?:var|local)\.[^.\[]+)([.\[])`)
+
+// manyItems is the size of a group from which that cost outweighs the parentheses.
+const manyItems = 64
+
+// differsAmongMany reports whether a chain is in a large group, and may be another path for each item.
+func (s scope) differsAmongMany(c chain) bool {
+	return s.mode != standalone && s.block != nil && len(s.block.instances) >= manyItems &&
+		(s.names.lookup(c.root) != nil || slices.ContainsFunc(c.steps, func(st step) bool { return st.index != nil }))
 }
 
 // partlyLiteral writes a value with references in place of the parts that cannot be written out, or of all parts.

@@ -1,7 +1,7 @@
 // Package render expands templates into Terraform files. It writes nothing and starts no process.
 //
 // A render has three steps. Each block's expand blocks are evaluated, which gives its instances. Each instance is
-// written by splicing the template's source, with literals in place of what is known. Last comes what depends on
+// written by splicing the template's source, with literals in place of what comes from the item. Last comes what depends on
 // all instances: moved blocks, protection, the guard, and what can be planned if some block had to wait.
 package render
 
@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/syntax"
@@ -58,7 +59,8 @@ type renderer struct {
 	catalog
 	items int // made so far, for maxItems
 
-	variables views
+	variables variables
+	paths     cty.Value
 	functions map[string]function.Function
 	cache     cache
 
@@ -76,6 +78,8 @@ type cache struct {
 	folded    map[foldKey]string
 	traits    map[moduleSource]module.Traits
 	formatter formatter
+	graph     *module.Graph // of the blocks as they are written
+	cycles    map[[2]string]bool
 }
 
 func newRenderer(in Input) *renderer {
@@ -85,7 +89,8 @@ func newRenderer(in Input) *renderer {
 		input:     in,
 		module:    mod,
 		catalog:   newCatalog(mod),
-		variables: variableViews(mod, in.Variables),
+		variables: newVariables(mod, in),
+		paths:     pathObject(mod),
 		functions: functionTable(mod),
 		cache: cache{
 			locals:    map[string]*local{},
@@ -93,6 +98,7 @@ func newRenderer(in Input) *renderer {
 			folded:    map[foldKey]string{},
 			traits:    map[moduleSource]module.Traits{},
 			formatter: formatter{},
+			cycles:    map[[2]string]bool{},
 		},
 		guard:            guard{inputs: map[string]bool{}},
 		hoisted:          map[string]string{},

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/lang/syntax"
 	"furrow/internal/tf/module"
 	"furrow/render"
 )
@@ -25,9 +26,9 @@ func withAnswer(answers map[string]cty.Value, probe render.Probe, answer cty.Val
 func TestOriginsLeadBackToTheTemplate(t *testing.T) {
 	result := mustRender(t, input(t, `# Queues.
 resource "q" "n" {
-  expand "x" { for_each = ["b", "a"] }
+  expand "x" { for_each = { b = var.tags, a = var.tags } }
 
-  tags = var.tags
+  tags = x.value
   rule {
     mistake = x.key
   }
@@ -175,7 +176,7 @@ func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
 		`v = t["index"]`:                     {true, true},
 		`v = sensitive(t.value.name)`:        {true, false},
 		`v = sensitive(q.value)`:             {true, true},
-		`v = var.teams[0].name`:              {true, true},
+		`v = var.teams[0].name`:              {false, false},
 		"}\n" + `output "o" {
 			expand "u" { for_each = var.teams }
 			value = join(",", u.value.queues)`: {false, true},
@@ -189,5 +190,68 @@ func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
 				t.Errorf("%s\nwith %s: %v\n%s", body, variables, diags, guard)
 			}
 		}
+	}
+}
+
+// Under a hook any variable may hold a secret, so the files and the guard must not depend on anything but the keys.
+func TestUnmarkedVariablesGiveOnlyKeysAndMetaArguments(t *testing.T) {
+	const variables = `{
+		nodes = [{ name = "a", after = [], keep = true, token = "SECRET1" }, { name = "b", after = ["a"], keep = false, token = "SECRET2" }]
+		users = { ann = { SECRET3 = "SECRET4" } }
+	}`
+	rendered := func(variables string) string {
+		in := input(t, `resource "a" "n" {
+			expand "n" { for_each = var.nodes }
+			token = "Bearer ${n.value.token}"
+			peers = [for k in n.value.after : a.n[k].id]
+			first = n.value.keep ? null : a.n[n.value.after[0]].id
+			lifecycle { create_before_destroy = n.value.keep }
+		}
+		resource "a" "user" {
+			expand "u" { for_each = var.users }
+			tokens = u.value
+		}`, "", valueOf(t, variables))
+		in.Unmarked = true
+		return allContent(mustRender(t, in))
+	}
+	text := rendered(variables)
+	expect(t, text, `token = "Bearer ${var.nodes[0].token}" peers = [] first = null lifecycle { create_before_destroy = true }
+		peers = [a.n_a.id] first = var.nodes[1].keep ? null : a.n_a.id
+		tokens = var.users["ann"]
+		!SECRET`)
+	if other := rendered(strings.ReplaceAll(variables, "SECRET", "other")); other != text {
+		t.Errorf("the files depend on a secret:\n%s", cmp.Diff(text, other))
+	}
+	for change, stale := range map[[2]string]bool{
+		{"SECRET", "new"}: false, {`name = "b"`, `name = "c"`}: true, {"ann", "bob"}: true, {"keep = true", "keep = false"}: true,
+		{`["a"]`, `["b"]`}: true, {`["a"]`, `["a", "a"]`}: true,
+	} {
+		roots := map[string]cty.Value{"var": valueOf(t, strings.ReplaceAll(variables, change[0], change[1]))}
+		if _, diags := engineContext(t, text, roots); diags.HasErrors() != stale {
+			t.Errorf("%q: %v\n%s", change, diags, text)
+		}
+	}
+}
+
+func TestWhatBelongsInATemplateIsRefusedElsewhere(t *testing.T) {
+	for plain, want := range map[string]string{
+		"resource \"a\" \"b\" {\n expand \"n\" { for_each = [] }\n}": "main.tf:2:2: expand outside a template. The engine reads main.tf as it is. Move the block to a file such as main.furrow.hcl.",
+		`patch "a" "b" {}`: "main.tf:1:1: patch outside a template",
+		"resource \"a\" \"b\" {\n lifecycle { prevent_destroy = each.value.keep }\n}":                                   `write expand "item" { for_each = ... } in place of for_each`,
+		"resource \"a\" \"b\" {\n expand { for_each = true }\n lifecycle { replace_triggered_by = [a.c[each.key]] }\n}": "<nil>",
+	} {
+		mod, _ := (&module.Module{}).With(map[string][]byte{"main.tf": []byte(plain)})
+		if got := fmt.Sprint(syntax.Err(render.CheckPlainFiles(mod))); !strings.Contains(got, want) {
+			t.Errorf("%s\n%s", plain, got)
+		}
+	}
+}
+
+func TestManyItemsShareOnePathIntoALocal(t *testing.T) {
+	for size, want := range map[int]string{3: `v = [local.table["2"].zone, local.table.fixed]`, 100: `v = [(local.table)["2"].zone, local.table.fixed]`} {
+		expect(t, allContent(mustRender(t, input(t, fmt.Sprintf(`resource "a" "n" {
+			expand "x" { for_each = range(%d) }
+			v = [local.table[x.key].zone, local.table.fixed]
+		}`, size), `locals { table = {} }`, cty.EmptyObjectVal))), want)
 	}
 }

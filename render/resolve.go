@@ -11,6 +11,7 @@ import (
 // provenance is where a resolved value came from, counting the iterators that its expression names.
 type provenance struct {
 	needs
+	analyses []*analysis // of the expression, and of those that gave its iterators their items
 	// answers are the keys of the probes whose answers went into it.
 	answers []string
 	// unprobed is set if it reads something that a probe could tell, and none has.
@@ -18,10 +19,10 @@ type provenance struct {
 }
 
 func (s scope) provenance(a *analysis) *provenance {
-	p := &provenance{unprobed: a.needsProbe}
-	p.add(&a.needs)
+	p := &provenance{needs: a.needs, analyses: []*analysis{a}, unprobed: a.needsProbe}
 	for _, e := range s.elements(a) {
-		p.add(&e.from.needs)
+		p.add(e.from.needs)
+		p.analyses = union(p.analyses, e.from.analyses)
 		p.answers = union(p.answers, e.from.answers)
 		p.unprobed = p.unprobed || e.from.unprobed
 	}
@@ -43,6 +44,9 @@ func inFull(what string) demand {
 // recording what the block waits for. The value keeps its marks.
 func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provenance, bool) {
 	a := s.analyze(expr)
+	if !s.checkItemReferences(a) {
+		return cty.NilVal, nil, false
+	}
 	value, diags := s.evaluate(expr, realView)
 	if diags.HasErrors() {
 		s.report(s.withoutSecrets(expr, diags))
@@ -61,7 +65,7 @@ func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provena
 		s.noteFact(expr, from, value, d.inFull)
 	}
 	if len(from.answers) > 0 {
-		s.block.reads = union(s.block.reads, from.reads)
+		s.block.reads = union(s.block.reads, readsOf(from.analyses...))
 	}
 	return value, from, true
 }

@@ -20,6 +20,8 @@ type scope struct {
 	lazy bool
 	// untyped is set where a provider's schema converts the value.
 	untyped bool
+	// pathsAsText names the meta-argument of a patch whose bare paths are to be quoted, so that they can be computed with.
+	pathsAsText string
 	// beforePlan names what is being evaluated, if the engine needs that before it can plan, which rules out a probe.
 	beforePlan string
 }
@@ -79,6 +81,11 @@ func (s scope) report(diags hcl.Diagnostics) {
 		detail := diag.Detail
 		if item := s.names.item(); item != "" {
 			detail += " The item is " + item + "."
+		}
+		for b := s.names; b != nil && diag.Summary == "Unsupported attribute"; b = b.outer {
+			if b.iterator {
+				detail += byteOrderMarkHint(b.element.real)
+			}
 		}
 		s.diags = append(s.diags, &hcl.Diagnostic{Severity: diag.Severity, Summary: diag.Summary, Detail: detail, Subject: diag.Subject})
 	}

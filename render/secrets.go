@@ -24,6 +24,8 @@ const (
 	ephemeral
 	// released is what nonsensitive leaves: the value may become a key, but its parts stay references.
 	released
+	// withheld has the same effect on a value that nobody has called a secret, such as a variable under a hook.
+	withheld
 	// probed marks an answer to a probe. It may become a key. JSON lost its types, so its parts stay references.
 	probed
 )
@@ -65,11 +67,16 @@ func isSecret(v cty.Value) bool {
 	return v.HasMarkDeep(value.Sensitive) || v.HasMarkDeep(ephemeral)
 }
 
-// variableViews is the object that var names. Unset variables are unknown in it.
-func variableViews(module *module.Module, values map[string]cty.Value) views {
-	masked, real := map[string]cty.Value{}, map[string]cty.Value{}
-	for name, declared := range module.Variables {
-		val, set := values[name]
+// variables is the object that var names. Unset variables are unknown in it.
+type variables struct {
+	views
+	needs map[string]needs // by name
+}
+
+func newVariables(mod *module.Module, in Input) variables {
+	masked, real, needed := map[string]cty.Value{}, map[string]cty.Value{}, map[string]needs{}
+	for name, declared := range mod.Variables {
+		val, set := in.Variables[name]
 		switch {
 		case !set:
 			val = cty.DynamicVal
@@ -77,12 +84,15 @@ func variableViews(module *module.Module, values map[string]cty.Value) views {
 			val = value.Plain(val).Mark(value.Sensitive).Mark(ephemeral)
 		case declared.Sensitive:
 			val = value.Plain(val).Mark(value.Sensitive)
+		case in.Unmarked:
+			val = keepSecrets(val).Mark(withheld)
 		default:
 			val = keepSecrets(val)
 		}
 		masked[name], real[name] = mask(val), val
+		needed[name] = needs{secret: val.ContainsMarked(), undeclared: val.HasMarkDeep(undeclared)}
 	}
-	return views{masked: cty.ObjectVal(masked), real: cty.ObjectVal(real)}
+	return variables{views{masked: cty.ObjectVal(masked), real: cty.ObjectVal(real)}, needed}
 }
 
 // keepSecrets drops every mark but value.Sensitive, and adds undeclared to that.

@@ -24,3 +24,12 @@ func isText(v cty.Value) bool {
 func isWhollyKnown(v cty.Value) bool {
 	return value.Plain(v).IsWhollyKnown()
 }
+
+// keysOf lists the keys of a map or an object, in order.
+func keysOf(mapping cty.Value) cty.Value {
+	var keys []cty.Value
+	for key := range mapping.Elements() {
+		keys = append(keys, key)
+	}
+	return cty.TupleVal(keys)
+}

@@ -41,17 +41,19 @@ func (w wait) reason() string {
 
 // probeOrWait deals with a value that is not known well enough: a probe may have the answer, or the block has to wait.
 func (s scope) probeOrWait(expr hclsyntax.Expression, d demand, from *provenance) (cty.Value, bool) {
-	for _, l := range from.viaLocals {
-		if l.failure.HasErrors() {
-			s.report(l.failure)
+	all := withLocals(from.analyses...)
+	for _, a := range all {
+		if i := slices.IndexFunc(a.locals, func(l *local) bool { return l.failure.HasErrors() }); i >= 0 {
+			s.report(a.locals[i].failure)
 			return cty.NilVal, false
 		}
 	}
-	w := wait{what: d.what, awaited: s.awaited(&from.needs), at: expr.Range(), answers: from.answers}
+	reads := readsOf(from.analyses...)
+	w := wait{what: d.what, awaited: s.awaited(all), at: expr.Range(), answers: from.answers}
 	switch {
 	case len(w.awaited) > 0 && (s.beforePlan != "" || !from.unprobed):
 		// Only another unit can help.
-	case from.obstacle != nil && (!from.unprobed || len(from.reads) == 0):
+	case from.obstacle != nil && (!from.unprobed || len(reads) == 0):
 		s.errorf(*from.obstacle.Subject, from.obstacle.Summary, "%s It is needed for %s at %s.", from.obstacle.Detail, d.what, place(w.at))
 		return cty.NilVal, false
 	case from.needsProbe && s.beforePlan != "":
@@ -60,8 +62,8 @@ func (s scope) probeOrWait(expr hclsyntax.Expression, d demand, from *provenance
 				"Compute it from variables, locals and files, or in another unit.", s.beforePlan)
 		return cty.NilVal, false
 	case from.unprobed:
-		if i := slices.IndexFunc(from.reads, s.isUndeclared); i >= 0 {
-			s.errorf(w.at, "Reference to undeclared object", "The module does not declare %s, which is needed for %s.", from.reads[i], d.what)
+		if i := slices.IndexFunc(reads, s.isUndeclared); i >= 0 {
+			s.errorf(w.at, "Reference to undeclared object", "The module does not declare %s, which is needed for %s.", reads[i], d.what)
 			return cty.NilVal, false
 		}
 		key := s.probeKey(expr)
@@ -88,8 +90,18 @@ func (s scope) probeKey(expr hclsyntax.Expression) string {
 }
 
 // awaited lists the outputs of other units whose unknown parts a value depends on.
-func (s scope) awaited(n *needs) (awaited []value.Awaited) {
-	for _, path := range n.variables {
+func (s scope) awaited(all []*analysis) (awaited []value.Awaited) {
+	for _, a := range all {
+		if a.awaited == nil {
+			a.awaited = new(s.awaitedAt(a.variables))
+		}
+		awaited = union(awaited, *a.awaited)
+	}
+	return awaited
+}
+
+func (s scope) awaitedAt(variables []hcl.Traversal) (awaited []value.Awaited) {
+	for _, path := range variables {
 		val, set := s.input.Variables[path[1].(hcl.TraverseAttr).Name]
 		if !set {
 			continue
@@ -97,7 +109,7 @@ func (s scope) awaited(n *needs) (awaited []value.Awaited) {
 		if part, diags := path[2:].TraverseRel(val); !diags.HasErrors() {
 			val = part
 		}
-		if !value.Plain(val).IsWhollyKnown() {
+		if !isWhollyKnown(val) {
 			awaited = union(awaited, value.AwaitedBy(val))
 		}
 	}

@@ -57,7 +57,8 @@ func editJSON(block *hcl.Block, change fragment, presentOnly bool) ([]syntax.Edi
 }
 
 func hasDynamic(body hcl.Body, name string) bool {
-	return module.Attribute(body, "dynamic") != nil &&
+	_, native := body.(*hclsyntax.Body)
+	return (native || module.Attribute(body, "dynamic") != nil) &&
 		slices.ContainsFunc(module.Blocks(body, "dynamic", "type"), func(block *hcl.Block) bool { return block.Labels[0] == name })
 }
 

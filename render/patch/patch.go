@@ -16,7 +16,7 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// Patch is a change to one resource block. It is public as render.Patch, and so is all that it exports.
+// Patch is a change to one resource block.
 type Patch struct {
 	Type, Name string
 	Key        string // of the module call, as in module.Installed; empty for the root module
@@ -58,11 +58,10 @@ func ByKey(patches []Patch) map[string][]Patch {
 func Edit(sources Sources, patches []Patch) (Sources, error) {
 	edited, claimed := maps.Clone(sources), claims{map[string]hcl.Range{}, map[string]hcl.Range{}}
 	for _, p := range patches {
-		file, diags := syntax.Parse(p.Range.Filename, slices.Concat(p.Body, []byte("\n")))
-		if diags.HasErrors() {
-			return nil, syntax.Err(diags)
+		change, err := p.change(sources)
+		if err != nil {
+			return nil, err
 		}
-		change := fragment{file.Body.(*hclsyntax.Body), file.Bytes}
 		if diags := p.claim(p.Type+"."+p.Name, change.body, claimed); diags.HasErrors() {
 			return nil, syntax.Err(diags)
 		}
@@ -71,6 +70,31 @@ func Edit(sources Sources, patches []Patch) (Sources, error) {
 		}
 	}
 	return edited, nil
+}
+
+// change parses a patch's body, and puts the module's own expressions where it refers to them.
+func (p Patch) change(sources Sources) (fragment, error) {
+	change, err := p.parse(p.Body)
+	if err != nil || !bytes.Contains(p.Body, []byte(Patched)) {
+		return change, err
+	}
+	mod, diags := (&module.Module{OpenTofu: true}).With(sources) // they hold only what the engine reads
+	if diags.HasErrors() {
+		return fragment{}, fmt.Errorf("patching %s: %w", p.module(), syntax.Err(diags))
+	}
+	body, err := p.resolve(mod, change)
+	if err != nil {
+		return fragment{}, syntax.Err(syntax.Errorf(p.Range, "Cannot make the patch", "In %s.%s of %s, %v.", p.Type, p.Name, p.module(), err))
+	}
+	return p.parse(body)
+}
+
+func (p Patch) parse(body []byte) (fragment, error) {
+	file, diags := syntax.Parse(p.Range.Filename, slices.Concat(body, []byte("\n")))
+	if diags.HasErrors() {
+		return fragment{}, syntax.Err(diags)
+	}
+	return fragment{file.Body.(*hclsyntax.Body), file.Bytes}, nil
 }
 
 // claims says, by path, which patch set an argument or a type of nested block, and which one patched within a block.

@@ -133,3 +133,59 @@ func FuzzEdit(f *testing.F) {
 		}
 	})
 }
+
+func TestPatchedStandsForTheModulesOwn(t *testing.T) {
+	const declarations = "variable \"name\" {}\nlocals { tags = {} }\n"
+	resource := func(body string) []byte { return []byte("resource \"t\" \"a\" {\n" + body + "\n}\n") }
+	for _, c := range []struct{ name, source, override, json, body, want string }{
+		{name: "an expression", source: "n = 1 + var.n", body: "n = patched.value * 2", want: "n = (1 + var.n) * 2"},
+		{name: "a heredoc", source: "n = <<E\nx\nE", body: `n = "${patched.value}y"`, want: `n = "${(<<E x E )}y"`},
+		{name: "an absent argument", body: "tags = merge(patched.value, patched.local.tags, { n = patched.var.name.x })", want: "tags = merge(null, local.tags, { n = var.name.x })"},
+		{name: "a nested block", source: "disk { size = var.size }", body: "disk { size = max(patched.value, 8) }", want: "size = max((var.size), 8)"},
+		{name: "an override wins", source: "n = 1", override: "n = 2", body: "n = patched.value + 1", want: "n = (2) + 1 } resource \"t\" \"a\" { n = (2) + 1"},
+		{
+			name: "an override of another part of lifecycle", source: "lifecycle { ignore_changes = [size] }", override: "lifecycle { prevent_destroy = true }",
+			body: "lifecycle { ignore_changes = [patched.value, labels] }", want: "prevent_destroy = true ignore_changes = [size, labels]",
+		},
+		{name: "no paths yet", body: "lifecycle { ignore_changes = [patched.value, labels] }", want: "ignore_changes = [labels]"},
+		{name: "all", source: "lifecycle { ignore_changes = all }", body: "lifecycle { ignore_changes = [patched.value, labels] }", want: "ignore_changes = all"},
+		{
+			name: "paths are computed with", source: `lifecycle { ignore_changes = ["size", rule.0.port, tags["a"], labels] }`,
+			body: `lifecycle { ignore_changes = [[for p in patched.value : p if p != "rule[0].port"], labels] }`, want: `ignore_changes = [size, tags["a"], labels]`,
+		},
+		{
+			name: "a reference with a key", source: "lifecycle { replace_triggered_by = [t.b[each.key]] }",
+			body: "lifecycle { replace_triggered_by = [patched.value, t.c] }", want: "replace_triggered_by = [t.b[each.key], t.c]",
+		},
+		{name: "a flag", source: "lifecycle { create_before_destroy = true }", body: "lifecycle { create_before_destroy = !patched.value }", want: "create_before_destroy = false"},
+		{name: "a provider", body: `provider = coalesce(patched.value, "t.other")`, want: "provider = t.other"},
+		{
+			name: "JSON", json: `{"tags": {"a": "x\"${f(\"y\")}", "${var.k}": [1, null]}, "lifecycle": {"ignore_changes": ["size"]}}`,
+			body: "tags = patched.value\nlifecycle { ignore_changes = [patched.value, labels] }",
+			want: `"${({ (\"a\") = \"x\\\"${f(\"y\")}\", (\"${var.k}\") = [1, null] })}", "lifecycle": {"ignore_changes": ["size", "labels"]}`,
+		},
+		{name: "several blocks", source: "rule {}\nrule {}", body: "rule { n = patched.value }", want: "n: patched.value has no single meaning"},
+		{name: "an unknown variable", body: "n = patched.var.nme", want: `the module has no variable "nme". It has: name.`},
+		{name: "an unknown name", body: "n = patched.values", want: "write patched.value, patched.var.NAME or patched.local.NAME"},
+		{name: "code in a string", body: `depends_on = [concat(patched.value, ["t.b], x = ["])]`, want: "is not a path"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			sources := Sources{"main.tf": resource(c.source), "variables.tf": []byte(declarations)}
+			if c.override != "" {
+				sources["override.tf"] = resource(c.override)
+			}
+			if c.json != "" {
+				delete(sources, "main.tf")
+				sources["main.tf.json"] = []byte(`{"resource": {"t": {"a": ` + c.json + `}}}`)
+			}
+			edited, err := Edit(sources, []Patch{of(c.body)})
+			got := string(edited["main.tf"]) + string(edited["override.tf"]) + string(edited["main.tf.json"])
+			if err != nil {
+				got = err.Error()
+			}
+			if got = strings.Join(strings.Fields(got), " "); !strings.Contains(got, c.want) {
+				t.Errorf("got %s\nwant %s", got, c.want)
+			}
+		})
+	}
+}
