@@ -49,8 +49,8 @@ const (
 // exit shows the failures of a run, each time with a command that repeats them, and returns what ends the process.
 func (inv *invocation) exit(c stack.Conclusion, err error) error {
 	if text := c.Failures; text != "" {
-		for _, rerun := range c.Reruns {
-			text += "\n" + rerun.Title + ":\n  " + cmp.Or(inv.rerunCommand(c.Schedule, rerun.Units),
+		for _, again := range c.Reruns {
+			text += "\n" + again.Title + ":\n  " + cmp.Or(rerun{inv.argv, inv.settings()}.command(c.Schedule, again.Units),
 				"They are too many for a command line. --report-file lists them, and --filters-file takes one path a line.")
 		}
 		inv.log.Error(text)

@@ -14,7 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"furrow/internal/lang/syntax"
+	"furrow/internal/stack"
 	"furrow/internal/stack/discover"
+	"furrow/internal/sys/console"
+	"furrow/internal/sys/files"
 )
 
 func hclCommand(inv *invocation) *command {
@@ -61,21 +64,30 @@ func formatCommand(inv *invocation) *command {
 			inv.needs(!f.stdin && f.file == "", "with --stdin or --file", "exclude-dir", "filter", "filters-file")
 			inv.needs(!f.stdin && f.file == "" && !inv.legacy, "with --stdin or --file, or in the 0.67 interface",
 				"queue-include-dir", "queue-exclude-dir", "queue-excludes-file")
-			switch {
+			switch run := (formatter{f, inv.dir, inv.settings(), inv.console}); {
 			case f.stdin && f.file != "":
 				return errors.New("--stdin and --file name different input: give one of them")
 			case f.stdin:
-				return inv.formatStdin(f)
+				return run.formatStdin()
+			default:
+				return run.formatFiles(ctx)
 			}
-			return inv.formatFiles(ctx, f)
 		},
 	}
 }
 
-func (inv *invocation) formatStdin(f formatFlags) error {
+// formatter is one run of hcl format.
+type formatter struct {
+	formatFlags
+	dir      string
+	settings stack.Settings
+	console  *console.Console
+}
+
+func (f formatter) formatStdin() error {
 	var before bytes.Buffer
-	if inv.console.Stdin != nil {
-		if _, err := before.ReadFrom(io.LimitReader(inv.console.Stdin, syntax.MaxSize+1)); err != nil {
+	if f.console.Stdin != nil {
+		if _, err := before.ReadFrom(io.LimitReader(f.console.Stdin, syntax.MaxSize+1)); err != nil {
 			return err
 		}
 	}
@@ -87,9 +99,9 @@ func (inv *invocation) formatStdin(f formatFlags) error {
 		return err
 	}
 	if f.diff {
-		err = inv.print(unified("stdin", before.Bytes(), after))
+		_, err = f.console.Stdout.Write(unified("stdin", before.Bytes(), after))
 	} else {
-		err = inv.print(after)
+		_, err = f.console.Stdout.Write(after)
 	}
 	if f.check && !bytes.Equal(before.Bytes(), after) {
 		return errors.New("the input needs formatting")
@@ -101,13 +113,13 @@ func unified(name string, before, after []byte) []byte {
 	return diff.Diff("old/"+name, before, "new/"+name, after)
 }
 
-func (inv *invocation) formatFiles(ctx context.Context, f formatFlags) error {
-	paths, err := inv.filesToFormat(f)
+func (f formatter) formatFiles(ctx context.Context) error {
+	paths, err := f.filesToFormat()
 	if err != nil {
 		return err
 	}
 	changes, errs := make([]*syntax.Formatted, len(paths)), make([]error, len(paths))
-	inv.inParallel(ctx, len(paths), func(i int) { changes[i], errs[i] = syntax.FormatFile(paths[i]) })
+	inParallel(ctx, f.settings.Run.Parallelism, len(paths), func(i int) { changes[i], errs[i] = syntax.FormatFile(paths[i]) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -116,35 +128,35 @@ func (inv *invocation) formatFiles(ctx context.Context, f formatFlags) error {
 			continue
 		}
 		if f.diff {
-			_ = inv.print(unified(inv.shortPath(change.Path), change.Before, change.After)) // Main reports lost output
+			_, _ = f.console.Stdout.Write(unified(files.Relative(f.dir, change.Path), change.Before, change.After)) // Main reports lost output
 		}
 		if f.check {
 			errs[i] = fmt.Errorf("%s needs formatting", change.Path)
 		} else if errs[i] = change.Save(); errs[i] == nil {
-			inv.log.Info("Formatted " + change.Path)
+			f.console.Log.Info("Formatted " + change.Path)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (inv *invocation) filesToFormat(f formatFlags) ([]string, error) {
+func (f formatter) filesToFormat() ([]string, error) {
 	if f.file != "" {
-		return []string{inv.path(f.file)}, nil
+		return []string{files.From(f.dir, f.file)}, nil
 	}
-	for _, text := range inv.filters.queries {
+	for _, text := range f.settings.Select.Filters {
 		if query, err := discover.ParseFilter(text); err == nil && needsUnits(query) {
 			return nil, fmt.Errorf("hcl format can filter files by path only, as in ./prod/**, and not by %q", text)
 		}
 	}
-	filters, err := inv.settings().Filters()
+	filters, err := f.settings.Filters()
 	if err != nil {
 		return nil, err
 	}
-	paths, err := syntax.FindHCLFiles(inv.dir, f.excluded)
+	paths, err := syntax.FindHCLFiles(f.dir, f.excluded)
 	found := len(paths)
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(inv.dir, discover.Place{Path: path}) })
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !filters.Admits(f.dir, discover.Place{Path: path}) })
 	if found > 0 && len(paths) == 0 {
-		inv.log.Warn("The filters leave no file. Here they match the paths of files, as ./app/** does.")
+		f.console.Log.Warn("The filters leave no file. Here they match the paths of files, as ./app/** does.")
 	}
 	return paths, err
 }
@@ -156,10 +168,10 @@ func needsUnits(query discover.Filter) bool {
 	})
 }
 
-// inParallel calls work for each index below n, as many at once as --parallelism or the machine allows, until ctx ends.
-func (inv *invocation) inParallel(ctx context.Context, n int, work func(i int)) {
+// inParallel calls work for each index below n, at most limit at once (0: one for each CPU), until ctx ends.
+func inParallel(ctx context.Context, limit, n int, work func(i int)) {
 	var group errgroup.Group
-	group.SetLimit(cmp.Or(inv.queue.parallelism, runtime.GOMAXPROCS(0)))
+	group.SetLimit(cmp.Or(limit, runtime.GOMAXPROCS(0)))
 	for i := 0; i < n && ctx.Err() == nil; i++ {
 		group.Go(func() error { work(i); return nil })
 	}

@@ -85,7 +85,7 @@ func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 		return err
 	}
 	checker, found := inv.checker(r, f), make([]hcl.Diagnostics, len(paths))
-	inv.inParallel(ctx, len(paths), func(i int) { found[i] = checker.File(ctx, paths[i]) })
+	inParallel(ctx, inv.queue.parallelism, len(paths), func(i int) { found[i] = checker.File(ctx, paths[i]) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"furrow/internal/stack/discover"
+	"furrow/internal/stack/report"
 	"furrow/internal/tf/engine"
 )
 
@@ -51,7 +53,7 @@ func legacyUnitCommands(inv *invocation) []*command {
 		providerPatchCommand(),
 		{
 			name: "graph-dependencies", usage: "Use dag graph", shared: inv.readOnlyOptions,
-			action: func(ctx context.Context, _ []string) error { return inv.printGraph(ctx) },
+			action: func(ctx context.Context, _ []string) error { return inv.printUnits(ctx, report.LegacyDot) },
 		},
 	}
 }
@@ -132,7 +134,7 @@ func moduleGroupsCommand(inv *invocation) *command {
 			if len(args) > 1 || len(args) == 1 && args[0] != "apply" && args[0] != "destroy" {
 				return fmt.Errorf("output-module-groups takes apply or destroy, not %q", args[len(args)-1])
 			}
-			return inv.printGroups(ctx, slices.Contains(args, "destroy"))
+			return inv.printUnits(ctx, func(s *discover.Selection) []byte { return report.Groups(s, slices.Contains(args, "destroy")) })
 		},
 	}
 }

@@ -13,29 +13,36 @@ import (
 	"furrow/internal/stack"
 	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/sys/console"
 )
 
-// rerunCommand spells the command line as it was typed, narrowed to some of its units. It is empty if that would take
+// rerun is a command line that has run, with the settings that it gave.
+type rerun struct {
+	argv     []string
+	settings stack.Settings
+}
+
+// command spells the command line as it was typed, narrowed to some of its units. It is empty if that would take
 // more than report.MostNamed names.
-func (inv *invocation) rerunCommand(schedule *stack.Schedule, units []*discover.Component) string {
-	line, err := readLine(inv.argv) // after attach, that is the line of the run's client
+func (r rerun) command(schedule *stack.Schedule, units []*discover.Component) string {
+	line, err := readLine(r.argv) // after attach, that is the line of the run's client
 	if err != nil {
 		return ""
 	}
 	var selection, emptied []string
 	// Under a git filter a path alone would select a unit of the checkout, not the one of the range's end.
-	if len(units) <= report.MostNamed && !inv.comparesCommits(schedule) {
-		selection, emptied = inv.naming(line, units), inv.emptySelecting(line)
+	if len(units) <= report.MostNamed && !r.comparesCommits(schedule) {
+		selection, emptied = r.selectingOnly(line, units), r.emptySelecting(line)
 	} else if others := othersThan(units, schedule); len(others) <= report.MostNamed {
-		selection = inv.sparing(line, others)
+		selection = r.leavingOut(line, others)
 	} else {
 		return ""
 	}
-	words := slices.Concat(inv.argv[:1], line.path.names()[1:], selection)
+	words := slices.Concat(r.argv[:1], line.path.names()[1:], selection)
 	if slices.ContainsFunc(line.rest, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
 		words = append(words, "--")
 	}
-	words = append(words, report.Redact(line.rest)...)
+	words = append(words, console.Redact(line.rest)...)
 	for i, word := range words {
 		words[i] = shellWord(word)
 	}
@@ -56,8 +63,8 @@ func readLine(argv []string) (*commandLine, error) {
 	return line, reader.Run(context.Background(), append(argv[:1:1], own...))
 }
 
-func (inv *invocation) comparesCommits(schedule *stack.Schedule) bool {
-	filters, _ := inv.settings().Filters() // the run has read them already
+func (r rerun) comparesCommits(schedule *stack.Schedule) bool {
+	filters, _ := r.settings.Filters() // the run has read them already
 	return slices.ContainsFunc(schedule.Graph.Nodes(), selectedByGit) ||
 		slices.ContainsFunc(slices.Concat(filters...), func(t discover.Term) bool { return t.Kind == discover.ByGit && !t.Negated })
 }
@@ -70,10 +77,10 @@ func selectingFlags() []string {
 }
 
 // emptySelecting returns assignments for a shell that keep the variables of selectingFlags from adding units.
-func (inv *invocation) emptySelecting(line *commandLine) (words []string) {
+func (r rerun) emptySelecting(line *commandLine) (words []string) {
 	for _, o := range line.options {
 		for _, name := range append(o.oldVariables(), o.variable()) {
-			if inv.env[name] != "" && slices.Contains(selectingFlags(), o.name) {
+			if r.settings.Env[name] != "" && slices.Contains(selectingFlags(), o.name) {
 				words = append(words, name+"=")
 			}
 		}
@@ -81,17 +88,17 @@ func (inv *invocation) emptySelecting(line *commandLine) (words []string) {
 	return words
 }
 
-// naming returns the line's flags, with a selection of just these units in place of its own.
-func (inv *invocation) naming(line *commandLine, units []*discover.Component) []string {
+// selectingOnly returns the line's flags, with a selection of just these units in place of its own.
+func (r rerun) selectingOnly(line *commandLine, units []*discover.Component) []string {
 	words := retype(line.flags, append(selectingFlags(), "filters-file", "no-filters-file")...)
-	inFiles, _ := discover.LoadFilters(inv.dir, nil, discover.Aliases{FiltersFile: inv.filters.filtersFile}) // the run has read them already
+	inFiles, _ := discover.LoadFilters(r.settings.Unit.StartDir, nil, discover.Aliases{FiltersFile: r.settings.Select.Aliases.FiltersFile}) // the run has read them already
 	if line.has("filters-file") || slices.ContainsFunc(inFiles, func(q discover.Filter) bool { return !q.IsExclusion() }) {
 		words = append(words, "--no-filters-file")
 	}
 	if line.legacy() && !line.has("queue-strict-include") { // the 0.67 interface stays in force, as it decides where state is
 		words = append(words, "--terragrunt-strict-include")
 	}
-	if line.legacy() && line.has("filter") && !line.has("all") && !inv.queue.graph { // only --filter implied it
+	if line.legacy() && line.has("filter") && !line.has("all") && !r.settings.Select.Graph { // only --filter implied it
 		words = append(words, "--all")
 	}
 	for _, c := range units {
@@ -100,10 +107,10 @@ func (inv *invocation) naming(line *commandLine, units []*discover.Component) []
 	return words
 }
 
-// sparing returns the line's flags, with some units taken out of its selection.
-func (inv *invocation) sparing(line *commandLine, units []*discover.Component) []string {
+// leavingOut returns the line's flags, with some units taken out of its selection.
+func (r rerun) leavingOut(line *commandLine, units []*discover.Component) []string {
 	words := retype(line.flags, "filter")
-	for _, query := range inv.filters.queries { // also those of TG_FILTER, which a flag would silence
+	for _, query := range r.settings.Select.Filters { // also those of TG_FILTER, which a flag would silence
 		words = append(words, "--filter="+query)
 	}
 	for _, c := range units {
@@ -128,7 +135,7 @@ func retype(flags []use, except ...string) (words []string) {
 		switch {
 		case slices.Contains(except, u.option.name):
 		case u.option.name == "iam-assume-role-web-identity-token", source.Redact(u.text) != u.text:
-			words = append(words, u.spelling+"="+report.Redacted)
+			words = append(words, u.spelling+"="+console.Redacted)
 		case u.option.isSwitch() && u.text == "true":
 			words = append(words, u.spelling)
 		default:
@@ -162,7 +169,7 @@ func pathQuery(c *discover.Component) string {
 
 // shellWord quotes for a POSIX shell. What was redacted becomes an unset variable, so that the shell refuses the line as it is.
 func shellWord(word string) string {
-	word, redacted := strings.CutSuffix(word, report.Redacted)
+	word, redacted := strings.CutSuffix(word, console.Redacted)
 	if !plainWord.MatchString(word) || word == "" && !redacted {
 		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}

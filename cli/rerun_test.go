@@ -45,7 +45,8 @@ func TestRerunCommand(t *testing.T) {
 			t.Fatal(err)
 		}
 		units := slices.DeleteFunc(schedule.Units(), func(u *discover.Component) bool { return !slices.Contains(c.wanted, u.Name) })
-		if got := strings.TrimPrefix(parseLine(t, c.line).rerunCommand(schedule, units), "furrow "); got != c.want {
+		p := parseLine(t, c.line)
+		if got := strings.TrimPrefix(rerun{p.argv, p.settings()}.command(schedule, units), "furrow "); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.line, got, c.want)
 		}
 	}

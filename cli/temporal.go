@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"furrow/internal/stack"
-	"furrow/internal/stack/report"
 	"furrow/internal/stack/temporal"
 	"furrow/internal/sys/console"
 )
@@ -50,7 +49,7 @@ func (inv *invocation) temporalOptions() temporal.Options {
 	}
 	for _, word := range inv.argv {
 		if token := inv.credentials.webIdentityToken; token != "" {
-			word = strings.ReplaceAll(word, token, report.Redacted)
+			word = strings.ReplaceAll(word, token, console.Redacted)
 		}
 		options.Argv = append(options.Argv, word)
 	}

@@ -11,6 +11,7 @@ import (
 	"furrow/internal/graph"
 	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
+	"furrow/internal/sys/console"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/plan"
@@ -121,7 +122,7 @@ func (e line) entry(name, ref string, args engine.Args) report.Entry {
 	}
 	return report.Entry{
 		Name: name, Started: e.Started, Ended: e.Ended, Result: e.result, Reason: e.reason, Cause: e.cause,
-		Ref: ref, Cmd: args.Command(), Args: report.Redact(flags),
+		Ref: ref, Cmd: args.Command(), Args: console.Redact(flags),
 	}
 }
 

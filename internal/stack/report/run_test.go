@@ -3,18 +3,9 @@ package report
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 )
-
-func TestRedact(t *testing.T) {
-	got := Redact([]string{"-var", "a=1=2", "--var=b=3", "-backend-config=key=4", "-backend-config", "file", "-var-file=c=5", "var", "d=6"})
-	want := []string{"-var", "a=<redacted>", "--var=b=<redacted>", "-backend-config=key=<redacted>", "-backend-config", "file", "-var-file=c=5", "var", "d=6"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
-	}
-}
 
 func TestFormats(t *testing.T) {
 	at := time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)

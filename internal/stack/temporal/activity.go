@@ -16,7 +16,7 @@ import (
 // heartbeatInterval is how often a worker stores a unit's output, tells the server that it lives, and learns of a Ctrl-C.
 const heartbeatInterval = time.Second
 
-// heartbeat is the detail of a heartbeat.
+// heartbeat tells a client how much of an attempt's log has been stored.
 type heartbeat struct {
 	Attempt int `json:"attempt"`
 	Chunks  int `json:"chunks"`

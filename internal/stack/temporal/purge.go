@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"furrow/internal/source"
-	"furrow/internal/stack/report"
+	"furrow/internal/sys/console"
 )
 
 // A run's secrets are deleted by the first of three parties that can:
@@ -145,14 +145,14 @@ func (s Settings) ConcludingFlags() []Flag {
 }
 
 func redact(words []string) []string {
-	words = report.Redact(words)
+	words = console.Redact(words)
 	for i, word := range words {
 		if source.Redact(word) == word {
 			continue
 		}
-		words[i] = report.Redacted
+		words[i] = console.Redacted
 		if flag, _, joined := strings.Cut(word, "="); joined && strings.HasPrefix(flag, "-") {
-			words[i] = flag + "=" + report.Redacted
+			words[i] = flag + "=" + console.Redacted
 		}
 	}
 	return words

@@ -131,7 +131,7 @@ const (
 
 // follow shows the run's output from its beginning until it ends, and writes its plans to the folders of saving.
 //
-// Ctrl-C, or ctx unitEnd without a signal, cancels the run, and follow waits for the engines to stop. After any other
+// Ctrl-C, or ctx ending without a signal, cancels the run, and follow waits for the engines to stop. After any other
 // signal, as after any error, it returns and the run goes on: a terminal that closes must not interrupt an apply.
 func (r *Run) follow(ctx context.Context, out *console.Console, saving stack.Saving) (*stack.Results, error) {
 	following, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -196,7 +196,7 @@ func (r *Run) onSignal(ctx context.Context, cause error, out *console.Console) e
 	return nil
 }
 
-// fetchedEnd is a unitEnd with the worker's account of it.
+// fetchedEnd is a unitEnd with the worker's record of it.
 type fetchedEnd struct {
 	unitEnd
 	record endRecord

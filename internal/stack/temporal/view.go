@@ -124,7 +124,7 @@ func (v *view) finish(ctx context.Context, a fetchedEnd) error {
 	case a.verdict == "" || errors.Is(a.err, errNotFound):
 		_ = v.showChunks(ctx, d, math.MaxInt)
 		replay(a.record.Log, d.out) // a worker that was only cut off from the server has left one
-		end.Err = errors.New(v.unaccounted(a.unitEnd))
+		end.Err = errors.New(v.explainMissingEnd(a.unitEnd))
 		d.out.Log.Error(end.Err.Error())
 	case a.err != nil:
 		return a.err
@@ -158,8 +158,8 @@ func (v *view) finish(ctx context.Context, a fetchedEnd) error {
 	return nil
 }
 
-// unaccounted explains a unit of which the worker left no account.
-func (v *view) unaccounted(e unitEnd) string {
+// explainMissingEnd explains a unit of which the worker left no record.
+func (v *view) explainMissingEnd(e unitEnd) string {
 	switch args := v.run.Schedule.Args; {
 	case e.verdict != "":
 		return fmt.Sprintf("the unit %s on the worker %s, but its result is not among the artifacts: see that worker's log", e.verdict, e.worker)

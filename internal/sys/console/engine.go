@@ -83,7 +83,7 @@ type prefixWriter struct {
 }
 
 func (u *Unit) prefixed(to stream, level slog.Level, path string, args []string) *prefixWriter {
-	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: args}
+	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: Redact(args)}
 }
 
 func (w *prefixWriter) Write(p []byte) (int, error) {
