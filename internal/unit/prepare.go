@@ -19,6 +19,7 @@ func (s *Prepared) prepared(ctx context.Context, use func() error) (err error) {
 		return err
 	}
 	defer s.lock.release()
+	defer func() { err = errors.Join(err, s.Layout.Release()) }()
 	if err := s.fill(ctx); err != nil {
 		return err
 	}
@@ -104,8 +105,8 @@ func (r *Runner) Source(ctx context.Context, job Job, scratch string) (*Prepared
 	if err != nil {
 		return nil, err
 	}
-	spec.DownloadDir, spec.OpenTofu = scratch, s.Engine.OpenTofu
-	s.Layout, err = r.syncer.Sync(ctx, spec, s.Out.Log)
+	spec.OpenTofu = s.Engine.OpenTofu
+	s.Layout, err = r.syncer.Scratch(ctx, spec, scratch, s.Out.Log)
 	s.Dir = s.Layout.WorkDir
 	return s, err
 }
@@ -121,20 +122,24 @@ func (r *Runner) home(unit *config.Unit) string {
 func (r *Runner) sourceSpec(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (workdir.Spec, error) {
 	address, err := r.settings.Source.Overrides.Apply(tf.Source, many)
 	return workdir.Spec{
-		UnitDir: r.home(unit), Source: address, DownloadDir: cmp.Or(r.settings.Source.DownloadDir, settings.DownloadDir),
-		Include: tf.IncludeInCopy, Exclude: tf.ExcludeFromCopy,
+		UnitDir: r.home(unit), Source: address, Replaced: address != tf.Source,
+		DownloadDir: cmp.Or(r.settings.Source.DownloadDir, settings.DownloadDir),
+		Include:     tf.IncludeInCopy, Exclude: tf.ExcludeFromCopy,
 		Update: r.settings.Source.Update, Legacy: r.settings.Legacy, Hooked: len(tf.BeforeHooks)+len(tf.AfterHooks) > 0, Env: env,
 	}, err
 }
 
-// workDir finds a unit's working directory without filling it.
+// workDir finds the directory that holds a unit's local state and selected workspace, without filling it.
 func (r *Runner) workDir(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (string, error) {
 	spec, err := r.sourceSpec(unit, settings, tf, many, env)
 	if err != nil {
 		return "", err
 	}
 	layout, err := workdir.Locate(spec)
-	return layout.WorkDir, err
+	if err != nil {
+		return "", err
+	}
+	return layout.StateDir()
 }
 
 // generateBlocks are the unit's generate blocks, followed by that of remote_state.

@@ -14,7 +14,7 @@ import (
 	"furrow/internal/unit/workdir"
 )
 
-// CleanStacks deletes the generated stack directories under dir. It keeps state files where they are, so that the units
+// CleanStacks deletes the generated stack directories under dir. It keeps state files and selected workspaces where they are, so that the units
 // find them when they are generated again, and warns of each.
 func CleanStacks(ctx context.Context, dir string, log *slog.Logger) error {
 	return fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
@@ -39,7 +39,7 @@ func CleanStacks(ctx context.Context, dir string, log *slog.Logger) error {
 			states[i] = files.Relative(dir, state)
 		}
 		if len(states) > 0 {
-			log.Warn("These state files were kept. Delete them yourself if nothing that they describe exists:\n  " + strings.Join(states, "\n  "))
+			log.Warn("These state files were kept, with the files that select workspaces. Delete them yourself if nothing that they describe exists:\n  " + strings.Join(states, "\n  "))
 		}
 		return fs.SkipDir
 	})

@@ -20,6 +20,16 @@ func IsDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
+// Same reports whether two paths exist and lead to one file or folder.
+func Same(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
 // From returns the clean path that name means in dir: name itself if it is absolute.
 func From(dir, name string) string {
 	if filepath.IsAbs(name) {

@@ -83,3 +83,13 @@ func Remove(path string) error {
 	}
 	return nil
 }
+
+// SyncDir returns when the names in a folder are on disk, so that the original of a file in it may be deleted.
+func SyncDir(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	_ = folder.Sync() // Windows and some network file systems cannot sync a folder.
+	return folder.Close()
+}

@@ -1,15 +1,16 @@
 package workdir
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"strings"
+	"slices"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
 )
 
 // States returns the paths of the state files, and their backups, under dir.
@@ -21,7 +22,7 @@ func States(dir string) ([]string, error) {
 	defer func() { _ = root.Close() }()
 	var states []string
 	err = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || path.Base(path.Dir(name)) == dataDir && d.Name() == backendRecordFile {
+		if err != nil || d.IsDir() || isBackendRecord(filepath.Join(dir, name)) {
 			return err
 		}
 		if info, err := d.Info(); err == nil && info.Size() > 0 && holdsState(root, name) {
@@ -32,13 +33,30 @@ func States(dir string) ([]string, error) {
 	return states, err
 }
 
-// RemoveAllButState deletes dir, or everything in it but the state files, whose paths it returns.
+func isBackendRecord(file string) bool {
+	return filepath.Base(file) == state.RecordFile && isDataDir(filepath.Dir(file))
+}
+
+func isSelection(file string) bool {
+	return filepath.Base(file) == selectionFile && isDataDir(filepath.Dir(file))
+}
+
+// RemoveAllButState deletes dir, except for the state files and the files that select a workspace, whose paths it
+// returns. A unit that has one of those also keeps what furrow needs to find it: its backend record and bookkeeping.
 func RemoveAllButState(dir string) ([]string, error) {
-	states, err := States(dir)
+	kept, err := States(dir)
+	if err == nil {
+		err = filepath.WalkDir(dir, func(file string, _ fs.DirEntry, err error) error {
+			if err == nil && isSelection(file) && selectedWorkspace(filepath.Dir(file)) != state.DefaultWorkspace {
+				kept = append(kept, file)
+			}
+			return err
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("looking for state in %s: %w", dir, err)
 	}
-	if len(states) == 0 {
+	if len(kept) == 0 {
 		return nil, os.RemoveAll(dir)
 	}
 	root, err := os.OpenRoot(dir)
@@ -46,32 +64,51 @@ func RemoveAllButState(dir string) ([]string, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	if err := wipe(root); err != nil {
-		return nil, err
+	keeps := func(dir string) bool {
+		return slices.ContainsFunc(kept, func(file string) bool { return files.Within(dir, file) })
 	}
-	locks, err := doublestar.Glob(root.FS(), "**/.furrow*lock", doublestar.WithNoFollow()) // which wipe spares
-	return states, errors.Join(err, removeFiles(root, locks))
+	return kept, wipe(root, func(file string) bool {
+		switch base := filepath.Base(file); {
+		case base == unitRecordFile: // The working directory may be in another download directory.
+			record, _ := unitRecordFormat.Read(file)
+			return keeps(filepath.Dir(file)) || len(record.DownloadDirs) > 0
+		case base == unitManifest:
+			return keeps(filepath.Dir(file))
+		}
+		return (isBackendRecord(file) || isSelection(file)) && keeps(filepath.Dir(filepath.Dir(file)))
+	})
 }
 
-// wipe deletes everything in the copy but state and locks.
-func wipe(root *os.Root) error {
-	var names []string
+// clean empties the copy for --source-update. The state, the selected workspace and the backend's record stay.
+func (c *workCopy) clean() error {
+	data := filepath.Join(c.layout.WorkDir, module.Root{Env: c.spec.Env}.DataDir())
+	return wipe(c.root, func(file string) bool {
+		base := filepath.Base(file)
+		return base == syncLock || base == borrowLock || isBackendRecord(file) || isSelection(file) ||
+			file == filepath.Join(data, selectionFile) || base == unitManifest && filepath.Dir(file) != c.layout.WorkDir
+	})
+}
+
+// wipe deletes everything in root but state, and the files whose absolute paths keep chooses.
+func wipe(root *os.Root, keep func(file string) bool) error {
+	var names, records []string
 	err := fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		switch {
+		switch file := filepath.Join(root.Name(), name); {
 		case err != nil || name == ".":
 			return err
-		case d.Name() == dataDir:
-			if err := removeIfExists(root, path.Join(name, backendRecordFile)); err != nil { // removeFiles takes it for state
-				return err
-			}
 		case d.Name() == workspacesDir && d.IsDir():
-			return fs.SkipDir // an empty folder in it is a workspace
-		case strings.HasPrefix(d.Name(), ".furrow") && strings.HasSuffix(d.Name(), "lock"):
-			return nil
+			return fs.SkipDir // An empty folder in it is a workspace.
+		case keep(file):
+		case isBackendRecord(file): // removeFiles would take it for state.
+			records = append(records, name)
+		default:
+			names = append(names, name)
 		}
-		names = append(names, name)
 		return nil
 	})
+	for _, name := range records {
+		err = cmp.Or(err, root.Remove(name))
+	}
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func wantFiles(t testing.TB, dir string, want contents) {
 	}
 }
 
-func state(lineage string, serial int) string {
+func stateText(lineage string, serial int) string {
 	return fmt.Sprintf(`{"version": 4, "serial": %d, "lineage": %q, "resources": []}`, serial, lineage)
 }
 
@@ -102,8 +102,10 @@ func (s *site) syncer() *Syncer {
 }
 
 // try is one run of furrow.
-func (s *site) try() (Synced, error) {
-	update, err := s.syncer().Start(s.Context(), s.spec, s.logger())
+func (s *site) try() (Synced, error) { return s.syncWith(s.syncer()) }
+
+func (s *site) syncWith(syncer *Syncer) (Synced, error) {
+	update, err := syncer.Start(s.Context(), s.spec, s.logger())
 	if err == nil && update.NeedsSource {
 		s.downloads++
 		err = update.CopySource(s.Context())

@@ -18,8 +18,8 @@ const (
 	versionFile    = ".terragrunt-source-version"  // in the root: without it Terragrunt fetches again
 )
 
-// InitRequiredFile is Terragrunt's mark, in a working directory, that init must run. Sync leaves it when it
-// replaces files of a unit with hooks. Whoever runs init removes it.
+// InitRequiredFile is Terragrunt's mark, in a working directory, that init must run. An Update leaves it when
+// it replaces files of a unit with hooks. Whoever runs init removes it.
 const InitRequiredFile = ".terragrunt-init-required"
 
 // furrow's own bookkeeping, in the root.
@@ -29,7 +29,7 @@ const (
 )
 
 func isBookkeeping(base string) bool {
-	return slices.Contains([]string{sourceManifest, unitManifest, versionFile, InitRequiredFile, stampFile, syncLock}, base)
+	return slices.Contains([]string{sourceManifest, unitManifest, versionFile, InitRequiredFile, stampFile, syncLock, borrowLock, unitRecordFile}, base)
 }
 
 // A manifestRecord is one item of a manifest's gob stream. A folder's record points at a manifest inside it.
@@ -39,18 +39,14 @@ type manifestRecord struct {
 }
 
 // readManifest returns the names that the manifest in dir lists, each folder and its own manifest after its
-// contents. It leaves out what is not below dir, and stops at a damaged record.
+// contents. It leaves out what is not below dir.
 func readManifest(root *os.Root, dir, manifest string) []string {
 	data, err := root.ReadFile(path.Join(dir, manifest))
 	if err != nil {
 		return nil
 	}
 	var names []string
-	for decoder := gob.NewDecoder(bytes.NewReader(data)); ; {
-		var record manifestRecord
-		if decoder.Decode(&record) != nil {
-			return names
-		}
+	for _, record := range decodeManifest(data) {
 		below, ok := files.Below(filepath.Join(root.Name(), dir), record.Path)
 		if !ok || below == "." {
 			continue
@@ -61,9 +57,21 @@ func readManifest(root *os.Root, dir, manifest string) []string {
 		}
 		names = append(names, name)
 	}
+	return names
 }
 
-// Copied reports whether the last Sync brought a file of the working directory, from the source or the unit's folder.
+// decodeManifest returns the records before the first damaged one.
+func decodeManifest(data []byte) (records []manifestRecord) {
+	for decoder := gob.NewDecoder(bytes.NewReader(data)); ; {
+		var record manifestRecord
+		if decoder.Decode(&record) != nil {
+			return records
+		}
+		records = append(records, record)
+	}
+}
+
+// Copied reports whether the last Update brought a file of the working directory, from the source or the unit's folder.
 // If the copy cannot be opened, it says yes.
 func (l Layout) Copied(name string) bool {
 	root, err := os.OpenRoot(l.Root)

@@ -3,10 +3,12 @@ package workdir
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"furrow/internal/sys/files"
 )
@@ -48,9 +50,6 @@ func (c *workCopy) supersedes(e entry, offered, held []byte) (bool, error) {
 		return true, nil
 	case relation == unrelated && live:
 		return false, conflict(e.Path, target)
-	case relation == older && live:
-		c.log.Warn("Ignoring " + e.Path + ", which is older than the state in " + c.layout.WorkDir +
-			". Move it away before you run Terragrunt, which would copy it over the newer one.")
 	}
 	return false, nil
 }
@@ -81,5 +80,37 @@ func (c *workCopy) isLive(name string) bool {
 		slices.Contains(liveStates(c.layout.WorkDir, c.spec.Env), strings.TrimPrefix(name, c.addr.Subdir()+"/"))
 }
 
-// keptName is the name under which a state is kept when another file takes its place.
-func keptName(name string, state []byte) string { return name + ".furrow-" + checksum(state)[:12] }
+// updateSeeds brings each state file in the unit's folder up to date with its copy in the working directory. Terragrunt
+// would copy an old file over the newer state, and so would furrow once the cache is deleted.
+//
+// With keep, the old content is kept in the working directory, because it may not be what that state grew from.
+func (l Layout) updateSeeds(keep bool) error {
+	if l.InPlace || stateIsElsewhere(l.WorkDir, l.spec.Env) {
+		return nil
+	}
+	for _, name := range liveStates(l.WorkDir, l.spec.Env) {
+		original, copied := filepath.Join(l.spec.UnitDir, name), filepath.Join(l.WorkDir, name)
+		old, err := readIfExists(original)
+		if err != nil || len(old) == 0 || !filepath.IsLocal(name) {
+			continue // seed reports a file that it cannot read.
+		}
+		current, err := readIfExists(copied)
+		if err != nil || compareStates(old, current) != older {
+			continue
+		}
+		if keep {
+			if err := files.Write(keptName(copied, old), old, 0o600); err != nil {
+				return err
+			}
+		}
+		if err := copyEngineFile(copied, files.Resolve(original), true); err != nil && !isReadOnly(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// isReadOnly reports whether an error comes from writing to a checkout that allows no writing.
+func isReadOnly(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
+}

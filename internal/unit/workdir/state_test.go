@@ -17,7 +17,7 @@ const (
 
 func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
 	const inPlace, inCopy = "in place", "in the copy"
-	old, recent := contents{defaultState: state("a", 1)}, contents{defaultState: state("a", 2)}
+	old, recent := contents{defaultState: stateText("a", 1)}, contents{defaultState: stateText("a", 2)}
 	escaping := contents{"main.tf": `module "a" { source = "./a" }`, "a/main.tf.json": `{"module": {"b": {"source": "../../shared"}}}`}
 	for name, c := range map[string]struct {
 		unit, copied contents
@@ -28,14 +28,14 @@ func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
 		"new, 0.67":                  {legacy: true, want: inPlace},
 		"0.67 ran init":              {unit: contents{".terraform/x": ""}, want: inPlace},
 		"0.67 left state":            {unit: old, want: inPlace},
-		"0.67 left a workspace":      {unit: contents{devState: state("a", 1)}, want: inPlace},
+		"0.67 left a workspace":      {unit: contents{devState: stateText("a", 1)}, want: inPlace},
 		"1.0 left state, 0.67":       {copied: old, legacy: true, want: inCopy},
-		"1.0 ran last":               {unit: contents{defaultState: state("a", 1), ".terraform/x": ""}, copied: recent, want: inCopy},
+		"1.0 ran last":               {unit: contents{defaultState: stateText("a", 1), ".terraform/x": ""}, copied: recent, want: inCopy},
 		"0.67 ran last":              {unit: recent, copied: old, want: inPlace},
-		"equal but for line ends":    {unit: old, copied: contents{defaultState: strings.ReplaceAll(state("a", 1), " ", "\r\n")}, want: inPlace},
+		"equal but for line ends":    {unit: old, copied: contents{defaultState: strings.ReplaceAll(stateText("a", 1), " ", "\r\n")}, want: inPlace},
 		"emptied by a migration":     {unit: contents{defaultState: ""}, copied: old, want: inCopy},
-		"two lineages":               {unit: old, copied: contents{defaultState: state("b", 9)}, want: "found two states"},
-		"forked":                     {unit: old, copied: contents{defaultState: strings.Replace(state("a", 1), "[]", "[{}]", 1)}, want: "found two states"},
+		"two lineages":               {unit: old, copied: contents{defaultState: stateText("b", 9)}, want: "found two states"},
+		"forked":                     {unit: old, copied: contents{defaultState: strings.Replace(stateText("a", 1), "[]", "[{}]", 1)}, want: "found two states"},
 		"damaged":                    {unit: old, copied: contents{defaultState: "{"}, want: "found two states"},
 		"module outside":             {unit: escaping, want: inPlace},
 		"module outside, state":      {unit: escaping, copied: old, want: "move the state files"},
@@ -46,7 +46,7 @@ func TestWhereAUnitWithoutSourceRuns(t *testing.T) {
 		"1.0 chose a workspace":      {unit: contents{".terraform/x": ""}, copied: contents{".terraform/environment": "prod"}, want: inCopy},
 		"module in a comment":        {unit: contents{"main.tf": `# source = "../shared"`}, want: inCopy},
 		"module from the copy":       {unit: contents{"main.tf": `source = "../../../../shared"`}, want: inCopy},
-		"relative backend path, 0.67": {legacy: true, want: inCopy, copied: contents{"app/state": state("a", 1),
+		"relative backend path, 0.67": {legacy: true, want: inCopy, copied: contents{"app/state": stateText("a", 1),
 			".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "app/state"}}}`}},
 		"backend in the unit's folder": {unit: old, want: inCopy,
 			copied: contents{".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "/unit/terraform.tfstate"}}}`}},
@@ -79,24 +79,13 @@ func TestAnotherDataDirectory(t *testing.T) {
 			if inPlace {
 				home = s.spec.UnitDir
 			}
-			write(t, files.From(home, data), contents{backendRecordFile: record})
-			write(t, home, contents{"kept/app.json": state("a", 1)})
+			write(t, files.From(home, data), contents{defaultState: record})
+			write(t, home, contents{"kept/app.json": stateText("a", 1)})
 			s.spec.Legacy = !inPlace // which alone would choose the other place
 			if got := s.sync().WorkDir; got != home {
 				t.Errorf("with TF_DATA_DIR=%s the unit runs in %s, and its state is in %s", data, got, home)
 			}
 		}
-	}
-}
-
-func TestUpdateWarnsThatItLeavesAWorkspace(t *testing.T) {
-	s := newSite(t, ".")
-	write(t, s.sync().WorkDir, contents{".terraform/environment": "blue"})
-	s.spec.Update = true
-	s.sync()
-	s.sync()
-	if strings.Count(s.log.String(), "default workspace. To stay in blue") != 1 {
-		t.Errorf("want one warning, got %q", s.log.String())
 	}
 }
 
@@ -115,22 +104,22 @@ func TestStateFromTheUnitFolder(t *testing.T) {
 			t.Fatalf("the copy holds %s, want %s", got, want)
 		}
 	}
-	step(state("a", 1), "", state("a", 1))
-	step(state("b", 1), "", state("b", 1)) // the engine never wrote to the copy
-	step(state("b", 1), state("b", 2), state("b", 2))
-	if !strings.Contains(s.log.String(), "older than the state in") {
-		t.Error("no warning about the older state")
+	step(stateText("a", 1), "", stateText("a", 1))
+	step(stateText("b", 1), "", stateText("b", 1)) // the engine never wrote to the copy
+	step(stateText("b", 1), stateText("b", 2), stateText("b", 2))
+	if got := read(t, s.spec.UnitDir)[defaultState]; got != stateText("b", 2) {
+		t.Errorf("the unit's folder still holds %s", got)
 	}
-	step(state("b", 3), "", state("b", 3))
-	backup := defaultState + ".furrow-" + checksum([]byte(state("b", 2)))[:12]
+	step(stateText("b", 3), "", stateText("b", 3))
+	backup := defaultState + ".furrow-" + checksum([]byte(stateText("b", 2)))[:12]
 
-	write(t, work, contents{defaultState: state("c", 1)})
+	write(t, work, contents{defaultState: stateText("c", 1)})
 	_, err := s.try()
 	wantError(t, err, "found two states")
 
 	check(t, os.Remove(filepath.Join(s.spec.UnitDir, defaultState)))
 	s.sync()
-	wantFiles(t, work, contents{"main.tf": "", defaultState: state("c", 1), backup: state("b", 2)})
+	wantFiles(t, work, contents{"main.tf": "", defaultState: stateText("c", 1), backup: stateText("b", 2), keptName(defaultState, []byte(stateText("b", 1))): stateText("b", 1)})
 }
 
 func TestUpdateKeepsOnlyState(t *testing.T) {
@@ -139,23 +128,23 @@ func TestUpdateKeepsOnlyState(t *testing.T) {
 	work := s.sync().WorkDir
 	kept := contents{
 		defaultState: "1", defaultState + ".backup": "2", devState: "3", "states/eu.tfstate": "4",
-		"state.json": state("a", 1), ".terraform.tfstate.lock.info": "5",
+		"state.json": stateText("a", 1), ".terraform.tfstate.lock.info": "5", ".terraform/terraform.tfstate": "{}", ".terraform/environment": "dev",
 	}
 	write(t, work, kept)
-	write(t, work, contents{"main.tf": "edited", "junk/x": "", ".terraform/terraform.tfstate": "{}", ".terraform/modules/x": ""})
+	write(t, work, contents{"main.tf": "edited", "junk/x": "", ".terraform/modules/x": ""})
 	s.spec.Update, s.spec.Hooked = true, true
 	f := s.syncer()
-	_, err := f.Sync(t.Context(), s.spec, s.logger())
+	_, err := s.syncWith(f)
 	check(t, err)
 	write(t, work, contents{"generated.tf": ""})
-	_, err = f.Sync(t.Context(), s.spec, s.logger())
+	_, err = s.syncWith(f)
 	check(t, err)
 	maps.Copy(kept, contents{"main.tf": "module", "s3.tfstate.tf": "", "generated.tf": ""})
 	wantFiles(t, work, kept)
 }
 
 func TestAFileThatNoLongerHoldsState(t *testing.T) {
-	first := state("a", 1)
+	first := stateText("a", 1)
 	for name, c := range map[string]struct {
 		from    string
 		copied  contents
@@ -163,7 +152,7 @@ func TestAFileThatNoLongerHoldsState(t *testing.T) {
 	}{
 		"in the unit":   {from: "unit"},
 		"in the source": {from: "modules/app"},
-		"written since": {from: "unit", copied: contents{"saved": state("a", 2)}, refused: true},
+		"written since": {from: "unit", copied: contents{"saved": stateText("a", 2)}, refused: true},
 		"the backend's": {from: "unit", refused: true, copied: contents{
 			".terraform/terraform.tfstate": `{"backend": {"type": "local", "config": {"path": "saved"}}}`,
 		}},

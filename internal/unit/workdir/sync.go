@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -17,6 +18,7 @@ type Syncer struct {
 	fetcher *source.Fetcher
 	scanner scanner
 	cleaned sync.Map // the roots that --source-update has cleaned
+	loans   sync.Map // the *loan of each working directory that holds borrowed state
 }
 
 // NewSyncer returns a Syncer that gets sources from fetcher.
@@ -29,6 +31,7 @@ type Synced struct {
 	Revision string
 
 	copied tree
+	syncer *Syncer // nil for a copy in a scratch folder
 }
 
 // Origin returns the file from which an absolute path in the copy was copied, or "" if it was not copied. That file
@@ -44,12 +47,27 @@ func (s Synced) Origin(path string) string {
 	return ""
 }
 
-// Sync makes the unit's working directory hold its source, with the unit's own files on top. Files that left
-// either are removed, unchanged ones are not written, and state is kept. It may be called again, for instance to
-// restore a file that was removed.
-//
-// A caller with init-from-module hooks uses Start instead.
-func (s *Syncer) Sync(ctx context.Context, spec Spec, log *slog.Logger) (Synced, error) {
+// Release ends a run in the working directory. It returns state that was only borrowed, and updates state files in
+// the unit's folder. Call it while the unit's lock is held. If a killed run does not, the next run finds the state.
+func (s Synced) Release() error {
+	if s.syncer == nil {
+		return nil
+	}
+	if err := s.updateSeeds(false); err != nil {
+		return fmt.Errorf("cannot update the state in %s from %s: %w", s.spec.UnitDir, s.WorkDir, err)
+	}
+	if borrowed, ok := s.syncer.loans.LoadAndDelete(s.WorkDir); ok {
+		if err := borrowed.(*loan).end(); err != nil {
+			return fmt.Errorf("cannot put the state in %s back: %w", s.WorkDir, err)
+		}
+	}
+	return nil
+}
+
+// Scratch copies the unit's module below dir, only to be read. The unit's own working directory and state stay as
+// they are. A unit that runs in place is not copied.
+func (s *Syncer) Scratch(ctx context.Context, spec Spec, dir string, log *slog.Logger) (Synced, error) {
+	spec.DownloadDir, spec.scratch = dir, true
 	update, err := s.Start(ctx, spec, log)
 	if err == nil && update.NeedsSource {
 		err = update.CopySource(ctx)
@@ -60,8 +78,11 @@ func (s *Syncer) Sync(ctx context.Context, spec Spec, log *slog.Logger) (Synced,
 	return update.Finish(ctx)
 }
 
-// An Update is a Sync in three steps, so that hooks can run before and after the second: Start, then CopySource if
-// NeedsSource, then Finish. Without Finish, the next Update needs the source again.
+// An Update makes a unit's working directory hold its source, with the unit's own files on top. Files that left either
+// are removed, unchanged ones are not written, and state is kept.
+//
+// It has three steps, so that hooks can run before and after the second: Start, then CopySource if NeedsSource, then
+// Finish. Without Finish, the next Update needs the source again. The caller holds the unit's lock.
 type Update struct {
 	// NeedsSource says that the copy lacks files of the source.
 	NeedsSource bool
@@ -81,13 +102,14 @@ func (s *Syncer) Start(ctx context.Context, spec Spec, log *slog.Logger) (*Updat
 	if err != nil {
 		return nil, err
 	}
-	u := &Update{syncer: s, workCopy: workCopy{layout: layout, addr: addr, spec: spec, log: log}}
+	u := &Update{syncer: s, workCopy: workCopy{layout: layout, addr: addr, spec: *layout.spec, log: log}}
+	if !spec.scratch {
+		if _, err := layout.findState(); err != nil { // Refuse before a hook runs or a file is written.
+			return nil, err
+		}
+	}
 	if layout.InPlace {
 		return u, nil
-	}
-	for _, state := range statesLeftBehind(spec, layout) {
-		log.Warn("This run does not see the state in " + state + ": each source (--source and --source-map included) and each " +
-			"path to the checkout has a working directory of its own. If the change is to stay, move that file to " + layout.WorkDir)
 	}
 	if spec.Update {
 		_, again := s.cleaned.LoadOrStore(layout.Root, true)
@@ -99,9 +121,7 @@ func (s *Syncer) Start(ctx context.Context, spec Spec, log *slog.Logger) (*Updat
 		return u, nil
 	}
 	return u, u.withPlan(ctx, func(p copyPlan) error {
-		if u.NeedsSource = !u.hasModule(p); !u.NeedsSource {
-			return u.copyUnit(p)
-		}
+		u.NeedsSource, u.digest = !u.hasModule(p), u.stamp.Digest
 		return nil
 	})
 }
@@ -120,22 +140,60 @@ func (u *Update) CopySource(ctx context.Context) error {
 	})
 }
 
-// Finish copies the unit's own files, and records that the copy is complete.
+// Finish brings the unit's state from an earlier working directory, copies the unit's own files, and records that the
+// copy is complete. Call Release on the result when the run ends.
 func (u *Update) Finish(ctx context.Context) (Synced, error) {
-	if u.layout.InPlace {
-		return Synced{Layout: u.layout}, nil
-	}
-	if u.NeedsSource {
-		u.forgetPlan()
-		err := u.withPlan(ctx, func(p copyPlan) error {
-			u.stamp.Digest, u.stamp.Terragrunt = u.digest, terragruntVersion(u.root)
-			return u.copyUnit(p)
-		})
-		if err != nil {
+	synced := Synced{Layout: u.layout}
+	if !u.spec.scratch {
+		synced.syncer = u.syncer
+		if err := u.gatherState(); err != nil {
 			return Synced{}, err
 		}
 	}
-	return Synced{Layout: u.layout, Revision: u.revision, copied: slices.Concat(u.plan.module, u.plan.unit, u.plan.states)}, nil
+	if u.layout.InPlace {
+		return synced, nil
+	}
+	if u.NeedsSource {
+		u.forgetPlan()
+	}
+	err := u.withPlan(ctx, func(p copyPlan) error {
+		u.stamp.Digest, u.stamp.Terragrunt = u.digest, terragruntVersion(u.root)
+		return u.copyUnit(p)
+	})
+	if err == nil && !u.spec.scratch {
+		err = u.layout.updateSeeds(true)
+	}
+	if err != nil {
+		return Synced{}, errors.Join(err, synced.Release())
+	}
+	synced.Revision, synced.copied = u.revision, slices.Concat(u.plan.module, u.plan.unit, u.plan.states)
+	return synced, nil
+}
+
+// gatherState runs only once the source is known to exist, so that a mistyped address moves nothing.
+func (u *Update) gatherState() error {
+	if _, borrowing := u.syncer.loans.Load(u.layout.WorkDir); borrowing {
+		return nil
+	}
+	dirs, err := u.layout.findState()
+	if err != nil {
+		return err
+	}
+	if !u.layout.InPlace {
+		if err := recordUnit(u.spec); err != nil && !isReadOnly(err) {
+			return err
+		}
+	}
+	borrowed, err := dirs.gather(u.spec)
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot bring the unit's state from %s to %s: %w", dirs.current.path, u.layout.WorkDir, err)
+	case borrowed != nil:
+		u.syncer.loans.Store(u.layout.WorkDir, borrowed)
+	case dirs.current.path != u.layout.WorkDir:
+		u.log.Info("The unit has a new working directory. Its local state, workspace and backend settings came along from " + dirs.current.path)
+	}
+	return nil
 }
 
 func (u *Update) forgetPlan() {

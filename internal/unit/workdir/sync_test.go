@@ -172,7 +172,8 @@ func BenchmarkSync(b *testing.B) {
 	run := func() {
 		f := s.syncer()
 		for i := range 100 {
-			_, err := f.Sync(b.Context(), Spec{UnitDir: filepath.Join(s.dir, fmt.Sprint(i)), Source: "../modules//m0"}, s.logger())
+			s.spec = Spec{UnitDir: filepath.Join(s.dir, fmt.Sprint(i)), Source: "../modules//m0"}
+			_, err := s.syncWith(f)
 			check(b, err)
 		}
 	}

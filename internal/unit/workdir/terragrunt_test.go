@@ -29,7 +29,7 @@ func TestTakingTurnsWithTerragrunt(t *testing.T) {
 			check(t, err)
 			config := fmt.Sprintf("terraform { source = %q }", s.spec.Source)
 			write(t, s.spec.UnitDir, contents{"terragrunt.hcl": config})
-			write(t, layout.WorkDir, contents{defaultState: state("a", 1)})
+			write(t, layout.WorkDir, contents{defaultState: stateText("a", 1)})
 			for turn, edition := range []int{0, 1, 2, 1, 2} {
 				module := contents{"main.tf": fmt.Sprint(edition), fmt.Sprintf("deep/er/m%d.tf", edition): ""}
 				unit := contents{fmt.Sprintf("own/u%d.tf", edition): ""}
@@ -42,7 +42,7 @@ func TestTakingTurnsWithTerragrunt(t *testing.T) {
 				} else {
 					s.sync()
 				}
-				want := contents{"terragrunt.hcl": config, defaultState: state("a", 1)}
+				want := contents{"terragrunt.hcl": config, defaultState: stateText("a", 1)}
 				maps.Copy(want, module)
 				maps.Copy(want, unit)
 				wantFiles(t, layout.WorkDir, want)
@@ -85,14 +85,16 @@ func TestStateThatTerragruntCopiedStays(t *testing.T) {
 	s := newSite(t, "")
 	layout, err := Locate(s.spec)
 	check(t, err)
-	write(t, s.spec.UnitDir, contents{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 1)})
+	write(t, s.spec.UnitDir, contents{"terragrunt.hcl": "", "main.tf": "", defaultState: stateText("a", 1)})
 	s.terragrunt("terragrunt")
-	write(t, layout.WorkDir, contents{defaultState: state("a", 2)})
-	want := contents{"terragrunt.hcl": "", "main.tf": "", defaultState: state("a", 2)}
+	write(t, layout.WorkDir, contents{defaultState: stateText("a", 2)})
+	want := contents{"terragrunt.hcl": "", "main.tf": "", defaultState: stateText("a", 2)}
+	want[keptName(defaultState, []byte(stateText("a", 1)))] = stateText("a", 1)
 	wantFiles(t, s.sync().WorkDir, want)
 	s.terragrunt("terragrunt")
 	wantFiles(t, layout.WorkDir, want)
 
+	s.sync() // Terragrunt deletes what its manifests list, so furrow takes the state off them.
 	check(t, os.Remove(filepath.Join(s.spec.UnitDir, defaultState)))
 	s.terragrunt("terragrunt")
 	wantFiles(t, layout.WorkDir, want)

@@ -39,17 +39,6 @@ func (c *workCopy) edit(ctx context.Context, change func() error) error {
 // isStamped reports whether furrow has made the copy before.
 func (c *workCopy) isStamped() bool { return files.Exists(filepath.Join(c.layout.Root, stampFile)) }
 
-// clean empties the copy for --source-update. As under Terragrunt, that forgets which workspace was selected.
-func (c *workCopy) clean() error {
-	module := module.Root{Dir: c.layout.WorkDir, Env: c.spec.Env}
-	selected := module.Workspace()
-	err := wipe(c.root)
-	if module.Workspace() != selected {
-		c.log.Warn("--source-update has put " + c.spec.UnitDir + " back in the default workspace. To stay in " + selected + ", set TF_WORKSPACE")
-	}
-	return err
-}
-
 // hasModule reports whether the copy needs nothing from the source.
 func (c *workCopy) hasModule(p copyPlan) bool {
 	if c.stamp.Digest != p.module.digest() || c.stamp.Terragrunt != terragruntVersion(c.root) {
@@ -142,4 +131,64 @@ func (c *workCopy) clonedFiles(ctx context.Context) []string {
 		return nil
 	}
 	return listing
+}
+
+// A copyPlan is what a working copy should hold. No name is in two of its trees.
+type copyPlan struct {
+	module tree // from the source
+	unit   tree // from the unit's folder, which wins over the source
+	states tree // from either; never removed, and never listed in a manifest
+}
+
+func newPlan(mod, unit tree, subdir string) copyPlan {
+	inModule := mod.names()
+	unit = unit.under(subdir).without(func(e entry) bool { return e.Mode.IsDir() && inModule[e.Name] })
+	shadowed := unit.names()
+	mod = mod.without(func(e entry) bool { return shadowed[e.Name] })
+	hasTemplates := slices.ContainsFunc(slices.Concat(mod, unit), func(e entry) bool {
+		return path.Dir(e.Name) == subdir && module.IsTemplate(path.Base(e.Name))
+	})
+	// A render that someone committed would replace the fresh one, and is about to be written again anyway.
+	rendered := func(e entry) bool { return hasTemplates && e.rendered && path.Dir(e.Name) == subdir }
+	moduleStates, mod := mod.without(rendered).split(entry.isState)
+	unitStates, unit := unit.without(rendered).split(entry.isState)
+	return copyPlan{module: mod, unit: unit, states: slices.Concat(moduleStates, unitStates)}
+}
+
+// stale returns the listed names that the plan no longer has.
+func (p copyPlan) stale(listed []string) []string {
+	wanted := slices.Concat(p.module, p.unit, p.states).names()
+	return slices.DeleteFunc(listed, func(name string) bool { return wanted[name] })
+}
+
+var stampFormat = files.Format[stamp]{Version: 1, Mode: 0o644}
+
+// A stamp records the last complete copy of the source.
+type stamp struct {
+	Digest string `json:"digest"` // of the files copied; empty while a copy is under way
+	// Terragrunt is the content of Terragrunt's version file. Another one shows that Terragrunt has fetched since.
+	Terragrunt string            `json:"terragrunt"`
+	Seeds      map[string]string `json:"seeds"` // the checksum of each state file when it was copied in
+}
+
+// readStamp returns an empty stamp for one that is missing, damaged or of another version.
+func readStamp(root string) stamp {
+	s, _ := stampFormat.Read(filepath.Join(root, stampFile))
+	if s.Seeds == nil {
+		return stamp{Seeds: map[string]string{}}
+	}
+	return s
+}
+
+// write leaves no file for a stamp that says nothing.
+func (s stamp) write(root string) error {
+	if s.Digest == "" && len(s.Seeds) == 0 {
+		return files.Remove(filepath.Join(root, stampFile))
+	}
+	return stampFormat.Write(filepath.Join(root, stampFile), s)
+}
+
+func terragruntVersion(root *os.Root) string {
+	data, _ := root.ReadFile(versionFile) // most copies have none
+	return string(data)
 }
