@@ -1,12 +1,19 @@
 package scaffold
 
 import (
+	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"unicode"
 
+	"github.com/bmatcuk/doublestar/v4"
+
+	"furrow/internal/lang/syntax"
 	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
@@ -63,4 +70,99 @@ func describe(dir, repository, name string) Module {
 		module.Title = strings.TrimSuffix(path.Base(address), ".git")
 	}
 	return module
+}
+
+const ignoreName = ".terragrunt-catalog-ignore"
+
+// A rule is a glob over the paths of folders from the repository's root. A rule that starts with "!" includes them again.
+type rule struct {
+	glob   string
+	ignore bool
+}
+
+type rules []rule
+
+func readRules(files []string) (rules, error) {
+	var all rules
+	for _, file := range files {
+		text, diags := syntax.Read(file)
+		if diags.HasErrors() {
+			return nil, syntax.Err(diags)
+		}
+		for i, line := range strings.Split(string(text), "\n") {
+			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+				continue
+			}
+			glob, negated := strings.CutPrefix(line, "!")
+			if !doublestar.ValidatePattern(glob) {
+				return nil, fmt.Errorf("%s:%d: %q is not a valid glob: check its brackets and braces", file, i+1, glob)
+			}
+			// "a/**" means what is in a, so that a later rule can include part of it again.
+			if parent, ok := strings.CutSuffix(glob, "/**"); ok {
+				glob = parent + "/*/**"
+			}
+			all = append(all, rule{glob: strings.Trim(glob, "/"), ignore: !negated})
+		}
+	}
+	return all, nil
+}
+
+// matches reports whether the folder is left out. The last rule that fits decides.
+func (r rules) matches(dir string) (ignored bool) {
+	for _, rule := range r {
+		if doublestar.MatchUnvalidated(rule.glob, dir) {
+			ignored = rule.ignore
+		}
+	}
+	return ignored
+}
+
+var (
+	frontMatter  = regexp.MustCompile(`(?s)^(?:---|<!--\s*[Ff]rontmatter)\n(.*?)\n(?:---|-->)`)
+	frontField   = regexp.MustCompile(`(?m)^(name|description):[ \t]*["']?(.*?)["']?[ \t]*$`)
+	heading      = regexp.MustCompile(`(?m)^[#=]+ +(.+)$`)
+	decoration   = regexp.MustCompile(`(?s)<!--.*?-->|<[^>\n]*>|!\[[^\]]*\]\([^)]*\)|[*` + "`" + `]`)
+	markdownLink = regexp.MustCompile(`\[([^\]]*)\]\([^)]*\)`)
+)
+
+// readReadme returns the text without control characters, which could steer the reader's terminal.
+func readReadme(dir string) string {
+	files, _ := os.ReadDir(dir) // a module needs no README
+	for _, file := range files {
+		if name := strings.ToLower(file.Name()); file.Type().IsRegular() && (name == "readme.md" || name == "readme.adoc") {
+			text, _ := syntax.Read(filepath.Join(dir, file.Name()))
+			return printable(string(text))
+		}
+	}
+	return ""
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// summarize returns a README's name and description: from its front matter, or else its first heading and paragraph.
+func summarize(readme string) (title, description string) {
+	fields := map[string]string{}
+	if front := frontMatter.FindStringSubmatch(readme); front != nil {
+		for _, field := range frontField.FindAllStringSubmatch(front[1], -1) {
+			fields[field[1]] = field[2]
+		}
+		readme = readme[len(front[0]):]
+	}
+	readme = markdownLink.ReplaceAllString(decoration.ReplaceAllString(readme, ""), "$1")
+	if first := heading.FindStringSubmatch(readme); first != nil {
+		title = strings.TrimSpace(first[1])
+	}
+	for paragraph := range strings.SplitSeq(heading.ReplaceAllString(readme, ""), "\n\n") {
+		if description = strings.Join(strings.Fields(paragraph), " "); description != "" {
+			break
+		}
+	}
+	return cmp.Or(fields["name"], title), cmp.Or(fields["description"], description)
 }

@@ -126,7 +126,7 @@ func (s *store) has(key string) bool {
 	return err == nil && files.Exists(entry)
 }
 
-// remember keeps a short text for recall. Losing it does no harm.
+// remember stores a short text, which recall returns in later runs. Losing it does no harm.
 func (s *store) remember(key, text string) {
 	if file, err := s.path(key); err == nil {
 		_ = files.UpdateUnsynced(file+".note", []byte(text), 0o600)

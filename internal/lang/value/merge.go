@@ -49,7 +49,7 @@ func MergeDeep(under, over cty.Value) cty.Value {
 	return over
 }
 
-// MergeDeepMaps is [Deep], except that a list replaces a list.
+// MergeDeepMaps is [MergeDeep], except that a list replaces a list.
 func MergeDeepMaps(under, over cty.Value) cty.Value {
 	switch {
 	case IsMap(under) && IsMap(over):

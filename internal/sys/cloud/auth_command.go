@@ -18,12 +18,12 @@ import (
 	"furrow/internal/sys/proc"
 )
 
-// answerLife is long enough for the several requests that one unit makes as it starts, and short
+// authLifetime is long enough for the several requests that one unit makes as it starts, and short
 // enough that a unit found an hour before its turn gets fresh credentials.
-const answerLife = time.Minute
+const authLifetime = time.Minute
 
-// answer is what --auth-provider-cmd prints.
-type answer struct {
+// authOutput is what --auth-provider-cmd prints.
+type authOutput struct {
 	Envs map[string]string `json:"envs"`
 	Keys *struct {
 		ID     string `json:"ACCESS_KEY_ID"`
@@ -38,10 +38,10 @@ type answer struct {
 	} `json:"awsRole"`
 }
 
-// recentAnswer is the last answer in one directory. It holds for env, until the time given.
-type recentAnswer struct {
+// cachedAuth is the last answer in one directory. It holds for env, until the time given.
+type cachedAuth struct {
 	mu     sync.Mutex
-	answer answer
+	answer authOutput
 	env    proc.Env
 	until  time.Time
 }
@@ -51,7 +51,7 @@ func (b *Broker) Provided(ctx context.Context, dir string, env proc.Env) (proc.E
 	if b.authCommand == "" {
 		return env, nil
 	}
-	given, err := b.answerFor(ctx, dir, env)
+	given, err := b.authFor(ctx, dir, env)
 	if err != nil {
 		return nil, fmt.Errorf("--auth-provider-cmd in %s: %w", dir, err)
 	}
@@ -65,8 +65,8 @@ func (b *Broker) Provided(ctx context.Context, dir string, env proc.Env) (proc.E
 	return env, nil
 }
 
-func (b *Broker) answerFor(ctx context.Context, dir string, env proc.Env) (answer, error) {
-	recent, _ := b.answers.Do(dir, func() (*recentAnswer, error) { return &recentAnswer{}, nil })
+func (b *Broker) authFor(ctx context.Context, dir string, env proc.Env) (authOutput, error) {
+	recent, _ := b.answers.Do(dir, func() (*cachedAuth, error) { return &cachedAuth{}, nil })
 	recent.mu.Lock()
 	defer recent.mu.Unlock()
 	if time.Now().Before(recent.until) && maps.Equal(env, recent.env) {
@@ -74,19 +74,19 @@ func (b *Broker) answerFor(ctx context.Context, dir string, env proc.Env) (answe
 	}
 	given, err := b.ask(ctx, dir, env)
 	if err == nil {
-		recent.answer, recent.env, recent.until = given, env, time.Now().Round(0).Add(answerLife)
+		recent.answer, recent.env, recent.until = given, env, time.Now().Round(0).Add(authLifetime)
 	}
 	return given, err
 }
 
-func (b *Broker) ask(ctx context.Context, dir string, env proc.Env) (answer, error) {
+func (b *Broker) ask(ctx context.Context, dir string, env proc.Env) (authOutput, error) {
 	line := b.authCommand
 	if runtime.GOOS == "windows" {
-		line = strings.ReplaceAll(line, `\`, `\\`) // There it separates the parts of a path.
+		line = strings.ReplaceAll(line, `\`, `\\`) // On Windows a backslash separates the parts of a path.
 	}
 	words, err := shlex.Split(line)
 	if err != nil || len(words) == 0 {
-		return answer{}, errors.New("the command is empty or has an unclosed quote")
+		return authOutput{}, errors.New("the command is empty or has an unclosed quote")
 	}
 	var stdout bytes.Buffer
 	err = proc.Run(ctx, proc.Command{Path: words[0], Args: words[1:], Dir: dir, Env: env, Stdout: &stdout, Stderr: b.stderr})
@@ -94,29 +94,29 @@ func (b *Broker) ask(ctx context.Context, dir string, env proc.Env) (answer, err
 		exit.Stdout = "" // It may hold a secret.
 	}
 	if err != nil {
-		return answer{}, err
+		return authOutput{}, err
 	}
-	return parseAnswer(stdout.Bytes())
+	return parseAuth(stdout.Bytes())
 }
 
-// parseAnswer never quotes the output in an error.
-func parseAnswer(output []byte) (answer, error) {
-	var given answer
+// parseAuth never quotes the output in an error.
+func parseAuth(output []byte) (authOutput, error) {
+	var given authOutput
 	err := json.Unmarshal(files.Decode(output), &given)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return answer{}, fmt.Errorf("%s must hold values of type %s", wrong.Field, wrong.Type.Kind())
+		return authOutput{}, fmt.Errorf("%s must hold values of type %s", wrong.Field, wrong.Type.Kind())
 	}
 	switch {
 	case err != nil:
-		return answer{}, errors.New(`the command must print one JSON object, with any of "envs", "awsCredentials" and "awsRole"; send other text to standard error`)
+		return authOutput{}, errors.New(`the command must print one JSON object, with any of "envs", "awsCredentials" and "awsRole"; send other text to standard error`)
 	case given.Keys != nil && (given.Keys.ID == "" || given.Keys.Secret == ""):
-		return answer{}, errors.New("awsCredentials needs both ACCESS_KEY_ID and SECRET_ACCESS_KEY")
+		return authOutput{}, errors.New("awsCredentials needs both ACCESS_KEY_ID and SECRET_ACCESS_KEY")
 	case given.Keys == nil && given.Role != nil && given.Role.ARN == "":
-		return answer{}, errors.New("awsRole needs roleARN")
+		return authOutput{}, errors.New("awsRole needs roleARN")
 	}
 	for name, value := range given.Envs {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
-			return answer{}, errors.New(`envs holds an empty name, a name with "=", or a NUL character`)
+			return authOutput{}, errors.New(`envs holds an empty name, a name with "=", or a NUL character`)
 		}
 	}
 	return given, nil

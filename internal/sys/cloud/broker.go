@@ -28,7 +28,7 @@ type Broker struct {
 	stderr      io.Writer
 
 	sessions AWSSessions
-	answers  memo.Map[string, *recentAnswer] // By directory.
+	answers  memo.Map[string, *cachedAuth] // By directory.
 }
 
 // NewBroker returns a Broker. Each field that flagRole sets beats that of a unit's role.

@@ -16,7 +16,7 @@ import (
 	"furrow/internal/sys/proc"
 )
 
-// The library looks for keys in the environment of its process.
+// sops looks for keys in the environment of its process, so decryptFile runs in a child that has the unit's.
 const decryptTask proc.Isolated[string, []byte] = "sops"
 
 func init() { decryptTask.Serve(decryptFile) }

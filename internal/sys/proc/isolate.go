@@ -85,7 +85,7 @@ func (t Isolated[In, Out]) Call(ctx context.Context, env Env, in In) (Out, error
 // CallKey is equal for two calls exactly when the child would be given the same.
 type CallKey [sha256.Size]byte
 
-// CallKey identifies a call, for keeping its answer. The whole environment counts, as a credential
+// Key identifies a call, for keeping its answer. The whole environment counts, as a credential
 // program may read any of it.
 func (t Isolated[In, Out]) Key(env Env, in In) (CallKey, error) {
 	call, err := json.Marshal(struct {

@@ -13,9 +13,9 @@ import (
 const (
 	// tailSize is how much of a stream is kept for error messages and retry patterns.
 	tailSize = 128 << 10
-	// straggle is how long a stream may stay open and silent after its program ended. A background process that the
+	// silenceLimit is how long a stream may stay open and silent after its program ended. A background process that the
 	// program left behind would hold it open for ever.
-	straggle = time.Second
+	silenceLimit = time.Second
 )
 
 // stream carries one output of a child to a writer. It keeps reading when the writer fails, because a child that cannot
@@ -82,7 +82,7 @@ func (s *stream) finish() error {
 		select {
 		case <-s.done:
 			waiting = false
-		case <-time.After(straggle):
+		case <-time.After(silenceLimit):
 			now := s.progress()
 			seen, waiting = now, now != seen || hasUnread(s.parent)
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 // This file lets many engines share one provider cache. An engine installs a provider again, over the cached
-// copy, unless its lock file vouches for that copy, and engines that do so side by side fail. So an init that may write
+// copy, unless its lock file has that copy's checksum, and engines that do so side by side fail. So an init that may write
 // to the cache runs alone.
 
 // PluginCacheVariable names the environment variable that gives the engine its provider cache.
@@ -30,7 +30,7 @@ const PluginCacheVariable = "TF_PLUGIN_CACHE_DIR"
 type PluginCache struct {
 	// turn keeps a stream of readers from starving a writer, and lets each init see what the last one chose.
 	turn sync.Mutex
-	// chosen holds, for each kind of request that ran alone, the lock file that it left.
+	// chosen holds, the lock file that each init which ran alone has left, by what that init needed.
 	chosen map[string][]byte
 }
 

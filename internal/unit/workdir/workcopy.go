@@ -53,7 +53,7 @@ func (c *workCopy) hasModule(p copyPlan) bool {
 	})
 }
 
-// copyModule brings the source's files up to date. Wherever it stops, both tools copy again at their next run.
+// copyModule brings the source's files up to date. If it is interrupted, furrow and Terragrunt both copy again.
 func (c *workCopy) copyModule(ctx context.Context, p copyPlan) error {
 	listed := readManifest(c.root, ".", sourceManifest)
 	cloned := c.clonedFiles(ctx)
@@ -101,7 +101,7 @@ func (c *workCopy) nextVersion(changed bool) string {
 	return terragruntVersion(c.root)
 }
 
-// copyUnit brings the files from the unit's folder up to date, and offers its state.
+// copyUnit brings the files from the unit's folder up to date, and seeds the copy with their state files.
 func (c *workCopy) copyUnit(p copyPlan) error {
 	for _, e := range p.states {
 		if err := c.seed(e); err != nil {

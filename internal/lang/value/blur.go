@@ -7,19 +7,19 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Blur makes unknown each part of a value that would lend its type to an unknown without one, as the elements of a
-// map(any) do. cty would take the unknown in { a = unknown, b = [] } for an empty tuple. Only a string is sure to
-// share its type.
+// Blur prepares a value that holds unknowns without a type for conversion. Converting to map(any) gives all elements
+// one type, so cty would take the unknown in { a = unknown, b = [] } for an empty tuple. Blur prevents that guess by
+// making b unknown too. A string stays, because whatever converts along with a string becomes one.
 func Blur(value cty.Value, to cty.Type) cty.Value {
 	if to == cty.DynamicPseudoType || !to.HasDynamicTypes() || value.IsWhollyKnown() {
 		return value
 	}
 	plain, found := value.UnmarkDeep()
-	b := blurring{lenders: cty.NewPathSet(), strings: cty.NewPathSet()}
+	b := blurring{neighbours: cty.NewPathSet(), strings: cty.NewPathSet()}
 	b.visit([]part{{value: plain}}, to, false)
 	blurred, _ := cty.Transform(value, func(path cty.Path, v cty.Value) (cty.Value, error) {
 		switch {
-		case b.lenders.Has(path):
+		case b.neighbours.Has(path):
 			return cty.DynamicVal.WithMarks(found), nil
 		case b.strings.Has(path):
 			return cty.UnknownVal(cty.String).WithMarks(v.Marks()), nil
@@ -30,7 +30,7 @@ func Blur(value cty.Value, to cty.Type) cty.Value {
 }
 
 // blurring collects the parts that become unknown, and the unknowns that are strings.
-type blurring struct{ lenders, strings cty.PathSet }
+type blurring struct{ neighbours, strings cty.PathSet }
 
 type part struct {
 	path  cty.Path
@@ -57,7 +57,7 @@ func (b blurring) visit(peers []part, to cty.Type, untyped bool) {
 			if hasString && p.isUntypedUnknown() {
 				b.strings.Add(p.path)
 			} else if !hasString && p.value.Type() != cty.DynamicPseudoType {
-				b.lenders.Add(p.path)
+				b.neighbours.Add(p.path)
 			}
 		}
 		return
@@ -65,9 +65,9 @@ func (b blurring) visit(peers []part, to cty.Type, untyped bool) {
 	groups, alike := elements(peers)
 	all := slices.Concat(slices.Collect(maps.Values(groups))...)
 	switch {
-	case to.IsSetType() && slices.ContainsFunc(all, part.hasUntypedUnknown): // which leaves no length or order to know
+	case to.IsSetType() && slices.ContainsFunc(all, part.hasUntypedUnknown): // Neither the length nor the order of such a set is known.
 		for _, p := range peers {
-			b.lenders.Add(p.path)
+			b.neighbours.Add(p.path)
 		}
 	case to.IsCollectionType():
 		b.visit(all, to.ElementType(), untyped)

@@ -202,7 +202,7 @@ func TestAuthProviderCommand(t *testing.T) {
 func FuzzParseAnswer(f *testing.F) {
 	f.Add([]byte(`{"envs": {"A": "b"}, "awsCredentials": {"ACCESS_KEY_ID": "k", "SECRET_ACCESS_KEY": "s"}, "awsRole": {"roleARN": "r"}}`))
 	f.Fuzz(func(t *testing.T, output []byte) {
-		given, err := parseAnswer(output)
+		given, err := parseAuth(output)
 		if err == nil && len(proc.ParseEnv(proc.Env(given.Envs).List())) != len(given.Envs) {
 			t.Errorf("%v does not survive as an environment", given.Envs)
 		}
