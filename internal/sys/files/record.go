@@ -13,6 +13,8 @@ import (
 type Format[T any] struct {
 	Version int
 	Mode    fs.FileMode
+	// Unsynced spares the wait for the disk, for a record whose loss misleads nobody.
+	Unsynced bool
 }
 
 // Read returns the record at path. The error is fs.ErrNotExist if there is none. Any other error means that the record
@@ -49,8 +51,12 @@ func (f Format[T]) Write(path string, record T) error {
 		return err
 	}
 	fields["version"] = strconv.AppendInt(nil, int64(f.Version), 10)
-	if data, err = json.MarshalIndent(fields, "", "  "); err == nil {
-		_, err = Update(path, append(data, '\n'), f.Mode)
+	if data, err = json.MarshalIndent(fields, "", "  "); err != nil {
+		return err
 	}
+	if data = append(data, '\n'); f.Unsynced {
+		return UpdateUnsynced(path, data, f.Mode)
+	}
+	_, err = Update(path, data, f.Mode)
 	return err
 }

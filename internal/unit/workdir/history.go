@@ -49,7 +49,9 @@ func recordUnit(spec Spec) error {
 		return download == spec.cacheDir() || !files.Exists(download)
 	})
 	slices.Sort(downloads)
-	return unitRecordFormat.Write(filepath.Join(dir, unitRecordFile), unitRecord{spec.UnitDir, files.Inode(dir), slices.Compact(downloads)})
+	format := unitRecordFormat
+	format.Unsynced = len(downloads) == 0 // Without the record the manifests tell the unit's path, but no download directory.
+	return format.Write(filepath.Join(dir, unitRecordFile), unitRecord{spec.UnitDir, files.Inode(dir), slices.Compact(downloads)})
 }
 
 // A copySet is a folder <download directory>/<hash of a unit's path>, which has one copy for each source.

@@ -91,6 +91,7 @@ type Update struct {
 	workCopy
 	cleanFirst bool      // for --source-update
 	plan       *copyPlan // nil until it is read, and after hooks ran, which may write to both folders
+	dirs       stateDirs
 	revision   string
 	digest     string // of the source's files in the copy
 }
@@ -104,7 +105,7 @@ func (s *Syncer) Start(ctx context.Context, spec Spec, log *slog.Logger) (*Updat
 	}
 	u := &Update{syncer: s, workCopy: workCopy{layout: layout, addr: addr, spec: *layout.spec, log: log}}
 	if !spec.scratch {
-		if _, err := layout.findState(); err != nil { // Refuse before a hook runs or a file is written.
+		if u.dirs, err = layout.findState(); err != nil { // Refuse before a hook runs or a file is written.
 			return nil, err
 		}
 	}
@@ -175,9 +176,12 @@ func (u *Update) gatherState() error {
 	if _, borrowing := u.syncer.loans.Load(u.layout.WorkDir); borrowing {
 		return nil
 	}
-	dirs, err := u.layout.findState()
-	if err != nil {
-		return err
+	dirs := u.dirs
+	if u.NeedsSource && u.spec.Hooked { // A hook may have run the engine since.
+		var err error
+		if dirs, err = u.layout.findState(); err != nil {
+			return err
+		}
 	}
 	if !u.layout.InPlace {
 		if err := recordUnit(u.spec); err != nil && !isReadOnly(err) {
