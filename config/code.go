@@ -49,7 +49,7 @@ func (u *Unit) Code(ctx context.Context) (Code, error) {
 }
 
 func (p *pass) code() (Code, error) {
-	p.rendering = false
+	p.rendering = false // render would print "" in place of a mistake
 	document, err := p.merged(p.root, selecting("inputs", "generate"))
 	if err != nil {
 		return Code{}, err

@@ -23,25 +23,25 @@ func (u *Unit) checkAcyclic(ctx context.Context, path []*Unit) error {
 		return dependencyCycle(append(slices.Clone(path[i:]), u))
 	}
 	strict := len(path) > 0 && isRender(u.loader.invocation.Command)
-	targets, err := ask(ctx, u, question{}, func(p *pass) ([]*target, error) {
+	dependencies, err := ask(ctx, u, question{}, func(p *pass) (units []*Unit, _ error) {
 		targets, _, err := p.targets()
-		if err != nil || !strict {
-			return targets, err
-		}
 		for _, found := range targets {
-			err = also(err, found.missing)
+			if units = append(units, p.unitsOf(found)...); strict {
+				err = also(err, found.missing)
+			}
 		}
-		return targets, also(err, p.allLocals(p.root))
+		if strict {
+			err = also(err, p.allLocals(p.root))
+		}
+		return units, err
 	})
 	if strict && err != nil && !errors.Is(err, ErrNeedsOutputs) {
 		return err
 	}
 	path = append(path, u)
-	for _, found := range targets {
-		for _, next := range u.loader.unitsOf(found) {
-			if err := next.checkAcyclic(ctx, path); err != nil {
-				return err
-			}
+	for _, next := range dependencies {
+		if err := next.checkAcyclic(ctx, path); err != nil {
+			return err
 		}
 	}
 	u.acyclic.Store(true)

@@ -1,8 +1,17 @@
 package config
 
 import (
+	"errors"
+	"io/fs"
+	"path/filepath"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 )
 
@@ -16,47 +25,80 @@ func (p *pass) targets() ([]*target, *block, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	targets, err := p.targetsOf(p.root, document.all("dependency"))
+	return targets, document, err
+}
+
+func (p *pass) targetsOf(t *tree, dependencies []*block) ([]*target, error) {
 	var targets []*target
-	for _, dependency := range document.all("dependency") {
-		found, err := p.target(p.root, dependency)
+	for _, dependency := range dependencies {
+		found, err := p.target(t, dependency)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if found != nil {
 			targets = append(targets, found)
 		}
 	}
-	return targets, document, nil
+	return targets, nil
 }
 
-func (p *pass) edges() ([]string, error) {
+// orderTargets lists everything that the pass's unit runs after. If a file that it reads cannot be evaluated, the
+// error comes with the targets that are known.
+func (p *pass) orderTargets() ([]*target, error) {
 	targets, document, err := p.targets()
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{pass: p}
-	var dirs []string
-	for _, path := range d.texts(document.one("dependencies"), "paths") {
-		dirs = append(dirs, files.From(p.root.dir, path))
-	}
-	for _, found := range targets {
-		if !found.isStack {
-			dirs = append(dirs, found.dir)
-		}
-		for _, member := range found.members {
-			dirs = append(dirs, member.dir)
-		}
+	d, b := &decoder{pass: p}, document.one("dependencies")
+	for _, path := range d.texts(b, "paths") {
+		targets = append(targets, p.pathTarget(files.From(p.root.dir, path), b.fields["paths"].at))
 	}
 	if d.err != nil {
 		return nil, d.err
 	}
-	return sortedSet(append(dirs, p.unmergedEdges()...)), nil
+	read, err := p.readTargets(p.root, map[string]bool{p.root.path: true})
+	return slices.Concat(targets, p.unmergedTargets(), read), err
 }
 
-// unmergedEdges lists the other units that the dependency blocks name before merging replaces
-// or disables some. Terragrunt still runs those first, except for what a deep merge replaces,
-// and repositories may rely on that.
-func (p *pass) unmergedEdges() []string {
+// pathTarget finds what an item of dependencies.paths points to. Discovery finds the units of a stack.
+func (p *pass) pathTarget(dir string, at hcl.Range) *target {
+	unit, err := p.dependencyUnit(dir)
+	switch {
+	case err == nil:
+		return &target{dir: unit.Dir}
+	case files.Exists(filepath.Join(dir, StackFile)):
+		return &target{dir: dir}
+	}
+	return &target{dir: dir, missing: errorAt(at, "Dependency not found", "%s. The paths are relative to %s.", err, p.root.dir)}
+}
+
+func (p *pass) edges() ([]string, error) {
+	targets, err := p.orderTargets()
+	var dirs []string
+	for _, found := range targets {
+		dirs = append(dirs, found.dirs()...)
+	}
+	return sortedSet(dirs), err
+}
+
+// checkEdges reports each edge that leads to no unit.
+func (p *pass) checkEdges() error {
+	targets, err := p.orderTargets()
+	for _, found := range targets {
+		err = also(err, found.missing)
+		for _, member := range found.members {
+			if _, missing := p.dependencyUnit(member.dir); missing != nil {
+				err = also(err, errorAt(found.at, "Dependency not found", "%s. Generate the stack in %s first.", missing, found.dir))
+			}
+		}
+	}
+	return err
+}
+
+// unmergedTargets lists the other units that the dependency blocks name before merging replaces or disables some.
+// Terragrunt still runs those first, except for what a deep merge replaces, and repositories may rely on that.
+func (p *pass) unmergedTargets() []*target {
 	parents, _ := p.parents(p.root) // merging has reported any mistake
 	inherits := func(parent parent) bool { return len(parent.scope.file.root.all("dependency")) > 0 }
 	if !slices.ContainsFunc(parents, inherits) {
@@ -68,17 +110,184 @@ func (p *pass) unmergedEdges() []string {
 			scopes = append(scopes, parent.scope)
 		}
 	}
-	var dirs []string
+	var targets []*target
 	for _, s := range scopes {
 		document, _ := p.document(s, edgeSelection())
 		for _, dependency := range document.all("dependency") {
 			// A block that is meant to be replaced may hold any placeholder.
 			if found, _ := p.target(p.root, dependency); found != nil && found.unit != nil && found.unit != p.unit {
-				dirs = append(dirs, found.dir)
+				targets = append(targets, found)
 			}
 		}
 	}
-	return dirs
+	return targets
+}
+
+// readTargets lists the units whose outputs a tree gets through read_terragrunt_config, at any depth. It evaluates the
+// paths of the calls and the dependency blocks of the files that they name, and nothing else of those files.
+func (p *pass) readTargets(t *tree, seen map[string]bool) ([]*target, error) {
+	scopes, err := p.scopes(t)
+	var targets []*target
+	for _, s := range scopes {
+		for _, read := range s.file.readCalls() {
+			paths, callErr := p.pathsRead(s, read)
+			for _, path := range paths {
+				if !seen[path] {
+					seen[path] = true
+					found, fileErr := p.targetsInFile(path, seen)
+					targets, callErr = append(targets, found...), also(callErr, fileErr)
+				}
+			}
+			if !read.mayFail || p.fatal != nil {
+				err = also(err, callErr)
+			}
+		}
+	}
+	return targets, err
+}
+
+// targetsInFile lists the units whose outputs are fetched when the file at path is read.
+func (p *pass) targetsInFile(path string, seen map[string]bool) ([]*target, error) {
+	path, err := p.loader.lookups.Try(lookupKey{path, StackFile}, func() (string, error) {
+		return findConfig(path, UnitFileJSON, UnitFile, StackFile)
+	})
+	if errors.Is(err, fs.ErrNotExist) || err == nil && schemaOf(path) != unitSchema() {
+		return nil, nil // a missing file has a default, or is written by a dependency
+	} else if err != nil {
+		return nil, err
+	}
+	f, err := p.loader.parse(path, unitSchema())
+	if err != nil || !f.mayHaveDependencies() {
+		return nil, err
+	}
+	t := p.treeOf(path)
+	document, err := p.merged(t, selection{names: []string{"dependency"}, attrs: []string{"config_path", "enabled", "skip_outputs"}})
+	if err != nil {
+		return nil, err
+	}
+	// A block that waits for outputs itself cannot be placed, and the units that it waits for are edges already.
+	fetched := slices.DeleteFunc(document.all("dependency"), func(b *block) bool { return unknownSetting(b) != "" || skipsOutputs(b) })
+	targets, err := p.targetsOf(t, fetched)
+	nested, nestedErr := p.readTargets(t, seen)
+	return p.withoutSelf(append(targets, nested...)), also(err, nestedErr)
+}
+
+// withoutSelf handles a shared file that depends on the very unit that reads it, as when every unit reads a file that
+// names both vpc and db. Those two cannot wait for each other, so each waits only for the outputs that it uses.
+func (p *pass) withoutSelf(targets []*target) []*target {
+	isSelf := func(found *target) bool { return slices.Contains(found.dirs(), p.root.dir) }
+	if !slices.ContainsFunc(targets, isSelf) {
+		return targets
+	}
+	targets = slices.DeleteFunc(targets, isSelf)
+	t := newTree(p.root.path, unitSchema())
+	inner := p.loader.newPass(p.ctx, nil, t, question{})
+	document, err := inner.merged(t, selection{})
+	if err != nil {
+		return targets
+	}
+	used := value.AwaitedBy(documentValue(document, nil))
+	return slices.DeleteFunc(targets, func(found *target) bool {
+		return !slices.ContainsFunc(used, func(output value.Awaited) bool { return output.Unit == found.dir })
+	})
+}
+
+// pathsRead evaluates the absolute paths that a call reads. It leaves out a path that waits for outputs.
+func (p *pass) pathsRead(s *scope, read readCall) (paths []string, err error) {
+	note := func(path cty.Value) {
+		if path = value.Plain(path); path.IsKnown() && !path.IsNull() && path.Type() == cty.String {
+			paths = append(paths, files.From(s.tree.dir, path.AsString()))
+		}
+	}
+	if read.isPath {
+		path, err := p.value(s, read.expression)
+		if err == nil {
+			note(path)
+		}
+		return paths, err
+	}
+	noting := function.New(&function.Spec{
+		VarParam: &function.Parameter{Type: anyKind, AllowNull: true, AllowUnknown: true, AllowDynamicType: true},
+		Type:     function.StaticReturnType(anyKind),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			for _, path := range args[:min(len(args), 1)] {
+				note(path)
+			}
+			return cty.DynamicVal, nil
+		},
+	})
+	_, err = p.evaluateWith(s, read.expression, map[string]function.Function{readFunction: noting})
+	return paths, err
+}
+
+// A readCall is a place where a file calls read_terragrunt_config.
+type readCall struct {
+	// expression is the call's path if isPath is set. Otherwise the path cannot be evaluated alone, as in a for
+	// expression, and this is an expression around the call.
+	expression *expression
+	isPath     bool
+	mayFail    bool // the call is in try(), can() or a conditional, so its failure need not be the unit's
+}
+
+// readCalls finds the file's calls of read_terragrunt_config, once.
+func (f *file) readCalls() []readCall {
+	f.readsFound.Do(func() {
+		if !f.mentions(readFunction) {
+			return
+		}
+		for e := range f.root.expressions() {
+			if native, ok := e.syntax.(hclsyntax.Expression); ok {
+				finder := &readFinder{attribute: e}
+				_ = hclsyntax.Walk(native, finder)
+				f.reads = append(f.reads, finder.found...)
+			} else if (&file{source: e.json}).mentions(readFunction) {
+				f.reads = append(f.reads, readCall{expression: e.part(e.syntax)})
+			}
+		}
+	})
+	return f.reads
+}
+
+// mayHaveDependencies is false for the usual file of shared values, which need not be evaluated to place a unit.
+func (f *file) mayHaveDependencies() bool {
+	leads := func(d *declaration) bool { return d.schema.name == "dependency" || d.schema.name == "include" }
+	return slices.ContainsFunc(f.root.blocks, leads) || len(f.readCalls()) > 0 || filepath.Base(f.path) == UnitFile
+}
+
+// A readFinder walks one attribute, and collects its calls of read_terragrunt_config.
+type readFinder struct {
+	attribute *expression
+	path      []hclsyntax.Node
+	found     []readCall
+}
+
+func (r *readFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
+	r.path = append(r.path, node)
+	call, ok := node.(*hclsyntax.FunctionCallExpr)
+	if !ok || call.Name != readFunction || len(call.Args) == 0 {
+		return nil
+	}
+	read := readCall{expression: r.attribute.part(call.Args[0]), isPath: true}
+	if call.ExpandFinal {
+		read = readCall{expression: r.attribute.part(call)}
+	}
+	for _, outer := range slices.Backward(r.path) {
+		switch outer := outer.(type) {
+		case *hclsyntax.ForExpr:
+			read.expression, read.isPath = r.attribute.part(outer), false
+		case *hclsyntax.ConditionalExpr:
+			read.mayFail = true
+		case *hclsyntax.FunctionCallExpr:
+			read.mayFail = read.mayFail || outer.Name == "try" || outer.Name == "can"
+		}
+	}
+	r.found = append(r.found, read)
+	return nil
+}
+
+func (r *readFinder) Exit(hclsyntax.Node) hcl.Diagnostics {
+	r.path = r.path[:len(r.path)-1]
+	return nil
 }
 
 // checkPaths insists that each of dependencies.paths is a directory.

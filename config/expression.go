@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/syntax"
 	"furrow/internal/lang/value"
@@ -44,6 +46,11 @@ func (f *file) newExpression(attr *hcl.Attribute, schema *attrSchema, sees varia
 		e.json = attr.Expr.Range().SliceBytes(f.source)
 	}
 	return e
+}
+
+// part returns a sub-expression, to be evaluated in the attribute's place.
+func (e *expression) part(node hcl.Expression) *expression {
+	return &expression{name: e.name, syntax: node, sees: e.sees, isLocal: e.isLocal, inInclude: e.inInclude, json: e.json}
 }
 
 func (e *expression) at() hcl.Range { return e.syntax.Range() }
@@ -82,7 +89,10 @@ func (e *expression) visitCalls(visit func(*hclsyntax.FunctionCallExpr)) {
 	}
 }
 
-func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
+func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) { return p.evaluateWith(s, e, nil) }
+
+// evaluateWith evaluates an expression with some of the functions that it calls replaced.
+func (p *pass) evaluateWith(s *scope, e *expression, replaced map[string]function.Function) (cty.Value, error) {
 	if p.fatal != nil {
 		return cty.NilVal, p.fatal
 	}
@@ -97,6 +107,7 @@ func (p *pass) evaluate(s *scope, e *expression) (cty.Value, error) {
 	c := &call{pass: p, scope: s, expression: e}
 	if len(e.calls) > 0 {
 		ctx.Functions = c.bind()
+		maps.Copy(ctx.Functions, replaced)
 	}
 	v, diags := guarded(e.syntax, ctx)
 	switch {
@@ -162,7 +173,7 @@ func referenced(references []hcl.Traversal, ctx *hcl.EvalContext) []cty.Value {
 // that is not applied yet. Terragrunt prints "" in its place.
 func (p *pass) excuse(e *expression, v cty.Value, diags hcl.Diagnostics) (cty.Value, error) {
 	missingAttribute := func(diag *hcl.Diagnostic) bool { return diag.Summary == "Unsupported attribute" }
-	if !p.rendering || e.sees&seesDependency == 0 || !slices.ContainsFunc(diags, missingAttribute) {
+	if !p.rendering || e.schema == nil || e.sees&seesDependency == 0 || !slices.ContainsFunc(diags, missingAttribute) {
 		return cty.NilVal, syntax.Err(diags)
 	}
 	p.reach |= onPass

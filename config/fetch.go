@@ -37,10 +37,10 @@ func (p *pass) fetchDependencies(t *tree) error {
 			return err
 		}
 		if found != nil && !skipsOutputs(dependency) {
-			units = append(units, p.loader.unitsOf(found)...)
+			units = append(units, p.unitsOf(found)...)
 		}
 	}
-	if t == p.root {
+	if t == p.root && p.unit != nil {
 		if p.unlocked(func() { err = p.unit.checkAcyclic(p.ctx, nil) }); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (p *pass) targetOutputs(dependency *block, found *target) (cty.Value, error
 	}
 	all := cty.EmptyObjectVal
 	for _, member := range found.members {
-		unit, err := p.loader.dependencyUnit(member.dir)
+		unit, err := p.dependencyUnit(member.dir)
 		if err != nil {
 			return cty.NilVal, missingDependency(dependency, fmt.Errorf("%w: generate the stack first", err))
 		}

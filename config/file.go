@@ -1,10 +1,13 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -18,7 +21,13 @@ type file struct {
 	source    []byte
 	root      *declaration
 	locals    map[string]*expression
+
+	readsFound sync.Once
+	reads      []readCall
 }
+
+// mentions reports whether a word occurs in the file, which is a quick way to rule out that the file uses it.
+func (f *file) mentions(word string) bool { return bytes.Contains(f.source, []byte(word)) }
 
 // A declaration is a block as written, checked against its schema but not evaluated.
 // Its mistakes are kept until something needs the block, so that discovery can pass over them.
@@ -155,6 +164,24 @@ func (d *declaration) all(name string) []*declaration {
 		}
 	}
 	return found
+}
+
+// expressions yields the attributes of the block, and of the blocks in it at any depth.
+func (d *declaration) expressions() iter.Seq[*expression] {
+	return func(yield func(*expression) bool) {
+		for _, attr := range d.attrs {
+			if !yield(attr) {
+				return
+			}
+		}
+		for _, nested := range d.blocks {
+			for attr := range nested.expressions() {
+				if !yield(attr) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (d *declaration) attr(name string) *expression {

@@ -233,7 +233,7 @@ func isMerge(call *hclsyntax.FunctionCallExpr) bool { return call.Name == "merge
 // returnedBy returns the definitions of what read_terragrunt_config returns, or of one key of what merge returns.
 func (f *folder) returnedBy(t term, call *hclsyntax.FunctionCallExpr) []term {
 	switch {
-	case call.Name == "read_terragrunt_config" && !call.ExpandFinal:
+	case call.Name == readFunction && !call.ExpandFinal:
 		if v, err := f.value(t.sub(call.Args[0])); err == nil && v.IsKnown() && v.Type() == cty.String {
 			path, err := findConfig(files.From(t.scope.tree.dir, value.Plain(v).AsString()), UnitFileJSON, UnitFile, StackFile)
 			if err == nil {

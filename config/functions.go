@@ -94,13 +94,13 @@ func newBindings() map[string]binding {
 		"get_aws_caller_identity_arn":     identity("arn"),
 		"get_aws_caller_identity_user_id": identity("user_id"),
 
-		"run_cmd":                givesText(onUnit, 1, unlimited, (*call).runCommand),
-		"read_terragrunt_config": {onUnit, readConfigFunction},
-		"read_tfvars_file":       givesText(onUnit|onFiles, 1, 1, (*call).readVariables),
-		"sops_decrypt_file":      ofStrings(onUnit, 1, 1, cty.String, (*call).decrypt),
-		"mark_as_read":           givesText(onUnit, 1, 1, (*call).markRead),
-		"mark_glob_as_read":      givesList(onUnit|onFiles, 1, 2, (*call).markGlobRead),
-		"deep_merge":             {0, deepMergeFunction},
+		"run_cmd":           givesText(onUnit, 1, unlimited, (*call).runCommand),
+		readFunction:        {onUnit, readConfigFunction},
+		"read_tfvars_file":  givesText(onUnit|onFiles, 1, 1, (*call).readVariables),
+		"sops_decrypt_file": ofStrings(onUnit, 1, 1, cty.String, (*call).decrypt),
+		"mark_as_read":      givesText(onUnit, 1, 1, (*call).markRead),
+		"mark_glob_as_read": givesList(onUnit|onFiles, 1, 2, (*call).markGlobRead),
+		"deep_merge":        {0, deepMergeFunction},
 	}
 	for _, name := range []string{"uuid", "timestamp", "bcrypt"} {
 		bindings[name] = binding{onCaller, func(*call) function.Function { return funcs.Terragrunt()[name] }}

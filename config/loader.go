@@ -37,6 +37,10 @@ type Loader struct {
 	existing memo.Map[string, bool]
 	searches memo.Map[searchKey, string]
 
+	// What is known of symbolic links.
+	realDirs  memo.Map[string, string]
+	canonical memo.Map[[2]string, *Unit] // by the path through a link, and the path that it leads to
+
 	// What programs and services have answered.
 	commands   memo.Map[string, string]
 	plainTexts memo.Map[string, string]

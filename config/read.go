@@ -17,6 +17,8 @@ import (
 	"furrow/internal/sys/files"
 )
 
+const readFunction = "read_terragrunt_config"
+
 // maxReadDepth is how deep read_terragrunt_config, and stacks within stacks, may nest.
 const maxReadDepth = 100
 
@@ -124,18 +126,21 @@ func (p *pass) treeOf(path string) *tree {
 	if t, ok := p.root.loaded[path]; ok {
 		return t
 	}
-	schema := unitSchema()
-	switch filepath.Base(path) {
-	case StackFile:
-		schema = stackSchema()
-	case valuesFileName:
-		schema = valuesSchema()
-	}
 	if p.root.loaded == nil {
 		p.root.loaded = map[string]*tree{}
 	}
-	p.root.loaded[path] = newTree(path, schema)
+	p.root.loaded[path] = newTree(path, schemaOf(path))
 	return p.root.loaded[path]
+}
+
+func schemaOf(path string) *blockSchema {
+	switch filepath.Base(path) {
+	case StackFile:
+		return stackSchema()
+	case valuesFileName:
+		return valuesSchema()
+	}
+	return unitSchema()
 }
 
 func (p *pass) fileValue(t *tree) (cty.Value, error) {

@@ -43,7 +43,7 @@ func (c *call) touchesSecret(diag *hcl.Diagnostic, ctx *hcl.EvalContext) bool {
 	}
 	secret := slices.ContainsFunc(referenced(references, ctx), value.IsSecret) || (c.gaveSecret && c.expression.json != nil)
 	c.expression.visitCalls(func(inner *hclsyntax.FunctionCallExpr) {
-		source := inner.Name == "sensitive" || (c.gaveSecret && (inner.Name == "sops_decrypt_file" || inner.Name == "read_terragrunt_config"))
+		source := inner.Name == "sensitive" || (c.gaveSecret && (inner.Name == "sops_decrypt_file" || inner.Name == readFunction))
 		secret = secret || (source && within(inner.Range()))
 	})
 	return secret

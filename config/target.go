@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/sys/files"
@@ -19,7 +20,20 @@ type target struct {
 	unit    *Unit
 	isStack bool
 	members []member
-	missing error // why nothing is there
+	missing error     // why nothing is there
+	at      hcl.Range // of the config_path that names a stack
+}
+
+// dirs lists the directories of the target's units.
+func (t *target) dirs() []string {
+	if !t.isStack {
+		return []string{t.dir}
+	}
+	dirs := make([]string, len(t.members))
+	for i, member := range t.members {
+		dirs[i] = member.dir
+	}
+	return dirs
 }
 
 // A member is a unit of a stack, at any depth.
@@ -44,14 +58,14 @@ func (p *pass) target(t *tree, dependency *block) (*target, error) {
 	}
 	path = files.From(t.dir, path)
 	if filepath.Base(path) == StackFile {
-		return p.stackTarget(path)
+		return p.stackTarget(dependency, path)
 	}
-	unit, err := p.loader.dependencyUnit(path)
+	unit, err := p.dependencyUnit(path)
 	switch {
 	case err == nil:
 		return &target{dir: unit.Dir, unit: unit}, nil
 	case files.Exists(filepath.Join(path, StackFile)):
-		return p.stackTarget(filepath.Join(path, StackFile))
+		return p.stackTarget(dependency, filepath.Join(path, StackFile))
 	case strings.HasSuffix(path, ".hcl") || strings.HasSuffix(path, ".hcl.json"):
 		path = filepath.Dir(path)
 	}
@@ -63,28 +77,37 @@ func missingDependency(dependency *block, cause error) error {
 		"Dependency %q: %s. config_path is relative to the unit's directory.", dependency.label, cause)
 }
 
-// dependencyUnit prefers the default names to that of --config, as Terragrunt does for dependencies.
-func (l *Loader) dependencyUnit(path string) (*Unit, error) {
-	unit, err := l.findUnit(path, UnitFileJSON, UnitFile)
-	if errors.Is(err, fs.ErrNotExist) && l.invocation.ConfigName != "" {
-		return l.Unit(path)
+// dependencyUnit returns the unit that a dependency's path names, however the path is spelled. It prefers the default
+// file names to that of --config, as Terragrunt does for dependencies.
+func (p *pass) dependencyUnit(path string) (*Unit, error) {
+	unit, err := p.loader.findUnit(path, UnitFileJSON, UnitFile)
+	if errors.Is(err, fs.ErrNotExist) && p.loader.invocation.ConfigName != "" {
+		unit, err = p.loader.Unit(path)
 	}
-	return unit, err
+	if err != nil {
+		return nil, err
+	}
+	return p.loader.Canonical(p.ctx, unit, p.root.dir), nil
 }
 
-func (p *pass) stackTarget(path string) (*target, error) {
+func (p *pass) stackTarget(dependency *block, path string) (*target, error) {
 	members, err := p.members(path, nil)
-	return &target{dir: filepath.Dir(path), isStack: true, members: members}, err
+	for i, member := range members {
+		if unit, err := p.dependencyUnit(member.dir); err == nil {
+			members[i].dir = unit.Dir
+		}
+	}
+	return &target{dir: filepath.Dir(path), isStack: true, members: members, at: dependency.fields["config_path"].at}, err
 }
 
 // unitsOf returns the units of a target that exist.
-func (l *Loader) unitsOf(found *target) []*Unit {
+func (p *pass) unitsOf(found *target) []*Unit {
 	if found.unit != nil {
 		return []*Unit{found.unit}
 	}
 	var units []*Unit
 	for _, member := range found.members {
-		if unit, err := l.dependencyUnit(member.dir); err == nil {
+		if unit, err := p.dependencyUnit(member.dir); err == nil {
 			units = append(units, unit)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -23,10 +24,34 @@ type Unit struct {
 	tree *tree
 }
 
-// Edges lists the absolute directories of the units that this one must run after, sorted and
-// without repeats. They need not exist.
+// Edges lists the absolute directories of the units that this one must run after, sorted and without repeats: those of
+// its dependency blocks, of dependencies.paths, and of the dependency blocks in the files that it reads. They need not
+// exist. After an error it still returns those that it found.
 func (u *Unit) Edges(ctx context.Context) ([]string, error) {
 	return ask(ctx, u, question{}, (*pass).edges)
+}
+
+// CheckEdges reports, with its file and line, each of [Unit.Edges] that leads to no unit.
+func (u *Unit) CheckEdges(ctx context.Context) error {
+	_, err := ask(ctx, u, question{}, func(p *pass) (struct{}, error) { return struct{}{}, p.checkEdges() })
+	return err
+}
+
+// NeedsValues reports whether the unit refers to values and has no values file, as the source of a stack's unit does.
+func (u *Unit) NeedsValues(ctx context.Context) bool {
+	needs, _ := ask(ctx, u, question{wholeFile: true}, func(p *pass) (bool, error) {
+		own, err := p.own(p.root)
+		if err != nil || p.exists(filepath.Join(u.Dir, valuesFileName)) {
+			return false, err
+		}
+		for e := range own.file.root.expressions() {
+			if e.inspect(p.loader.bindings); e.usage.parts["values"] != nil {
+				return true, nil
+			}
+		}
+		return false, nil
+	})
+	return needs
 }
 
 // Source returns terraform.source as written, or "". It evaluates nothing else of that block.

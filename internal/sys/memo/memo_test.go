@@ -28,3 +28,15 @@ func TestOnlyDoRemembersAnError(t *testing.T) {
 		t.Errorf("Try gave %v", got)
 	}
 }
+
+func TestAFailureKeepsANewerEntry(t *testing.T) {
+	var m Map[string, int]
+	_, _ = m.Try("key", func() (int, error) {
+		m.Forget("key")
+		_, _ = m.Do("key", func() (int, error) { return 1, nil })
+		return 0, errors.New("too late")
+	})
+	if got, _ := m.Do("key", func() (int, error) { return 2, nil }); got != 1 {
+		t.Errorf("got %d, so the newer entry was forgotten", got)
+	}
+}
