@@ -42,3 +42,43 @@ func (g *DAG[N]) cycle(sorted []int, name func(N) string) *CycleError {
 	}
 	return err
 }
+
+// BreakCycles returns the given edges without those that close a cycle, and one cycle for each edge that it left out.
+func BreakCycles[N comparable](nodes []N, dependencies func(N) []N, name func(N) string) (func(N) []N, []*CycleError) {
+	type step struct {
+		node N
+		left []N // the edges that are still to be followed
+	}
+	var path []step
+	var cycles []*CycleError
+	kept, position := make(map[N][]N, len(nodes)), map[N]int{}
+	enter := func(node N) {
+		if _, seen := kept[node]; !seen {
+			kept[node], position[node] = nil, len(path)
+			path = append(path, step{node, dependencies(node)})
+		}
+	}
+	for _, start := range nodes {
+		for enter(start); len(path) > 0; {
+			top := &path[len(path)-1]
+			if len(top.left) == 0 {
+				delete(position, top.node)
+				path = path[:len(path)-1]
+				continue
+			}
+			next := top.left[0]
+			top.left = top.left[1:]
+			if first, closes := position[next]; closes {
+				cycle := &CycleError{}
+				for _, s := range append(slices.Clip(path[first:]), step{node: next}) {
+					cycle.Path = append(cycle.Path, name(s.node))
+				}
+				cycles = append(cycles, cycle)
+			} else {
+				kept[top.node] = append(kept[top.node], next)
+				enter(next)
+			}
+		}
+	}
+	return func(node N) []N { return kept[node] }, cycles
+}

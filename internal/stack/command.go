@@ -286,7 +286,7 @@ func (c Command) confirmDependents(ctx context.Context, r *Repository, s *Schedu
 	}
 	needed := 0
 	for _, u := range doomed {
-		dependents, err := r.Dependents(ctx, u.Unit)
+		dependents, err := r.Dependents(ctx, u.Unit, true)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func (r *Repository) Unit() (*config.Unit, error) {
 func (r *Repository) Query(purpose discover.Purpose) discover.Query {
 	s, walker := &r.Settings, r.Settings.walker()
 	return discover.Query{
-		Dir: s.Unit.StartDir, ConfigName: walker.ConfigName, Symlinks: walker.Symlinks, Purpose: purpose,
+		Dir: s.Unit.StartDir, ConfigName: walker.ConfigName, Symlinks: walker.Symlinks, Purpose: purpose, Args: r.args,
 		Filters: s.Select.Filters, Aliases: s.Select.Aliases, AllowDestroy: s.Select.AllowDestroy,
 		Env: s.Env, Log: r.console.Log, Generator: r.Generator(),
 	}
@@ -108,13 +108,14 @@ func (r *Repository) SelectedFiles(ctx context.Context) (files []string, _ error
 	return files, nil
 }
 
-// Dependents lists the directories of the units in the whole repository that depend on u, directly or not.
-func (r *Repository) Dependents(ctx context.Context, u *config.Unit) ([]string, error) {
+// Dependents lists the directories of the units in the whole repository that depend on u, directly or not. With
+// uncertain it adds the units whose dependencies are not known.
+func (r *Repository) Dependents(ctx context.Context, u *config.Unit, uncertain bool) ([]string, error) {
 	root := discover.RootOf(ctx, u, r.Settings.Env)
 	if start := r.Settings.Unit.StartDir; files.Within(start, root) { // outside git, a run of many may start higher up
 		root = start
 	}
-	return discover.Dependents(ctx, r.finder, root, u.Dir)
+	return discover.Dependents(ctx, r.finder, root, u.Dir, uncertain)
 }
 
 // Generator writes the units of stack files, whatever the filters.

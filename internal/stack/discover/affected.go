@@ -3,23 +3,25 @@ package discover
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/config"
 	"furrow/internal/graph"
+	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/memo"
+	"furrow/internal/tf/module"
 )
 
-// A failure is a unit that cannot be evaluated.
-type failure struct {
-	*Component
-	err error
-}
-
-// footprints answers whether changed files lie in a directory. Keys are paths as git spells them.
-type footprints struct {
+// changedDirs answers whether changed files lie in a directory. Keys are paths as git spells them.
+type changedDirs struct {
 	beside  map[string]bool // holds a changed file
 	under   map[string]bool // holds one at any depth, or is a changed submodule
 	visible map[string]bool // the same, through no hidden directory
@@ -28,8 +30,8 @@ type footprints struct {
 	calls memo.Map[string, []string] // by absolute directory
 }
 
-func (c *comparison) footprints(components []*Component) *footprints {
-	f := &footprints{beside: map[string]bool{}, under: map[string]bool{}, visible: map[string]bool{}, parents: map[string]bool{}}
+func (c *comparison) changedDirs(components []*Component) *changedDirs {
+	f := &changedDirs{beside: map[string]bool{}, under: map[string]bool{}, visible: map[string]bool{}, parents: map[string]bool{}}
 	for file := range c.files {
 		f.beside[path.Dir(file)], f.under[file] = true, true
 		for dir, hidden := file, false; dir != "."; {
@@ -48,11 +50,11 @@ func (c *comparison) footprints(components []*Component) *footprints {
 }
 
 // affected returns the components of one tree that the changed files bear on, and the units of which that is not known.
-func (c *comparison) affected(ctx context.Context, components []*Component) (affected []*Component, unreadable []failure) {
+func (c *comparison) affected(ctx context.Context, components []*Component) (affected []*Component, failures []failure) {
 	if len(c.files) == 0 {
 		return nil, nil
 	}
-	f := c.footprints(components)
+	f := c.changedDirs(components)
 	hits, errs := make([]bool, len(components)), make([]error, len(components))
 	Each(ctx, components, func(i int, component *Component) {
 		// Subfolders are copied with a unit. But a shared root file, which is a unit too, does not own the repository.
@@ -65,17 +67,20 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 	for i, component := range components {
 		if hits[i] {
 			affected = append(affected, component)
-		} else if errs[i] != nil {
-			unreadable = append(unreadable, failure{component, errs[i]})
+		} else if errs[i] != nil && !errors.Is(errs[i], config.ErrNeedsOutputs) { // a source made of outputs is no local module
+			failures = append(failures, failure{component, errs[i]})
 		}
 	}
-	return affected, unreadable
+	return affected, failures
 }
 
-func (c *comparison) usesChangedFile(ctx context.Context, component *Component, f *footprints) (bool, error) {
+func (c *comparison) usesChangedFile(ctx context.Context, component *Component, f *changedDirs) (bool, error) {
 	changed := func(file string) bool {
 		// A link changes when its target does.
 		return f.under[c.repo.name(file)] || f.under[c.repo.name(files.Resolve(file))]
+	}
+	if component.Kind == unreadable {
+		return f.under[c.repo.name(component.Dir)], nil
 	}
 	read, err := c.reading(ctx, component)
 	// mark_as_read("") names the unit's own directory, which has been dealt with.
@@ -95,4 +100,56 @@ func (c *comparison) usesChangedFile(ctx context.Context, component *Component, 
 		roots = append(roots, module)
 	}
 	return slices.ContainsFunc(graph.Reach(roots, 0, f.localCalls), changed), cmp.Or(err, sourceErr)
+}
+
+// localModule returns the directory of a unit's module, or "" if its source is remote or unset.
+func localModule(ctx context.Context, unit *config.Unit) (string, error) {
+	address, err := unit.Source(ctx)
+	if err != nil || address == "" {
+		return "", err
+	}
+	return source.LocalDir(address, unit.Dir), nil
+}
+
+// localCalls returns the directories of the local modules that the files and templates in dir call.
+func (f *changedDirs) localCalls(dir string) []string {
+	dirs, _ := f.calls.Do(dir, func() (dirs []string, _ error) {
+		mod, _ := module.Load(dir, true) // the engine reports a faulty module when its unit runs
+		if mod == nil {
+			return nil, nil
+		}
+		for _, file := range slices.Concat(mod.Files, mod.Templates) {
+			for _, block := range module.Blocks(file.Body, "module", "name") {
+				if call := localPrefix(module.Attribute(block.Body, "source")); call != "" {
+					dirs = append(dirs, filepath.Join(dir, call))
+				}
+			}
+		}
+		return dirs, nil
+	})
+	return dirs
+}
+
+// localPrefix returns the local directory that a source names. For one that a template computes, such as
+// "../sizes/${var.size}", that is the directory which holds every module it can come to.
+func localPrefix(attribute *hcl.Attribute) string {
+	if attribute == nil {
+		return ""
+	}
+	unknowns := map[string]cty.Value{}
+	for _, variable := range attribute.Expr.Variables() {
+		unknowns[variable.RootName()] = cty.DynamicVal
+	}
+	value, _ := attribute.Expr.Value(&hcl.EvalContext{Variables: unknowns})
+	if value.Type() != cty.String || value.IsNull() {
+		return ""
+	}
+	call := value.Range().StringPrefix()
+	if !value.IsKnown() {
+		call, _ = path.Split(call)
+	}
+	if !module.IsLocal(call) {
+		return ""
+	}
+	return call
 }

@@ -1,9 +1,20 @@
 package discover
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
+
+	"furrow/config"
+	"furrow/internal/sys/files"
+	"furrow/internal/unit/workdir"
 )
 
 // A change is what a git range means for units.
@@ -12,20 +23,22 @@ type change struct {
 	tree     *tree        // where the range's end is: the user's checkout if that holds the same files
 	all      []*Component // those of tree, and the removed ones
 	affected []*Component
+	// failures are the components of which it is not known whether they are affected.
+	failures []failure
 }
 
 // A comparison holds the two ends of a range while it is worked out.
 type comparison struct {
 	*search
 	from, to revision
-	files    map[string]fate // that differ, as git spells them
+	files    map[string]fileStatus // that differ, as git spells them
 }
 
-// A fate is what a range did to a file.
-type fate int
+// A fileStatus is what a range did to a file.
+type fileStatus int
 
 const (
-	written fate = iota + 1 // added or edited
+	written fileStatus = iota + 1 // added or edited
 	deleted
 )
 
@@ -33,16 +46,16 @@ type revision struct{ ref, commit string }
 
 // compare works out a git range, once however many queries name it.
 func (s *search) compare(ctx context.Context, target Target) (*change, error) {
-	key := [2]string{target.From, target.To}
-	if known := s.changes[key]; known != nil {
+	key := Target{From: target.From, To: target.To, Direct: target.Direct}
+	if known := s.ranges[key]; known != nil {
 		return known, nil
 	}
 	c, err := s.newComparison(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	s.changes[key], err = c.run(ctx)
-	return s.changes[key], err
+	s.ranges[key], err = c.run(ctx)
+	return s.ranges[key], err
 }
 
 func (s *search) newComparison(ctx context.Context, target Target) (*comparison, error) {
@@ -50,7 +63,7 @@ func (s *search) newComparison(ctx context.Context, target Target) (*comparison,
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{search: s, from: revision{ref: target.From}, to: revision{ref: target.To}, files: map[string]fate{}}
+	c := &comparison{search: s, from: revision{ref: target.From}, to: revision{ref: target.To}, files: map[string]fileStatus{}}
 	if c.from.ref == "" {
 		if c.from.ref, err = repo.defaultBranch(ctx); err != nil {
 			return nil, err
@@ -58,6 +71,11 @@ func (s *search) newComparison(ctx context.Context, target Target) (*comparison,
 	}
 	for _, end := range []*revision{&c.from, &c.to} {
 		if end.commit, err = repo.commit(ctx, end.ref); err != nil {
+			return nil, err
+		}
+	}
+	if !target.Direct {
+		if c.from.commit, err = repo.mergeBase(ctx, c.from, c.to); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +110,8 @@ func (c *comparison) run(ctx context.Context) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	affected, removed, err := c.classify(ctx, all)
+	affected, failures := c.affected(ctx, all)
+	affected, removed, err := c.compareWithOlder(ctx, all, affected, len(failures) > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -104,13 +123,17 @@ func (c *comparison) run(ctx context.Context) (*change, error) {
 		}
 		all = distinct(slices.Concat(intersect(own, all), all))
 	}
-	return &change{ref: c.to.ref, tree: newer, all: slices.Concat(all, removed), affected: slices.Concat(affected, removed)}, nil
+	certain := byHome(affected)
+	return &change{
+		ref: c.to.ref, tree: newer, all: slices.Concat(all, removed), affected: slices.Concat(affected, removed),
+		failures: slices.DeleteFunc(failures, func(f failure) bool { return certain[f.home] != nil }),
+	}, nil
 }
 
-// classify returns the components of the newer commit that the changed files affect, and those that only the older has.
-func (c *comparison) classify(ctx context.Context, newer []*Component) (affected, removed []*Component, _ error) {
-	affected, unreadable := c.affected(ctx, newer)
-	if !slices.Contains(slices.Collect(maps.Values(c.files)), deleted) && len(unreadable) == 0 {
+// compareWithOlder adds to the affected components those that only the older commit shows to be affected, and returns
+// the components that only the older commit has.
+func (c *comparison) compareWithOlder(ctx context.Context, newer, affected []*Component, someFailed bool) (_, removed []*Component, _ error) {
+	if !slices.Contains(slices.Collect(maps.Values(c.files)), deleted) && !someFailed {
 		return affected, nil, nil
 	}
 	t, err := c.repo.worktree(ctx, c.from.commit, c.from.ref)
@@ -124,9 +147,6 @@ func (c *comparison) classify(ctx context.Context, newer []*Component) (affected
 	// Only the older commit knows who read a deleted file, or what a unit read before the change broke it.
 	before, _ := c.affected(ctx, older)
 	affected = distinct(slices.Concat(affected, intersect(newer, before)))
-	for _, unit := range unreadable {
-		c.warn(ctx, unit.Component, unit.err)
-	}
 	removed = keep(subtract(older, newer), c.wasDeleted)
 	c.markRemoved(ctx, removed, intersect(older, affected))
 	return affected, removed, nil
@@ -145,11 +165,113 @@ func (c *comparison) markRemoved(ctx context.Context, removed, users []*Componen
 	for _, old := range removed {
 		old.Removed, old.Ref = true, c.from.ref
 	}
-	for _, user := range c.link(ctx, slices.Concat(removed, users), 1) {
+	c.noteFormerUsers(ctx, slices.Concat(removed, users))
+}
+
+// noteFormerUsers adds each of the users to the removed units that it depends on.
+func (s *search) noteFormerUsers(ctx context.Context, users []*Component) {
+	for _, user := range s.link(ctx, users, 1) {
 		for _, dependency := range user.Dependencies {
 			if dependency.Removed {
 				dependency.formerUsers = append(dependency.formerUsers, user.home)
 			}
 		}
 	}
+}
+
+// compareStacks generates the stacks of both commits, each in its worktree, and counts the generated files that
+// differ as changed. It reports whether there were any stacks.
+func (c *comparison) compareStacks(ctx context.Context) (bool, error) {
+	if c.Generator == nil || len(c.files) == 0 {
+		return false, nil
+	}
+	older, err := c.generate(ctx, c.from)
+	if err != nil {
+		return false, err
+	}
+	newer, err := c.generate(ctx, c.to)
+	if err != nil {
+		return false, err
+	}
+	for _, dir := range slices.Sorted(maps.Keys(newer.failed)) {
+		err := newer.failed[dir]
+		if c.Purpose == Running && files.Within(c.Dir, c.repo.homeOf(dir)) {
+			return false, fmt.Errorf("at %s: %w", c.to.ref, err)
+		}
+		c.Log.Warn(fmt.Sprintf("Cannot generate the stack %s at %s, so its units are not compared: %v", dir, c.to.ref, err))
+	}
+	for file, sum := range newer.files {
+		if !newer.failedAt(file) && (sum != older.files[file] || older.failedAt(file)) {
+			c.files[file] = written
+		}
+	}
+	for file := range older.files {
+		// A unit that a failure left ungenerated has not been removed.
+		if _, kept := newer.files[file]; !kept && !newer.failedAt(file) && !newer.tracked[file] {
+			c.files[file] = deleted
+		}
+	}
+	return len(older.files)+len(newer.files) > 0, nil
+}
+
+// A generation is the result of generating the stacks of one commit. Keys are paths as git spells them.
+type generation struct {
+	files   map[string][sha256.Size]byte
+	failed  map[string]error // by the stack's directory
+	tracked map[string]bool
+}
+
+func (g generation) failedAt(file string) bool {
+	for dir := range g.failed {
+		if dir == "." || strings.HasPrefix(file, dir+"/") {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *comparison) generate(ctx context.Context, at revision) (generation, error) {
+	g := generation{files: map[string][sha256.Size]byte{}, failed: map[string]error{}, tracked: map[string]bool{}}
+	tracked, err := c.repo.git.List(ctx, c.repo.root, "ls-tree", "-r", "-z", "--name-only", at.commit)
+	for _, file := range tracked {
+		g.tracked[file] = true
+	}
+	stacks := slices.DeleteFunc(tracked, func(file string) bool { return !c.isLiveStack(file) })
+	if err != nil || len(stacks) == 0 {
+		return g, err
+	}
+	t, err := c.repo.worktree(ctx, at.commit, at.ref)
+	if err != nil {
+		return g, err
+	}
+	for _, file := range stacks {
+		if err := c.Generator.Stack(ctx, filepath.Join(t.root, path.Dir(file))); err != nil {
+			g.failed[path.Dir(file)] = err
+		}
+	}
+	delete(c.scans, t.root)
+	generated, err := c.repo.untracked(ctx, t)
+	for _, file := range generated {
+		if base := path.Base(file); strings.HasPrefix(base, ".furrow") || base == workdir.StackManifest {
+			continue
+		}
+		content, err := os.ReadFile(filepath.Join(t.root, file))
+		if err != nil {
+			return g, err
+		}
+		// Values may hold the worktree's own path.
+		g.files[file] = sha256.Sum256(bytes.ReplaceAll(content, []byte(filepath.ToSlash(t.root)), nil))
+	}
+	return g, err
+}
+
+// isLiveStack reports whether a tracked file is a stack to generate. One outside the start directory is more
+// likely a template for other stacks, so it counts only if it changed.
+func (c *comparison) isLiveStack(file string) bool {
+	if path.Base(file) != config.StackFile {
+		return false
+	}
+	_, changed := c.files[file]
+	dir := c.repo.homeOf(path.Dir(file))
+	return (changed || files.Within(c.Dir, dir)) && c.filters.ForStacks().Admits(c.Dir, Place{Path: dir, Stack: true})
 }

@@ -1,4 +1,5 @@
-// Package discovery finds units and stacks, applies filters to them and puts them in order.
+// Package discover finds units and stacks, applies filters to them and puts them in order. It also generates the units
+// that stack files declare.
 //
 // It evaluates no more than the question needs: a unit that a path or a name rules out is never read,
 // unless a selected unit depends on it.
@@ -8,68 +9,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"slices"
 
 	"furrow/config"
 	"furrow/internal/graph"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
-
-// Kind tells units from stacks.
-type Kind string
-
-// The kinds of component.
-const (
-	Unit  Kind = "unit"
-	Stack Kind = "stack"
-	// Missing is a dependency that has no configuration. Only listings have these, and never select them.
-	Missing Kind = "missing"
-)
-
-// A Component is a directory with a unit's or a stack's configuration.
-type Component struct {
-	Kind Kind
-	Dir  string // absolute; symbolic links are not resolved
-	// Name is the path from the start directory, with slashes. Under a git filter it is the path from the
-	// repository's root, whichever checkout the component is in.
-	Name string
-	Unit *config.Unit // nil unless Kind is Unit
-
-	Dependencies []*Component // direct, selected or not
-
-	Selected bool
-	External bool   // outside the start directory
-	Removed  bool   // a git filter found it deleted, and Dir is in a worktree of the older commit
-	Ref      string // the git reference at which a git filter selected it
-
-	tree   *tree
-	home   string // Dir, or the place in the user's checkout that corresponds to it
-	linked bool   // Dependencies is set
-	err    error  // why Dependencies could not be read
-
-	onlyJSON bool // see Folder
-
-	formerUsers []string // of a removed unit: the homes of those that depended on it
-}
-
-// File returns the path of the component's configuration.
-func (c *Component) File() string {
-	if c.Unit != nil {
-		return c.Unit.Path
-	}
-	return filepath.Join(c.Dir, config.StackFile)
-}
-
-// Names lists the names of components.
-func Names(components []*Component) []string {
-	names := make([]string, len(components))
-	for i, c := range components {
-		names[i] = c.Name
-	}
-	return names
-}
 
 // Purpose says what a selection is for, and so how much has to be evaluated.
 type Purpose int
@@ -93,6 +40,9 @@ type Query struct {
 	Dir        string // the start directory; absolute
 	ConfigName string // the base name of --config, which is preferred to the default names
 	Purpose    Purpose
+	// Args is the command of a run. One that changes infrastructure or state is refused unless it is certain which units
+	// it concerns, and in which order.
+	Args engine.Args
 
 	Filters []string
 	Aliases Aliases
@@ -105,10 +55,15 @@ type Query struct {
 
 	Env proc.Env
 	Log *slog.Logger // may be nil
-	// StackGenerator lets git filters compare generated units. When nil they do not.
+	// Generator lets git filters compare generated units. When nil they do not.
 	Generator StackGenerator
 	// Confirm is asked about each external dependency under Aliases.Legacy. When nil they are left out.
 	Confirm func(ctx context.Context, question string) (bool, error)
+}
+
+// changes reports whether the query is for a command that changes infrastructure or state.
+func (q Query) changes() bool {
+	return q.Purpose == Running && (q.Args.Is(engine.Applies) || q.Args.Is(engine.EditsState) || q.Args.Command() == "backend")
 }
 
 // A Selection is the answer to a query. Close it once its units have run.
@@ -122,7 +77,7 @@ type Selection struct {
 	search *search
 }
 
-// Select answers a query. A dependency cycle is a *graph.CycleError.
+// Select answers a query. For a run, a dependency cycle is a *graph.CycleError.
 func Select(ctx context.Context, loader *config.Loader, q Query) (*Selection, error) {
 	s := newSearch(loader, q)
 	selection, err := s.run(ctx)
@@ -156,17 +111,23 @@ func (s *Selection) Warn(ctx context.Context, c *Component, err error) { s.searc
 // Close removes the worktrees of git filters. One in which state was written is kept, and named in the error.
 func (s *Selection) Close() error { return s.search.repo.close() }
 
-// Dependents returns the directories of the units under root that depend, directly or not, on the one in unitDir.
-// Units that cannot be evaluated are passed over.
-func Dependents(ctx context.Context, loader *config.Loader, root, unitDir string) ([]string, error) {
+// Dependents returns the directories of the units under root that depend on the unit in unitDir, directly or not.
+// It includes the units whose dependencies cannot be read or lead nowhere, if uncertain is set, since they may too.
+func Dependents(ctx context.Context, loader *config.Loader, root, unitDir string, uncertain bool) ([]string, error) {
 	s := newSearch(loader, Query{Dir: root, Purpose: Listing})
 	all, err := s.scan(ctx, s.checkout, s.Dir)
 	if err != nil {
 		return nil, err
 	}
+	target := s.locate(unitDir)
+	if uncertain {
+		s.assume = matching
+	}
 	var dirs []string
-	for _, c := range s.dependents(ctx, all, []*Component{s.locate(unitDir)}, 0) {
-		dirs = append(dirs, c.Dir)
+	for _, c := range s.dependents(ctx, all, []*Component{target}, Term{}) {
+		if c != target {
+			dirs = append(dirs, c.Dir)
+		}
 	}
 	slices.Sort(dirs)
 	return dirs, context.Cause(ctx)

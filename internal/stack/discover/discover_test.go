@@ -92,9 +92,12 @@ func TestOrderHoldsThroughUnitsThatAreNotSelected(t *testing.T) {
 func TestDependents(t *testing.T) {
 	r := estate(t)
 	r.write(files{"broken/": "locals {"})
-	got, err := discover.Dependents(t.Context(), r.loader(), discover.Root(t.Context(), r.path("live/dev"), r.env), r.path("live/prod/vpc"))
-	if want := []string{r.path("ext/user"), r.path("live/prod/app"), r.path("live/prod/db")}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v", got, err)
+	all := []string{r.path("broken"), r.path("ext/user"), r.path("live/prod/app"), r.path("live/prod/db")}
+	for uncertain, want := range map[bool][]string{true: all, false: all[1:]} {
+		got, err := discover.Dependents(t.Context(), r.loader(), discover.Root(t.Context(), r.path("live/dev"), r.env), r.path("live/prod/vpc"), uncertain)
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
 	}
 	r.expect(discover.Query{Dir: "live", DependentsOf: r.path("live/prod/vpc")}, "prod/app prod/db prod/vpc")
 	r.refuse(discover.Query{DependentsOf: r.path("live")}, "is not a unit")
@@ -110,7 +113,7 @@ func TestDependents(t *testing.T) {
 
 func TestWhatCountsAsAUnit(t *testing.T) {
 	r := newRepo(t, files{
-		"./": "", "a/a.tf": "", "a/": "", ".hidden/b/": "", "s/terragrunt.stack.hcl": "", "s/.terragrunt-stack/c/": "",
+		"./": "", "a/a.tf": "", "a/": "", ".hidden/b/": "", "s/terragrunt.stack.hcl": declaring("c"), "s/.terragrunt-stack/c/": "",
 		"json/terragrunt.hcl.json": `{"terraform": {"source": "../a"}}`, "json/": "not HCL",
 		"shared/terragrunt.hcl.json": "{}", "other/custom.hcl": "",
 		"a/.terragrunt-cache/x/": "", "a/.terraform/x/": "", ".git/x/": "",
@@ -125,7 +128,7 @@ func TestWhatCountsAsAUnit(t *testing.T) {
 }
 
 func TestADependencyOnAStackWaitsForItsUnits(t *testing.T) {
-	r := newRepo(t, files{"a/": needs("../gone") + `dependencies { paths = ["../s"] }`, "s/terragrunt.stack.hcl": "", "s/.terragrunt-stack/x/": "", "s/.terragrunt-stack/y/": ""})
+	r := newRepo(t, files{"a/": needs("../gone") + `dependencies { paths = ["../s"] }`, "s/terragrunt.stack.hcl": declaring("x", "y"), "s/.terragrunt-stack/x/": "", "s/.terragrunt-stack/y/": ""})
 	if got := order(r.expect(filters("a..."), "a s/.terragrunt-stack/x s/.terragrunt-stack/y")); !strings.HasSuffix(got, " a") {
 		t.Errorf("the order is %s", got)
 	}
@@ -142,6 +145,10 @@ func TestSymbolicLinks(t *testing.T) {
 		t.Errorf("a is in %s, and the order is %s", a.Dir, order(selection))
 	}
 	r.expect(discover.Query{Dir: "start", Filters: []string{"...b"}}, "a b")
+	r.expect(discover.Query{Dir: "start", Symlinks: true}, "a b more/c")
+
+	r.write(files{"real/live/b/": `remote_state = { backend = "local", config = { path = "/state/b" } }`})
+	r.check(os.Symlink("b", r.path("real/live/alias")))
 	r.expect(discover.Query{Dir: "start", Symlinks: true}, "a b more/c")
 }
 
@@ -171,6 +178,9 @@ func TestFaultyUnits(t *testing.T) {
 	_, err := r.try(filters("a"))
 	if cycle, ok := errors.AsType[*graph.CycleError](err); !ok || !slices.Equal(cycle.Path, []string{"a", "b", "a"}) {
 		t.Errorf("got %v, want the cycle", err)
+	}
+	if got := order(r.expect(listing("a", "b", "fine"), "a b fine")); got != "b fine a" || !strings.Contains(r.log.String(), "a -> b -> a") {
+		t.Errorf("the listing is %s, with the log %s", got, &r.log)
 	}
 	r.refuse(filters("bad"), "terragrunt.hcl:2")
 	for _, q := range []discover.Query{filters("fine"), {Filters: []string{"bad"}, Purpose: discover.Listing}} {

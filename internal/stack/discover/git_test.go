@@ -150,3 +150,23 @@ func TestGeneratedUnitsAreCompared(t *testing.T) {
 	r.refuse(filters("[HEAD~1]"), "typo")
 	r.expect(listing("[HEAD~1]"), "live")
 }
+
+func TestARangeStartsAtTheMergeBase(t *testing.T) {
+	r := newRepo(t, files{"a/": remote, "b/": remote})
+	r.commit(nil)
+	r.git("branch", "topic")
+	r.commit(files{"b/main.tf": "", "new/": remote})
+	r.git("checkout", "-q", "topic")
+	r.refuse(filters("[main]"), "HEAD is behind main, so it has no changes since their merge base; for a rollback, use [main..HEAD]")
+	r.expect(filters("[main..HEAD]"), "b -new")
+
+	r.commit(files{"a/main.tf": ""})
+	r.expect(filters("[main...HEAD]"), "a")
+	r.expect(discover.Query{Aliases: discover.Aliases{Affected: true}}, "a")
+	r.expect(filters("[main...HEAD]", "[main..HEAD]"), "a b -new")
+
+	shallow := strings.Fields(r.git("rev-parse", "main", "HEAD"))
+	r.write(files{".git/shallow": strings.Join(shallow, "\n") + "\n"})
+	r.refuse(filters("[main]"), "no merge base of main and HEAD")
+	r.expect(filters("[main..HEAD]"), "a b -new")
+}

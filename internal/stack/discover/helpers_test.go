@@ -14,6 +14,7 @@ import (
 	"furrow/internal/source"
 	"furrow/internal/stack/discover"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
 
 type files = map[string]string
@@ -93,6 +94,9 @@ func (r *repo) loader() *config.Loader {
 func (r *repo) try(q discover.Query) (*discover.Selection, error) {
 	r.log.Reset()
 	loader := r.loader()
+	if q.Symlinks {
+		loader = config.NewLoader(config.Invocation{Env: r.env, Experiments: []string{"symlinks"}}, config.Services{})
+	}
 	q.Dir, q.Env, q.Log = r.path(q.Dir), r.env, slog.New(slog.NewTextHandler(&r.log, nil))
 	q.Generator = discover.Generator{Loader: loader, Fetcher: source.NewFetcher(r.path("../cache"), q.Log), Env: r.env}
 	selection, err := discover.Select(r.Context(), loader, q)
@@ -121,6 +125,20 @@ func (r *repo) refuse(q discover.Query, want string) {
 }
 
 func filters(queries ...string) discover.Query { return discover.Query{Filters: queries} }
+
+// running is a query for an engine command, such as "apply".
+func running(command string, queries ...string) discover.Query {
+	return discover.Query{Filters: queries, Args: engine.ParseArgs(strings.Fields(command))}
+}
+
+// declaring writes a stack file with a unit at each path.
+func declaring(paths ...string) string {
+	var text strings.Builder
+	for _, path := range paths {
+		fmt.Fprintf(&text, "unit %q {\n  source = \"../template\"\n  path = %q\n}\n", path, path)
+	}
+	return text.String()
+}
 
 func names(components []*discover.Component) string {
 	var list []string

@@ -3,8 +3,11 @@ package discover
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // applyFilters unites what the queries select from all, and then subtracts the exclusions.
@@ -79,9 +82,9 @@ func (s *search) narrow(ctx context.Context, term Term, found []*Component, in s
 		// "!...db" spares the dependents of db even if db is not selected itself.
 		candidates = distinct(slices.Concat(found, in.all))
 	}
-	matched, err := s.match(ctx, term.Target, candidates)
+	matched, err := s.match(ctx, term, candidates)
 	if err == nil {
-		matched, err = s.widen(ctx, term, matched, in.tree)
+		matched, err = s.widen(ctx, term, matched, in)
 	}
 	if term.Negated {
 		return subtract(found, matched), err
@@ -90,20 +93,25 @@ func (s *search) narrow(ctx context.Context, term Term, found []*Component, in s
 }
 
 // widen adds to the targets of a term what it reaches along dependencies.
-func (s *search) widen(ctx context.Context, term Term, targets []*Component, t *tree) ([]*Component, error) {
+func (s *search) widen(ctx context.Context, term Term, targets []*Component, in scope) ([]*Component, error) {
 	var found []*Component
 	if !term.WithoutTarget {
 		found = slices.Clone(targets)
 	}
 	if term.Dependencies.On {
-		found = append(found, s.current(s.dependencies(ctx, targets, term.Dependencies.Depth), t)...)
+		found = append(found, s.current(s.dependencies(ctx, targets, term.Dependencies.Depth), in.tree)...)
+		for _, c := range s.link(ctx, targets, term.Dependencies.Depth) {
+			if err := c.orderErr(); err != nil && s.undecided(ctx, c, err, term) {
+				found = append(found, in.all...) // it may depend on any of them
+			}
+		}
 	}
 	if term.Dependents.On && len(targets) > 0 {
-		everything, err := s.everything(ctx, t)
+		everything, err := s.everything(ctx, in.tree)
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, s.dependents(ctx, everything, targets, term.Dependents.Depth)...)
+		found = append(found, s.dependents(ctx, everything, targets, term)...)
 	}
 	return distinct(found), nil
 }
@@ -122,31 +130,68 @@ func (s *search) current(components []*Component, t *tree) []*Component {
 	return found
 }
 
-func (s *search) match(ctx context.Context, target Target, candidates []*Component) ([]*Component, error) {
-	switch target.Kind {
-	case ByGit:
-		compared, err := s.compare(ctx, target)
+// match returns the candidates that are targets of a term.
+func (s *search) match(ctx context.Context, term Term, candidates []*Component) ([]*Component, error) {
+	if term.Kind == ByGit {
+		compared, err := s.compare(ctx, term.Target)
 		if err != nil {
 			return nil, err
 		}
-		return intersect(candidates, compared.affected), nil
-	case BySource:
-		return s.keepEvaluated(ctx, keep(candidates, isUnit), func(c *Component) (bool, error) {
-			source, err := c.Unit.Source(ctx)
-			return source != "" && target.Glob.Match(source), err
-		}), nil
-	case ByReading:
-		return s.keepEvaluated(ctx, candidates, func(c *Component) (bool, error) {
-			files, err := s.reading(ctx, c)
-			return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
-		}), nil
-	case ByPath:
-		return keep(candidates, func(c *Component) bool { return s.matchPath(target.Glob, c.home) }), nil
+		affected, homes := slices.Clone(compared.affected), byHome(candidates)
+		for _, f := range compared.failures {
+			if c := homes[f.home]; c != nil && s.undecided(ctx, c, f.err, term) {
+				affected = append(affected, c)
+			}
+		}
+		return intersect(candidates, affected), nil
 	}
-	return keep(candidates, func(c *Component) bool {
-		matches, _ := target.MatchesPlace(s.Dir, Place{Path: c.home, Stack: c.Kind == Stack})
-		return matches
-	}), nil
+	test := func(c *Component) (bool, error) { return s.matches(ctx, term.Target, c) }
+	return s.keepMatching(ctx, term, candidates, test), nil
+}
+
+// matches applies any target but a git range to one component.
+func (s *search) matches(ctx context.Context, target Target, c *Component) (bool, error) {
+	switch {
+	case target.Kind == ByPath:
+		return s.matchComponent(target.Glob, c)
+	case c.Kind == unreadable && target.Kind != ByExternal:
+		return false, c.err
+	case target.Kind == BySource && isUnit(c):
+		source, err := c.Unit.Source(ctx)
+		return source != "" && target.Glob.Match(source), err
+	case target.Kind == ByReading:
+		files, err := s.reading(ctx, c)
+		return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
+	}
+	matches, _ := target.MatchesPlace(s.Dir, Place{Path: c.home, Stack: c.Kind == Stack})
+	return matches, nil
+}
+
+// matchComponent applies a path pattern. A directory that cannot be read matches if all that it may hold does, and is an
+// error if only some of that might.
+func (s *search) matchComponent(glob Glob, c *Component) (bool, error) {
+	switch {
+	case c.Kind != unreadable:
+		return s.matchPath(glob, c.home), nil
+	case s.matchPath(glob, filepath.Join(c.home, "any")) && s.matchPath(glob, filepath.Join(c.home, "other", "unit")):
+		return true, nil
+	case glob.mayMatchBelow(s.Dir, c.home) || glob.mayMatchBelow(s.base, c.home):
+		return false, c.err
+	}
+	return false, nil
+}
+
+// keepMatching returns the components that pass a test, which may evaluate them and so runs for several at a time.
+func (s *search) keepMatching(ctx context.Context, term Term, components []*Component, test func(*Component) (bool, error)) []*Component {
+	passes, errs := make([]bool, len(components)), make([]error, len(components))
+	Each(ctx, components, func(i int, c *Component) { passes[i], errs[i] = test(c) })
+	var kept []*Component
+	for i, c := range components {
+		if passes[i] || errs[i] != nil && s.undecided(ctx, c, errs[i], term) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
 }
 
 func (s *search) reading(ctx context.Context, c *Component) ([]string, error) {
@@ -171,4 +216,86 @@ func (s *search) reading(ctx context.Context, c *Component) ([]string, error) {
 func (s *search) matchPath(glob Glob, path string) bool {
 	path = s.unresolve(path)
 	return glob.MatchPath(s.Dir, path) || s.base != s.Dir && glob.MatchPath(s.base, path)
+}
+
+// applyLegacyRules selects as the flags of Terragrunt 0.67 do.
+func (s *search) applyLegacyRules(ctx context.Context, all []*Component) ([]*Component, error) {
+	rules, err := s.Aliases.LegacyRules(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if s.Aliases.IncludeExternal {
+		all = distinct(slices.Concat(all, s.dependencies(ctx, all, 0)))
+		slices.SortFunc(all, func(a, b *Component) int { return strings.Compare(a.Dir, b.Dir) })
+	}
+	selected := all
+	if len(rules.Include) > 0 || s.Aliases.StrictInclude {
+		selected = s.keepMatching(ctx, Term{}, all, s.inAnyOf(rules.Include))
+		if !s.Aliases.StrictInclude {
+			selected = s.withLegacyDependencies(ctx, all, selected)
+		}
+	}
+	if len(rules.Including) > 0 {
+		selected = s.keepMatching(ctx, Term{}, selected, func(c *Component) (bool, error) {
+			if c.Unit == nil {
+				return false, c.err
+			}
+			includes, err := c.Unit.Includes(ctx)
+			files := slices.Collect(maps.Values(includes))
+			return slices.ContainsFunc(files, func(file string) bool { return s.matchAny(rules.Including, file) }), err
+		})
+	}
+	spared := func(components []*Component) []*Component {
+		return subtract(components, s.keepMatching(ctx, Term{Negated: true}, components, s.inAnyOf(rules.Exclude)))
+	}
+	selected = spared(selected)
+	if s.Confirm == nil || s.assume != notMatching || s.Aliases.IncludeExternal || s.Aliases.StrictInclude {
+		return selected, nil
+	}
+	external := keep(s.dependencies(ctx, selected, 0), func(c *Component) bool { return c.External })
+	return s.offer(ctx, selected, subtract(spared(external), selected))
+}
+
+// inAnyOf returns a test of whether a component's directory matches one of the patterns.
+func (s *search) inAnyOf(globs []Glob) func(*Component) (bool, error) {
+	return func(c *Component) (_ bool, undecided error) {
+		for _, glob := range globs {
+			matches, err := s.matchComponent(glob, c)
+			if matches {
+				return true, nil
+			}
+			undecided = cmp.Or(undecided, err)
+		}
+		return false, undecided
+	}
+}
+
+func (s *search) matchAny(globs []Glob, path string) bool {
+	return slices.ContainsFunc(globs, func(glob Glob) bool { return s.matchPath(glob, path) })
+}
+
+// withLegacyDependencies makes one pass over all units in the order of their paths, as 0.67 does. So a dependency
+// brings its own only if its path sorts later. Following them all would destroy units that 0.67 leaves alone.
+func (s *search) withLegacyDependencies(ctx context.Context, all, included []*Component) []*Component {
+	s.link(ctx, included, 0)
+	chosen := byHome(included)
+	for _, c := range all {
+		if chosen[c.home] != nil {
+			maps.Copy(chosen, byHome(c.Dependencies))
+		}
+	}
+	return keep(all, func(c *Component) bool { return chosen[c.home] != nil })
+}
+
+func (s *search) offer(ctx context.Context, selected, external []*Component) ([]*Component, error) {
+	for _, c := range external {
+		yes, err := s.Confirm(ctx, fmt.Sprintf("The dependency %s is outside the working directory. Run it too?", c.Dir))
+		if err != nil {
+			return nil, err
+		}
+		if yes {
+			selected = append(selected, c)
+		}
+	}
+	return selected, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/memo"
 )
 
 // A search is the state of one Select. One goroutine owns it; only the evaluation of units is spread out.
@@ -25,7 +26,11 @@ type search struct {
 	repo       *repository           // nil until a filter needs it
 	components map[string]*Component // by directory, in every tree
 	scans      map[string][]*Component
-	changes    map[[2]string]*change // by range
+	ranges     map[Target]*change
+	stacks     memo.Map[string, *config.Stack] // by directory
+
+	assume   assumption
+	failures map[*Component]error // the components to which a filter could not be applied
 
 	warned sync.Map // of *Component
 }
@@ -37,7 +42,8 @@ func newSearch(loader *config.Loader, q Query) *search {
 	q.Dir = filepath.Clean(q.Dir)
 	return &search{
 		Query: q, loader: loader, realDir: files.Resolve(q.Dir), base: q.Dir, checkout: &tree{},
-		components: map[string]*Component{}, scans: map[string][]*Component{}, changes: map[[2]string]*change{},
+		components: map[string]*Component{}, scans: map[string][]*Component{}, ranges: map[Target]*change{},
+		failures: map[*Component]error{},
 	}
 }
 
@@ -50,9 +56,7 @@ func (s *search) scan(ctx context.Context, t *tree, dir string) ([]*Component, e
 	if found, ok := s.scans[dir]; ok {
 		return found, nil
 	}
-	walker := s.walker()
-	walker.Lenient = dir != s.Dir
-	folders, err := walker.Walk(ctx, dir)
+	folders, err := s.walker().Walk(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +69,23 @@ func (s *search) scan(ctx context.Context, t *tree, dir string) ([]*Component, e
 			found = append(found, c)
 		}
 	}
+	if s.Symlinks {
+		found = s.withoutAliases(ctx, found)
+	}
 	s.scans[dir] = found
 	return found, nil
+}
+
+// withoutAliases drops each unit that is only a link to another of the units, so that no state is run twice.
+func (s *search) withoutAliases(ctx context.Context, components []*Component) []*Component {
+	homes := byHome(components)
+	return keep(components, func(c *Component) bool {
+		if c.Unit == nil {
+			return true
+		}
+		canonical := s.loader.Canonical(ctx, c.Unit, s.Dir)
+		return canonical == c.Unit || homes[s.repo.home(canonical.Dir)] == nil
+	})
 }
 
 // hasWork applies the rule of Terragrunt 0.67 that a unit needs a source or Terraform files, which keeps a shared
@@ -93,11 +112,13 @@ func (s *search) add(t *tree, folder Folder) *Component {
 	if c := s.components[folder.Dir]; c != nil {
 		return c
 	}
-	c := &Component{Kind: Missing, Dir: folder.Dir, tree: t, home: s.repo.home(folder.Dir), onlyJSON: folder.onlyJSON}
+	c := &Component{Kind: Missing, Dir: folder.Dir, tree: t, home: s.repo.home(folder.Dir), onlyJSON: folder.onlyJSON, generated: folder.generated}
 	c.Name = files.Relative(s.Dir, c.home)
 	c.External = !filepath.IsLocal(c.Name)
 	s.components[c.Dir] = c
 	switch {
+	case folder.err != nil:
+		c.Kind, c.err = unreadable, folder.err
 	case folder.UnitFile != "" && folder.Stack:
 		c.Kind, c.err = Stack, fmt.Errorf("%s has both %s and %s; a directory is a unit or a stack, so move one of them",
 			c.Dir, folder.UnitFile, config.StackFile)
@@ -120,12 +141,12 @@ func (s *search) locate(dir string) *Component {
 	if c := s.components[s.unresolve(files.Resolve(dir))]; c != nil && !c.External {
 		return c
 	}
-	entries, _ := os.ReadDir(dir) // what cannot be read is Missing, and its dependents fail when they run
+	entries, _ := os.ReadDir(dir) // a directory that cannot be read is Missing
 	t := s.checkout
 	if worktree := s.repo.worktreeOf(dir); worktree != nil {
 		t = worktree
 	}
-	return s.add(t, s.walker().folder(dir, entries))
+	return s.add(t, s.walker().classify(dir, entries))
 }
 
 // repository opens the git repository that holds the start directory.
@@ -153,6 +174,10 @@ func (s *search) everything(ctx context.Context, t *tree) ([]*Component, error) 
 // warn reports, once for each unit, that it cannot be evaluated.
 func (s *search) warn(ctx context.Context, c *Component, err error) {
 	if _, before := s.warned.LoadOrStore(c, true); !before && ctx.Err() == nil {
-		s.Log.Warn(fmt.Sprintf("Cannot evaluate %s, so what it depends on and reads is not known: %v", c.Name, err))
+		if c.Kind == unreadable {
+			s.Log.Warn(fmt.Sprintf("Cannot look for units in %s: %v", c.Name, err))
+		} else {
+			s.Log.Warn(fmt.Sprintf("Cannot evaluate %s, so what it depends on and reads is not known: %v", c.Name, err))
+		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"furrow/config"
-	"furrow/internal/graph"
 	"furrow/internal/sys/files"
 )
 
@@ -24,38 +23,35 @@ func (s *search) run(ctx context.Context) (_ *Selection, err error) {
 		}
 		s.base = repo.root
 	}
-	selected, err := s.scan(ctx, s.checkout, s.Dir)
+	selected, err := s.choose(ctx)
+	if err == nil {
+		err = s.checkChoice(ctx)
+	}
+	if err == nil {
+		selected, err = s.withoutPassedOver(ctx, selected)
+	}
+	if err == nil && s.Purpose == Running {
+		selected = s.setAsideUndeclared(ctx, keep(selected, func(c *Component) bool { return isUnit(c) || c.err != nil }))
+	}
 	if err != nil {
 		return nil, err
 	}
-	if s.DependentsOf != "" {
-		if selected, err = s.graphOf(ctx, selected); err != nil {
-			return nil, err
-		}
-	}
-	if s.Aliases.Legacy {
-		if selected, err = s.applyLegacyRules(ctx, selected); err != nil {
-			return nil, err
-		}
-	}
-	if selected, err = s.applyFilters(ctx, selected); err != nil {
-		return nil, err
-	}
-	if s.Purpose == Running {
-		selected = keep(selected, func(c *Component) bool { return isUnit(c) || c.err != nil })
-	}
-	return s.assemble(ctx, keep(selected, s.admitsSyntax))
+	return s.assemble(ctx, selected)
 }
 
-// admitsSyntax leaves out a unit that has only the JSON form, as Terragrunt 1.0 does: with furrow in its place, an
-// apply or destroy must not reach further than before.
-func (s *search) admitsSyntax(c *Component) bool {
-	if !c.onlyJSON || s.Aliases.Legacy || s.ConfigName == config.UnitFileJSON {
-		return true
+// choose applies --graph, the flags of Terragrunt 0.67 and the filters to all that is under the start directory.
+func (s *search) choose(ctx context.Context) ([]*Component, error) {
+	selected, err := s.scan(ctx, s.checkout, s.Dir)
+	if err == nil && s.DependentsOf != "" {
+		selected, err = s.graphOf(ctx, selected)
 	}
-	s.Log.Warn(fmt.Sprintf("%s is left out, as by Terragrunt 1.0, because it has only %s. To include it, put an empty %s beside that.",
-		c.Name, config.UnitFileJSON, config.UnitFile))
-	return false
+	if err == nil && s.Aliases.Legacy {
+		selected, err = s.applyLegacyRules(ctx, selected)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.applyFilters(ctx, selected)
 }
 
 // graphOf returns the unit that DependentsOf names, and its dependents.
@@ -64,11 +60,36 @@ func (s *search) graphOf(ctx context.Context, all []*Component) ([]*Component, e
 	if !isUnit(target) {
 		return nil, cmp.Or(target.err, fmt.Errorf("%s is not a unit; --graph starts in a unit's directory", target.Dir))
 	}
-	dependents := s.dependents(ctx, all, []*Component{target}, 0)
+	dependents := s.dependents(ctx, all, []*Component{target}, Term{})
 	return distinct(append(intersect(dependents, all), target)), nil
 }
 
-// assemble completes a selection with what it depends on, and orders it.
+// withoutPassedOver drops what the filters select but no run can take: a directory that cannot be read, and a unit that
+// has only the JSON form. Terragrunt 1.0 misses such a unit, and with furrow in its place an apply or destroy must not
+// reach further than before. So a command that changes things is refused, and any other goes on with a warning.
+func (s *search) withoutPassedOver(ctx context.Context, selected []*Component) ([]*Component, error) {
+	var errs []error
+	kept := keep(selected, func(c *Component) bool {
+		switch {
+		case c.Kind == unreadable && s.Purpose == Running:
+			errs = append(errs, fmt.Errorf("looking for units: %w; make the directory readable, or leave it out with %s", c.err, s.excluding(c)))
+		case c.Kind == unreadable:
+			s.warn(ctx, c, c.err)
+		case !c.onlyJSON || s.Aliases.Legacy || s.ConfigName == config.UnitFileJSON:
+			return true
+		case s.changes():
+			errs = append(errs, fmt.Errorf("%s has only %s, which Terragrunt 1.0 passes over; to run the unit, put an empty %s beside that file, or leave it out with %s",
+				c.Name, config.UnitFileJSON, config.UnitFile, s.excluding(c)))
+		default:
+			s.Log.Warn(fmt.Sprintf("%s is left out, as by Terragrunt 1.0, because it has only %s. To include it, put an empty %s beside that.",
+				c.Name, config.UnitFileJSON, config.UnitFile))
+		}
+		return false
+	})
+	return kept, errors.Join(errs...)
+}
+
+// assemble completes a selection with what it depends on, checks it and orders it.
 func (s *search) assemble(ctx context.Context, selected []*Component) (*Selection, error) {
 	for _, c := range selected {
 		c.Selected = true
@@ -86,58 +107,35 @@ func (s *search) assemble(ctx context.Context, selected []*Component) (*Selectio
 		}
 	}
 	slices.SortStableFunc(components, func(a, b *Component) int { return cmp.Compare(a.Name, b.Name) })
-	if err := s.check(ctx, components); err != nil {
+	if err := s.checkOrder(ctx, components); err != nil {
 		return nil, err
 	}
-	order, err := graph.New(components, s.waitsFor(components), func(c *Component) string { return c.Name })
+	if s.Purpose == Running {
+		components = keep(components, isUnit)
+		if err := s.checkState(ctx, components); err != nil {
+			return nil, err
+		}
+	}
+	order, err := s.order(components)
 	if err != nil {
-		return nil, fmt.Errorf("%w; remove one of these dependencies", err)
+		return nil, err
 	}
 	return &Selection{Components: components, Graph: order, search: s}, nil
 }
 
-// check refuses a run whose order is not known, or that would lose state.
-func (s *search) check(ctx context.Context, components []*Component) error {
+// checkOrder refuses a run if it is not known what one of its units depends on.
+func (s *search) checkOrder(ctx context.Context, components []*Component) error {
 	var errs []error
 	for _, c := range components {
+		runs := s.Purpose == Running && c.Selected && (!c.Removed || s.AllowDestroy)
 		switch {
-		case c.err == nil:
-		case s.Purpose == Running && c.Selected && (!c.Removed || s.AllowDestroy):
+		case c.err != nil && runs:
 			errs = append(errs, fmt.Errorf("%s: %w", c.Name, c.err))
-		default:
+		case c.dangling != nil && runs && s.changes():
+			errs = append(errs, fmt.Errorf("%s cannot be put in order, so nothing was changed: %w", c.Name, c.dangling))
+		case c.err != nil:
 			s.warn(ctx, c, c.err)
 		}
 	}
-	if len(errs) > 0 || s.Purpose != Running {
-		return errors.Join(errs...)
-	}
-	return s.checkState(ctx, components)
-}
-
-// waitsFor returns the edges of Selection.Graph. It first points each dependency at the copy that is selected,
-// where the trees of git filters hold several.
-func (s *search) waitsFor(components []*Component) func(*Component) []*Component {
-	if s.Purpose == Naming {
-		return func(*Component) []*Component { return nil }
-	}
-	selected := byHome(keep(components, func(c *Component) bool { return c.Selected }))
-	for _, c := range components {
-		for i, dependency := range c.Dependencies {
-			if twin := selected[dependency.home]; twin != nil && !twin.Removed {
-				c.Dependencies[i] = twin
-			}
-		}
-	}
-	return func(c *Component) []*Component {
-		if !c.Removed {
-			return keep(c.Dependencies, func(dependency *Component) bool { return !dependency.Removed })
-		}
-		var users []*Component
-		for _, home := range c.formerUsers {
-			if user := selected[home]; user != nil {
-				users = append(users, user)
-			}
-		}
-		return users
-	}
+	return errors.Join(errs...)
 }

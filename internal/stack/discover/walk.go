@@ -17,6 +17,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/sys/files"
+	"furrow/internal/unit/workdir"
 )
 
 // A Walker finds configuration files without reading them.
@@ -24,18 +25,18 @@ type Walker struct {
 	ConfigName string // preferred to the default names
 	NoHidden   bool   // skip hidden directories, except generated stacks
 	Symlinks   bool   // follow links to directories
-	// Lenient passes over directories that the user may not read.
-	Lenient bool
 }
 
-// A Folder is a directory with a configuration.
+// A Folder is a directory that has a configuration, or that cannot be read.
 type Folder struct {
 	Dir      string
 	UnitFile string // a base name; empty if the folder holds no unit
 	Stack    bool   // it has a stack file
 
-	hasModule bool // it has Terraform files
-	onlyJSON  bool // its unit file is the JSON form, with no native one beside it
+	err       error // why it cannot be read
+	generated bool  // a stack has copied a source to it
+	hasModule bool  // it has Terraform files
+	onlyJSON  bool  // its unit file is the JSON form, with no native one beside it
 }
 
 // Walk returns the folders under dir, itself included, sorted. dir may be a symbolic link, and stays unresolved.
@@ -66,13 +67,14 @@ func (w *walk) visit(ctx context.Context, dir string, left []string) error {
 		return context.Cause(ctx)
 	}
 	entries, err := os.ReadDir(dir)
-	if dir != w.top && (errors.Is(err, fs.ErrNotExist) || w.Lenient && errors.Is(err, fs.ErrPermission) || isWorkingCopy(entries)) {
+	if dir != w.top && (errors.Is(err, fs.ErrNotExist) || isWorkingCopy(entries)) {
 		return nil
 	}
-	if err != nil {
+	if err != nil && dir == w.top {
 		return err
 	}
-	if folder := w.folder(dir, entries); folder.UnitFile != "" || folder.Stack {
+	folder := w.classify(dir, entries)
+	if folder.err = err; folder.UnitFile != "" || folder.Stack || err != nil {
 		w.mu.Lock()
 		w.found = append(w.found, folder)
 		w.mu.Unlock()
@@ -126,11 +128,11 @@ func follow(link string, left []string) ([]string, bool) {
 	return left, !slices.ContainsFunc(left, func(dir string) bool { return files.Within(target, dir) })
 }
 
-func (w Walker) folder(dir string, entries []fs.DirEntry) Folder {
+func (w Walker) classify(dir string, entries []fs.DirEntry) Folder {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name && !e.IsDir() })
 	}
-	folder := Folder{Dir: dir, Stack: has(config.StackFile), hasModule: slices.ContainsFunc(entries, isModuleFile)}
+	folder := Folder{Dir: dir, Stack: has(config.StackFile), generated: has(workdir.StackManifest), hasModule: slices.ContainsFunc(entries, isModuleFile)}
 	for _, name := range [...]string{config.UnitFile, config.UnitFileJSON, w.ConfigName} {
 		// Naming the default changes nothing: the JSON form still wins.
 		if has(name) && (name != config.UnitFile || folder.UnitFile == "") {

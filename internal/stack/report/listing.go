@@ -40,6 +40,7 @@ type entry struct {
 
 	excluded bool     // only the graph shows it
 	after    []string // the paths of its dependencies, whether shown or not
+	under    []string // after, without the dependencies that close a cycle
 }
 
 // excludeBlock is an exclude block. An attribute that is not set is null.
@@ -69,7 +70,7 @@ func NewListing(ctx context.Context, selection *discover.Selection, o ListingOpt
 	entries := make([]entry, len(components))
 	discover.Each(ctx, components, func(i int, c *discover.Component) {
 		e := &entries[i]
-		*e = entry{Type: c.Kind, Path: c.Name, after: discover.Names(c.Dependencies)}
+		*e = entry{Type: c.Kind, Path: c.Name, after: discover.Names(c.Dependencies), under: discover.Names(selection.Graph.Dependencies(c))}
 		if o.Dependencies {
 			e.Dependencies = e.after
 		}

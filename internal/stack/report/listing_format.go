@@ -136,7 +136,7 @@ func dependencyTree(entries []entry) *branch {
 	}
 	for _, e := range entries {
 		placed := false
-		for _, dependency := range e.after {
+		for _, dependency := range e.under {
 			if parent := branches[dependency]; parent != nil {
 				parent.children, placed = append(parent.children, branches[e.Path]), true
 			}

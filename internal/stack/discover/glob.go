@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"furrow/internal/sys/files"
 )
 
 const (
@@ -22,6 +24,7 @@ const (
 type Glob struct {
 	expr     *regexp.Regexp
 	absolute bool
+	prefix   string // the text before the first wildcard
 }
 
 // A dialect is a meaning of "**".
@@ -42,6 +45,15 @@ func (g Glob) MatchPath(base, absolute string) bool {
 	}
 	relative, err := filepath.Rel(base, absolute)
 	return err == nil && g.Match(filepath.ToSlash(relative))
+}
+
+// mayMatchBelow reports whether MatchPath could be true for dir or for a path below it.
+func (g Glob) mayMatchBelow(base, dir string) bool {
+	if !g.absolute {
+		dir = files.Relative(base, dir)
+	}
+	dir = filepath.ToSlash(dir) + "/"
+	return strings.HasPrefix(dir, g.prefix) || strings.HasPrefix(g.prefix, dir)
 }
 
 func compilePath(pattern string, d dialect) (Glob, error) {
@@ -65,7 +77,11 @@ func compile(pattern string, d dialect) (Glob, error) {
 	if err != nil {
 		return Glob{}, fmt.Errorf(`the pattern %q has a faulty "[...]" or "{...}"; a backslash makes the next character literal`, pattern)
 	}
-	return Glob{expr: expr}, nil
+	prefix := pattern
+	if i := strings.IndexAny(pattern, wildcards); i >= 0 {
+		prefix = pattern[:i]
+	}
+	return Glob{expr: expr, prefix: prefix}, nil
 }
 
 // translate returns the regular expression for a pattern. That of a faulty pattern does not compile.

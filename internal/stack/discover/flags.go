@@ -96,7 +96,7 @@ type LegacyRules struct {
 	Including        []Glob // of included files
 }
 
-// LegacyRules compiles the flags that Load leaves out when a.Legacy is set.
+// LegacyRules compiles the flags that LoadFilters leaves out when a.Legacy is set.
 func (a Aliases) LegacyRules(dir string) (LegacyRules, error) {
 	include, includeErr := compilePaths(a.IncludeDirs, wholeFolders)
 	exclude, excludeErr := compilePaths(a.ExcludeDirs, wholeFolders)
