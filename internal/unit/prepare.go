@@ -122,7 +122,7 @@ func (r *Runner) home(unit *config.Unit) string {
 func (r *Runner) sourceSpec(unit *config.Unit, settings config.Settings, tf config.Terraform, many bool, env proc.Env) (workdir.Spec, error) {
 	address, err := r.settings.Source.Overrides.Apply(tf.Source, many)
 	return workdir.Spec{
-		UnitDir: r.home(unit), Source: address, Replaced: address != tf.Source,
+		UnitDir: r.home(unit), ConfigFile: unit.Path, Source: address, Replaced: address != tf.Source,
 		DownloadDir: cmp.Or(r.settings.Source.DownloadDir, settings.DownloadDir),
 		Include:     tf.IncludeInCopy, Exclude: tf.ExcludeFromCopy,
 		Update: r.settings.Source.Update, Legacy: r.settings.Legacy, Hooked: len(tf.BeforeHooks)+len(tf.AfterHooks) > 0, Env: env,

@@ -1,9 +1,12 @@
 package workdir
 
 import (
+	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +32,8 @@ type unitRecord struct {
 	// Inode is that of the folder that holds the record. It tells a folder that was moved from a copy.
 	Inode        uint64   `json:"inode"`
 	DownloadDirs []string `json:"download_dirs,omitempty"` // other than .terragrunt-cache
+	// Configs names the configuration file that last used each working directory, by that directory's path in its copySet.
+	Configs map[string]string `json:"configs,omitempty"`
 }
 
 func unitHash(unitDir string) string {
@@ -38,8 +43,50 @@ func unitHash(unitDir string) string {
 // cacheDir is the download directory that a unit has by default.
 func (s Spec) cacheDir() string { return filepath.Join(s.UnitDir, defaultDownloadDir) }
 
+// configName is the path of the unit's configuration file from its folder.
+func (s Spec) configName() string {
+	return files.Relative(s.UnitDir, files.From(s.UnitDir, cmp.Or(s.ConfigFile, "terragrunt.hcl")))
+}
+
+var namesSource = regexp.MustCompile(`\bterraform\s*\{[^}]*\bsource\s*=`)
+
+// neighbourConfig returns another file beside the unit's configuration that names a source, or "". With --config, that
+// file makes a second unit in the same folder.
+func (s Spec) neighbourConfig() string {
+	own := filepath.Join(s.UnitDir, s.configName())
+	entries, _ := os.ReadDir(filepath.Dir(own))
+	for _, found := range entries {
+		if file := filepath.Join(filepath.Dir(own), found.Name()); file != own && filepath.Ext(file) == ".hcl" {
+			if text, _ := os.ReadFile(file); namesSource.Match(text) {
+				return file
+			}
+		}
+	}
+	return ""
+}
+
+// sharesFolder reports whether the unit is run with --config in a folder that has a terragrunt.hcl of its own.
+func (s Spec) sharesFolder() bool {
+	return s.configName() != "terragrunt.hcl" && files.Exists(filepath.Join(s.UnitDir, "terragrunt.hcl"))
+}
+
+// holding returns the set as it concerns one of its working directories, and false if another configuration file in the
+// same folder owns that directory.
+func (s copySet) holding(dir string, spec Spec) (copySet, bool) {
+	switch config, known := s.configs[files.Relative(s.dir, dir)]; {
+	case known:
+		return s, config == spec.configName() || !files.Exists(filepath.Join(spec.UnitDir, config))
+	case s.doubt == "":
+		if other := spec.neighbourConfig(); other != "" {
+			s.doubt = "it may have been made for " + other
+		}
+	}
+	return s, true
+}
+
 // recordUnit writes the unit's record.
-func recordUnit(spec Spec) error {
+func recordUnit(l Layout) error {
+	spec := *l.spec
 	dir := filepath.Join(spec.cacheDir(), unitHash(spec.UnitDir))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
@@ -49,14 +96,18 @@ func recordUnit(spec Spec) error {
 		return download == spec.cacheDir() || !files.Exists(download)
 	})
 	slices.Sort(downloads)
+	configs := map[string]string{}
+	maps.Copy(configs, last.Configs)
+	configs[files.Relative(filepath.Dir(l.Root), l.WorkDir)] = spec.configName()
 	format := unitRecordFormat
 	format.Unsynced = len(downloads) == 0 // Without the record the manifests tell the unit's path, but no download directory.
-	return format.Write(filepath.Join(dir, unitRecordFile), unitRecord{spec.UnitDir, files.Inode(dir), slices.Compact(downloads)})
+	return format.Write(filepath.Join(dir, unitRecordFile), unitRecord{spec.UnitDir, files.Inode(dir), slices.Compact(downloads), configs})
 }
 
 // A copySet is a folder <download directory>/<hash of a unit's path>, which has one copy for each source.
 type copySet struct {
-	dir string
+	dir     string
+	configs map[string]string // as in unitRecord
 	// doubt, if set, says why these copies may belong to another deployment than the one that is running.
 	doubt string
 	// twin says that the doubt is only whether the checkout was copied. Its remote state is the same either way.
@@ -86,12 +137,12 @@ func copySets(spec Spec) []copySet {
 
 // in returns the folders named hash in each download directory that the unit has used, with the traits of s.
 func (s copySet) in(spec Spec, hash string, record unitRecord) []copySet {
-	s.dir = filepath.Join(spec.downloadDir(), hash)
+	s.dir, s.configs = filepath.Join(spec.downloadDir(), hash), record.Configs
 	sets := []copySet{s}
 	for _, download := range append(record.DownloadDirs, spec.cacheDir()) {
 		if other := filepath.Join(download, hash); other != s.dir && !files.Same(other, s.dir) {
 			// Some repositories keep their environments apart by nothing but the download directory.
-			sets = append(sets, copySet{dir: other, doubt: "it is in another download directory", oldRecord: s.oldRecord})
+			sets = append(sets, copySet{dir: other, configs: s.configs, doubt: "it is in another download directory", oldRecord: s.oldRecord})
 		}
 	}
 	return sets
@@ -175,6 +226,7 @@ func workDirsIn(set string, env proc.Env, skip string) (dirs []string) {
 	return dirs
 }
 
+// workDirsInCopy lists the working directories in the copy of one source, or else its root.
 func workDirsInCopy(root string, env proc.Env) (dirs []string) {
 	hasManifest := func(dir string) bool { return files.Exists(filepath.Join(dir, unitManifest)) }
 	_ = filepath.WalkDir(root, func(name string, d fs.DirEntry, err error) error {
@@ -182,9 +234,10 @@ func workDirsInCopy(root string, env proc.Env) (dirs []string) {
 			return nil // What cannot be read could not be run in either.
 		}
 		dir := filepath.Dir(name)
-		// Terragrunt also leaves a manifest in each folder below the working directory.
+		// A data directory without a manifest was committed to the source. Terragrunt also leaves a manifest in each
+		// folder below the working directory.
 		isData := d.IsDir() && (d.Name() == dataDir || d.Name() == env["TF_DATA_DIR"])
-		if (isData || d.Name() == unitManifest && !hasManifest(filepath.Dir(dir))) && !slices.Contains(dirs, dir) {
+		if (isData && hasManifest(dir) || d.Name() == unitManifest && !hasManifest(filepath.Dir(dir))) && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
 		if isData || d.IsDir() && d.Name() == ".git" {

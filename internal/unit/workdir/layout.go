@@ -16,6 +16,7 @@ const defaultDownloadDir = ".terragrunt-cache"
 // A Spec says where a unit's module comes from.
 type Spec struct {
 	UnitDir     string // absolute; symbolic links not resolved
+	ConfigFile  string // absolute; it tells apart units that share UnitDir through --config. Empty for terragrunt.hcl
 	Source      string // after Overrides; empty for a unit that is its own module
 	Replaced    bool   // Source comes from --source or --source-map, and is not the unit's own
 	DownloadDir string // empty for .terragrunt-cache in UnitDir

@@ -142,6 +142,10 @@ func (l Layout) findState() (dirs stateDirs, err error) {
 			if dir == l.WorkDir {
 				continue
 			}
+			set, own := set.holding(dir, spec)
+			if !own {
+				continue
+			}
 			found, err := readStateDir(dir, set, spec.Env)
 			if err != nil {
 				return dirs, err
@@ -154,7 +158,8 @@ func (l Layout) findState() (dirs stateDirs, err error) {
 		}
 	}
 	// A unit that ran in place has gained a source. Later on, the state files in its folder are left to seed.
-	if !l.InPlace && dirs.target.isUnused() && len(dirs.earlier) == 0 && files.Exists(ownDataDir(spec.UnitDir, spec.Env)) {
+	if !l.InPlace && dirs.target.isUnused() && len(dirs.earlier) == 0 && files.Exists(ownDataDir(spec.UnitDir, spec.Env)) &&
+		!spec.sharesFolder() {
 		if dirs.current, err = readStateDir(spec.UnitDir, copySet{}, spec.Env); err != nil || !dirs.current.isUnused() {
 			return dirs, cmp.Or(err, dirs.checkPaths())
 		}
@@ -183,10 +188,13 @@ func (dirs stateDirs) admits(d stateDir, spec Spec) (bool, error) {
 	default:
 		what = "the selected workspace " + d.workspace
 	}
+	from, to := d.set.dir, filepath.Join(spec.downloadDir(), unitHash(spec.UnitDir))
+	if from == to {
+		from, to = d.path, dirs.target.path
+	}
 	return false, fmt.Errorf("%s holds %s, and furrow cannot tell whether that is meant for this run: %s.\n"+
-		"If it is, move the contents of %s to %s.\nIf it is not, create the empty file %s",
-		d.path, what, d.set.doubt, d.set.dir, filepath.Join(spec.downloadDir(), unitHash(spec.UnitDir)),
-		filepath.Join(dirs.target.path, "terraform.tfstate"))
+		"If it is, move the contents of %s, hidden files included, to %s.\nIf it is not, create the empty file %s",
+		d.path, what, d.set.doubt, from, to, filepath.Join(dirs.target.path, "terraform.tfstate"))
 }
 
 // choose returns the directory whose states make those of all others superfluous. Of several it prefers one with a

@@ -335,3 +335,27 @@ func TestAStateInTheUnitsFolderIsKeptCurrent(t *testing.T) {
 	check(t, os.RemoveAll(s.spec.cacheDir()))
 	s.wantState(want)
 }
+
+func TestTwoConfigurationsInOneFolderKeepTheirOwnState(t *testing.T) {
+	for _, recorded := range []bool{true, false} {
+		s := newUnit(t)
+		write(t, s.spec.UnitDir, contents{"second.hcl": `terraform { source = "../modules/app" }`})
+		s.spec.ConfigFile = filepath.Join(s.spec.UnitDir, "second.hcl")
+		write(t, s.sync().WorkDir, deployed())
+		s.spec.ConfigFile, s.spec.Source = "", "../modules/other"
+		if recorded {
+			s.wantState(contents{})
+		} else {
+			s.forgetRecord()
+			s.wantRefusal("may have been made for")
+		}
+	}
+}
+
+func TestAnExampleThatWasCommittedWithItsStateIsNotTheUnits(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(contents{"app/main.tf": "", "example/" + defaultState: applied("a", 1), "example/" + selection: "demo"})
+	s := newSite(t, repo.source()+"//app")
+	s.sync()
+	s.wantState(contents{})
+}

@@ -184,7 +184,7 @@ func (u *Update) gatherState() error {
 		}
 	}
 	if !u.layout.InPlace {
-		if err := recordUnit(u.spec); err != nil && !isReadOnly(err) {
+		if err := recordUnit(u.layout); err != nil && !isReadOnly(err) {
 			return err
 		}
 	}
