@@ -68,11 +68,11 @@ func RemoveAllButState(dir string) ([]string, error) {
 		return slices.ContainsFunc(kept, func(file string) bool { return files.Within(dir, file) })
 	}
 	return kept, wipe(root, func(file string) bool {
-		switch base := filepath.Base(file); {
-		case base == unitRecordFile: // The working directory may be in another download directory.
+		switch filepath.Base(file) {
+		case unitRecordFile: // The working directory may be in another download directory.
 			record, _ := unitRecordFormat.Read(file)
 			return keeps(filepath.Dir(file)) || len(record.DownloadDirs) > 0
-		case base == unitManifest:
+		case unitManifest:
 			return keeps(filepath.Dir(file))
 		}
 		return (isBackendRecord(file) || isSelection(file)) && keeps(filepath.Dir(filepath.Dir(file)))
