@@ -306,11 +306,3 @@ func TestAMergeKeepsTheLastOfTwoNamesakes(t *testing.T) {
 		terraform {}`)
 	wantEqual(t, r.resolve("app").Terraform.ExtraArguments, []config.ExtraArguments{{Commands: []string{"last"}}})
 }
-
-func TestAConfigThatWasNotEvaluatedCannotBePrinted(t *testing.T) {
-	_, jsonErr := new(config.Config).JSON(config.JSONOptions{})
-	_, hclErr := new(config.Config).HCL()
-	if jsonErr == nil || hclErr == nil {
-		t.Errorf("got %v and %v, want two errors", jsonErr, hclErr)
-	}
-}

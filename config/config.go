@@ -4,8 +4,6 @@
 // each configuration file. A unit's methods evaluate only the attributes that their answer
 // needs, and remember them. [Unit.Resolve] evaluates everything, asking an [Outputs] for
 // the outputs of dependencies.
-//
-// Structs may gain fields in later releases, so write their literals with field names.
 package config
 
 import (
@@ -25,7 +23,7 @@ type Config struct {
 	Dir  string // of Path
 	Settings
 
-	// Inputs keeps unknown parts, each marked with the [Awaited] outputs, and the mark "sensitive" of secrets.
+	// Inputs keeps unknown parts, each marked with the [value.Awaited] outputs, and the mark "sensitive" of secrets.
 	Inputs      map[string]cty.Value
 	Terraform   Terraform
 	Generate    []Generate   // sorted by name

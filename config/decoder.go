@@ -84,7 +84,7 @@ func (d *decoder) unknown(b *block, name string) {
 	d.fail(p.abort(&UnknownError{What: what, Range: at, Awaited: value.AwaitedBy(b.get(name))}))
 }
 
-// idleUnknown is the mistake behind an unknown value that waits for nothing: see [pass.blankIdle].
+// idleUnknown returns the error for an unknown value that waits for no output: see [pass.blankIdle].
 func idleUnknown(what string, at hcl.Range) error {
 	return errorAt(at, "Missing value", "%s has no value. Look for a null passed to a function, as in tostring(null).", what)
 }

@@ -199,6 +199,11 @@ func (p *pass) pathsRead(s *scope, read readCall) (paths []string, err error) {
 			paths = append(paths, files.From(s.tree.dir, path.AsString()))
 		}
 	}
+	if read.inParents != "" {
+		if path := p.findAbove(s.tree.dir, read.inParents, maxParentFolders); path != "" {
+			return []string{path}, nil
+		}
+	}
 	if read.isPath {
 		path, err := p.value(s, read.expression)
 		if err == nil {
@@ -227,6 +232,20 @@ type readCall struct {
 	expression *expression
 	isPath     bool
 	mayFail    bool // the call is in try(), can() or a conditional, so its failure need not be the unit's
+	// inParents is NAME if the path is find_in_parent_folders("NAME"). Nearly every unit reads several files that way,
+	// and searching directly costs a listing much less than evaluating the call.
+	inParents string
+}
+
+// searchedName returns NAME if expr is find_in_parent_folders("NAME"), and otherwise "".
+func searchedName(expr hclsyntax.Expression) string {
+	if call, ok := expr.(*hclsyntax.FunctionCallExpr); ok && call.Name == "find_in_parent_folders" && len(call.Args) == 1 {
+		if name, ok := call.Args[0].(*hclsyntax.TemplateExpr); ok && name.IsStringLiteral() {
+			v, _ := name.Value(nil) // a literal cannot fail
+			return v.AsString()
+		}
+	}
+	return ""
 }
 
 // readCalls finds the file's calls of read_terragrunt_config, once.
@@ -267,7 +286,7 @@ func (r *readFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
 	if !ok || call.Name != readFunction || len(call.Args) == 0 {
 		return nil
 	}
-	read := readCall{expression: r.attribute.part(call.Args[0]), isPath: true}
+	read := readCall{expression: r.attribute.part(call.Args[0]), isPath: true, inParents: searchedName(call.Args[0])}
 	if call.ExpandFinal {
 		read = readCall{expression: r.attribute.part(call)}
 	}

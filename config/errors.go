@@ -18,16 +18,11 @@ import (
 // outputs of a dependency. [Unit.Resolve] can give that answer.
 var ErrNeedsOutputs = errors.New("depends on the outputs of a dependency, which are not read at this stage")
 
-// Awaited is the cty mark of an unknown value that a unit's apply will make known. Its field Unit names
-// that unit, and Output the output, or is empty if all are meant. Marks that the package adds itself name a
-// unit by its directory.
-type Awaited = value.Awaited
-
 // UnknownError says that a value which is known only after apply reached something other than inputs.
 type UnknownError struct {
-	What    string    // for people, such as `generate "provider": contents`
-	Range   hcl.Range // of the expression
-	Awaited []Awaited // may be empty, if the value has lost its marks
+	What    string          // for people, such as `generate "provider": contents`
+	Range   hcl.Range       // of the expression
+	Awaited []value.Awaited // may be empty, if the value has lost its marks
 }
 
 // Error names the place, and the outputs for which it waits.
@@ -59,16 +54,13 @@ func (e *NoOutputsError) Error() string {
 		"or set skip_outputs = true if only the order matters", e.at.Filename, e.at.Start.Line, e.label, e.dir, e.command)
 }
 
-// errUnavailable is the error of a function whose service is nil.
-var errUnavailable = errors.New("it is not available in this program")
-
 func errorAt(at hcl.Range, summary, detail string, args ...any) error {
 	return syntax.Err(syntax.Errorf(at, summary, detail, args...))
 }
 
 const maxMistakes = 100
 
-// also adds an error to an earlier one. Mistakes in files add up, and any other error comes first.
+// also combines two errors. The diagnostics of mistakes in files are joined, and any other kind of error wins over them.
 func also(earlier, next error) error {
 	if earlier == nil || next == nil {
 		return cmp.Or(earlier, next)
@@ -90,7 +82,7 @@ func also(earlier, next error) error {
 	return syntax.Err(diags)
 }
 
-// A notFoundError is an fs.ErrNotExist in words of its own.
+// A notFoundError is an fs.ErrNotExist with its own message.
 type notFoundError struct{ message string }
 
 func (e *notFoundError) Error() string { return e.message }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 	"furrow/internal/lang/value"
 )
 
-// An expression is the value of one attribute, the unit in which results are remembered.
+// An expression is the right-hand side of one attribute. Results are remembered for each expression.
 type expression struct {
 	name      string
 	syntax    hcl.Expression
@@ -36,7 +37,7 @@ type expression struct {
 	usage      usage
 	calls      []string // the functions that need binding
 
-	// shared is its value for every unit, if it has one.
+	// shared holds the value once it is known to be the same for every unit.
 	shared atomic.Pointer[result]
 }
 
@@ -169,7 +170,7 @@ func referenced(references []hcl.Traversal, ctx *hcl.EvalContext) []cty.Value {
 	return found
 }
 
-// excuse lets render go on past a missing attribute, which is usually an output of a unit
+// excuse returns the error of a failed expression, except that it lets render go on past a missing attribute, which is usually an output of a unit
 // that is not applied yet. Terragrunt prints "" in its place.
 func (p *pass) excuse(e *expression, v cty.Value, diags hcl.Diagnostics) (cty.Value, error) {
 	missingAttribute := func(diag *hcl.Diagnostic) bool { return diag.Summary == "Unsupported attribute" }
@@ -218,4 +219,43 @@ func (a *attrSchema) conform(given cty.Value, at hcl.Range) (cty.Value, error) {
 		}
 	}
 	return v, nil
+}
+
+// redact withholds the details of the errors that can quote a value, where that value may be a secret.
+func (c *call) redact(diags hcl.Diagnostics, ctx *hcl.EvalContext) hcl.Diagnostics {
+	const withheld = "The details are withheld because they could quote a secret."
+	for _, diag := range diags {
+		failed, isCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
+		quotes := diag.Summary == "Invalid function argument" || diag.Summary == "Error in function call" ||
+			diag.Summary == "Duplicate object key" || diag.Summary == "Inconsistent conditional result types"
+		if !quotes || !c.touchesSecret(diag, ctx) {
+			continue
+		}
+		diag.Detail = withheld
+		if isCall && failed.CalledFunctionName() != "" {
+			diag.Detail = fmt.Sprintf("The call to %s failed. %s", failed.CalledFunctionName(), withheld)
+		}
+	}
+	return diags
+}
+
+func (c *call) touchesSecret(diag *hcl.Diagnostic, ctx *hcl.EvalContext) bool {
+	// The variables of a for expression lose the marks of their collection, so inside one
+	// any secret of the attribute counts.
+	within := func(hcl.Range) bool { return true }
+	if diag.Context != nil && diag.EvalContext == ctx && c.expression.json == nil {
+		within = func(at hcl.Range) bool { return at != *diag.Context && diag.Context.ContainsOffset(at.Start.Byte) }
+	}
+	var references []hcl.Traversal
+	for _, reference := range c.expression.references {
+		if within(reference.SourceRange()) {
+			references = append(references, reference)
+		}
+	}
+	secret := slices.ContainsFunc(referenced(references, ctx), value.IsSecret) || (c.gaveSecret && c.expression.json != nil)
+	c.expression.visitCalls(func(inner *hclsyntax.FunctionCallExpr) {
+		source := inner.Name == "sensitive" || (c.gaveSecret && (inner.Name == "sops_decrypt_file" || inner.Name == readFunction))
+		secret = secret || (source && within(inner.Range()))
+	})
+	return secret
 }

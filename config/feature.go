@@ -78,7 +78,7 @@ func (p *pass) fileFeatures(s *scope) (map[string]cty.Value, error) {
 	return flags, nil
 }
 
-// secondDefault serves a default such as try(local.size, 1). Terragrunt evaluates it first without the file's locals,
+// secondDefault evaluates a default such as try(local.size, 1). Terragrunt evaluates it first without the file's locals,
 // then those with the first value, and then the default again. Only render gives expressions the first value.
 func (p *pass) secondDefault(s *scope, e *expression, first cty.Value) (cty.Value, error) {
 	if p.reach |= onPass; p.features == featuresOfFile {
@@ -107,7 +107,7 @@ func (p *pass) addUnitFeatures(s *scope, flags map[string]cty.Value) error {
 	document, err := p.merged(p.root, selecting("feature"))
 	if err != nil {
 		if s.tree != p.root {
-			return nil // the unit's includes or features are waiting for this very file
+			return nil // the unit's includes or features are what is reading this file, so they are not known yet
 		}
 		return err
 	}

@@ -2,13 +2,17 @@ package config
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
 )
 
 // fetchKey marks the context of a read of outputs. A unit evaluated under it is evaluated for `output`.
@@ -84,8 +88,8 @@ func (p *pass) fetch(units ...*Unit) {
 	}
 }
 
-// readOutputs asks for a unit's outputs. If the pass itself serves such a read, others may
-// be waiting for it, so it must not come to wait for them.
+// readOutputs asks for a unit's outputs. If this pass runs because a dependent is reading outputs, the wait is recorded,
+// so that a cycle of such reads is an error and not a deadlock.
 func (p *pass) readOutputs(target *Unit) (cty.Value, error) {
 	if !servesFetch(p.ctx) {
 		return p.outputs.Outputs(context.WithValue(p.ctx, fetchKey{}, true), target)
@@ -142,4 +146,93 @@ func (p *pass) unitOutputs(dependency *block, unit *Unit) (cty.Value, error) {
 		return cty.EmptyObjectVal, nil
 	}
 	return cty.NilVal, p.abort(err)
+}
+
+// checkAcyclic follows dependency blocks from u, visiting each unit once in an invocation.
+// It passes over a unit that cannot be evaluated, which fails when its outputs are read. Render
+// forgives a failed read, so there it reports such a unit itself, as Terragrunt does.
+func (u *Unit) checkAcyclic(ctx context.Context, path []*Unit) error {
+	if u.acyclic.Load() {
+		return nil
+	}
+	if i := slices.Index(path, u); i >= 0 {
+		return dependencyCycle(append(slices.Clone(path[i:]), u))
+	}
+	strict := len(path) > 0 && isRender(u.loader.invocation.Command)
+	dependencies, err := ask(ctx, u, question{}, func(p *pass) (units []*Unit, _ error) {
+		targets, _, err := p.targets()
+		for _, found := range targets {
+			if units = append(units, p.unitsOf(found)...); strict {
+				err = also(err, found.missing)
+			}
+		}
+		if strict {
+			err = also(err, p.allLocals(p.root))
+		}
+		return units, err
+	})
+	if strict && err != nil && !errors.Is(err, ErrNeedsOutputs) {
+		return err
+	}
+	path = append(path, u)
+	for _, next := range dependencies {
+		if err := next.checkAcyclic(ctx, path); err != nil {
+			return err
+		}
+	}
+	u.acyclic.Store(true)
+	return nil
+}
+
+func dependencyCycle(units []*Unit) error {
+	names := make([]string, len(units))
+	for i, unit := range units {
+		names[i] = files.Relative(filepath.Dir(units[0].Dir), unit.Dir)
+	}
+	return fmt.Errorf("%s: dependency cycle: %s; remove one of these dependency blocks", units[0].Path, strings.Join(names, " -> "))
+}
+
+// A waitGraph records which unit is waiting for the outputs of which. It catches the cycles that lead through
+// read_terragrunt_config, which checkAcyclic cannot see, even if several goroutines enter a cycle at different units.
+type waitGraph struct {
+	mu      sync.Mutex
+	targets map[*Unit][]*Unit
+}
+
+// begin records that waiter needs the outputs of target, unless that closes a cycle.
+func (g *waitGraph) begin(waiter, target *Unit) (done func(), err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if back := g.path(target, waiter, map[*Unit]bool{}); back != nil {
+		back = append(back, waiter)
+		slices.Reverse(back)
+		return nil, dependencyCycle(back)
+	}
+	if g.targets == nil {
+		g.targets = map[*Unit][]*Unit{}
+	}
+	g.targets[waiter] = append(g.targets[waiter], target)
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		i := slices.Index(g.targets[waiter], target)
+		g.targets[waiter] = slices.Delete(g.targets[waiter], i, i+1)
+	}, nil
+}
+
+// path lists the units through which from waits for to, last first, or is nil.
+func (g *waitGraph) path(from, to *Unit, seen map[*Unit]bool) []*Unit {
+	if from == to {
+		return []*Unit{to}
+	}
+	if seen[from] {
+		return nil
+	}
+	seen[from] = true
+	for _, next := range g.targets[from] {
+		if rest := g.path(next, to, seen); rest != nil {
+			return append(rest, from)
+		}
+	}
+	return nil
 }

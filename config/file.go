@@ -144,7 +144,8 @@ func decodeBody(schema *blockSchema, body hcl.Body) (*hcl.BodyContent, hcl.Diagn
 	return content, diags
 }
 
-// withBareInclude serves JSON, where only the schema tells a label from an attribute.
+// withBareInclude returns the schema with an include block that has no label. In JSON syntax, only the schema can tell a
+// label from an attribute.
 func withBareInclude(schema *hcl.BodySchema) *hcl.BodySchema {
 	blocks := slices.Clone(schema.Blocks)
 	for i := range blocks {

@@ -14,7 +14,7 @@ import (
 	"furrow/internal/lang/value"
 )
 
-// A call is the setting in which one expression calls functions.
+// A call is the context of the functions that one expression calls: the pass, the file and the expression.
 type call struct {
 	pass       *pass
 	scope      *scope
@@ -22,8 +22,8 @@ type call struct {
 	gaveSecret bool // a function has decrypted a file, or read one that holds a secret
 }
 
-// A binding is a function that depends on its setting, or whose result cannot be shared freely.
-// It is made only for an expression that calls it.
+// A binding makes a function that needs the context of its [call], or whose result cannot be shared between units. The
+// function is made only for an expression that calls it.
 type binding struct {
 	reach reach
 	make  func(*call) function.Function

@@ -92,9 +92,6 @@ func (c *call) readVariables(args []string) (string, error) {
 func (c *call) decrypt(args []string) (cty.Value, error) {
 	p, path := c.pass, files.From(c.scope.tree.dir, args[0])
 	c.scope.tree.markRead(path)
-	if p.loader.services.Decrypt == nil {
-		return cty.NilVal, errUnavailable
-	}
 	env, err := p.environment()
 	if err != nil {
 		return cty.NilVal, err

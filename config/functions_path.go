@@ -112,10 +112,6 @@ func (p *pass) findAbove(dir, name string, levels int) string {
 
 func (c *call) workDir([]string) (string, error) {
 	p, t := c.pass, c.scope.tree
-	locate := p.loader.services.WorkDir
-	if locate == nil {
-		return "", errUnavailable
-	}
 	if t.schema != unitSchema() {
 		return slashed(t.dir, nil)
 	}
@@ -128,7 +124,7 @@ func (c *call) workDir([]string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return slashed(locate(t.dir, written.source, cmp.Or(p.loader.invocation.DownloadDir, written.downloadDir)))
+	return slashed(p.loader.services.WorkDir(t.dir, written.source, cmp.Or(p.loader.invocation.DownloadDir, written.downloadDir)))
 }
 
 // startDir is the directory that Terragrunt works in while it evaluates the file. That is

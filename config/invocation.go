@@ -24,7 +24,7 @@ const (
 	stackAutoincludeFileName = "terragrunt.autoinclude.stack.hcl"
 )
 
-// Invocation is what a configuration can learn about the command that reads it. Every field may be left unset.
+// Invocation is what a configuration can learn about the command that reads it.
 type Invocation struct {
 	// Command is the engine command that the user typed ("destroy" for apply -destroy), or one of furrow's own.
 	// Some of those change how files are read:
@@ -52,9 +52,8 @@ type Invocation struct {
 	Legacy bool
 }
 
-// Services are the outside things that functions use. Any of them may be nil: output and
-// logs are then dropped, and a function whose service is missing fails. They are called
-// concurrently, and must not change the environment that they are given.
+// Services are the outside things that functions use. They are called concurrently, and must not change the
+// environment that they are given. Without the streams or the log, what would go there is dropped.
 type Services struct {
 	Stdin          *os.File     // for run_cmd; a file, so that a program which reads nothing consumes nothing
 	Stdout, Stderr io.Writer    // for run_cmd
@@ -78,6 +77,6 @@ type Services struct {
 type Outputs interface {
 	// Outputs returns an object, which is empty if target has no outputs. A failed read is an error.
 	// A secret carries the cty mark "sensitive", and a value that is known only after apply is
-	// unknown and may carry an [Awaited].
+	// unknown and may carry an [value.Awaited].
 	Outputs(ctx context.Context, target *Unit) (cty.Value, error)
 }

@@ -25,7 +25,7 @@ type Loader struct {
 	services   Services
 	log        *slog.Logger
 
-	functions *hcl.EvalContext // those that need no binding
+	functions *hcl.EvalContext // the functions that need no binding
 	bindings  map[string]binding
 
 	// What is known of files.

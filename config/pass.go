@@ -10,21 +10,21 @@ import (
 	"furrow/internal/sys/proc"
 )
 
-// A question says how a pass is to evaluate. The zero question is one that discovery asks: it
-// fetches no outputs, and takes whatever earlier passes have learnt from files.
+// A question holds the options of a pass. Discovery uses the zero value, which fetches no outputs and reuses what
+// earlier passes have read from files.
 type question struct {
 	outputs  Outputs // nil: outputs are unknown
 	policy   MockPolicy
 	features featureMode
 
-	wholeFile  bool // an outline of the unit will not do
+	wholeFile  bool // the unit's file must be parsed in full: see [Loader.parseOutline]
 	fresh      bool // files are read again, since a dependency may have written them
 	validating bool // all outputs are unknown, and an unknown value outside inputs reads as unset
 	partial    bool // an unknown value outside inputs reads as unset
 	// hideVolatile marks the results of functions that differ between runs as secrets. See [Unit.Code].
 	hideVolatile bool
 
-	// inputs holds those of dependencies. The passes that evaluate them share it.
+	// inputs holds the inputs of dependencies, for Terragrunt 0.67. The passes that evaluate them share the map.
 	inputs map[*Unit]result
 }
 
@@ -37,7 +37,7 @@ type pass struct {
 	unit   *Unit // whose lock the pass holds; nil for a stack
 	root   *tree
 
-	// The command that the unit is evaluated for, which is output while its own are being read.
+	// The command that the unit is evaluated for, which is "output" while a dependent reads the unit's outputs.
 	command   string
 	args      []string
 	rendering bool
@@ -56,7 +56,7 @@ type pass struct {
 	env          proc.Env
 
 	// What has happened on the way.
-	fatal          error    // one that try() and can() must not swallow
+	fatal          error    // an error that try() and can() must not hide
 	mocked         []string // see Config.Mocked
 	awaiting       bool     // some outputs were unknown
 	encodedFeature bool     // a feature's list or map was turned into text
@@ -84,7 +84,7 @@ func onlyLists(command string) bool {
 
 func isRender(command string) bool { return command == "render" || command == "render-json" }
 
-// unlocked runs work that may wait for other units.
+// unlocked releases the unit's lock while work runs, since work may wait for other units.
 func (p *pass) unlocked(work func()) {
 	if p.unit != nil {
 		p.unit.mu.Unlock()
@@ -108,8 +108,8 @@ func (p *pass) await(dir string) cty.Value {
 	return cty.DynamicVal.Mark(value.Awaited{Unit: dir})
 }
 
-// blankIdle deals with unknown values that wait for nothing. Terraform 0.15.3's functions
-// return one for some null arguments, as in tostring(null), and Terragrunt makes it "".
+// blankIdle turns unknown values that wait for no output into "", as Terragrunt does. The functions of Terraform 0.15.3
+// return such a value for some null arguments, as in tostring(null).
 func (p *pass) blankIdle(v cty.Value) cty.Value {
 	if p.awaiting && p.reach&onPass != 0 {
 		return v
@@ -144,7 +144,7 @@ func (p *pass) environment() (proc.Env, error) {
 	return p.env, nil
 }
 
-// unlessCancelled keeps try() from taking an interrupted call for one that failed.
+// unlessCancelled returns err. After an interrupt it also aborts the pass, so that try() does not go on with a fallback.
 func (p *pass) unlessCancelled(err error) error {
 	if err != nil && p.ctx.Err() != nil {
 		return p.abort(err)

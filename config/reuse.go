@@ -7,7 +7,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// reach says on what a value depends besides the text of its file, and so who may reuse it.
+// reach is the set of things that a value depends on besides the text of its file. It decides whether another pass or
+// another unit may reuse the value.
 type reach uint8
 
 const (
@@ -59,7 +60,7 @@ func (p *pass) measure(compute func() (cty.Value, error)) result {
 	return r
 }
 
-// recall looks for a result where [pass.remember] keeps them.
+// recall returns a result that [pass.remember] has kept, if this pass may use it.
 func (p *pass) recall(here site) (result, bool) {
 	if r, ok := p.results[here]; ok {
 		return r, true

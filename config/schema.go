@@ -11,7 +11,7 @@ import (
 )
 
 // A blockSchema describes one kind of block, or a whole file: what it holds, what its
-// expressions may refer to, and how it merges with its namesake in an included file.
+// expressions may refer to, and how it merges with the block of the same name in an included file.
 type blockSchema struct {
 	name     string
 	labelled bool // and so repeatable

@@ -8,7 +8,7 @@ import (
 	"furrow/internal/lang/value"
 )
 
-// shown gives a document the shape in which another file sees it.
+// shown returns a document as the object that read_terragrunt_config or an exposed include gives.
 func (p *pass) shown(document *block, outputs map[string]cty.Value) cty.Value {
 	v := documentValue(document, outputs)
 	if p.loader.invocation.Legacy {

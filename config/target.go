@@ -20,7 +20,7 @@ type target struct {
 	unit    *Unit
 	isStack bool
 	members []member
-	missing error     // why nothing is there
+	missing error     // the error to report if no unit is there
 	at      hcl.Range // of the config_path that names a stack
 }
 

@@ -8,9 +8,8 @@ import (
 	"furrow/internal/lang/syntax"
 )
 
-// A tree is a file that stands in the place of a unit, with the files that it includes:
-// a unit's own file, a stack file, or one that read_terragrunt_config loaded.
-// Its unit's lock guards it.
+// A tree is a file together with the files that it includes. That file is a unit's own, a stack file, or a file that
+// read_terragrunt_config loaded. The lock of the unit that is being evaluated guards the tree.
 type tree struct {
 	path, dir string
 	schema    *blockSchema
@@ -157,7 +156,7 @@ func (p *pass) runPrograms(scopes []*scope) {
 	}
 }
 
-// prelude evaluates what a file holds that comes before its dependencies.
+// prelude evaluates the parts of a file that cannot use dependencies: its values, features and locals.
 func (p *pass) prelude(s *scope) error {
 	if err := cmp.Or(syntax.Err(s.file.root.mistakes), p.loader.refuseOutdated(s.file)); err != nil {
 		return err

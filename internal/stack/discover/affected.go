@@ -57,7 +57,7 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 	f := c.changedDirs(components)
 	hits, errs := make([]bool, len(components)), make([]error, len(components))
 	Each(ctx, components, func(i int, component *Component) {
-		// Subfolders are copied with a unit. But a shared root file, which is a unit too, does not own the repository.
+		// A change in a unit's subfolder affects it, unless other units lie below it, as below a shared root file.
 		name := c.repo.name(component.Dir)
 		hits[i] = f.beside[name] || isUnit(component) && f.visible[name] && !f.parents[name]
 		if !hits[i] {

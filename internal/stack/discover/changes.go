@@ -17,7 +17,7 @@ import (
 	"furrow/internal/unit/workdir"
 )
 
-// A change is what a git range means for units.
+// A change lists the components that a git range affects.
 type change struct {
 	ref      string
 	tree     *tree        // where the range's end is: the user's checkout if that holds the same files
@@ -99,7 +99,7 @@ func (c *comparison) run(ctx context.Context) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The checkout's generated units may be absent or stale, so only a worktree can speak for stacks.
+	// The checkout's generated units may be absent or stale, so stacks are compared in a worktree.
 	newer := c.checkout
 	if hasStacks || !checkedOut {
 		if newer, err = c.repo.worktree(ctx, c.to.commit, c.to.ref); err != nil {
@@ -152,12 +152,13 @@ func (c *comparison) compareWithOlder(ctx context.Context, newer, affected []*Co
 	return affected, removed, nil
 }
 
-// wasDeleted asks git, because a unit that a scan misses for any other reason must not be destroyed.
+// wasDeleted reports whether git saw a unit's file deleted. A unit that a scan misses for any other reason must not be
+// destroyed.
 func (c *comparison) wasDeleted(old *Component) bool {
 	return c.files[c.repo.name(old.File())] == deleted
 }
 
-// markRemoved also notes who used each removed unit. users are the older versions of the units that changed.
+// markRemoved marks units as removed, and notes which units depended on them. users are the older versions of the units that changed.
 func (c *comparison) markRemoved(ctx context.Context, removed, users []*Component) {
 	if len(removed) == 0 {
 		return

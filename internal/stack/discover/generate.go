@@ -113,7 +113,8 @@ func (r *generatorRun) stack(ctx context.Context, dir, origin string, above []an
 	for i, e := range slices.Concat(stack.Units, stack.Stacks) {
 		entry := entry{StackEntry: e, stack: stack, origin: origin, isUnit: i < len(stack.Units)}
 		generate := func() error { return r.entry(ctx, entry, above) }
-		// With no worker free this one goes on by itself, depth first, so endless nesting soon meets the limit.
+		// If no worker is free, this goroutine generates the entry itself. That goes depth first, so endless nesting
+		// soon reaches the limit.
 		if r.group.TryGo(generate) {
 			continue
 		}
@@ -280,8 +281,8 @@ type ancestor struct {
 	added     string // the text of its values and autoinclude
 }
 
-// checkNesting refuses to copy a stack into itself, or a source below an equal copy of it. With other values a source
-// may take another way, so only the depth tells.
+// checkNesting refuses a stack that includes itself. A source may be nested in a copy of itself if its values differ,
+// since the nesting may then end, so in that case only the depth is limited.
 func checkNesting(above []ancestor, self ancestor) error {
 	first := slices.IndexFunc(above, func(a ancestor) bool { return a.dir == self.from || a.from == self.from && a.added == self.added })
 	if first < 0 && len(above) <= maxDepth {
@@ -349,8 +350,8 @@ func (c *visitedStacks) cover(dir string) bool {
 	return c.dirs[dir] || anyAbove(dir, func(parent, child string) bool { return child == config.StackDir && c.dirs[parent] })
 }
 
-// CleanStacks deletes the generated stack directories under dir. It keeps state files and selected workspaces where they are, so that the units
-// find them when they are generated again, and warns of each.
+// CleanStacks deletes the generated stack directories under dir. It keeps state files and selected workspaces where they
+// are, so that the units find them when they are generated again, and warns of each.
 func CleanStacks(ctx context.Context, dir string, log *slog.Logger) error {
 	return fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
 		switch {

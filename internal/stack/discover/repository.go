@@ -207,7 +207,7 @@ func (r *repository) homeOf(name string) string {
 	return filepath.Join(r.root, name)
 }
 
-// name is the reverse of homeOf, for a path in any tree. One outside the repository starts with "..".
+// name spells a path in any tree as git does. A path outside the repository starts with "..".
 func (r *repository) name(file string) string {
 	file = r.home(file)
 	if rest, ok := files.Below(r.start, file); ok {
@@ -219,7 +219,7 @@ func (r *repository) name(file string) string {
 	return files.Relative(r.root, file)
 }
 
-// in is the reverse of home.
+// in returns the place in a tree that corresponds to a path in the user's checkout.
 func (r *repository) in(t *tree, home string) string {
 	if t.root == "" {
 		return home

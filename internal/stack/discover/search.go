@@ -14,7 +14,7 @@ import (
 	"furrow/internal/sys/memo"
 )
 
-// A search is the state of one Select. One goroutine owns it; only the evaluation of units is spread out.
+// A search is the state of one call of Select. One goroutine owns it, and only the evaluation of units runs in parallel.
 type search struct {
 	Query
 	loader  *config.Loader

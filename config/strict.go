@@ -37,7 +37,7 @@ func (l *Loader) refuseOutdated(f *file) error {
 	return nil
 }
 
-// warnOfStore says that a block asks in vain for Terragrunt's content-addressed store.
+// warnOfStore warns if a block asks for Terragrunt's content-addressed store, which furrow does not have.
 func (l *Loader) warnOfStore(b *block) {
 	const name = "update_source_with_cas"
 	if b.flagIfKnown(name, false) {
