@@ -39,7 +39,12 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/Azure/azure-sdk-for-go/sdk/azidentity v1.15.0 // indirect
+require (
+	github.com/Azure/azure-sdk-for-go/sdk/azidentity v1.15.0 // indirect
+	github.com/hashicorp/terraform-json v0.29.0 // indirect
+	github.com/vmihailenco/msgpack/v5 v5.4.1 // indirect
+	github.com/vmihailenco/tagparser/v2 v2.0.0 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.3 // indirect

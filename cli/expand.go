@@ -9,18 +9,24 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/config"
 	"furrow/hooks"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
-	"furrow/internal/tf/module"
 	"furrow/internal/unit"
 	"furrow/internal/unit/workdir"
-
-	"furrow/internal/stack"
 )
 
 type expandFlags struct{ stdout, check bool }
+
+func (f expandFlags) mode() unit.ExpandMode {
+	switch {
+	case f.stdout:
+		return unit.ExpandPrint
+	case f.check:
+		return unit.ExpandCheck
+	}
+	return unit.ExpandWrite
+}
 
 func expandCommand(inv *invocation) *command {
 	var flags expandFlags
@@ -77,24 +83,19 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 	}
 	inv.dir = dir
 	hooked := here && inv.inHook()
+	r, out := inv.openFor(args), inv.console.Unit(dir)
+	defer out.Close()
 	if !hooked && workdir.CopyRoot(dir) == "" {
-		r := inv.openFor(args)
 		u, err := r.Unit()
 		if err == nil {
-			return inv.expandUnit(ctx, flags, r, unit.Job{Unit: u, Args: args})
+			return r.Runner.Expand(ctx, unit.Job{Unit: u, Args: args, Out: out}, flags.mode(), inv.console.Stdout)
 		}
 		if !errors.Is(err, fs.ErrNotExist) || inv.config.file != "" {
 			return err
 		}
 	}
-	folder := unit.BareModule{
-		Dir: dir, Engine: inv.moduleEngine(ctx), Env: inv.env, Args: args, Log: inv.log, Stderr: inv.console.Stderr,
-		Hooked: hooked, NoAutoInit: inv.run.noAutoInit, KeepsLockFile: inv.keepsLockFile,
-	}.Folder()
-	if hooked && !flags.stdout && !flags.check {
-		return folder.BeforeEngine(ctx)
-	}
-	return inv.expandFolder(ctx, flags, folder)
+	bare := unit.BareModule{Dir: dir, Args: args, Out: out, Hooked: hooked, Loader: r.Loader}
+	return r.Runner.ExpandModule(ctx, bare, flags.mode(), inv.console.Stdout)
 }
 
 // expandArgs returns the folder to render, and the engine call whose variables count.
@@ -139,65 +140,4 @@ func (inv *invocation) ownExpandArgs(command string, words []string) (dir string
 		args = args.With(flag.Name + "=" + flag.Value)
 	}
 	return dir, args, nil
-}
-
-func (inv *invocation) expandUnit(ctx context.Context, flags expandFlags, r *stack.Repository, job unit.Job) error {
-	job.Out = inv.console.Unit(job.Unit.Dir)
-	defer job.Out.Close()
-	var status exitStatus // kept from the unit's errors block, which would take a diff for a failure to retry
-	err := r.Runner.Prepare(ctx, job, func(session *unit.Prepared) error {
-		err := inv.expandFolder(ctx, flags, unit.UnitFolder(session))
-		if errors.As(err, &status) {
-			return nil
-		}
-		return err
-	})
-	if err == nil && status != 0 {
-		return status
-	}
-	return err
-}
-
-func (inv *invocation) expandFolder(ctx context.Context, flags expandFlags, folder unit.Folder) error {
-	switch {
-	case flags.stdout:
-		return folder.Print(ctx, inv.console.Stdout)
-	case flags.check:
-		if upToDate, err := folder.Check(ctx, inv.console.Stdout); err != nil || upToDate {
-			return err
-		}
-		inv.log.Error("The rendered files are out of date. Run furrow expand.")
-		return exitFailed
-	}
-	summary, err := folder.Write(ctx)
-	if err == nil {
-		inv.log.Info(summary)
-	}
-	return err
-}
-
-// moduleEngine is the engine for a module that is no unit. Most renders need none, so a missing one is no error yet.
-func (inv *invocation) moduleEngine(ctx context.Context) engine.Engine {
-	name := cmp.Or(inv.env["TG_CTX_TF_PATH"], inv.enginePath())
-	finder := engine.Finder{VersionFiles: inv.run.versionFiles}
-	find := finder.Locate
-	if templates, _ := module.TemplateNames(inv.dir); len(templates) > 0 {
-		find = finder.Find // a program's name does not prove which engine it is
-	}
-	found, err := find(ctx, name, inv.dir, inv.env)
-	if err != nil {
-		inv.log.Debug("Rendering without an engine: " + err.Error())
-		return engine.Engine{Path: cmp.Or(name, "tofu"), OpenTofu: name != "terraform"}
-	}
-	return found
-}
-
-// keepsLockFile reads copy_terraform_lock_file. It is true unless the unit can be seen to turn it off.
-func (inv *invocation) keepsLockFile(ctx context.Context, unitDir string) bool {
-	var terraform config.Terraform
-	u, err := inv.open("init").Loader.Unit(unitDir)
-	if err == nil {
-		terraform, err = u.Terraform(ctx)
-	}
-	return err != nil || terraform.CopyLockFile
 }

@@ -57,20 +57,22 @@ func (inv *invocation) printInfo(ctx context.Context, command string) error {
 		defer out.Close()
 		out.Stdout = out.Stderr // what hooks print is no part of the document
 		job := unit.Job{Unit: u, Args: engine.ParseArgs([]string{command}), Out: out, Many: inv.many(), Mocks: config.UnknownWhenEmpty}
-		return r.Runner.Prepare(ctx, job, func(session *unit.Prepared) error {
-			info := unitInfo{
-				ConfigPath:       u.Path,
-				DownloadDir:      cmp.Or(r.Settings.Unit.Source.DownloadDir, resolve(u.Dir, session.Config.DownloadDir), filepath.Join(u.Dir, ".terragrunt-cache")),
-				IamRole:          session.Config.Role.ARN,
-				TerraformBinary:  session.Engine.Path,
-				TerraformCommand: command,
-				WorkingDir:       session.Dir,
-			}
-			if command == "print" {
-				return encoder.Encode(info)
-			}
-			return encoder.Encode(legacyUnitInfo(info))
-		})
+		found, err := r.Runner.Info(ctx, job)
+		if err != nil {
+			return err
+		}
+		info := unitInfo{
+			ConfigPath:       u.Path,
+			DownloadDir:      cmp.Or(r.Settings.Unit.Source.DownloadDir, resolve(u.Dir, found.Config.DownloadDir), filepath.Join(u.Dir, ".terragrunt-cache")),
+			IamRole:          found.Config.Role.ARN,
+			TerraformBinary:  found.Engine,
+			TerraformCommand: command,
+			WorkingDir:       found.WorkDir,
+		}
+		if command == "print" {
+			return encoder.Encode(info)
+		}
+		return encoder.Encode(legacyUnitInfo(info))
 	})
 }
 

@@ -15,6 +15,8 @@ type selection struct {
 	names []string // of top-level attributes and blocks
 	label *string  // only the blocks with this label
 	attrs []string // only these attributes of the blocks, and no nested block
+	// extraFor adds to attrs the extra_arguments for these commands.
+	extraFor []string
 }
 
 func selecting(names ...string) selection { return selection{names: names} }
@@ -38,6 +40,9 @@ func (p *pass) document(s *scope, want selection) (*block, error) {
 			continue
 		}
 		b, err := p.block(s, nested, want.attrs)
+		if err == nil && want.extraFor != nil {
+			err = p.addExtraArguments(s, nested, b, want.extraFor)
+		}
 		if err == nil && b.leadsNowhere() {
 			continue
 		}

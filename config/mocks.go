@@ -25,6 +25,9 @@ const (
 	// NoMocks lets no mock stand in, so a dependency without outputs has an empty object. Comparing the
 	// result with that of another policy tells whether the mocks made any difference.
 	NoMocks
+	// MocksForApply is MocksWhenEmpty, except that a dependency without outputs gets its mocks only if
+	// mock_outputs_allowed_terraform_commands names apply, and otherwise has an empty object.
+	MocksForApply
 )
 
 // mocksAllowed counts mock_outputs = null as mocks, as Terragrunt does.
@@ -48,10 +51,17 @@ func (p *pass) skippedOutputs(dependency *block, found *target) cty.Value {
 	return dependency.get("mock_outputs")
 }
 
+// withholdsMocks reports whether the policy keeps a dependency's mocks from standing in for a unit without outputs.
+func (p *pass) withholdsMocks(dependency *block) bool {
+	return p.policy == MocksForApply && !slices.Contains(dependency.textsIfKnown("mock_outputs_allowed_terraform_commands"), "apply")
+}
+
 // withoutOutputs gives what stands in for a dependency that has no outputs.
 func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, error) {
 	command := p.loader.invocation.Command
 	switch {
+	case p.withholdsMocks(dependency):
+		return cty.EmptyObjectVal, nil
 	case mocksAllowed(dependency, command), p.policy == MocksForUnknown && mocksAllowed(dependency, "plan"):
 		p.loader.warnOnce(fmt.Sprintf("%s has no outputs, so %s uses the mock_outputs of dependency %q", found.dir, p.root.path, dependency.label))
 		p.mocked = append(p.mocked, found.dir)
@@ -67,7 +77,7 @@ func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, erro
 // withMocks completes a dependency's real outputs with its mocks, as far as it asks for that.
 func (p *pass) withMocks(dependency *block, found *target, actual cty.Value) (outputs cty.Value, err error) {
 	mocks, outputs := dependency.get("mock_outputs"), actual
-	if mocks.IsNull() {
+	if mocks.IsNull() || found.isStack && p.withholdsMocks(dependency) {
 		return actual, nil
 	}
 	if p.policy == MocksForUnknown && mocksAllowed(dependency, "plan") {

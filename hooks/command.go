@@ -11,7 +11,7 @@ import (
 // forCommand renders as far as the engine's command needs it. Only some commands are given -var and -var-file, so for
 // the others a new render may fail, or differ from the one that was planned and applied.
 func (p PreRender) forCommand(ctx context.Context, written *workdir.Ledger) (*Rendered, error) {
-	args := p.args()
+	args := p.Args
 	command := args.Command()
 	if plan := savedPlan(args); plan != "" {
 		planned := p.fromSavedPlan(plan, written)
@@ -21,7 +21,7 @@ func (p PreRender) forCommand(ctx context.Context, written *workdir.Ledger) (*Re
 		return planned, nil
 	}
 	last := &Rendered{Kept: true}
-	if worksOnState(command) && !written.Empty() {
+	if args.Is(engine.IgnoresCode) && !written.Empty() {
 		return last, nil
 	}
 	d, err := p.draft(ctx, written)
@@ -29,31 +29,18 @@ func (p PreRender) forCommand(ctx context.Context, written *workdir.Ledger) (*Re
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case err != nil && (worksOnState(command) || installs(command) && unset):
+	case err != nil && (args.Is(engine.IgnoresCode) || args.Is(engine.Installs) && unset):
 		p.log().Warn("Going on without a new render, which " + command + " can do. " + err.Error())
 		return last, nil
 	case err != nil:
 		return nil, err
-	case installs(command) && len(d.Probes) > 0 && !written.Empty():
+	case args.Is(engine.Installs) && len(d.Probes) > 0 && !written.Empty():
 		return last, nil // no probe follows, so this render would hold only stubs
 	}
 	if written.Empty() && !d.Kept {
 		d.checkTripwire()
 	}
 	return d.Rendered, nil
-}
-
-func worksOnState(command string) bool {
-	switch command {
-	case "output", "state", "show", "workspace", "force-unlock", "taint", "untaint", "fmt", "version", "login", "logout":
-		return true
-	}
-	return false
-}
-
-// installs reports whether a command is about the modules and providers that a render needs.
-func installs(command string) bool {
-	return command == "init" || command == "get" || command == "providers"
 }
 
 // savedPlan is the file that the command applies or shows, or "".

@@ -27,7 +27,7 @@ type draft struct {
 func (p PreRender) draft(ctx context.Context, written *workdir.Ledger) (*draft, error) {
 	d := &draft{Rendered: &Rendered{}, hook: p, pristine: written.Pristine()}
 	var diags hcl.Diagnostics
-	if d.module, diags = module.LoadOver(p.Dir, p.OpenTofu, d.pristine); diags.HasErrors() {
+	if d.module, diags = p.LoadOver(".", d.pristine); diags.HasErrors() {
 		return nil, syntax.Err(diags)
 	}
 	if err := d.resolve(d.pristine); err != nil {
@@ -45,13 +45,13 @@ func (p PreRender) draft(ctx context.Context, written *workdir.Ledger) (*draft, 
 // resolve finds the variables' values, as they would be with the files of overlay in the folder.
 func (d *draft) resolve(overlay map[string][]byte) error {
 	p := d.hook
-	values, diags := module.ResolveVariables(d.module, module.VariableSources{Env: p.Env, Args: p.args(), Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
+	values, diags := module.ResolveVariables(d.module, module.VariableSources{Env: p.Env, Args: p.Args, Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
 	d.values = values
 	return syntax.Err(diags)
 }
 
 func (d *draft) input() render.Input {
-	root := d.hook.root()
+	root := d.hook.Root
 	return render.Input{
 		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked,
 		Workspace: root.Workspace(), DataDir: root.DataDir(),
@@ -70,7 +70,7 @@ func (d *draft) render() error {
 		d.hook.log().Warn(syntax.Describe(warning))
 	}
 	for _, file := range d.Files {
-		d.Written = append(d.Written, File{Name: file.Name, Content: file.Content})
+		d.Written = append(d.Written, workdir.File{Name: file.Name, Content: file.Content})
 	}
 	return nil
 }

@@ -1,7 +1,5 @@
 // Package hooks is what runs around the engine. PreRender is the built-in hook, which renders templates with the
 // programs and patches that they ask for. User runs a unit's own before, after and error hooks.
-//
-// The structs may gain fields, so write their literals with field names.
 package hooks
 
 import "log/slog"

@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/lang/syntax"
 	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 	"furrow/render/patch"
 )
 
@@ -41,7 +42,7 @@ func (d *draft) patchRoot() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(edited)) {
 		if !bytes.Equal(edited[name], sources[name]) {
-			d.Written = append(d.Written, File{Name: name, Content: edited[name], Original: sources[name]})
+			d.Written = append(d.Written, workdir.File{Name: name, Content: edited[name], Original: sources[name]})
 		}
 	}
 	return nil
@@ -64,7 +65,7 @@ func (d *draft) handwritten() (patch.Sources, error) {
 // Patch makes the patches of child modules, which init must have installed, unless they are in effect. It takes what
 // Run returned, even nil, and fails if a child module has a template, which nothing would render.
 func (p PreRender) Patch(rendered *Rendered) error {
-	root := p.root()
+	root := p.Root
 	if err := checkChildModules(root); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/module"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
@@ -42,7 +43,7 @@ func (d *draft) preprocess(ctx context.Context) error {
 			return d.failure(fmt.Errorf("%s:%d: preprocess %q: %w", program.Range.Filename, program.Range.Start.Line, program.Name, err))
 		}
 		outputs[program.Output], overlay[program.Output] = module.Output{Content: output, Secret: program.Sensitive}, output
-		d.Written = append(d.Written, File{Name: program.Output, Content: output, Secret: program.Sensitive})
+		d.Written = append(d.Written, workdir.File{Name: program.Output, Content: output, Secret: program.Sensitive})
 	}
 	if d.module, diags = d.module.WithOutputs(outputs); diags.HasErrors() {
 		return syntax.Err(diags)

@@ -17,14 +17,12 @@ import (
 // PreRender is the built-in hook that turns a root module's templates into Terraform files. Run belongs before init,
 // and Patch after.
 type PreRender struct {
-	Dir     string // the root module
-	InPlace bool   // Dir holds the user's own files, which no patch may edit, not a working copy of them
-
-	// OpenTofu, Env and Args describe the engine call to come, and so decide the variables' values. Env is the whole
-	// environment, and Args the command line after the program's name.
-	OpenTofu bool
-	Env      map[string]string
-	Args     []string
+	// Root is the root module, with the environment of the engine call to come. Args are that call's effective
+	// arguments. Together they decide the variables' values.
+	module.Root
+	Args engine.Args
+	// InPlace says that Dir holds the user's own files, which no patch may edit, and not a working copy of them.
+	InPlace bool
 
 	// Inputs are a unit's inputs, for their marks and unknown parts. Known values count only if Env or a file has them.
 	Inputs   map[string]cty.Value
@@ -41,21 +39,11 @@ type Rendered struct {
 	// Result has only the patches of child modules. Those of the root module have been made, in Written.
 	render.Result
 	// Written are the files for the root module: rendered ones, programs' outputs and patched ones.
-	Written []File
+	Written []workdir.File
 	// Changed reports that the engine will read something new, so that init and Patch may be due.
 	Changed bool
 	// Kept reports that nothing was rendered now. The folder has an earlier render, or none, and keeps its patches.
 	Kept bool
-}
-
-// File is a file that a PreRender puts into the root module.
-type File struct {
-	Name    string // without a directory
-	Content []byte
-	// Secret says that only the owner may read the file, and that its content must not be shown.
-	Secret bool
-	// Original is what the file held before it was patched; nil for any other file.
-	Original []byte
 }
 
 // Run brings the folder up to date with its templates, or fails and leaves it as it was. Without templates it only
@@ -100,11 +88,7 @@ func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 
 // commit writes the files, sets r.Changed, and takes back patches that must not be there when init runs.
 func (p PreRender) commit(r *Rendered, written *workdir.Ledger) error {
-	files := make([]workdir.File, len(r.Written))
-	for i, file := range r.Written {
-		files[i] = workdir.File(file)
-	}
-	changes, err := written.Commit(files)
+	changes, err := written.Commit(r.Written)
 	if err != nil {
 		return err
 	}
@@ -119,18 +103,12 @@ func (p PreRender) commit(r *Rendered, written *workdir.Ledger) error {
 	if r.Kept {
 		return nil
 	}
-	status := patch.Compare(p.root(), r.Patches)
+	status := patch.Compare(p.Root, r.Patches)
 	r.Changed = r.Changed || status != patch.InEffect
 	if status == patch.Outdated || status == patch.Different && len(r.Patches) == 0 {
-		return patch.Undo(p.root())
+		return patch.Undo(p.Root)
 	}
 	return nil
 }
-
-func (p PreRender) root() module.Root {
-	return module.Root{Dir: p.Dir, Env: p.Env, OpenTofu: p.OpenTofu}
-}
-
-func (p PreRender) args() engine.Args { return engine.ParseArgs(p.Args) }
 
 func (p PreRender) log() *slog.Logger { return orDiscard(p.Log) }

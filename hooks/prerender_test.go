@@ -7,11 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 )
 
 func hookIn(t testing.TB, files map[string]string) PreRender {
 	t.Helper()
-	hook := PreRender{Dir: t.TempDir(), Args: []string{"plan"}}
+	hook := PreRender{Root: module.Root{Dir: t.TempDir()}, Args: engine.ParseArgs([]string{"plan"})}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(hook.Dir, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -46,7 +49,7 @@ func TestWhichCommandsRender(t *testing.T) {
 		if rendered, err := hook.Run(t.Context()); err != nil || !rendered.Changed {
 			t.Fatal(rendered, err)
 		}
-		hook.Args, hook.Env = strings.Fields(c.command), map[string]string{}
+		hook.Args, hook.Env = engine.ParseArgs(strings.Fields(c.command)), map[string]string{}
 		if c.names != "" {
 			hook.Env["TF_VAR_names"] = c.names
 		}

@@ -25,23 +25,23 @@ const planRoot = "tfconfig/m-"
 // The folder stays as it is if the plan cannot be read, as an encrypted one cannot.
 func (p PreRender) fromSavedPlan(plan string, written *workdir.Ledger) *Rendered {
 	r := &Rendered{Kept: true}
-	planned, err := plannedFiles(p.root().Path(plan))
+	planned, err := plannedFiles(p.Root.Path(plan))
 	if err != nil {
 		p.log().Debug("Keeping the last render, since the saved plan cannot be read: " + err.Error())
 		return r
 	}
 	for _, file := range written.Files() {
 		if !module.IsRendered(file.Name, file.Content) {
-			r.Written = append(r.Written, File(file))
+			r.Written = append(r.Written, file)
 		}
 	}
 	preprocesses := p.mayPreprocess()
 	for _, file := range planned {
 		if module.IsRendered(file.Name, file.Content) {
 			r.Files = append(r.Files, file)
-			r.Written = append(r.Written, File{Name: file.Name, Content: file.Content})
+			r.Written = append(r.Written, workdir.File{Name: file.Name, Content: file.Content})
 		} else if _, err := os.Lstat(filepath.Join(p.Dir, file.Name)); err != nil && preprocesses { // an output, perhaps a sensitive one
-			r.Written = append(r.Written, File{Name: file.Name, Content: file.Content, Secret: true})
+			r.Written = append(r.Written, workdir.File{Name: file.Name, Content: file.Content, Secret: true})
 		}
 	}
 	r.Expanded = p.expandedIn(r.Files)
@@ -70,7 +70,7 @@ func (p PreRender) traceOrigins(ctx context.Context, planned []render.File, writ
 
 // expandedIn lists the resources and module calls in rendered files that no template declares under their own names.
 func (p PreRender) expandedIn(files []render.File) (addresses []string) {
-	mod, diags := module.Load(p.Dir, p.OpenTofu)
+	mod, diags := p.Load(".")
 	if diags.HasErrors() {
 		return nil
 	}

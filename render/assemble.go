@@ -30,9 +30,13 @@ func (r *renderer) assemble(result *Result) {
 	result.Files = append(result.Files, a.guardFile(result))
 	slices.SortFunc(result.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
 
+	result.Groups = map[string]string{}
 	for _, b := range r.blocks() {
 		if b.isStatefulGroup() && b.root != nil {
 			result.Expanded = append(result.Expanded, b.root.addresses()...)
+			for _, address := range b.root.addresses() {
+				result.Groups[address] = b.address()
+			}
 		}
 	}
 	slices.Sort(result.Expanded)

@@ -18,6 +18,9 @@ type Result struct {
 	// Expanded lists, sorted, the address of each resource and module call that expand made.
 	Expanded []string
 
+	// Groups gives for each of those the address of the template's block.
+	Groups map[string]string
+
 	// Deferred lists the blocks that wait for a value, and then the blocks and outputs that depend on them.
 	// While it has entries, the engine refuses Files unless it is run with -target. The fields below are set only then.
 	Deferred []Deferred

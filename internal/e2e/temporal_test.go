@@ -250,9 +250,6 @@ resource "terraform_data" "seen" { input = var.seen }`)
 	c.addWorkers(1, 1)
 	c.expect(c.startApply().wait(), 0)
 	c.expect(c.try("repo", "furrow", c.remotely("--out-dir", "../plans", "--", "plan", "-var-file="+c.path("repo/new.tfvars"))...), 0)
-	if record := c.read("plans/top/furrow-plan.json"); !strings.Contains(record, c.path("repo/new.tfvars")) {
-		t.Errorf("the saved plan has a worker's path: %s", record)
-	}
 	c.workers["worker1"].signal(syscall.SIGTERM)
 	c.workers["worker1"].wait()
 	c.check(os.RemoveAll(c.path("worker1/cache")))

@@ -15,7 +15,6 @@ import (
 	"furrow/internal/stack/report"
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
-	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
 	"furrow/internal/unit/approval"
@@ -161,10 +160,7 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 	if AppliesSet(request.Args, saving.Plans) {
 		request.planDir = saving.Plans
 	}
-	if saving.Plans != "" {
-		request.Args = withScopeOfEnv(request.Args, c.Settings.Env)
-	}
-	s, err := newSchedule(ctx, units, r.Runner, r, request)
+	s, err := newSchedule(ctx, units, r.Runner, r.Runner, request)
 	if err != nil {
 		return nil, err
 	}
@@ -178,18 +174,9 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 	case request.Args.Command() == "plan":
 		return s, saving.Clear(discover.Names(units.Order(func(c *discover.Component) bool { return c.Selected })))
 	case request.planDir != "":
-		return s, s.checkSavedPlans(run.FailOnDeferred && !run.Review)
+		return s, s.checkSavedPlans(ctx, r.Runner, run.FailOnDeferred && !run.Review)
 	}
 	return s, nil
-}
-
-// withScopeOfEnv repeats the flags of TF_CLI_ARGS that decide what a plan does, so that they are saved with the plan.
-func withScopeOfEnv(args engine.Args, env proc.Env) engine.Args {
-	if args.Command() != "plan" {
-		return args
-	}
-	fromEnv, _ := engine.ParseArgs([]string{"plan"}).WithStanding(env) // each unit reports what cannot be read
-	return args.WithFirst(fromEnv.Only(engine.ScopeFlags()...).FlagList()...)
 }
 
 // selectUnits returns the selected units and their dependencies. The unit of a single run is named ".".
@@ -213,11 +200,21 @@ func (c Command) selectUnits(ctx context.Context, r *Repository) (*graph.DAG[*di
 }
 
 // checkSavedPlans refuses an apply before it begins, unless every unit has a plan that it may apply.
-func (s *Schedule) checkSavedPlans(complete bool) error {
-	var errs []error
-	for _, c := range s.Units() {
-		errs = append(errs, approval.Set{Dir: s.planDir}.Check(c.Name, approval.Demand{Destroy: s.destroying[c] || c.Removed, Complete: complete}))
-	}
+func (s *Schedule) checkSavedPlans(ctx context.Context, runner *unit.Runner, complete bool) error {
+	units := s.Units()
+	errs := make([]error, len(units))
+	discover.Each(ctx, units, func(i int, c *discover.Component) {
+		approved, err := approval.Set{Dir: s.planDir}.Open(c.Name)
+		if errs[i] = err; err != nil {
+			return
+		}
+		if err = approved.Meets(approval.Demand{Destroy: s.destroying[c] || c.Removed, Complete: complete}); err == nil {
+			err = runner.CheckApproval(ctx, unit.Job{Unit: c.Unit, Args: s.args(c), Many: !s.single}, approved)
+		}
+		if err != nil {
+			errs[i] = fmt.Errorf("%s: %w", c.Name, err)
+		}
+	})
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("nothing was applied:\n%w", err)
 	}

@@ -15,7 +15,7 @@ import (
 // Local is the Executor that runs units on this machine.
 type Local struct {
 	Loader  *config.Loader
-	Planner *preview.Planner
+	Runner  *unit.Runner
 	Console *console.Console
 	Saving  Saving
 	Single  bool // no other unit runs
@@ -46,27 +46,28 @@ func (l *Local) execute(ctx context.Context, task Task, job unit.Job) (result un
 	case command == "plan":
 		return l.plan(ctx, task, job)
 	case AppliesSet(job.Args, l.Saving.Plans):
-		result, err = set.Apply(ctx, l.Planner, task.Name, job)
+		var approved *approval.Approval
+		if approved, err = set.Open(task.Name); err == nil {
+			result, err = l.Runner.Apply(ctx, job, approved)
+		}
 	case command == "show" && l.Saving.Plans != "" && len(job.Args.Positional()) == 0:
 		result, err = l.show(ctx, set, task.Name, job)
 	default:
-		result, err = l.Planner.Runner.Run(ctx, job)
+		result, err = l.Runner.Run(ctx, job)
 	}
 	return result, nil, err
 }
 
 func (l *Local) plan(ctx context.Context, task Task, job unit.Job) (unit.Result, *preview.Result, error) {
 	saving := l.Saving
-	plan, err := l.Planner.Plan(ctx, preview.Task{
-		Job: job, Name: task.Name, Upstream: task.Upstream, KeepMocks: saving.AsTerragrunt,
-		Wants: preview.Wants{Outputs: task.Feeds, JSON: saving.JSON != "" || saving.Resources, Saved: saving.Plans != ""},
+	result, planned, err := l.Runner.Plan(ctx, job, unit.PlanOptions{
+		Name: task.Name, Upstream: task.Upstream, AsTerragrunt: saving.AsTerragrunt,
+		Outputs: task.Feeds, JSON: saving.JSON != "" || saving.Resources, Saved: saving.Plans != "",
 	})
 	if err != nil {
 		return unit.Result{}, nil, err
 	}
-	defer plan.Close()
-	err = saving.save(plan, job)
-	return plan.Run, new(plan.Result), err
+	return result, new(planned.Result), saving.save(planned, job.Out.Log)
 }
 
 // show prints a saved plan. Of one that was made with unknowns there is only the JSON.
@@ -77,7 +78,7 @@ func (l *Local) show(ctx context.Context, set approval.Set, name string, job uni
 		return unit.Result{}, err
 	case file != "" && !isJSON:
 		job.Args = job.Args.WithPositional(file)
-		return l.Planner.Runner.Run(ctx, job)
+		return l.Runner.Run(ctx, job)
 	case file == "":
 		job.Out.Log.Warn("There is no plan to show: none could be made before the unit's dependencies are applied")
 	case job.Args.Has("-json"):

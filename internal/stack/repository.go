@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -16,11 +15,10 @@ import (
 	"furrow/internal/stack/discover"
 	"furrow/internal/sys/cloud"
 	"furrow/internal/sys/console"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/state/backend"
 	"furrow/internal/unit"
-	"furrow/internal/unit/preview"
-	"furrow/internal/unit/scratch"
 	"furrow/internal/unit/workdir"
 )
 
@@ -37,7 +35,7 @@ type Repository struct {
 	finder   *config.Loader // for discovery: Loader, unless discovery must go without credentials
 	backends *backend.Client
 	broker   *cloud.Broker
-	vault    *scratch.Vault
+	vault    *files.Vault
 
 	selections []*discover.Selection // they may hold worktrees
 }
@@ -50,7 +48,7 @@ func Open(settings Settings, out *console.Console, args engine.Args) *Repository
 		Fetcher:  source.NewFetcher(settings.CacheDir, out.Log),
 		backends: backend.NewClient(out.Log),
 		broker:   cloud.NewBroker(settings.Config.AuthCommand, cloud.Role(settings.Config.Role), out.Stderr),
-		vault:    &scratch.Vault{Parent: settings.Env["TMPDIR"]},
+		vault:    &files.Vault{Parent: settings.Env["TMPDIR"]},
 	}
 	r.wire()
 	return r
@@ -85,7 +83,7 @@ func (r *Repository) Close() {
 func (r *Repository) wire() {
 	s, out := &r.Settings, r.console
 	r.Runner = unit.NewRunner(s.Unit, unit.Services{
-		Env: s.Env, Console: out, Fetcher: r.Fetcher, Backends: r.backends, Broker: r.broker,
+		Env: s.Env, Console: out, Fetcher: r.Fetcher, Backends: r.backends, Broker: r.broker, Vault: r.vault,
 	})
 	services := config.Services{
 		Stdout: r.commandEcho(), Stderr: out.Stderr, Log: out.Log,
@@ -145,17 +143,14 @@ func (r *Repository) WorkDir(unitDir, address, downloadDir string) (string, erro
 
 // Local returns the executor that runs units on this machine, be it a client or a worker.
 func (r *Repository) Local(saving Saving) *Local {
-	return &Local{
-		Loader: r.Loader, Console: r.console, Saving: saving, Single: !r.Settings.Select.Many,
-		Planner: &preview.Planner{Runner: r.Runner, Vault: r.vault, Dir: r.Settings.Unit.StartDir},
-	}
+	return &Local{Loader: r.Loader, Runner: r.Runner, Console: r.console, Saving: saving, Single: !r.Settings.Select.Many}
 }
 
 // StateManager creates, moves and deletes state. With force it does so even in a bucket that keeps no old versions.
 func (r *Repository) StateManager(force bool) unit.StateManager {
 	s := &r.Settings
 	return unit.StateManager{
-		Runner: r.Runner, Backends: r.backends, Broker: r.broker, Env: s.Env, WorkDir: r.WorkDir, DownloadDir: s.Unit.Source.DownloadDir,
+		Runner: r.Runner, Many: s.Select.Many,
 		Policy: backend.Policy{Require: s.Unit.Init.RequireBootstrap, NoUpdate: s.Unit.Init.NoBucketUpdate, Force: force, Confirm: r.console.Confirm},
 	}
 }
@@ -181,16 +176,4 @@ func (a *awsIdentity) field(ctx context.Context, env map[string]string, role con
 		})
 	}
 	return answer, err
-}
-
-// Args are the effective arguments of a job.
-func (r *Repository) Args(ctx context.Context, job unit.Job) engine.Args {
-	tf, _ := job.Unit.Terraform(ctx)
-	for _, extra := range slices.Backward(tf.ExtraArguments) {
-		if slices.Contains(extra.Commands, job.Args.Command()) {
-			job.Args = job.Args.WithFirst(extra.Arguments...)
-		}
-	}
-	args, _ := job.Args.WithStanding(r.Settings.Env) // the unit reports what cannot be read
-	return args
 }

@@ -14,7 +14,6 @@ import (
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
-	"furrow/internal/tf/plan"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/preview"
 )
@@ -203,12 +202,12 @@ func cause(err error) string {
 		text = strings.ReplaceAll(text, "\n"+printed, "")
 	}
 	var titles []string
-	for _, failure := range plan.Failures(exit.Stderr) {
+	for _, failure := range engine.Diagnostics(err) {
 		title := failure.Summary
 		if failure.File != "" {
 			title += fmt.Sprintf(" (%s:%d)", failure.File, failure.Line)
 		}
-		if !slices.Contains(titles, title) && len(titles) < mostTitles {
+		if title != "" && !slices.Contains(titles, title) && len(titles) < mostTitles {
 			titles = append(titles, title)
 		}
 	}

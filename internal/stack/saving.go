@@ -1,10 +1,11 @@
 package stack
 
 import (
+	"log/slog"
+
 	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
 	"furrow/internal/unit/approval"
-	"furrow/internal/unit/preview"
 )
 
 // Saving says what becomes of plans.
@@ -41,22 +42,22 @@ func AppliesSet(args engine.Args, dir string) bool {
 	return dir != "" && (args.Command() == "apply" || args.Command() == "destroy") && args.SavedPlan() == ""
 }
 
-// save writes the plan of a job to the folders that are set.
-func (s Saving) save(plan *preview.Plan, job unit.Job) (err error) {
+// save writes a unit's plan to the folders that are set.
+func (s Saving) save(planned *unit.Planned, log *slog.Logger) (err error) {
 	switch set := (approval.Set{Dir: s.Plans}); {
 	case s.Plans == "":
-	case s.AsTerragrunt && plan.File != "":
-		if len(plan.Mocked) > 0 {
-			job.Out.Log.Warn("The saved plan holds mock_outputs, and applying it would apply them. Without --upstream=state it would not.")
+	case s.AsTerragrunt && planned.Saved.Plan != nil:
+		if len(planned.Mocked) > 0 {
+			log.Warn("The saved plan holds mock_outputs. furrow applies it only if they are allowed for apply, but the engine alone would.")
 		}
-		err = set.SavePlan(plan)
+		err = set.SavePlan(planned.Name, planned.Saved)
 	default:
-		err = set.Save(plan, job.Args)
+		err = set.Save(planned.Name, planned.Saved)
 	}
 	// In one folder for both, the JSON of a preview is part of the set already.
-	inSet := s.JSON == s.Plans && plan.File == "" && !plan.MockPreview
-	if err != nil || s.JSON == "" || plan.JSON == nil || inSet {
+	inSet := s.JSON == s.Plans && planned.Saved.Preview != nil
+	if err != nil || s.JSON == "" || planned.JSON == nil || inSet {
 		return err
 	}
-	return approval.Set{Dir: s.JSON}.SaveJSON(plan.Name, plan.JSON)
+	return approval.Set{Dir: s.JSON}.SaveJSON(planned.Name, planned.JSON)
 }

@@ -55,15 +55,21 @@ func (r *Repository) selectUnits(ctx context.Context) (*discover.Selection, erro
 		q.Confirm = r.console.Confirm
 	}
 	selection, err := r.Discover(ctx, q)
-	if err != nil || r.finder == r.Loader {
-		return selection, err
+	if err != nil {
+		return nil, err
 	}
 	for _, c := range selection.Selected() { // what runs is evaluated again, with its credentials
+		if r.finder == r.Loader {
+			break
+		}
 		if c.Unit, err = r.Loader.Unit(c.Unit.Path); err != nil {
 			return nil, err
 		}
 	}
-	return selection, nil
+	if err := r.checkWorktrees(ctx, selection); err != nil {
+		return nil, err
+	}
+	return selection, r.spareSharedStates(ctx, selection)
 }
 
 // EachUnit visits the unit of a single run, or each selected one in turn, dependencies first. One failure does not

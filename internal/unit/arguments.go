@@ -1,14 +1,49 @@
 package unit
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"path/filepath"
 	"slices"
 
 	"furrow/config"
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit/workdir"
 )
+
+// invoke builds the engine call for a command line in a unit's working directory. It is the one place where the command
+// line, extra_arguments and TF_CLI_ARGS come together.
+func (r *Runner) invoke(e engine.Engine, dir string, env proc.Env, tf config.Terraform, commandLine engine.Args) (engine.Invocation, error) {
+	extra := engine.ParseArgs([]string{commandLine.Command()})
+	for _, block := range extraFor(tf, commandLine.Command()) {
+		// A condition gives an empty item for no flag.
+		extra = extra.With(slices.DeleteFunc(slices.Clone(block.Arguments), func(item string) bool { return item == "" })...)
+		for _, file := range lastOfEach(block.RequiredVarFiles) {
+			extra = extra.With("-var-file=" + file)
+		}
+		for _, file := range lastOfEach(block.OptionalVarFiles) {
+			if path, ok := r.findVarFile(dir, file); ok && file != "" {
+				extra = extra.With("-var-file=" + path)
+			}
+		}
+	}
+	if commandLine.SavedPlan() != "" { // it has its variables in it
+		extra = extra.Without(engine.VariableFlags()...)
+	}
+	return e.Invoke(dir, env.With(extraEnv(tf, commandLine.Command())), commandLine.WithFirst(extra.List()[1:]...))
+}
+
+// Args returns the arguments that the engine will act on in a unit, without preparing it. It leaves out what cannot be
+// told yet, which the unit's run then reports.
+func (r *Runner) Args(ctx context.Context, job Job) engine.Args {
+	extra, _ := job.Unit.ExtraArguments(ctx, job.Args.Command())
+	call, _ := r.invoke(engine.Engine{}, job.Unit.Dir, r.services.Env, config.Terraform{ExtraArguments: extra}, job.Args)
+	return call.Args
+}
 
 func extraFor(tf config.Terraform, command string) []config.ExtraArguments {
 	return slices.DeleteFunc(slices.Clone(tf.ExtraArguments), func(extra config.ExtraArguments) bool {
@@ -24,42 +59,11 @@ func extraEnv(tf config.Terraform, command string) map[string]string {
 	return env
 }
 
-// As returns the session as it would be for another command: with that command's extra_arguments, env_vars included.
-func (s *Prepared) As(args engine.Args) *Prepared {
-	other := *s
-	other.Args, other.Env = s.withExtraArguments(args), s.Env.With(extraEnv(s.Config.Terraform, args.Command()))
-	return &other
-}
-
-// withExtraArguments puts the unit's extra_arguments before the user's flags. A saved plan has its variables in it.
-func (s *Prepared) withExtraArguments(args engine.Args) engine.Args {
-	var items []string
-	for _, extra := range extraFor(s.Config.Terraform, args.Command()) {
-		items = append(items, extra.Arguments...)
-		for _, file := range lastOfEach(extra.RequiredVarFiles) {
-			items = append(items, "-var-file="+file)
-		}
-		for _, file := range lastOfEach(extra.OptionalVarFiles) {
-			if path, ok := s.findFile(file); ok && file != "" {
-				items = append(items, "-var-file="+path)
-			}
-		}
-	}
-	items = slices.DeleteFunc(items, func(item string) bool { return item == "" }) // as a condition gives for no flag
-	if args.SavedPlan() != "" {
-		items = engine.ParseArgs([]string{"apply"}).With(items...).Without("-var", "-var-file").List()[1:]
-	}
-	return args.WithFirst(items...)
-}
-
-// findFile looks for an optional var file where Terragrunt does, from the process's directory. The engine reads a
-// relative path from the working directory, so one that it would miss there is made absolute.
-func (s *Prepared) findFile(path string) (string, bool) {
-	if filepath.IsAbs(path) {
-		return path, files.Exists(path)
-	}
-	fromProcess := filepath.Join(s.runner.settings.ProcessDir, path)
-	if files.Exists(filepath.Join(s.Dir, path)) {
+// findVarFile looks for an optional var file where Terragrunt does, from the process's directory. The engine reads a
+// relative path from its working directory, so one that it would miss there is made absolute.
+func (r *Runner) findVarFile(dir, path string) (string, bool) {
+	fromProcess := files.From(r.settings.ProcessDir, path)
+	if filepath.IsAbs(path) || files.Exists(filepath.Join(dir, path)) {
 		return path, files.Exists(fromProcess)
 	}
 	return fromProcess, files.Exists(fromProcess)
@@ -73,4 +77,32 @@ func lastOfEach(items []string) []string {
 		}
 	}
 	return kept
+}
+
+// initArgs adds to the arguments of an init the settings of a remote_state that generates no file.
+func initArgs(args engine.Args, remote *config.RemoteState) engine.Args {
+	if remote == nil || remote.Generate != nil {
+		return args
+	}
+	return args.WithFirst(backend.InitArgs(remote.Backend, remote.Config)...)
+}
+
+// home is the directory of the unit's configuration file, unless --config named a file outside the start directory.
+func (r *Runner) home(unit *config.Unit) string {
+	if unit.Path == r.settings.ConfigFile {
+		return r.settings.StartDir
+	}
+	return unit.Dir
+}
+
+// sourceSpec says where the job's unit gets its module from, and where that goes.
+func (r *Runner) sourceSpec(job Job, cfg *config.Config, env proc.Env) (workdir.Spec, error) {
+	tf := cfg.Terraform
+	address, err := r.settings.Source.Overrides.Apply(tf.Source, job.Many)
+	return workdir.Spec{
+		UnitDir: r.home(job.Unit), ConfigFile: job.Unit.Path, Source: address, Replaced: address != tf.Source,
+		DownloadDir: cmp.Or(r.settings.Source.DownloadDir, cfg.DownloadDir),
+		Include:     tf.IncludeInCopy, Exclude: tf.ExcludeFromCopy,
+		Update: r.settings.Source.Update, Legacy: r.settings.Legacy, Hooked: len(tf.BeforeHooks)+len(tf.AfterHooks) > 0, Env: env,
+	}, err
 }

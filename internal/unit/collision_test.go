@@ -6,14 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"furrow/internal/tf/plan"
+
 	"github.com/google/go-cmp/cmp"
 
 	"furrow/internal/tf/module"
 )
 
 func TestFind(t *testing.T) {
-	got, err := findCollisions([]byte(`A wrapper script says hello.
-{"resource_changes": [
+	shown, err := plan.Parse([]byte(`A wrapper script says hello.
+{"format_version": "1.2", "resource_changes": [
 	{"address": "module.n_a.local_file.f", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "./out/../hosts"}}},
 	{"address": "local_sensitive_file.g[\"k\"]", "mode": "managed", "type": "local_sensitive_file", "change": {"after": {"filename": "/w/hosts"}, "after_sensitive": {"content": true}}},
 	{"address": "local_file.leaving", "mode": "managed", "type": "local_file", "change": {"after": null, "after_sensitive": false}},
@@ -25,7 +27,11 @@ func TestFind(t *testing.T) {
 	{"address": "local_file.s[0]", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "secret"}}},
 	{"address": "local_file.s[1]", "mode": "managed", "type": "local_file", "change": {"after": {"filename": "secret"}, "after_sensitive": {"filename": true}}}
 	]}
-And goodbye.`), "/w")
+And goodbye.`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := findCollisions(shown, "/w")
 	want := []collision{
 		{"./out/../hosts", []string{`local_sensitive_file.g["k"]`, "module.n_a.local_file.f"}},
 		{"", []string{"local_file.s[0]", "local_file.s[1]"}},
@@ -58,14 +64,18 @@ func TestPossible(t *testing.T) {
 		plain, overriding, _ := strings.Cut(source, override)
 		for name, content := range map[string]string{
 			"main.tf": plain, "override.tf": overriding, "m/main.tf": one, ".terraform.lock.hcl": `provider "example.com/hashicorp/local" {}`,
-			".terraform/modules/modules.json": `{"Modules": [{"Key": "m", "Dir": "m"}, {"Key": "n", "Dir": "m"}]}`,
+			".terraform/modules/modules.json": `{"Modules": [{"Key": "m", "Source": "./m", "Dir": "m"}, {"Key": "n", "Source": "./m", "Dir": "m"}]}`,
 		} {
 			_ = os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)
 			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if got := mayCollide(module.Root{Dir: dir}); got != want {
+		tree, err := module.Root{Dir: dir}.Tree()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := hasRivalWriters(tree); got != want {
 			t.Errorf("%s: got %v", source, got)
 		}
 	}

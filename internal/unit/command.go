@@ -7,85 +7,160 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"furrow/config"
+	"furrow/hooks"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
 
-// runCommand takes a prepared session through render, init, hooks and the job's step.
-func (s *Prepared) runCommand(ctx context.Context) error {
-	command := s.Args.Command()
-	if err := s.checkModule(); err != nil {
-		return err
+// Run runs a command that neither plans nor applies.
+func (p *Prepared) Run(ctx context.Context) (result Result, _ error) {
+	if skip, err := p.admit(false); skip || err != nil {
+		return Result{Skipped: skip}, err
 	}
-	if exclude := s.Config.Exclude; exclude.Applies(command) && exclude.NoRun {
-		s.Out.Log.Info("Not running " + command + ", because the unit's exclude block sets no_run")
-		s.result.Skipped = true
-		return nil
+	if err := p.checkInputsKnown(); err != nil {
+		return result, err
 	}
-	if s.Config.PreventDestroy && s.withStanding(s.Args).Destroys() {
-		return fmt.Errorf("%s: the unit sets prevent_destroy: remove that to destroy it", s.Config.Path)
+	if p.call.Args.Command() == "init" {
+		return result, p.withSecondRender(ctx, nil, p.explicitInit)
 	}
-	if len(s.Unknown) > 0 && s.job.Step == nil {
-		return fmt.Errorf("%s: these inputs are not known yet: %s", s.Config.Path, strings.Join(slices.Sorted(maps.Keys(s.Unknown)), ", "))
-	}
-	if command == "init" {
-		return s.renderingAgain(ctx, nil, s.explicitInit)
-	}
-	return s.runWithHooks(ctx, command)
-}
-
-func (s *Prepared) runWithHooks(ctx context.Context, command string) error {
-	// A hook may write what a template needs, and may need an initialized directory to do so.
-	hooksMayWrite := anyApplies(s.Config.Terraform.BeforeHooks, command) || s.hasHooks("init")
-	if err := s.render(ctx, nil); err != nil && !hooksMayWrite {
-		return err
-	}
-	if err := s.renderingAgain(ctx, nil, s.ready); err != nil {
-		return err
-	}
-	user := s.hooks(command)
-	var err error
-	if s.hasHooks(command) {
-		if user.Env, err = s.withProviderCache(ctx, s.Env); err != nil {
+	err := p.withHooks(ctx, func() error {
+		args, deferred, err := p.argsForDeferred(ctx)
+		if result.Deferred = deferred; err != nil || args.Command() == "" {
 			return err
 		}
+		if args.Is(engine.Pipes) {
+			p.letOthersIn()
+		}
+		err = p.runShown(ctx, p.call.With(args), nil)
+		if args.Command() == "providers" && args.Subcommand() == "lock" {
+			err = errors.Join(err, p.copyLockFile())
+		}
+		return err
+	})
+	return result, err
+}
+
+// admit applies the unit's own rules to its job. destroys says that the job destroys even if its arguments do not.
+func (p *Prepared) admit(destroys bool) (skip bool, _ error) {
+	command := p.job.Args.Command()
+	if err := p.checkModule(); err != nil {
+		return false, err
 	}
-	err = user.Before(ctx)
-	if err == nil && hooksMayWrite {
-		err = s.takeInChanges(ctx)
+	if exclude := p.config.Exclude; exclude.Applies(command) && exclude.NoRun {
+		p.log().Info("Not running " + command + ", because the unit's exclude block sets no_run")
+		return true, nil
 	}
-	if err == nil {
-		err = s.step(ctx)
-	}
-	if err != nil || !s.result.skipAfterHooks {
-		return user.After(ctx, err)
-	}
-	if anyApplies(s.Config.Terraform.AfterHooks, command) {
-		s.Out.Log.Info("Not running the after hooks, because " + command + " left no result for them")
+	return false, p.checkProtection(destroys)
+}
+
+func (p *Prepared) checkProtection(destroys bool) error {
+	if p.config.PreventDestroy && (destroys || p.call.Args.Destroys()) {
+		return forbidden{fmt.Errorf("%s: the unit sets prevent_destroy: remove that to destroy it", p.config.Path)}
 	}
 	return nil
 }
 
-// takeInChanges sets the inputs and renders again, after hooks that may have changed any file.
-func (s *Prepared) takeInChanges(ctx context.Context) error {
-	s.module = nil
-	if err := s.setInputs(ctx); err != nil {
-		return err
+func (p *Prepared) checkInputsKnown() error {
+	if unknown := p.inputs.Unknown; len(unknown) > 0 {
+		return fmt.Errorf("%s: these inputs are not known yet: %s", p.config.Path, strings.Join(slices.Sorted(maps.Keys(unknown)), ", "))
 	}
-	return s.Render(ctx, nil)
+	return nil
 }
 
-func (s *Prepared) step(ctx context.Context) error {
-	if s.job.Step != nil {
-		return s.job.Step(ctx, s)
+// withHooks renders and initializes the directory, and calls work between the hooks of the job's command. The hooks run
+// once, however many engine calls work makes.
+func (p *Prepared) withHooks(ctx context.Context, work func() error) error {
+	command := p.job.Args.Command()
+	// A hook may write what a template needs, and may need an initialized directory to do so.
+	hooksMayWrite := anyApplies(p.config.Terraform.BeforeHooks, command) || p.hasHooks("init")
+	if err := p.render(ctx, nil); err != nil && !hooksMayWrite {
+		return err
 	}
-	if slices.Contains([]string{"state", "output", "show", "graph"}, s.Args.Command()) {
-		s.letOthersIn()
+	if err := p.withSecondRender(ctx, nil, p.ready); err != nil {
+		return err
 	}
-	err := s.Execute(ctx, s.Args)
-	if s.Args.Command() == "providers" && s.Args.Subcommand() == "lock" {
-		err = errors.Join(err, s.copyLockFile())
+	user, err := p.commandHooks(ctx, command)
+	if err != nil {
+		return err
 	}
-	if err == nil && s.Args.SavedPlan() != "" && s.planHasStubs() {
-		s.Out.Log.Warn("Blocks that the saved plan deferred are still to do. Plan and apply again.")
+	return around(ctx, user, func() error {
+		if hooksMayWrite {
+			p.tree = nil
+			if err := p.setInputs(ctx); err != nil {
+				return err
+			}
+			if err := p.renderReady(ctx, nil); err != nil {
+				return err
+			}
+		}
+		if p.runner.settings.OnWorker {
+			if err := p.runner.checkReach(p.locate(p.call)); err != nil {
+				return err
+			}
+		}
+		return work()
+	})
+}
+
+// commandHooks are the hooks of a command, with the inputs and the provider cache in their environment.
+func (p *Prepared) commandHooks(ctx context.Context, command string) (_ hooks.User, err error) {
+	env := p.env.With(p.inputs.Env).With(extraEnv(p.config.Terraform, command))
+	if p.hasHooks(command) {
+		env, err = p.withProviderCache(ctx, env)
 	}
-	return err
+	return p.hooks(command, env), err
+}
+
+// hooks are the unit's hooks for a command, to be run in its working directory.
+func (p *Prepared) hooks(command string, env proc.Env) hooks.User {
+	out := p.job.Out
+	return hooks.User{
+		Config: p.config, Command: command, Engine: p.call.Engine.Path, Dir: p.call.Dir, ProcessDir: p.runner.settings.ProcessDir,
+		Env: env, Log: out.Log, Stdin: out.Stdin, Stdout: out.Stdout, Stderr: out.Stderr,
+	}
+}
+
+// around runs an action between its hooks, unless a before hook fails.
+func around(ctx context.Context, user hooks.User, action func() error) error {
+	err := user.Before(ctx)
+	if err == nil {
+		err = action()
+	}
+	return user.After(ctx, err)
+}
+
+// hasHooks reports whether a command has a hook of any kind.
+func (p *Prepared) hasHooks(command string) bool { return hasHooks(p.config.Terraform, command) }
+
+func hasHooks(tf config.Terraform, command string) bool {
+	return anyApplies(slices.Concat(tf.BeforeHooks, tf.AfterHooks, tf.ErrorHooks), command)
+}
+
+func anyApplies(declared []config.Hook, command string) bool {
+	return slices.ContainsFunc(declared, func(hook config.Hook) bool { return hook.Applies(command) })
+}
+
+// Exec runs a program with the unit's inputs: in the unit's directory, or in its initialized working directory.
+func (r *Runner) Exec(ctx context.Context, job Job, argv []string, inWorkDir bool) error {
+	job.Args = engine.ParseArgs([]string{"exec"})
+	return r.inspect(ctx, job, func(p *Prepared) error {
+		command := proc.Command{
+			Path: argv[0], Args: argv[1:], Dir: p.home(), Stdin: job.Out.Stdin, Stdout: job.Out.Stdout, Stderr: job.Out.Stderr, Durable: true,
+		}
+		if inWorkDir {
+			command.Dir = p.call.Dir
+			if err := p.renderReady(ctx, nil); err != nil {
+				return err
+			}
+		}
+		return around(ctx, p.hooks("exec", p.call.Env), func() error {
+			if !inWorkDir { // it may be a shell or a tunnel, and stay for hours
+				p.letOthersIn()
+			}
+			command.Env = p.call.Env
+			return proc.Run(ctx, command)
+		})
+	})
 }

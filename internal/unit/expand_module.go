@@ -2,19 +2,17 @@ package unit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 
-	"github.com/zclconf/go-cty/cty"
-
-	"furrow/hooks"
+	"furrow/config"
 	"furrow/internal/lang/syntax"
+	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
-	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 	"furrow/internal/unit/workdir"
@@ -24,38 +22,54 @@ import (
 // BareModule is a root module that furrow knows nothing about but its directory. Someone else initializes it: Terragrunt,
 // before it runs the hook, or the user.
 type BareModule struct {
-	Dir string
-	// Engine, Env and Args describe the engine call whose variables count.
-	Engine engine.Engine
-	Env    proc.Env
-	Args   engine.Args
-
-	Log    *slog.Logger
-	Stderr io.Writer // of init and of preprocess programs
-
+	Dir  string
+	Args engine.Args // of the engine call whose variables count
+	Out  *console.Unit
 	// Hooked says that a wrapper is about to run the engine here.
-	Hooked     bool
-	NoAutoInit bool
-	// KeepsLockFile reports whether the unit in this folder wants the lock file copied there.
-	KeepsLockFile func(ctx context.Context, unitDir string) bool
+	Hooked bool
+	// Loader reads the unit that a working copy belongs to.
+	Loader *config.Loader
 }
 
-// Folder returns the module as something to render. Alone, a module that was never initialized stays so if it can.
-func (m BareModule) Folder() Folder {
-	return Folder{
-		hook: hooks.PreRender{
-			Dir: m.Dir, InPlace: m.copyRoot() == "", OpenTofu: m.Engine.OpenTofu, Env: m.Env, Args: m.Args.List(),
-			Log: m.Log, Stderr: m.Stderr,
-		},
-		engine: m.Engine.Path, args: m.Args, init: m.install, eager: m.Hooked || initialized(m.root()),
+// ExpandModule is Expand for a bare module. As a hook it also makes the checks that furrow makes when it runs the engine.
+func (r *Runner) ExpandModule(ctx context.Context, m BareModule, mode ExpandMode, w io.Writer) error {
+	p, err := r.prepareModule(ctx, m)
+	switch {
+	case err != nil:
+		return err
+	case !m.Hooked || mode != ExpandWrite:
+		return p.explain(p.expand(ctx, mode, w))
+	case m.Args.Command() == "init": // what the render brings in is about to be installed
+		return p.render(ctx, nil)
 	}
+	if _, err := p.renderWhole(ctx, false); err != nil {
+		return p.explain(err)
+	}
+	if command := m.Args.Command(); command == "apply" || command == "plan" && len(p.lastRender().Expanded) > 0 {
+		return p.checkCollisions(ctx, p.call.Args)
+	}
+	return nil
 }
 
-func (m BareModule) root() module.Root {
-	return module.Root{Dir: m.Dir, Env: m.Env, OpenTofu: m.Engine.OpenTofu}
+func (r *Runner) prepareModule(ctx context.Context, m BareModule) (*Prepared, error) {
+	env := r.services.Env
+	name, find := cmp.Or(env["TG_CTX_TF_PATH"], r.settings.Engine), r.engines.Locate
+	if templates, _ := module.TemplateNames(m.Dir); len(templates) > 0 {
+		find = r.engines.Find // a program's name does not prove which engine it is
+	}
+	found, err := find(ctx, name, m.Dir, env)
+	if err != nil { // most renders need no engine
+		m.Out.Log.Debug("Rendering without an engine: " + err.Error())
+		found = engine.Assumed(name)
+	}
+	p := &Prepared{
+		runner: r, job: Job{Args: m.Args, Out: m.Out}, config: &config.Config{Dir: m.Dir}, env: env, bare: &m,
+		inputs: &workdir.Inputs{}, files: &module.Cache{},
+	}
+	p.layout.InPlace = m.copyRoot() == ""
+	p.call, err = found.Invoke(m.Dir, env, m.Args)
+	return p, err
 }
-
-func initialized(root module.Root) bool { return files.Exists(workdir.DataPath(root, ".")) }
 
 // copyRoot is the top of the working copy that the module lies in, or "".
 func (m BareModule) copyRoot() string {
@@ -65,87 +79,79 @@ func (m BareModule) copyRoot() string {
 	return workdir.CopyRoot(m.Dir)
 }
 
-// install runs init if the render needs more than the handwritten files do, and no init has seen to that yet.
-func (m BareModule) install(ctx context.Context, rendered *hooks.Rendered, _ map[string]cty.Value) error {
-	if m.NoAutoInit {
+// installRendered is the auto-init of a bare module. It runs init if the render needs more than the handwritten files
+// do, and no init has seen to that yet.
+func (p *Prepared) installRendered(ctx context.Context) error {
+	if p.runner.settings.Init.Disable || p.rendered == nil {
 		return nil
 	}
-	handwritten, whole, err := loadBoth(m.Dir, m.Engine.OpenTofu)
+	tree, err := p.module()
 	if err != nil {
 		return err
 	}
-	init := workdir.Init{
-		Root: m.root(), Engine: m.Engine, Args: engine.ParseArgs([]string{"init", "-input=false", "-no-color"}),
-		Needs: workdir.ReadNeeds(whole),
-	}
-	firstProbe := len(rendered.Probes) > 0 && !m.Hooked && !initialized(init.Root)
-	if !firstProbe && len(rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten)) {
-		return nil
-	}
-	// The backend stays as it was initialized, with -backend-config arguments that furrow cannot see.
-	if rendersBackend := whole.Backend() != nil && handwritten.Backend() == nil; !rendersBackend && !firstProbe {
-		init.Args = init.Args.With("-backend=false")
-	}
-	if init.Done() {
-		return nil
-	}
-	if rendered.Kept || len(rendered.Deferred) > 0 {
-		init.HoldPins(m.Args)
-	}
-	return m.runInit(ctx, init, rendered)
-}
-
-// loadBoth reads what the engine would in dir, without the files that furrow wrote and with them.
-func loadBoth(dir string, openTofu bool) (handwritten, whole *module.Module, err error) {
-	written, err := workdir.OpenLedger(dir)
+	written, err := workdir.OpenLedger(p.call.Dir)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	whole, diags := module.LoadRendered(dir, openTofu)
+	handwritten, diags := tree.Rendered.With(written.Pristine())
 	if diags.HasErrors() {
-		return nil, nil, syntax.Err(diags)
+		return syntax.Err(diags)
 	}
-	handwritten, diags = whole.With(written.Pristine())
-	return handwritten, whole, syntax.Err(diags)
+	init := workdir.Init{Needs: workdir.ReadNeeds(tree.Rendered, tree.Children)}
+	firstProbe := len(p.rendered.Probes) > 0 && !p.bare.Hooked && !files.Exists(p.root().DataPath("."))
+	if !firstProbe && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
+		return nil
+	}
+	args := engine.ParseArgs([]string{"init", "-input=false", "-no-color"})
+	// The backend stays as it was initialized, with -backend-config arguments that furrow cannot see.
+	if rendersBackend := tree.Rendered.Backend() != nil && handwritten.Backend() == nil; !rendersBackend && !firstProbe {
+		args = args.With("-backend=false")
+	}
+	if init.Call, err = p.call.Engine.Invoke(p.call.Dir, p.env, args); err != nil || init.Done() {
+		return err
+	}
+	if p.renderIsPartial() {
+		init.HoldPins(p.call.Args)
+	}
+	return p.initModule(ctx, init)
 }
 
-func (m BareModule) runInit(ctx context.Context, init workdir.Init, rendered *hooks.Rendered) error {
-	m.Log.Info("Installing the modules and providers that the templates need")
+func (p *Prepared) initModule(ctx context.Context, init workdir.Init) error {
+	p.log().Info("Installing the modules and providers that the templates need")
 	// Terragrunt's other units take no lock, so nothing that they may be running is installed over.
-	env := m.Env
-	if cache := env[workdir.PluginCacheVariable]; cache != "" && m.Hooked && !workdir.CacheHolds(init.Root.Path(cache), m.Dir) {
-		env = env.With(map[string]string{workdir.PluginCacheVariable: ""})
+	call := init.Call
+	if cache := call.Env[workdir.PluginCacheVariable]; cache != "" && p.bare.Hooked && !workdir.CacheHolds(p.root().Path(cache), call.Dir) {
+		call.Env = call.Env.With(map[string]string{workdir.PluginCacheVariable: ""})
 	}
-	lockFile := filepath.Join(m.Dir, module.LockFile)
+	lockFile := filepath.Join(call.Dir, module.LockFile)
 	before, _ := os.ReadFile(lockFile) // there may be none
-	err := init.Run(ctx, &workdir.PluginCache{}, workdir.InitCall{Args: init.Args, Env: env, Start: func() error {
-		stderr := render.Explain(m.Stderr, rendered.Files)
-		err := proc.Run(ctx, proc.Command{Path: m.Engine.Path, Args: init.Args.List(), Dir: m.Dir, Env: env, Stderr: stderr, Durable: true})
-		return errors.Join(err, stderr.Close())
-	}})
-	if err != nil {
-		return workdir.ExplainDamage(init.Root, err)
+	p.tree = nil
+	err := init.Run(ctx, p.runner.plugins, call, func() error {
+		stderr := render.Explain(p.job.Out.Stderr, p.renderedFiles())
+		return errors.Join(call.Run(ctx, engine.Streams{Stderr: stderr}), stderr.Close())
+	})
+	if after, readErr := os.ReadFile(lockFile); err == nil && readErr == nil && !bytes.Equal(before, after) {
+		return p.handBack(ctx, after)
 	}
-	if after, err := os.ReadFile(lockFile); err == nil && !bytes.Equal(before, after) {
-		return m.handBack(ctx, after)
-	}
-	return nil
+	return err
 }
 
 // handBack copies the lock file from a working copy to its unit. Terragrunt does so only after an init of its own, and
 // before the next command it would put the unit's old lock file over the new one.
-func (m BareModule) handBack(ctx context.Context, lock []byte) error {
-	root := m.copyRoot()
+func (p *Prepared) handBack(ctx context.Context, lock []byte) error {
+	root := p.bare.copyRoot()
 	if root == "" {
 		return nil
 	}
-	unitDir := workdir.Owner(root, m.Env["PWD"])
+	unitDir := workdir.Owner(root, p.env["PWD"])
 	if unitDir == "" {
-		m.Log.Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + module.LockFile)
+		p.log().Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + module.LockFile)
 		return nil
 	}
-	if !m.KeepsLockFile(ctx, unitDir) {
-		return nil
+	if u, err := p.bare.Loader.Unit(unitDir); err == nil {
+		if tf, err := u.Terraform(ctx); err == nil && !tf.CopyLockFile {
+			return nil
+		}
 	}
 	return module.KeepLockFile(unitDir, lock)
 }

@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/lang/syntax"
+	"furrow/internal/sys/files"
+
 	"github.com/rogpeppe/go-internal/diff"
 
 	"furrow/hooks"
@@ -24,49 +27,42 @@ func contents(rendered *hooks.Rendered) (files []workdir.File, patches []patch.P
 	if rendered == nil {
 		return nil, nil
 	}
-	for _, file := range rendered.Written {
-		files = append(files, workdir.File(file))
-	}
-	return files, rendered.Patches
+	return rendered.Written, rendered.Patches
 }
 
-func (f Folder) summary(rendered *hooks.Rendered) string {
+func (p *Prepared) summary(rendered *hooks.Rendered) string {
 	if rendered == nil {
-		return "No *" + module.TemplateSuffix + " templates in " + f.hook.Dir
+		return "No *" + module.TemplateSuffix + " templates in " + p.call.Dir
 	}
 	var names []string
 	for _, file := range rendered.Written {
 		names = append(names, file.Name)
 	}
-	for _, p := range rendered.Patches {
-		names = append(names, fmt.Sprintf("a patch of %s.%s.%s", module.CallAddress(p.Key), p.Type, p.Name))
+	for _, made := range rendered.Patches {
+		names = append(names, fmt.Sprintf("a patch of %s.%s.%s", module.CallAddress(made.Key), made.Type, made.Name))
 	}
 	if !rendered.Changed {
-		return "Up to date in " + f.hook.Dir + ": " + strings.Join(names, ", ")
+		return "Up to date in " + p.call.Dir + ": " + strings.Join(names, ", ")
 	}
-	return "Rendered in " + f.hook.Dir + ": " + strings.Join(names, ", ")
+	return "Rendered in " + p.call.Dir + ": " + strings.Join(names, ", ")
 }
 
-// Print writes the rendered files and programs' outputs to w, and then each patch as a diff.
-func (f Folder) Print(ctx context.Context, w io.Writer) error {
-	rendered, err := f.draft(ctx)
-	if err != nil {
-		return err
-	}
+// printRender writes the rendered files and programs' outputs to w, and then each patch as a diff.
+func (p *Prepared) printRender(ctx context.Context, rendered *hooks.Rendered, w io.Writer) error {
 	if rendered == nil {
-		f.hook.Log.Info(f.summary(nil))
+		p.log().Info(p.summary(nil))
 		return nil
 	}
 	files, patches := contents(rendered)
 	text := describeFiles(files)
 	if len(patches) > 0 {
-		diffs, err := f.describePatches(ctx, files, patches)
+		diffs, err := p.describePatches(ctx, files, patches)
 		if err != nil {
 			return err
 		}
 		text = append(text, diffs...)
 	}
-	_, err = w.Write(text)
+	_, err := w.Write(text)
 	return err
 }
 
@@ -94,20 +90,19 @@ func describeFiles(files []workdir.File) []byte {
 	return append(text, diffs...)
 }
 
-func (f Folder) describePatches(ctx context.Context, files []workdir.File, patches []patch.Patch) ([]byte, error) {
-	finder, err := f.newModuleFinder(files)
+func (p *Prepared) describePatches(ctx context.Context, written []workdir.File, patches []patch.Patch) ([]byte, error) {
+	calls, err := p.draftCalls(written)
 	if err != nil {
 		return nil, err
 	}
-	defer finder.close()
 	var text []byte
 	byKey := patch.ByKey(patches)
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		dir, err := finder.find(ctx, byKey[key][0])
+		dir, err := p.findModule(ctx, calls, byKey[key][0])
 		if err != nil {
 			return nil, err
 		}
-		original, err := patch.ReadSources(dir, f.hook.OpenTofu)
+		original, err := patch.ReadSources(dir, p.call.Engine.OpenTofu)
 		if err != nil {
 			return nil, err
 		}
@@ -123,34 +118,90 @@ func (f Folder) describePatches(ctx context.Context, files []workdir.File, patch
 	return text, nil
 }
 
-// Check reports whether Write would change nothing, and otherwise writes the difference to w.
-func (f Folder) Check(ctx context.Context, w io.Writer) (upToDate bool, err error) {
-	rendered, err := f.draft(ctx)
+// draftCalls returns the module calls of a render that is not on disk.
+func (p *Prepared) draftCalls(rendered []workdir.File) ([]module.Call, error) {
+	written, err := workdir.OpenLedger(p.call.Dir)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	written, err := workdir.OpenLedger(f.hook.Dir)
+	templates, err := module.TemplateNames(p.call.Dir)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	files, patches := contents(rendered)
-	changes, err := written.Changes(files)
+	overlay := written.Pristine()
+	for _, name := range templates { // what they declare is in the rendered files too
+		overlay[name] = nil
+	}
+	for _, file := range rendered {
+		overlay[file.Name] = file.Content
+	}
+	root, diags := p.root().LoadOver(".", overlay)
+	if diags.HasErrors() {
+		return nil, syntax.Err(diags)
+	}
+	return root.Calls(), nil
+}
+
+// findModule returns the directory of the module that a patch is for. The render may never have been initialized, so it
+// downloads what is missing to the vault.
+func (p *Prepared) findModule(ctx context.Context, calls []module.Call, wanted patch.Patch) (string, error) {
+	root, key := p.root(), wanted.Key
+	for fetched := ""; ; {
+		top, _, _ := strings.Cut(key, ".")
+		call, called := module.FindCall(calls, top)
+		if !called {
+			return "", patch.NotCalled(wanted)
+		}
+		var missing *module.Child
+		for _, child := range root.Below(call) {
+			switch current := child.Module != nil && (child.Key == fetched || root.IsCurrent(child)); {
+			case missing != nil || !strings.HasPrefix(key+".", child.Key+"."):
+			case !current:
+				missing = child
+			case child.Key == key:
+				return child.Module.Dir, nil
+			}
+		}
+		switch {
+		case missing == nil || module.IsLocal(missing.Source) || missing.Key == fetched:
+			return "", patch.NotCalled(wanted)
+		case missing.Computed:
+			return "", fmt.Errorf("%s has a source that the engine computes: run init first", module.CallAddress(missing.Key))
+		}
+		var err error
+		if root, err = p.runner.downloadModule(ctx, p.call, missing.Call); err != nil {
+			return "", fmt.Errorf("fetching %s: %w", module.CallAddress(missing.Key), err)
+		}
+		calls, key, fetched = []module.Call{missing.Call}, missing.Name+strings.TrimPrefix(key, missing.Key), missing.Name
+	}
+}
+
+// checkRender writes to w how the folder differs from a render, and returns ErrOutdated if it does.
+func (p *Prepared) checkRender(rendered *hooks.Rendered, w io.Writer) error {
+	written, err := workdir.OpenLedger(p.call.Dir)
 	if err != nil {
-		return false, err
+		return err
+	}
+	made, patches := contents(rendered)
+	changes, err := written.Changes(made)
+	if err != nil {
+		return err
 	}
 	var text []byte
 	for _, change := range changes {
 		text = append(text, describeChange(change)...)
 	}
-	if root := f.root(); patch.Compare(root, patches) != patch.InEffect {
-		if initialized(root) {
+	if root := p.root(); patch.Compare(root, patches) != patch.InEffect {
+		if files.Exists(root.DataPath(".")) {
 			text = append(text, "The installed modules are not patched as the templates say.\n"...)
 		} else {
-			f.hook.Log.Warn("Patches of child modules are not part of the rendered files. Run furrow expand before the engine.")
+			p.log().Warn("Patches of child modules are not part of the rendered files. Run furrow expand before the engine.")
 		}
 	}
-	_, err = w.Write(text)
-	return len(text) == 0, err
+	if _, err = w.Write(text); err != nil || len(text) == 0 {
+		return err
+	}
+	return forbidden{ErrOutdated} // no errors block may take a difference for a failure to retry
 }
 
 func describeChange(change workdir.Change) []byte {

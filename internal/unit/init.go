@@ -3,188 +3,307 @@ package unit
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/config"
+	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
-	"furrow/internal/tf/state/backend"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
 	"furrow/internal/unit/workdir"
 )
 
-// initArgs adds what the unit's configuration gives every init.
-func (s *Prepared) initArgs(args engine.Args) engine.Args {
-	if state := s.Config.RemoteState; state != nil && state.Generate == nil {
-		return args.WithFirst(backend.InitArgs(state.Backend, state.Config)...)
+// plainInit describes the init that furrow runs unasked.
+func (p *Prepared) plainInit() (init workdir.Init, err error) {
+	init.Call, err = p.runner.invoke(p.call.Engine, p.call.Dir, p.call.Env, p.config.Terraform, engine.ParseArgs([]string{"init"}))
+	init.Call.Args = initArgs(init.Call.Args, p.config.RemoteState)
+	if tree, err := p.module(); err == nil {
+		init.Needs = workdir.ReadNeeds(tree.Rendered, tree.Children)
 	}
-	return args
-}
-
-// plainInit describes the init that furrow runs unasked. That reads all local child modules.
-func (s *Prepared) plainInit() workdir.Init {
-	init := workdir.Init{Root: s.root(), Engine: s.Engine, Args: s.initArgs(s.withExtraArguments(engine.ParseArgs([]string{"init"})))}
-	init.Root.Env = s.Env.With(extraEnv(s.Config.Terraform, "init"))
-	if module := s.loadModule(); module != nil {
-		init.Needs = workdir.ReadNeeds(module)
-	}
-	return init
+	return init, err
 }
 
 // autoInit runs init if anything that it depends on has changed, or if force is set.
-func (s *Prepared) autoInit(ctx context.Context, force bool) error {
-	if err := s.checkKnownForInit(); err != nil {
+func (p *Prepared) autoInit(ctx context.Context, force bool) error {
+	if p.bare != nil {
+		return p.installRendered(ctx)
+	}
+	if err := p.checkKnownForInit(); err != nil {
 		return err
 	}
-	settings := s.runner.settings
+	settings := p.runner.settings
 	if !settings.Legacy {
-		if err := s.bootstrap(ctx); err != nil {
+		if err := p.bootstrap(ctx); err != nil {
 			return err
 		}
 	}
-	init := s.plainInit()
-	init.NoBackend = slices.Contains([]string{"validate", "test", "fmt", "get"}, s.Args.Command())
+	init, err := p.plainInit()
+	if err != nil {
+		return err
+	}
+	init.NoBackend = p.call.Args.Is(engine.NoBackend)
 	// The source was copied again, over whatever the hooks of init had done to it.
-	force = force || s.hasHooks("init") && files.Exists(filepath.Join(s.Dir, workdir.InitRequiredFile))
-	if s.Args.Command() == "version" || !force && init.Done() {
+	force = force || p.hasHooks("init") && files.Exists(filepath.Join(p.call.Dir, workdir.InitRequiredFile))
+	switch {
+	case p.call.Args.Command() == "version" || !force && init.Done():
 		return nil
+	case !settings.Init.Disable:
+		return p.initUnasked(ctx, init)
+	case !files.Exists(p.root().DataPath(".")):
+		p.log().Warn("The unit may need init, but auto-init is off")
 	}
-	if settings.Init.Disable {
-		if !hasDataDir(s.Dir, s.Env) {
-			s.Out.Log.Warn("The unit may need init, but auto-init is off")
-		}
-		return nil
-	}
-	return s.initUnasked(ctx, init)
+	return nil
 }
 
 // initUnasked runs init, and follows a change of the backend's settings where that is safe.
-func (s *Prepared) initUnasked(ctx context.Context, init workdir.Init) error {
-	shown := slices.Contains([]string{"plan", "apply", "destroy"}, s.Args.Command())
-	args := init.Args
-	if s.Args.Has("-no-color") {
-		args = args.With("-no-color")
+func (p *Prepared) initUnasked(ctx context.Context, init workdir.Init) error {
+	shown, call := p.call.Args.Is(engine.Plans), init.Call
+	if p.call.Args.Has("-no-color") {
+		call.Args = call.Args.With("-no-color")
 	}
-	if s.job.Many || !shown || s.Args.TurnsOff("-input") {
-		args = args.With("-input=false")
+	if p.job.Many || !shown || p.call.Args.TurnsOff("-input") {
+		call.Args = call.Args.With("-input=false")
 	}
 	// A program may be reading standard output, so the hooks of init print beside it.
-	if out := s.Out; (!shown || s.withStanding(s.Args).Has("-json")) && out.Stdout != io.Discard {
+	if out := p.job.Out; (!shown || p.call.Args.Has("-json")) && out.Stdout != io.Discard {
 		aside := *out
 		aside.Stdout = out.Stderr
-		s.Out = &aside
-		defer func() { s.Out = out }()
+		p.job.Out = &aside
+		defer func() { p.job.Out = out }()
 	}
-	return s.runInit(ctx, init, args, init.Root.Env, func(in *Prepared) error {
-		err := in.quietInit(ctx, args, shown)
-		if changedBackend(err) {
-			if err := s.checkBackendChange(ctx); err != nil {
-				return err
-			}
-			err = in.quietInit(ctx, args.With("-reconfigure"), shown)
+	return p.runInit(ctx, init, call, func(call engine.Invocation) error {
+		err := p.quietInit(ctx, call, shown)
+		if !errors.Is(err, engine.ErrBackendChanged) {
+			return err
 		}
-		return err
+		if err := p.checkBackendChange(ctx, call); err != nil {
+			return err
+		}
+		return p.quietInit(ctx, call.With(call.Args.With("-reconfigure")), shown)
 	})
 }
 
 // quietInit keeps init's text off standard output, which belongs to the user's command.
-func (s *Prepared) quietInit(ctx context.Context, args engine.Args, shown bool) error {
-	_, stderr, flush := s.engineStreams(args)
+func (p *Prepared) quietInit(ctx context.Context, call engine.Invocation, shown bool) error {
+	user, flush := p.streams(call)
 	defer flush()
 	var problems bytes.Buffer
-	command := s.command(args)
-	command.Stdin, command.Stderr = s.Out.Stdin, &problems
+	streams := engine.Streams{Stdin: user.Stdin, Stderr: &problems}
 	if shown {
-		aside := s.Out.Aside(s.Engine.Path, args.List())
+		aside := p.job.Out.Aside(call.Engine.Path, call.Args.CommandLine().List())
 		defer func() { _ = aside.Close() }()
-		command.Stdout = aside
+		streams.Stdout = aside
 	}
-	err := proc.Run(ctx, command)
-	if !changedBackend(err) || args.Has("-reconfigure") { // or else the caller deals with it
-		_, _ = problems.WriteTo(stderr)
+	err := call.Run(ctx, streams)
+	if !errors.Is(err, engine.ErrBackendChanged) || call.Args.Has("-reconfigure") { // or else the caller deals with it
+		_, _ = problems.WriteTo(user.Stderr)
 	}
 	return err
 }
 
 // explicitInit runs the init that the user asked for.
-func (s *Prepared) explicitInit(ctx context.Context) error {
-	if err := s.render(ctx, nil); err != nil {
+func (p *Prepared) explicitInit(ctx context.Context) error {
+	if err := p.render(ctx, nil); err != nil {
 		return err
 	}
-	init, args := s.plainInit(), s.initArgs(s.Args)
-	if err := s.runInit(ctx, init, args, s.Env, func(in *Prepared) error { return in.Run(ctx, args) }); err != nil {
+	init, err := p.plainInit()
+	if err != nil {
 		return err
 	}
-	if s.withStanding(args).TurnsOff("-get") {
+	p.reinitialized = true
+	call := p.call.With(initArgs(p.call.Args, p.config.RemoteState))
+	if err := p.runInit(ctx, init, call, func(call engine.Invocation) error { return p.runShown(ctx, call, nil) }); err != nil {
+		return err
+	}
+	if call.Args.TurnsOff("-get") {
 		return init.Forget()
 	}
-	return s.patch()
+	return p.patch()
 }
 
-// runInit surrounds a call of init, which has args and env, with the backend's bootstrap, the hooks and the provider
-// cache. The session that start is given has the environment for the call.
-func (s *Prepared) runInit(ctx context.Context, init workdir.Init, args engine.Args, env proc.Env, start func(*Prepared) error) (err error) {
-	all, _ := args.WithStanding(env)
-	if init.NoBackend = all.TurnsOff("-backend"); !init.NoBackend {
-		if err := s.bootstrap(ctx); err != nil {
+// runInit surrounds a call of init with the backend's bootstrap, the hooks and the provider cache.
+func (p *Prepared) runInit(ctx context.Context, init workdir.Init, call engine.Invocation, start func(engine.Invocation) error) (err error) {
+	if init.NoBackend = call.Args.TurnsOff("-backend"); !init.NoBackend {
+		if err := p.bootstrap(ctx); err != nil {
 			return err
 		}
 	}
-	if s.renderIsPartial() {
-		init.HoldPins(s.Args)
+	if p.renderIsPartial() {
+		init.HoldPins(p.call.Args)
 	}
-	if s.hasHooks("init") {
-		defer func() { s.module = nil }()
-	}
-	if s.hasHooks("init") || init.Downloads() {
-		if env, err = s.withProviderCache(ctx, env); err != nil {
+	if p.hasHooks("init") || init.Downloads() {
+		if call.Env, err = p.withProviderCache(ctx, call.Env); err != nil {
 			return err
 		}
-		init.Engine = s.Engine // its version may be known now
+		call.Engine = p.call.Engine // its version may be known now
 	}
-	user := s.hooks("init")
-	user.Env = env
-	return around(ctx, user, func() error {
-		if anyApplies(s.Config.Terraform.BeforeHooks, "init") {
-			s.module = nil
-			changed := s.plainInit()
-			init.Args, init.Needs = changed.Args, changed.Needs
+	defer func() { p.tree = nil }()
+	return around(ctx, p.hooks("init", call.Env), func() error {
+		if anyApplies(p.config.Terraform.BeforeHooks, "init") {
+			p.tree = nil
+			changed, _ := p.plainInit() // the arguments have parsed before
+			init.Call.Args, init.Needs = changed.Call.Args, changed.Needs
 		}
-		in := *s
-		in.Env, in.noRetry = env, true
-		if err := init.Run(ctx, s.runner.plugins, workdir.InitCall{Args: args, Env: env, Start: func() error { return start(&in) }}); err != nil {
-			return s.suggestBootstrap(err)
+		before := lastUsed(call)
+		if err := init.Run(ctx, p.runner.plugins, call, func() error { return start(call) }); err != nil {
+			return err
 		}
-		_ = os.Remove(filepath.Join(s.Dir, workdir.InitRequiredFile))
-		return s.copyLockFile()
+		_ = os.Remove(filepath.Join(p.call.Dir, workdir.InitRequiredFile))
+		// A state that was migrated away is an old copy, to which the directory must not go back unasked.
+		if before.Backend != "" && before.Address() != lastUsed(call).Address() && !call.Args.Has("-migrate-state") && !call.Args.Has("-force-copy") {
+			err = workdir.NoteUse(p.root(), before)
+		}
+		return errors.Join(err, p.copyLockFile())
 	})
 }
 
-var asksForInit = regexp.MustCompile(`Error: (\x1b\[[0-9;]*m)*(Backend initialization required|Inconsistent dependency lock file|` +
-	`Required plugins are not installed|Missing required provider|Module not installed|Module source has changed|` +
-	`Module version requirements have changed|Unreadable module directory|` +
-	`\S+: (there is no package for|the cached package for))`)
-
 // withInit repeats a call that the engine refused for want of init. That catches what no file shows, such as a provider
 // that only the state needs, or a cached provider that was deleted, or that another unit's init was just replacing.
-func (s *Prepared) withInit(ctx context.Context, call func() error) error {
+func (p *Prepared) withInit(ctx context.Context, call func() error) error {
 	err := call()
-	if s.noRetry || s.runner.settings.Init.Disable || ctx.Err() != nil || !asksForInit.MatchString(proc.Stderr(err)) {
+	if !errors.Is(err, engine.ErrNeedsInit) || p.reinitialized || p.bare != nil || p.runner.settings.Init.Disable || ctx.Err() != nil {
 		return err
 	}
-	s.noRetry = true
-	s.Out.Log.Info("The engine asks for init. Running it, and trying again.")
-	if err := s.holdLock(ctx); err != nil {
+	p.reinitialized = true
+	p.log().Info("The engine asks for init. Running it, and trying again.")
+	if err := p.holdLock(ctx); err != nil {
 		return err
 	}
-	if err := s.autoInit(ctx, true); err != nil {
+	if err := p.autoInit(ctx, true); err != nil {
 		return err
 	}
-	if err := s.patch(); err != nil {
+	if err := p.patch(); err != nil {
 		return err
 	}
 	return call()
+}
+
+// checkBackendChange allows new backend settings unasked if that cannot lose or mix up a state: the old state is empty,
+// the new one is the same or continues it, or the directory has used the new place before. It never copies state, since
+// settings that differ by environment would carry one environment's state into another.
+func (p *Prepared) checkBackendChange(ctx context.Context, init engine.Invocation) error {
+	const remedy = "Run `furrow init -migrate-state` to move the state, or `furrow init -reconfigure` to use the new settings as they are"
+	tree, err := p.module()
+	if err != nil {
+		return err
+	}
+	evidence := state.Evidence{Call: init, Init: init.Args.With("-reconfigure")}
+	evidence.Declare(tree.Rendered.Backend())
+	last, next := lastUsed(init), state.Locate(evidence)
+	if next.Kind() != state.Unknown && last.Address() == next.Address() || workdir.HasUsed(p.root(), next) {
+		return nil
+	}
+	reader := stateReader{runner: p.runner, engine: init.Engine, remote: p.config.RemoteState, near: p.call.Dir}
+	old, err := reader.read(ctx, last)
+	if err == nil && old.IsEmpty() {
+		return nil
+	}
+	var present *state.File
+	if err == nil {
+		present, err = reader.read(ctx, next)
+	}
+	switch {
+	case err != nil:
+		return forbidden{fmt.Errorf("the backend settings changed, and the states cannot be compared (%s). %s", err.Error(), remedy)}
+	case present.Lineage == old.Lineage && present.Serial >= old.Serial, !old.HasResources() && !present.HasResources():
+		return nil
+	case present.IsEmpty():
+		return forbidden{errors.New("the backend settings changed: the old state has resources, and the new one is empty. " + remedy)}
+	}
+	return forbidden{errors.New("the backend settings changed: the old state has resources, and the new one does not continue it. " + remedy)}
+}
+
+// bootstrap creates the bucket and table of the unit's remote_state, if the invocation asks for that.
+func (p *Prepared) bootstrap(ctx context.Context) error {
+	return p.runner.bootstrap(ctx, p.config.RemoteState, p.call, p.job.Out.Confirm)
+}
+
+// withProviderCache points the engine at the machine's provider cache, unless the user has chosen one.
+func (p *Prepared) withProviderCache(ctx context.Context, env proc.Env) (proc.Env, error) {
+	settings := p.runner.settings.Init
+	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env[workdir.PluginCacheVariable] != "") {
+		return env, nil
+	}
+	if err := p.identifyEngine(ctx); err != nil {
+		return nil, err
+	}
+	vars := map[string]string{workdir.PluginCacheVariable: settings.ProviderCacheDir}
+	switch {
+	case p.call.Engine.OpenTofu && p.call.Engine.AtLeast(1, 10):
+	case settings.ProviderCache:
+		// Otherwise a unit without a lock file downloads its providers again, over the copies that others are running.
+		vars["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "true"
+	default:
+		return env, nil
+	}
+	if err := os.MkdirAll(settings.ProviderCacheDir, 0o755); err != nil {
+		p.log().Warn("Running without a provider cache: " + err.Error())
+		return env, nil
+	}
+	return env.With(vars), nil
+}
+
+// copyLockFile brings the lock file to the unit's directory, where it can be committed.
+func (p *Prepared) copyLockFile() error {
+	if p.layout.InPlace || !p.config.Terraform.CopyLockFile {
+		return nil
+	}
+	content, err := os.ReadFile(filepath.Join(p.layout.WorkDir, module.LockFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return module.KeepLockFile(p.home(), content)
+}
+
+// checkKnownForInit refuses an init that reads an unknown input. The engine is not given those, so it would take the
+// variable's default, and tie the directory to a backend that is not the unit's.
+func (p *Prepared) checkKnownForInit() error {
+	if len(p.inputs.Unknown) == 0 {
+		return nil
+	}
+	tree, err := p.module()
+	if err != nil {
+		return nil // the engine says why
+	}
+	blocks := slices.Concat(tree.Rendered.Blocks, tree.Rendered.Overrides)
+	graph := module.NewGraph(blocks)
+	for _, block := range blocks {
+		what, reads := readByInit(block)
+		for _, address := range graph.Needs(module.Subjects(reads)...) {
+			name, isVariable := strings.CutPrefix(address, "var.")
+			if input, unknown := p.inputs.Unknown[name]; isVariable && unknown {
+				return &config.UnknownError{What: what, Range: block.DefRange, Awaited: value.AwaitedBy(input)}
+			}
+		}
+	}
+	return nil
+}
+
+// readByInit lists what init evaluates in a block, and names that for a message.
+func readByInit(block *hcl.Block) (what string, reads []hcl.Traversal) {
+	switch block.Type {
+	case "terraform":
+		return "a setting of its backend or encryption", module.References(block.Body)
+	case "module":
+		for _, name := range []string{"source", "version"} {
+			if attr := module.Attribute(block.Body, name); attr != nil {
+				reads = append(reads, attr.Expr.Variables()...)
+			}
+		}
+	}
+	return "the source of " + module.BlockAddress(block), reads
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 )
 
 // heldLocks names the environment variable that lists the locks of the runs whose hooks started this one. It lets a
@@ -27,44 +28,49 @@ type unitLock struct {
 	outer   []string // the ids in heldLocks
 }
 
-// takeLock locks the unit's directory itself, which leaves no file behind. Where that is impossible, a file in the
-// temporary directory stands in.
-func (s *Prepared) takeLock(ctx context.Context) error {
-	dir := files.Resolve(s.home())
-	id, outer := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), strings.Fields(s.Env[heldLocks])
+// newUnitLock returns the lock of the unit in a folder, for a run with that environment. It locks the folder itself,
+// which leaves no file behind. Where that is impossible, a file in the temporary directory stands in.
+func newUnitLock(dir string, env proc.Env) unitLock {
+	dir = files.Resolve(dir)
+	id, outer := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), strings.Fields(env[heldLocks])
 	if slices.Contains(outer, id) {
-		return nil
+		return unitLock{}
 	}
-	s.lock = unitLock{file: flock.New(dir, flock.SetFlag(os.O_RDONLY)), dir: dir, id: id, outer: outer}
-	if _, err := s.lock.file.TryLock(); err != nil {
-		s.lock.file = flock.New(filepath.Join(os.TempDir(), "furrow-"+id+".lock"))
+	lock := unitLock{file: flock.New(dir, flock.SetFlag(os.O_RDONLY)), dir: dir, id: id, outer: outer}
+	if _, err := lock.file.TryLock(); err != nil {
+		lock.file = flock.New(filepath.Join(os.TempDir(), "furrow-"+id+".lock"))
 	}
-	return s.holdLock(ctx)
+	return lock
 }
 
-// holdLock waits for the lock, unless it is held, and tells the programs that the session starts of it.
-func (s *Prepared) holdLock(ctx context.Context) error {
-	if s.lock.file == nil {
+// holdLock waits for the lock, unless it is held, and tells the programs that the unit starts of it.
+func (p *Prepared) holdLock(ctx context.Context) error {
+	if p.lock.file == nil {
 		return nil
 	}
-	if err := s.lock.acquire(ctx, s.Out.Log); err != nil {
-		return fmt.Errorf("locking %s: %w", s.lock.dir, err)
+	if err := p.lock.acquire(ctx, p.log()); err != nil {
+		return fmt.Errorf("locking %s: %w", p.lock.dir, err)
 	}
-	s.Env = s.Env.With(map[string]string{heldLocks: strings.Join(append([]string{s.lock.id}, s.lock.outer...), " ")})
+	p.announceLocks(append([]string{p.lock.id}, p.lock.outer...))
 	return nil
 }
 
 // letOthersIn gives the lock up early, for a program that may wait for another run of the same unit, as each end of
 // "furrow state pull | furrow state push -" does.
-func (s *Prepared) letOthersIn() {
-	if s.lock.file != nil {
-		s.lock.release()
-		s.Env = s.Env.With(map[string]string{heldLocks: strings.Join(s.lock.outer, " ")})
+func (p *Prepared) letOthersIn() {
+	if p.lock.file != nil {
+		p.lock.release()
+		p.announceLocks(p.lock.outer)
 	}
 }
 
-// acquire returns when this run has the lock, or when the run that has it cannot go on before this one ends. That run
-// is then as still as one whose own hook started this.
+func (p *Prepared) announceLocks(ids []string) {
+	held := map[string]string{heldLocks: strings.Join(ids, " ")}
+	p.env, p.call.Env = p.env.With(held), p.call.Env.With(held)
+}
+
+// acquire returns when this run has the lock, or when the run that has it is waiting for a hook that cannot end before
+// this run does. That run will not touch the directory meanwhile, so sharing its lock is safe.
 func (l unitLock) acquire(ctx context.Context, log *slog.Logger) error {
 	if locked, err := l.file.TryLock(); locked || err != nil {
 		return err

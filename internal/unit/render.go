@@ -2,80 +2,90 @@ package unit
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
+	"errors"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/hooks"
-	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
-	"furrow/internal/unit/workdir"
+	"furrow/render"
 )
 
-// PreRender is the hook that renders the session's directory.
-func (s *Prepared) PreRender() hooks.PreRender {
+// preRender is the hook that renders the working directory for the call.
+func (p *Prepared) preRender() hooks.PreRender {
 	return hooks.PreRender{
-		Dir: s.Dir, InPlace: s.Layout.InPlace, OpenTofu: s.Engine.OpenTofu, Env: s.Env, Args: s.Args.List(),
-		Inputs: s.Inputs, Secrets: secretVariables(s.Config), Log: s.Out.Log, Stderr: s.Out.Stderr,
+		Root: p.root(), Args: p.call.Args, InPlace: p.layout.InPlace, Unmarked: p.bare != nil && p.bare.Hooked,
+		Inputs: p.inputs.Effective, Secrets: secretVariables(p.config), Log: p.log(), Stderr: p.job.Out.Stderr,
 	}
 }
 
-// Render expands the templates with the given probed values, initializes what that brought in, and applies patches.
-func (s *Prepared) Render(ctx context.Context, probed map[string]cty.Value) error {
-	if err := s.render(ctx, probed); err != nil {
+// renderReady expands the templates with the given probed values, initializes what that brought in, and applies patches.
+func (p *Prepared) renderReady(ctx context.Context, probed map[string]cty.Value) error {
+	if err := p.render(ctx, probed); err != nil {
 		return err
 	}
-	return s.renderingAgain(ctx, probed, s.ready)
+	return p.withSecondRender(ctx, probed, p.ready)
 }
 
-// render is the part of Render that comes before init.
-func (s *Prepared) render(ctx context.Context, probed map[string]cty.Value) error {
-	hook := s.PreRender()
+// render is the part of renderReady that comes before init.
+func (p *Prepared) render(ctx context.Context, probed map[string]cty.Value) error {
+	hook := p.preRender()
 	hook.Probed = probed
 	rendered, err := hook.Run(ctx)
 	if err != nil {
 		return err
 	}
-	if s.Rendered = rendered; rendered != nil {
-		s.module = nil
-		return s.checkModule()
+	p.rendered, p.tree = rendered, nil // rendered files also go when their last template does
+	if rendered == nil {
+		return nil
 	}
-	// Rendered files go when their last template does.
-	isGone := func(file *module.File) bool { return !files.Exists(filepath.Join(s.Dir, file.Name)) }
-	if s.module != nil && slices.ContainsFunc(s.module.Files, isGone) {
-		s.module = nil
-	}
-	return nil
+	return p.checkModule()
 }
 
-// renderingAgain calls init, with a second render and a second call if the first downloaded what that render must see.
-func (s *Prepared) renderingAgain(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
-	return workdir.WithSecondRender(s.Out.Log, func() error { return init(ctx) }, func() bool {
-		return s.Rendered != nil && s.render(ctx, probed) == nil && s.Rendered != nil && s.Rendered.Changed
-	})
+// withSecondRender calls init, and repeats it if it downloaded a module and then refused the guard in that module's
+// call. The render in between can see the download.
+func (p *Prepared) withSecondRender(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
+	err := init(ctx)
+	if !errors.Is(err, engine.ErrRefusedDependsOn) || p.rendered == nil || p.render(ctx, probed) != nil || p.rendered == nil || !p.rendered.Changed {
+		return err
+	}
+	p.log().Info("That module configures providers itself. Running init again, without the guard in its depends_on.")
+	return init(ctx)
 }
 
 // ready initializes the directory if it needs that, and applies patches.
-func (s *Prepared) ready(ctx context.Context) error {
-	if err := s.autoInit(ctx, false); err != nil {
+func (p *Prepared) ready(ctx context.Context) error {
+	if err := p.autoInit(ctx, false); err != nil {
 		return err
 	}
-	return s.patch()
+	return p.patch()
 }
 
-func (s *Prepared) patch() error { return s.PreRender().Patch(s.Rendered) }
+func (p *Prepared) patch() error {
+	if p.rendered != nil {
+		p.tree = nil
+	}
+	return p.preRender().Patch(p.rendered)
+}
+
+// lastRender is the latest render, which is empty if there was none.
+func (p *Prepared) lastRender() render.Result {
+	if p.rendered == nil {
+		return render.Result{}
+	}
+	return p.rendered.Result
+}
+
+func (p *Prepared) renderedFiles() []render.File { return p.lastRender().Files }
 
 // renderIsPartial reports whether the directory may lack blocks that a later render adds.
-func (s *Prepared) renderIsPartial() bool {
-	if s.Rendered != nil {
-		return s.Rendered.Kept || len(s.Rendered.Deferred) > 0
-	}
-	return s.awaitsRender()
+func (p *Prepared) renderIsPartial() bool {
+	return p.awaitsRender() || p.rendered != nil && (p.rendered.Kept || len(p.rendered.Deferred) > 0)
 }
 
-// awaitsRender reports whether there are templates, and no render of this session has succeeded.
-func (s *Prepared) awaitsRender() bool {
-	templates, _ := module.TemplateNames(s.Dir) // a render reports that
-	return len(templates) > 0 && s.Rendered == nil
+// awaitsRender reports whether there are templates, and no render of this try has succeeded.
+func (p *Prepared) awaitsRender() bool {
+	templates, _ := module.TemplateNames(p.call.Dir) // a render reports that
+	return len(templates) > 0 && p.rendered == nil
 }

@@ -11,9 +11,18 @@ import (
 
 	"furrow/config"
 	"furrow/internal/sys/proc"
+	"furrow/internal/unit/approval"
 )
 
-// This file applies a unit's errors block: which failures to try again, and which to ignore.
+// forbidden is furrow's refusal to put state at risk. No errors block retries or ignores one.
+type forbidden struct{ error }
+
+func (f forbidden) Unwrap() error { return f.error }
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[approval.Refusal](err)
+	return refused
+}
 
 // retryOutcome says which rules came into play.
 type retryOutcome struct {
@@ -26,7 +35,7 @@ func withRetries(ctx context.Context, rules config.Errors, log *slog.Logger, att
 	var outcome retryOutcome
 	for tries := 1; ; tries++ {
 		err := attempt()
-		if err == nil || ctx.Err() != nil {
+		if _, final := errors.AsType[forbidden](err); err == nil || ctx.Err() != nil || final || isRefusal(err) {
 			return outcome, err
 		}
 		raw := failureText(err)

@@ -1,8 +1,13 @@
-// Package unit runs one unit, from its configuration to the engine's exit, and reads the outputs of others.
+// Package unit runs one unit, from its configuration to the engine's exit, and reads the state of others.
+//
+// A [Runner] evaluates a unit and prepares its working directory. The resulting [Prepared] holds the unit's lock, and
+// plans, applies or runs any other command between the unit's hooks. Every apply and destroy passes through
+// [Prepared.Apply].
 package unit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -14,6 +19,8 @@ import (
 	"furrow/internal/sys/memo"
 	"furrow/internal/sys/telemetry"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state"
+	"furrow/internal/unit/approval"
 	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
@@ -43,18 +50,14 @@ func (r *Runner) ShareTools(other *Runner) { r.engines, r.plugins = other.engine
 // Job is one command on one unit.
 type Job struct {
 	Unit *config.Unit
-	Args engine.Args
+	Args engine.Args // as the user typed them
 	Out  *console.Unit
 	// Many says that other units run too.
 	Many bool
 
-	Outputs config.Outputs // nil: the applied ones
+	Outputs config.Outputs // of its dependencies; nil for the applied ones
 	Mocks   config.MockPolicy
-	Step    Step // nil: Session.Execute
 }
-
-// Step stands where the engine call stands: after render, init and the before hooks, and inside retries.
-type Step func(context.Context, *Prepared) error
 
 // Result is how a job went, beyond its error.
 type Result struct {
@@ -63,86 +66,120 @@ type Result struct {
 	// Retried and Ignored are the labels of the blocks in errors that came into play.
 	Retried, Ignored string
 	Deferred         []render.Deferred
-	Config           *config.Config // nil if it could not be evaluated
-
-	skipAfterHooks bool // see Session.SkipAfterHooks
 }
 
-// Run evaluates the job's unit, prepares its working directory, and runs the command between the unit's hooks.
-func (r *Runner) Run(ctx context.Context, job Job) (_ Result, err error) {
+// Run runs any command in a unit.
+func (r *Runner) Run(ctx context.Context, job Job) (Result, error) {
+	switch {
+	case job.Args.Is(engine.Applies):
+		return r.Apply(ctx, job, nil)
+	case job.Args.Command() == "plan":
+		result, _, err := r.Plan(ctx, job, PlanOptions{})
+		return result, err
+	case state.CanPrint(job.Args):
+		if done, err := r.printOutputs(ctx, job); done {
+			return Result{}, err
+		}
+	}
+	return r.run(ctx, job, false, func(ctx context.Context, p *Prepared) (Result, error) { return p.Run(ctx) })
+}
+
+// Apply applies or destroys a unit. With an approval, it does no more and no less than that shows.
+func (r *Runner) Apply(ctx context.Context, job Job, approved *approval.Approval) (Result, error) {
+	if approved != nil && approved.Progress == approval.Applied {
+		if err := r.CheckApproval(ctx, job, approved); err != nil {
+			return Result{}, err
+		}
+		job.Out.Log.Info("This unit's plan has been applied already")
+		return Result{}, nil
+	}
+	return r.run(ctx, job, approved != nil && approved.Destroy, func(ctx context.Context, p *Prepared) (Result, error) {
+		return p.Apply(ctx, approved)
+	})
+}
+
+// run evaluates the job's unit and calls work with it prepared, once for each try that its errors block allows.
+// destroys says that the job destroys even if its arguments do not.
+func (r *Runner) run(ctx context.Context, job Job, destroys bool, work func(context.Context, *Prepared) (Result, error)) (_ Result, err error) {
 	ctx, end := telemetry.Span(ctx, "unit", "unit.dir", job.Unit.Dir, "command", job.Args.Command())
 	defer func() { end(err) }()
-	if mayChangeState(job.Args) {
+	if !job.Args.Is(engine.ReadOnly) {
 		defer r.outputs.Forget(job.Unit.Path)
 	}
-	settings, err := job.Unit.Settings(ctx)
-	if err == nil && settings.Skip {
+	if settings, err := job.Unit.Settings(ctx); err == nil && settings.Skip {
 		job.Out.Log.Info("Skipping the unit, because it sets skip = true")
 		return Result{Skipped: true}, nil
 	}
 	cfg, err := r.resolve(ctx, job)
-	if err != nil && job.Args.Destroys() && r.destroyedAlready(ctx, job, err) {
+	if err != nil && (destroys || r.Args(ctx, job).Destroys()) && r.destroyedAlready(ctx, job, err) {
 		job.Out.Log.Info("Nothing to destroy: the unit's state is empty, and outputs that it depends on are gone")
 		return Result{}, nil
 	}
 	if err != nil {
-		return Result{}, err
+		return Result{}, &evaluationError{err}
 	}
-	return r.attempt(ctx, job, cfg, func(s *Prepared) error {
-		if done, err := s.printOutputs(ctx); done {
-			return err
-		}
-		return s.prepared(ctx, func() error { return s.runCommand(ctx) })
-	})
+	return r.attempt(ctx, job, cfg, func(p *Prepared) (Result, error) { return work(ctx, p) })
 }
 
-// Prepare calls use when the unit's working directory holds its source and generated files, and its inputs are set.
-// Nothing is rendered or initialized.
-func (r *Runner) Prepare(ctx context.Context, job Job, use func(*Prepared) error) error {
-	cfg, err := r.resolve(ctx, job)
-	if err != nil {
-		return err
-	}
-	_, err = r.attempt(ctx, job, cfg, func(s *Prepared) error {
-		return s.prepared(ctx, func() error { return use(s) })
-	})
-	return err
-}
+// evaluationError is a failure in a unit's configuration, which comes before anything is prepared.
+type evaluationError struct{ error }
+
+func (e *evaluationError) Unwrap() error { return e.error }
 
 func (r *Runner) resolve(ctx context.Context, job Job) (*config.Config, error) {
-	if job.Outputs == nil {
-		job.Outputs = r
-	}
-	return job.Unit.Resolve(ctx, job.Outputs, job.Mocks)
+	return job.Unit.Resolve(ctx, r.outputsFor(job), job.Mocks)
 }
 
-// attempt calls work with a new session for each try that the unit's errors block allows.
-func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work func(*Prepared) error) (Result, error) {
-	result := &Result{Config: cfg}
-	base, err := r.newSession(ctx, job, cfg, result)
-	if err != nil {
-		return *result, err
+func (r *Runner) outputsFor(job Job) config.Outputs {
+	if job.Outputs == nil {
+		return r
 	}
-	if err := base.hooks("terragrunt-read-config").After(ctx, nil); err != nil {
-		return *result, err
+	return job.Outputs
+}
+
+// attempt prepares the unit anew for each try that its errors block allows, and calls work.
+func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work func(*Prepared) (Result, error)) (result Result, _ error) {
+	base, err := r.newPrepared(ctx, job, cfg)
+	if err != nil {
+		return result, err
+	}
+	if err := base.hooks("terragrunt-read-config", base.env).After(ctx, nil); err != nil {
+		return result, err
 	}
 	rules := cfg.Errors
 	if r.settings.NoAutoRetry {
 		rules.Retry = nil
 	}
 	outcome, err := withRetries(ctx, rules, job.Out.Log, func() (err error) {
-		*result = Result{Config: cfg}
-		s := *base
-		if s.Env, err = r.services.Broker.Assume(ctx, base.Env, cloud.Role(cfg.Role)); err != nil {
+		p := *base
+		if p.env, err = r.services.Broker.Assume(ctx, base.env, cloud.Role(cfg.Role)); err != nil {
 			return err
 		}
-		return work(&s)
+		defer func() {
+			if closing := p.close(); closing != nil {
+				err = errors.Join(err, closing)
+			}
+		}()
+		result = Result{}
+		if err = p.open(ctx); err == nil {
+			result, err = work(&p)
+		}
+		return p.explain(err)
 	})
 	result.Retried = outcome.Retried
 	if rule := outcome.Ignored; rule != nil {
 		result.Ignored, err = rule.Name, writeSignals(cfg.Dir, rule)
 	}
-	return *result, err
+	return result, err
+}
+
+// inspect calls work with the job's unit prepared, for a command of furrow's own.
+func (r *Runner) inspect(ctx context.Context, job Job, work func(*Prepared) error) error {
+	cfg, err := r.resolve(ctx, job)
+	if err == nil {
+		_, err = r.attempt(ctx, job, cfg, func(p *Prepared) (Result, error) { return Result{}, work(p) })
+	}
+	return err
 }
 
 func writeSignals(unitDir string, rule *config.Ignore) error {
@@ -155,10 +192,18 @@ func writeSignals(unitDir string, rule *config.Ignore) error {
 	return nil
 }
 
-func mayChangeState(args engine.Args) bool {
-	switch args.Command() {
-	case "plan", "output", "show", "validate", "graph", "providers", "fmt", "version":
-		return false
-	}
-	return true
+// Info says where and how a unit runs.
+type Info struct {
+	Config  *config.Config
+	Engine  string // its program
+	WorkDir string
+}
+
+// Info fills a unit's working directory, and describes it.
+func (r *Runner) Info(ctx context.Context, job Job) (info Info, _ error) {
+	err := r.inspect(ctx, job, func(p *Prepared) error {
+		info = Info{Config: p.config, Engine: p.call.Engine.Path, WorkDir: p.call.Dir}
+		return nil
+	})
+	return info, err
 }

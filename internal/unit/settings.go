@@ -4,6 +4,7 @@ import (
 	"furrow/internal/source"
 	"furrow/internal/sys/cloud"
 	"furrow/internal/sys/console"
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/state/backend"
 )
@@ -21,6 +22,9 @@ type Settings struct {
 
 	Source SourceSettings
 	Init   InitSettings
+
+	// OnWorker says that the units run away from the user's machine, where a local state is not the user's.
+	OnWorker bool
 
 	NoAutoRetry  bool
 	InputsDebug  bool // write the inputs to terragrunt-debug.tfvars.json
@@ -52,5 +56,7 @@ type Services struct {
 	Console  *console.Console
 	Fetcher  *source.Fetcher
 	Backends *backend.Client
-	Broker   *cloud.Broker
+	// Vault holds the plans that furrow makes for itself.
+	Vault  *files.Vault
+	Broker *cloud.Broker
 }

@@ -23,27 +23,27 @@ func (c Checker) Inputs(ctx context.Context, u *config.Unit) (diags hcl.Diagnost
 		Unit: u, Args: engine.ParseArgs(append([]string{"plan"}, c.PlanArgs...)), Out: out, Many: c.Many,
 		Outputs: noOutputs{}, Mocks: config.UnknownWhenEmpty,
 	}
-	check := func(session *Prepared) error {
-		mismatch, err := compareInputs(session)
+	check := func(p *Prepared) error {
+		mismatch, err := compareInputs(p)
 		diags = describeMismatch(u.Path, mismatch, c.Strict)
 		return err
 	}
-	err := c.Runner.Prepare(ctx, job, check)
+	err := c.Runner.inspect(ctx, job, check)
 	if _, unknown := errors.AsType[*config.UnknownError](err); unknown { // the module itself depends on an output
 		job.Outputs = nil
-		err = c.Runner.Prepare(ctx, job, check)
+		err = c.Runner.inspect(ctx, job, check)
 	}
 	return append(diags, diagnosticsOf(u.Path, err)...)
 }
 
-func compareInputs(session *Prepared) (module.Mismatch, error) {
+func compareInputs(p *Prepared) (module.Mismatch, error) {
 	var mismatch module.Mismatch
-	mod, diags := module.Load(session.Dir, session.Engine.OpenTofu)
+	mod, diags := p.root().Load(".")
 	if !diags.HasErrors() {
-		mismatch, diags = module.CompareVariables(mod, module.VariableSources{Env: session.Env, Args: session.Args, Inputs: session.Config.Inputs})
+		mismatch, diags = module.CompareVariables(mod, module.VariableSources{Env: p.call.Env, Args: p.call.Args, Inputs: p.config.Inputs})
 	}
 	if diags.HasErrors() { // their file names mean something only beside the directory
-		return module.Mismatch{}, fmt.Errorf("the module in %s: %s", session.Dir, syntax.Err(diags).Error())
+		return module.Mismatch{}, fmt.Errorf("the module in %s: %s", p.call.Dir, syntax.Err(diags).Error())
 	}
 	return mismatch, nil
 }

@@ -44,9 +44,9 @@ type Component struct {
 	Ref     string // the git reference at which a git filter selected it
 
 	tree   *tree
-	home   string // Dir, or the place in the user's checkout that corresponds to it
-	linked bool   // Dependencies is set
-	err    error  // why Dependencies could not be read
+	home   string
+	linked bool  // Dependencies is set
+	err    error // why Dependencies could not be read
 	// dangling says which dependencies lead nowhere.
 	dangling error
 
@@ -63,6 +63,15 @@ func (c *Component) File() string {
 	}
 	return filepath.Join(c.Dir, config.StackFile)
 }
+
+// Worktree is the root of the temporary worktree in which the component lies, or "" for the user's checkout.
+func (c *Component) Worktree() string { return c.tree.root }
+
+// Commit is the git reference that Worktree holds.
+func (c *Component) Commit() string { return c.tree.ref }
+
+// Home is Dir, or the place in the user's checkout that corresponds to it.
+func (c *Component) Home() string { return c.home }
 
 // Names lists the names of components.
 func Names(components []*Component) []string {

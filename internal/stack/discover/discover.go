@@ -6,6 +6,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -51,7 +52,7 @@ type Query struct {
 
 	NoHidden     bool // skip hidden directories, except generated stacks
 	Symlinks     bool // follow links to directories
-	AllowDestroy bool // removed units will be run, so their state must be within reach
+	AllowDestroy bool // removed units will be run
 
 	Env proc.Env
 	Log *slog.Logger // may be nil
@@ -93,6 +94,20 @@ func Select(ctx context.Context, loader *config.Loader, q Query) (*Selection, er
 // Selected returns the selected components, sorted by name.
 func (s *Selection) Selected() []*Component {
 	return slices.DeleteFunc(slices.Clone(s.Components), func(c *Component) bool { return !c.Selected })
+}
+
+// Remaining returns the units of the whole repository that stay: those at the end of each git range, or without a range
+// those in the checkout. Generated units that no stack declares are not among them.
+func (s *Selection) Remaining(ctx context.Context) (all []*Component, err error) {
+	for _, change := range s.search.ranges {
+		all = append(all, change.all...)
+	}
+	if len(s.search.ranges) == 0 {
+		all, err = s.search.everything(ctx, s.search.checkout)
+	}
+	s.search.markUndeclared(ctx, all)
+	slices.SortStableFunc(all, func(a, b *Component) int { return cmp.Compare(a.Name, b.Name) })
+	return keep(all, func(c *Component) bool { return isUnit(c) && !c.Removed && !c.undeclared }), err
 }
 
 // PathName spells the path of a file as the names of components are spelled.

@@ -41,7 +41,7 @@ var refused = map[string]string{
 	"{app":                      "never closed",
 	"app]":                      "position 4",
 	"{}":                        "path is empty",
-	"[a....b]":                    "a git range",
+	"[a....b]":                  "a git range",
 	"[--all]":                   "a git range",
 	"[a...]":                    "a git range",
 	"nam=app":                   `"nam" is no attribute`,

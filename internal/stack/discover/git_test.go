@@ -67,7 +67,7 @@ func TestWhatAChangeAffects(t *testing.T) {
 	r.refuse(discover.Query{Aliases: discover.Aliases{Affected: true}}, "root.hcl:1")
 }
 
-func TestLocalStateNeverEntersAWorktree(t *testing.T) {
+func TestUnitsRunInTheCheckoutIfItIsTheSame(t *testing.T) {
 	local := func(path string) string {
 		return "remote_state {\nbackend = \"local\"\nconfig = { path = \"" + path + "\" }\n}"
 	}
@@ -85,9 +85,6 @@ func TestLocalStateNeverEntersAWorktree(t *testing.T) {
 	}
 
 	r.write(files{"remote/uncommitted.tf": ""})
-	for unit, want := range map[string]string{"none": "no remote_state", "relative": "is local", "rooted": "checkout's path", "reader": "none (at HEAD)"} {
-		r.refuse(filters("[HEAD~1] | "+unit), want)
-	}
 	selection := r.expect(filters("[HEAD~1] | re*te", "[HEAD~1] | absolute", "[HEAD~1] | declared"), "absolute declared remote")
 	worktree := filepath.Dir(selection.Components[0].Dir)
 	if _, err := os.Stat(filepath.Join(worktree, "remote/uncommitted.tf")); err == nil || filepath.Base(worktree) != filepath.Base(r.dir) {
@@ -116,7 +113,6 @@ func TestRemovedUnits(t *testing.T) {
 	r.commit(nil)
 	r.commit(files{"app/": remote + needs("../vpc"), "json/terragrunt.hcl.json": `{"terraform": {"source": "."}}`}, "db", "cache", "local", "json/terragrunt.hcl")
 	r.expect(filters("[HEAD~1]"), "app -cache -db -local") // json changed its syntax, and is not removed
-	r.refuse(discover.Query{Filters: []string{"[HEAD~1]"}, AllowDestroy: true}, "local (at HEAD~1)")
 
 	selection := r.expect(discover.Query{Filters: []string{"[HEAD~1]...", "!local", "!json"}, AllowDestroy: true}, "app -cache -db vpc")
 	if got := order(selection); got != "vpc app -cache -db" {

@@ -112,9 +112,6 @@ func (s *search) assemble(ctx context.Context, selected []*Component) (*Selectio
 	}
 	if s.Purpose == Running {
 		components = keep(components, isUnit)
-		if err := s.checkState(ctx, components); err != nil {
-			return nil, err
-		}
 	}
 	order, err := s.order(components)
 	if err != nil {

@@ -19,6 +19,8 @@ import (
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state"
+	"furrow/internal/unit"
 )
 
 // leastHeartbeatTimeout leaves room for a few heartbeats.
@@ -138,7 +140,7 @@ func (c *Client) warnOfUnsent(out *console.Console) {
 	}
 	env := c.command.Settings.Env
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(env)), func(name string) bool {
-		return env[name] == "" || !strings.HasPrefix(name, "TF_VAR_") && !strings.HasPrefix(name, "TF_CLI_ARGS") && name != workspaceVariable
+		return env[name] == "" || !strings.HasPrefix(name, "TF_VAR_") && !strings.HasPrefix(name, "TF_CLI_ARGS") && name != "TF_WORKSPACE"
 	})
 	if len(names) > 0 {
 		out.Log.Warn("Workers use their own environment, so they do not see this one's " + report.Abridge(names) + ".")
@@ -146,10 +148,8 @@ func (c *Client) warnOfUnsent(out *console.Console) {
 }
 
 // Check refuses a schedule in which a unit, or one that it reads, keeps its state on one machine, or would use another
-// state on a worker.
+// state on a worker. A worker refuses in its turn what cannot be told yet.
 func (c *Client) Check(ctx context.Context, r *stack.Repository, s *stack.Schedule) error {
-	checker := Checker{Fetcher: r.Fetcher, Overrides: r.Settings.Unit.Source.Overrides, Env: r.Settings.Env}
-	workspaces := Workspaces{Env: r.Settings.Env, DownloadDir: r.Settings.Unit.Source.DownloadDir, WorkDir: r.WorkDir}
 	used := map[*discover.Component]bool{}
 	for _, u := range s.Units() {
 		for _, needed := range append([]*discover.Component{u}, u.Dependencies...) {
@@ -158,25 +158,24 @@ func (c *Client) Check(ctx context.Context, r *stack.Repository, s *stack.Schedu
 	}
 	var local, selected []string
 	for _, u := range slices.DeleteFunc(s.Graph.Nodes(), func(u *discover.Component) bool { return !used[u] }) {
-		if checker.IsLocal(ctx, u.Unit) {
+		switch l := r.Runner.Locate(ctx, unit.Job{Unit: u.Unit, Args: s.Args, Many: true}); {
+		case l.Kind() == state.Local:
 			local = append(local, u.Name)
-		} else if name := workspaces.Selected(ctx, u.Unit); name != "" {
-			selected = append(selected, fmt.Sprintf("%s (%s)", u.Name, name))
+		case l.Former != "":
+			return fmt.Errorf("workers may not find the state of %s, because %s: run `furrow init` in the unit, or run without --temporal", u.Name, l.Why)
+		case l.Kind() == state.Remote && l.Env["TF_WORKSPACE"] == "" && l.WorkspaceName() != state.DefaultWorkspace:
+			selected = append(selected, fmt.Sprintf("%s (%s)", u.Name, l.Workspace))
 		}
 	}
 	switch {
 	case len(local) > 0:
-		return localStateError(report.Abridge(local))
+		return fmt.Errorf("workers cannot share local state, which these units have: %s\n"+
+			"Move it to a backend that all workers reach, with remote_state and init -migrate-state, or run without --temporal", report.Abridge(local))
 	case len(selected) > 0:
 		return fmt.Errorf("workers would not use the workspaces that are selected here: %s\n"+
 			"Set TF_WORKSPACE in the units' extra_arguments, or both here and on the workers, or select the default workspace", report.Abridge(selected))
 	}
 	return context.Cause(ctx)
-}
-
-func localStateError(units string) error {
-	return fmt.Errorf("workers cannot share local state, which these units have: %s\n"+
-		"Move it to a backend that all workers reach, with remote_state and init -migrate-state, or run without --temporal", units)
 }
 
 // Run hands a schedule to the workers, follows it, and deletes its secrets once it has ended.

@@ -151,19 +151,13 @@ func (s *daemon) newPlanFolders(ctx context.Context, run *session, job job, unit
 	if d.approved, err = load[approval.Files](ctx, run.artifacts, approvedKey(unit)); err != nil {
 		return d, err
 	}
-	return d, approval.Set{Dir: d.saving.Plans}.Import(job.Task.Name, moveVarFiles(d.approved, d.there, d.here))
-}
-
-// moveVarFiles keeps one worker's paths out of a saved plan, which another worker or the client may have to repeat.
-func moveVarFiles(files approval.Files, from, to string) approval.Files {
-	return files.WithVarFiles(func(path string) string { return move(path, from, to) })
+	return d, approval.Set{Dir: d.saving.Plans}.Import(job.Task.Name, d.approved.MadeIn(d.there))
 }
 
 // collect returns the files that the unit wrote.
 func (d planFolders) collect(name string) (plans, json approval.Files, err error) {
 	if d.saving.Plans != "" {
 		plans, err = approval.Set{Dir: d.saving.Plans}.Export(name)
-		plans = moveVarFiles(plans, d.here, d.there)
 		maps.DeleteFunc(plans, func(file string, content []byte) bool { return bytes.Equal(content, d.approved[file]) })
 	}
 	if err == nil && d.saving.JSON != "" && d.saving.JSON != d.saving.Plans {

@@ -151,6 +151,7 @@ func (s *daemon) open(ctx context.Context, run *session, client Settings) error 
 		return err
 	}
 	shown.NoColor, shown.ForceColor, shown.NonInteractive = !client.Color, client.Color, !client.Interactive
+	settings.Unit.OnWorker = true
 	settings.Select.NoValidate = true             // the client has validated the generated units, or was told not to
 	if _, err := settings.Filters(); err != nil { // only the client has a file of filters, so no stack is left out
 		settings.Select.Filters, settings.Select.Aliases = nil, discover.Aliases{NoFiltersFile: true, Legacy: client.Legacy}
@@ -187,12 +188,7 @@ func (run *session) execute(ctx context.Context, task stack.Task, scope []string
 	if err != nil {
 		return stack.Outcome{}, fmt.Errorf("the commit does not have this unit, which git may ignore: %w", err)
 	}
-	// The client has looked too, but in its own environment.
-	checker := Checker{Fetcher: r.Fetcher, Overrides: r.Settings.Unit.Source.Overrides, Env: r.Settings.Env, Outputs: r.Runner}
-	if checker.IsLocal(ctx, u) {
-		return stack.Outcome{}, localStateError(task.Name)
-	}
-	if err := run.checkScope(r.Args(ctx, unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Many: true}), scope); err != nil {
+	if err := run.checkScope(r.Runner.Args(ctx, unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Many: true}), scope); err != nil {
 		return stack.Outcome{}, err
 	}
 	return r.Local(saving).Execute(ctx, task)

@@ -100,12 +100,16 @@ func (o submission) upload(ctx context.Context, s artifacts, record *runRecord) 
 		in.Pages++
 		group.Go(func() error { return save(ctx, s, key, page) })
 	}
+	inRun := map[string]bool{}
+	for _, job := range record.Jobs {
+		inRun[job.Task.Name] = true
+	}
 	for unit, job := range record.Jobs {
 		if in.Left.add(unit); !job.Approved {
 			continue
 		}
 		group.Go(func() error {
-			files, err := approval.Set{Dir: o.Saving.Plans}.Export(job.Task.Name)
+			files, err := approval.Set{Dir: o.Saving.Plans}.Send(job.Task.Name, inRun)
 			if err != nil {
 				return err
 			}

@@ -16,7 +16,7 @@ import (
 
 	"furrow/internal/stack"
 	"furrow/internal/sys/console"
-	"furrow/internal/unit/scratch"
+	"furrow/internal/sys/files"
 )
 
 // Worker says how this machine runs units.
@@ -34,7 +34,7 @@ type daemon struct {
 	*Connection
 	identity string
 	life     context.Context // engines run in it, so that they get the signal that stops the worker
-	vault    *scratch.Vault
+	vault    *files.Vault
 	sessions sessions
 }
 
@@ -43,7 +43,7 @@ func (c *Connection) Serve(ctx context.Context, w Worker) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	host, _ := os.Hostname()
-	s := &daemon{Worker: w, Connection: c, identity: fmt.Sprintf("%d@%s", os.Getpid(), host), life: ctx, vault: &scratch.Vault{Parent: c.env["TMPDIR"]}}
+	s := &daemon{Worker: w, Connection: c, identity: fmt.Sprintf("%d@%s", os.Getpid(), host), life: ctx, vault: &files.Vault{Parent: c.env["TMPDIR"]}}
 	defer s.vault.Close()
 	defer s.sessions.closeIdle(func(string) bool { return true })
 

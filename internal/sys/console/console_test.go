@@ -77,7 +77,7 @@ func TestPresets(t *testing.T) {
 		unit := New(Options{Dir: "/repo", Format: preset(t, name)}, nil, &out, &out).Unit("/repo/a b")
 		unit.Log.Debug("unseen")
 		unit.Log.Warn("see /repo/x.hcl and /other/repo/y", "n", 1)
-		stdout, _ := unit.Engine("/bin/tofu", []string{"plan", "-x"})
+		stdout, _ := unit.Engine("/bin/tofu", []string{"plan", "-x"}, Output{})
 		fmt.Fprint(stdout, "\x1b[1mbold\x1b[0m \"q\" /repo/x\r\n\nend")
 		stdout.Close()
 		if got := strings.ReplaceAll(out.String(), "[0001]", "[0000]"); got != want {
@@ -146,34 +146,28 @@ func FuzzFormats(f *testing.F) {
 func TestWhichOutputIsPrefixed(t *testing.T) {
 	const plain, prefixed = "x\n", "T STDOUT tofu: x\n"
 	for _, c := range []struct {
-		args    string
+		kind    Output
 		options Options
 		want    string
 	}{
-		{"plan", Options{}, prefixed},
-		{"show", Options{}, prefixed},
-		{"apply -var output", Options{Level: slog.LevelError}, prefixed},
-		{"plan", Options{Level: levelStderr}, ""},
-		{"output", Options{Level: levelStderr}, plain},
-		{"-chdir=x state list", Options{}, plain},
-		{"console", Options{}, plain},
-		{"graph", Options{}, plain},
-		{"plan -json", Options{Format: preset(t, "json")}, plain},
-		{"plan -help", Options{}, plain},
-		{"plan -json=true", Options{}, plain},
-		{"plan -json=false", Options{}, prefixed},
-		{"plan", Options{ForwardStdout: true}, plain},
-		{"plan", Options{Disable: true}, plain},
-		{"plan", Options{NoColor: true, ForceColor: true}, prefixed},
-		{"plan", Options{ForceColor: true}, "\x1b[0;90mT\x1b[0m \x1b[0;37mSTDOUT\x1b[0m \x1b[0;36mtofu: \x1b[0mx\n"},
+		{Output{}, Options{}, prefixed},
+		{Output{}, Options{Level: slog.LevelError}, prefixed},
+		{Output{}, Options{Level: levelStderr}, ""},
+		{Output{Document: true}, Options{Level: levelStderr}, plain},
+		{Output{Verbatim: true}, Options{}, plain},
+		{Output{JSON: true}, Options{Format: preset(t, "json")}, plain},
+		{Output{}, Options{ForwardStdout: true}, plain},
+		{Output{}, Options{Disable: true}, plain},
+		{Output{}, Options{NoColor: true, ForceColor: true}, prefixed},
+		{Output{}, Options{ForceColor: true}, "\x1b[0;90mT\x1b[0m \x1b[0;37mSTDOUT\x1b[0m \x1b[0;36mtofu: \x1b[0mx\n"},
 	} {
 		var out, errs tape
 		c.options.Dir = "/repo"
-		stdout, _ := New(c.options, nil, &out, &errs).Unit("/repo").Engine("tofu", strings.Fields(c.args))
+		stdout, _ := New(c.options, nil, &out, &errs).Unit("/repo").Engine("tofu", []string{"plan"}, c.kind)
 		fmt.Fprint(stdout, "x\n")
 		stdout.Close()
 		if out.String() != c.want || errs.String() != "" {
-			t.Errorf("%s with %+v: got %q and %q, want %q", c.args, c.options, &out, &errs, c.want)
+			t.Errorf("%+v with %+v: got %q and %q, want %q", c.kind, c.options, &out, &errs, c.want)
 		}
 	}
 }
@@ -198,7 +192,7 @@ func TestLinesOfUnitsNeverMix(t *testing.T) {
 		var writers []io.WriteCloser
 		var unwritten, written []string
 		for _, name := range []string{"a", "b", "c"} {
-			stdout, _ := c.Unit("/"+name).Engine("tofu", []string{"plan"})
+			stdout, _ := c.Unit("/"+name).Engine("tofu", []string{"plan"}, Output{})
 			text := rapid.StringMatching(`(`+name+`[é0-9]{0,9}\n){0,6}`).Draw(t, name)
 			writers, unwritten, written = append(writers, stdout), append(unwritten, text), append(written, text)
 		}
@@ -227,8 +221,8 @@ func TestLinesOfUnitsNeverMix(t *testing.T) {
 func TestDocumentsFollowOneAnotherWhole(t *testing.T) {
 	var out tape
 	c := New(Options{Dir: "/"}, nil, &out, io.Discard)
-	a, _ := c.Unit("/a").Engine("tofu", []string{"output", "-json"})
-	b, _ := c.Unit("/b").Engine("tofu", []string{"output", "-raw", "x"})
+	a, _ := c.Unit("/a").Engine("tofu", []string{"output", "-json"}, Output{Document: true})
+	b, _ := c.Unit("/b").Engine("tofu", []string{"output", "-raw", "x"}, Output{Document: true})
 	fmt.Fprint(a, "{\n")
 	fmt.Fprint(b, "raw")
 	b.Close()
@@ -242,7 +236,7 @@ func TestDocumentsFollowOneAnotherWhole(t *testing.T) {
 func TestPromptOfTheEngineShowsAtOnce(t *testing.T) {
 	var out tape
 	c := New(Options{Dir: "/"}, nil, &out, &out)
-	stdout, _ := c.Unit("/").Engine("tofu", []string{"apply"})
+	stdout, _ := c.Unit("/").Engine("tofu", []string{"apply"}, Output{})
 	fmt.Fprint(stdout, "Proceed?\n  Enter a value: ")
 	out.await(t, "tofu:   Enter a value: ")
 	c.Log.Info("not in the middle of the prompt")
@@ -288,7 +282,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 		if c.waits {
 			fmt.Fprint(other.Stdout, "unfinished")
 		}
-		stdout, _ := console.Unit("/a").Engine("tofu", []string{"plan"})
+		stdout, _ := console.Unit("/a").Engine("tofu", []string{"plan"}, Output{})
 		for range total / len(c.chunk) {
 			_, _ = stdout.Write(c.chunk)
 		}
@@ -329,7 +323,7 @@ func TestWritesNeverFail(t *testing.T) {
 	for stdout, want := range map[io.Writer]error{abandoned: nil, fullDisk{}: syscall.ENOSPC} {
 		var errs tape
 		c := New(Options{Dir: "/"}, nil, stdout, &errs)
-		engine, _ := c.Unit("/").Engine("tofu", []string{"apply"})
+		engine, _ := c.Unit("/").Engine("tofu", []string{"apply"}, Output{})
 		if _, err := io.WriteString(engine, "x\n"); err != nil {
 			t.Errorf("the engine was given an error: %v", err)
 		}
@@ -382,7 +376,7 @@ func TestConfirmGivesUpWithItsContext(t *testing.T) {
 
 func BenchmarkEngineOutput(b *testing.B) {
 	chunk := bytes.Repeat([]byte("      \x1b[32m+\x1b[0m\x1b[0m id     = (known after apply)\n"), 600)
-	stdout, _ := New(Options{Dir: "/"}, nil, io.Discard, io.Discard).Unit("/a").Engine("tofu", []string{"plan"})
+	stdout, _ := New(Options{Dir: "/"}, nil, io.Discard, io.Discard).Unit("/a").Engine("tofu", []string{"plan"}, Output{})
 	b.SetBytes(int64(len(chunk)))
 	for b.Loop() {
 		_, _ = stdout.Write(chunk)

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
-
-	"furrow/internal/tf/engine"
 )
 
 const (
@@ -20,34 +18,28 @@ const (
 	longestLine = 64 << 10
 )
 
+// Output is the kind of text that a call of the engine prints.
+type Output struct {
+	Document bool // it is one text, which is of no use in pieces
+	Verbatim bool // a program reads it, or it is a dialogue
+	JSON     bool
+}
+
 // Engine returns the writers for one call of the engine at path. The caller closes them when the engine has exited.
 //
 // Each line gets the log's prefix, unless it is meant for a program to read or the options ask for plain output.
-func (u *Unit) Engine(path string, args []string) (stdout, stderr io.WriteCloser) {
-	options, call := u.console.options, engine.ParseArgs(args)
-	document := printsDocument(call)
-	forPrograms := document || call.Command() == "console" || slices.ContainsFunc([]string{"-version", "-help", "-h"}, call.Has)
-	plain := options.Disable || options.ForwardStdout || options.Format.name == "bare" || call.Has("-json") ||
-		forPrograms && options.Format.name != "json"
+func (u *Unit) Engine(path string, args []string, kind Output) (stdout, stderr io.WriteCloser) {
+	options := u.console.options
+	plain := options.Disable || options.ForwardStdout || options.Format.name == "bare" || kind.JSON ||
+		(kind.Document || kind.Verbatim) && options.Format.name != "json"
 	if !plain {
 		return u.prefixed(stdoutStream, levelStdout, path, args), u.prefixed(stderrStream, levelStderr, path, args)
 	}
 	release := func() {}
-	if document { // documents of several units follow one another whole
+	if kind.Document { // documents of several units follow one another whole
 		release = u.source.hold()
 	}
 	return plainWriter{rawWriter{u.source, stdoutStream}, release}, plainWriter{rawWriter{u.source, stderrStream}, func() {}}
-}
-
-// printsDocument reports whether all that a call prints is one text, which is of no use in pieces.
-func printsDocument(call engine.Args) bool {
-	switch call.Command() {
-	case "output", "state", "version", "graph":
-		return true
-	case "show", "validate", "providers":
-		return call.Has("-json")
-	}
-	return false
 }
 
 // Aside returns a writer that logs each line at info level. It is for the standard output of an engine call that the

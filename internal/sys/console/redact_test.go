@@ -23,7 +23,7 @@ func TestLogsHoldNoValuesOfVariables(t *testing.T) {
 	}
 	var log strings.Builder
 	c := New(Options{Format: format}, nil, &log, &log)
-	stdout, _ := c.Unit("/unit").Engine("tofu", []string{"plan", "-var", "word=hunter2"})
+	stdout, _ := c.Unit("/unit").Engine("tofu", []string{"plan", "-var", "word=hunter2"}, Output{})
 	fmt.Fprintln(stdout, "planned")
 	if err := errors.Join(stdout.Close(), c.Close()); err != nil || !strings.Contains(log.String(), "word=") || strings.Contains(log.String(), "hunter2") {
 		t.Errorf("the log is %s, %v", &log, err)

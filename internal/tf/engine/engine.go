@@ -2,6 +2,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,11 @@ var plainName = regexp.MustCompile(`(?i)^((open)?tofu|terraform)[-_v.\d]*(\.exe)
 // IsWrapper reports whether a program's name suggests that it does more than an engine, such as supplying credentials.
 func IsWrapper(path string) bool { return path != "" && !plainName.MatchString(filepath.Base(path)) }
 
+// Assumed is the engine to render for where none is installed. name is that of --tf-path, or empty.
+func Assumed(name string) Engine {
+	return Engine{Path: cmp.Or(name, "tofu"), OpenTofu: !strings.Contains(filepath.Base(name), "terraform")}
+}
+
 // Finder identifies engines, asking each one at most once. Its zero value is ready to use.
 type Finder struct {
 	// VersionFiles are further names of files through which a version manager picks the engine for a directory.
@@ -55,7 +61,7 @@ func (f *Finder) Locate(ctx context.Context, name, dir string, env proc.Env) (En
 		if _, err := proc.LookPath(name, dir, env); err != nil {
 			return Engine{}, fmt.Errorf("cannot find the engine set by --tf-path or terraform_binary: %w", err)
 		}
-		return Engine{Path: name, OpenTofu: !strings.Contains(filepath.Base(name), "terraform")}, nil
+		return Assumed(name), nil
 	}
 	_, noTofu := proc.LookPath("tofu", dir, env)
 	_, noTerraform := proc.LookPath("terraform", dir, env)
@@ -109,8 +115,8 @@ var versionLine = regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\d\S*)`)
 
 // ask runs a program to learn which engine it is.
 func ask(ctx context.Context, name, dir string, env proc.Env) (Engine, error) {
-	// The user's standing arguments would break -version, and the update check would use the network.
-	env = WithoutStanding(env).With(map[string]string{"CHECKPOINT_DISABLE": "1"})
+	// The user's TF_CLI_ARGS would break -version, and the update check would use the network.
+	env = env.With(map[string]string{allCommandsVariable: "", "CHECKPOINT_DISABLE": "1"})
 	out, err := proc.Output(ctx, proc.Command{Path: name, Args: []string{"-version"}, Dir: dir, Env: env})
 	if err != nil {
 		return Engine{}, fmt.Errorf("asking the engine for its version: %w", err)

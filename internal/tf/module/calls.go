@@ -26,9 +26,14 @@ func IsLocal(source string) bool {
 }
 
 // Calls returns the module blocks of Files, sorted by name.
-func (m *Module) Calls() []Call {
+func (m *Module) Calls() []Call { return callsIn(m.allBlocks()) }
+
+// TemplateCalls returns the module blocks of the templates, before any is expanded.
+func (m *Module) TemplateCalls() []Call { return callsIn(m.TemplateBlocks()) }
+
+func callsIn(blocks []*hcl.Block) []Call {
 	byName := map[string]Call{}
-	for _, block := range labelled(m.allBlocks(), "module") {
+	for _, block := range labelled(blocks, "module") {
 		call, seen := byName[block.Labels[0]]
 		if !seen {
 			call = Call{Name: block.Labels[0], Block: block}

@@ -29,26 +29,36 @@ type Module struct {
 	Outputs map[string]Output
 
 	byName map[string]*File
+	cache  *Cache
 }
 
 // Load reads what the user wrote in dir: Terraform files and templates, but not the files that furrow rendered.
 func Load(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
-	return LoadOver(dir, openTofu, nil)
-}
-
-// LoadOver is Load, with the files of overlay in place of those on disk. A nil content stands for no file.
-func LoadOver(dir string, openTofu bool, overlay map[string][]byte) (*Module, hcl.Diagnostics) {
-	return load(dir, openTofu, overlay, func(name string) bool {
-		return IsTemplate(name) || IsConfig(name, openTofu) && !IsRenderedFile(filepath.Join(dir, name))
-	})
+	return Root{Dir: dir, OpenTofu: openTofu}.Load(".")
 }
 
 // LoadRendered reads what the engine reads in dir: rendered files are among Files, and there are no templates.
 func LoadRendered(dir string, openTofu bool) (*Module, hcl.Diagnostics) {
-	return load(dir, openTofu, nil, func(name string) bool { return IsConfig(name, openTofu) })
+	return Root{Dir: dir, OpenTofu: openTofu}.LoadRendered(".")
 }
 
-func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(string) bool) (*Module, hcl.Diagnostics) {
+// Load is the function of that name for a directory that is given as for Root.Path.
+func (r Root) Load(dir string) (*Module, hcl.Diagnostics) { return r.LoadOver(dir, nil) }
+
+// LoadOver is Load, with the files of overlay in place of those on disk. A nil content stands for no file.
+func (r Root) LoadOver(dir string, overlay map[string][]byte) (*Module, hcl.Diagnostics) {
+	dir = r.Path(dir)
+	return r.load(dir, overlay, func(name string) bool {
+		return IsTemplate(name) || IsConfig(name, r.OpenTofu) && !IsRenderedFile(filepath.Join(dir, name))
+	})
+}
+
+// LoadRendered is the function of that name for a directory that is given as for Root.Path.
+func (r Root) LoadRendered(dir string) (*Module, hcl.Diagnostics) {
+	return r.load(r.Path(dir), nil, func(name string) bool { return IsConfig(name, r.OpenTofu) })
+}
+
+func (r Root) load(dir string, overlay map[string][]byte, wanted func(string) bool) (*Module, hcl.Diagnostics) {
 	names, err := listFiles(dir, wanted)
 	if err != nil {
 		return nil, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read the module", Detail: err.Error() + "."}}
@@ -64,13 +74,13 @@ func load(dir string, openTofu bool, overlay map[string][]byte, wanted func(stri
 		return nil, diags
 	}
 	maps.Copy(sources, overlay)
-	return (&Module{Dir: dir, OpenTofu: openTofu}).With(sources)
+	return (&Module{Dir: dir, OpenTofu: r.OpenTofu, cache: r.Cache}).With(sources)
 }
 
 // With returns the module as it would be with these files in its directory. A nil content stands for no file.
 // Only the given files are parsed. A rendered file does not belong beside its template: both would declare its locals.
 func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
-	next := &Module{Dir: m.Dir, OpenTofu: m.OpenTofu, Outputs: m.Outputs, byName: map[string]*File{}}
+	next := &Module{Dir: m.Dir, OpenTofu: m.OpenTofu, Outputs: m.Outputs, cache: m.cache, byName: map[string]*File{}}
 	maps.Copy(next.byName, m.byName)
 	var diags hcl.Diagnostics
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
@@ -78,7 +88,7 @@ func (m *Module) With(sources map[string][]byte) (*Module, hcl.Diagnostics) {
 			delete(next.byName, name)
 			continue
 		}
-		parsed, more := Parse(name, sources[name])
+		parsed, more := m.cache.parse(name, sources[name])
 		if diags = append(diags, more...); !more.HasErrors() {
 			next.byName[name] = &File{Name: name, Source: parsed.Bytes, Body: parsed.Body}
 		}
@@ -156,3 +166,12 @@ func duplicate(kind, name string, first, second hcl.Range) hcl.Diagnostics {
 
 // allBlocks lists the blocks of Files, those of override files last.
 func (m *Module) allBlocks() []*hcl.Block { return slices.Concat(m.Blocks, m.Overrides) }
+
+// TemplateBlocks lists the top-level blocks of the templates.
+func (m *Module) TemplateBlocks() (blocks []*hcl.Block) {
+	for _, template := range m.Templates {
+		own, _ := topLevel(template.Body) // a template is in native syntax, which has no faults here
+		blocks = append(blocks, own...)
+	}
+	return blocks
+}

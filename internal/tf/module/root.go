@@ -15,12 +15,16 @@ type Root struct {
 	Dir      string
 	Env      proc.Env
 	OpenTofu bool
+	Cache    *Cache // may be nil
 }
 
 // DataDir is the engine's data directory, spelled as the engine spells it: relative to Dir, unless it is absolute.
 func (r Root) DataDir() string {
 	return cmp.Or(r.Env["TF_DATA_DIR"], ".terraform")
 }
+
+// DataPath is the path of a file in the engine's data directory, or with "." of that directory.
+func (r Root) DataPath(name string) string { return r.Path(filepath.Join(r.DataDir(), name)) }
 
 // Path resolves a path as the engine does, which runs in Dir.
 func (r Root) Path(path string) string {
@@ -36,6 +40,6 @@ func (r Root) Path(path string) string {
 
 // Workspace is the value of terraform.workspace.
 func (r Root) Workspace() string {
-	selected, _ := os.ReadFile(r.Path(filepath.Join(r.DataDir(), "environment")))
+	selected, _ := os.ReadFile(r.DataPath("environment"))
 	return cmp.Or(r.Env["TF_WORKSPACE"], strings.TrimSpace(string(selected)), "default")
 }

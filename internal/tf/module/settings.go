@@ -1,6 +1,10 @@
 package module
 
-import "github.com/hashicorp/hcl/v2"
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+)
 
 // Backend is a module's backend or cloud block.
 type Backend struct {
@@ -8,10 +12,10 @@ type Backend struct {
 	Block *hcl.Block
 }
 
-// Backend returns the block that decides where state is kept, or nil if Files have none.
+// Backend returns the block that decides where state is kept, or nil if there is none.
 func (m *Module) Backend() *Backend {
 	var last *Backend
-	for _, settings := range m.allBlocks() {
+	for _, settings := range slices.Concat(m.Blocks, m.TemplateBlocks(), m.Overrides) {
 		if settings.Type != "terraform" {
 			continue
 		}

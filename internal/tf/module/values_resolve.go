@@ -17,7 +17,7 @@ import (
 // VariableSources is where values come from, besides the files in the module's directory.
 type VariableSources struct {
 	Env  proc.Env
-	Args engine.Args
+	Args engine.Args // the effective ones, as in an engine.Invocation
 
 	// Inputs are a unit's inputs. Known ones reach the engine through Env or a file, and are here for their marks.
 	// Those with unknown parts are nowhere else.
@@ -36,6 +36,8 @@ type Values struct {
 	Known map[string]cty.Value
 	// Invalid says why the engine will refuse a value.
 	Invalid map[string]hcl.Diagnostics
+	// Origins names the source of each value in Known: a file, "-var", a TF_VAR_ variable or "inputs". A default has none.
+	Origins map[string]string
 	// Undeclared lists, in order, the names given to -var that are no variables of the module.
 	Undeclared []string
 }
@@ -56,7 +58,7 @@ func ResolveVariables(module *Module, sources VariableSources) (Values, hcl.Diag
 	if diags.HasErrors() {
 		return Values{}, diags
 	}
-	values := Values{Known: map[string]cty.Value{}, Invalid: map[string]hcl.Diagnostics{}}
+	values := Values{Known: map[string]cty.Value{}, Invalid: map[string]hcl.Diagnostics{}, Origins: map[string]string{}}
 	for name, variable := range module.Variables {
 		winner, isSet := winners[name]
 		if !isSet && variable.Required() {
@@ -69,6 +71,7 @@ func ResolveVariables(module *Module, sources VariableSources) (Values, hcl.Diag
 		}
 		val := variable.Default
 		if isSet {
+			values.Origins[name] = winner.origin
 			var invalid hcl.Diagnostics
 			if val, invalid = finalValue(variable, winner, sources.Inputs); invalid.HasErrors() {
 				values.Invalid[name] = invalid

@@ -100,7 +100,11 @@ func TestResolveAgreesWithTheEngines(t *testing.T) {
 
 	for _, program := range []string{"tofu", "terraform"} {
 		module := loadFixture(t, files)
-		values := resolve(t, module, VariableSources{Env: env, Args: engine.ParseArgs(args)})
+		effective, err := engine.ParseArgs(args).Effective(env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		values := resolve(t, module, VariableSources{Env: env, Args: effective})
 		for name, want := range askEngine(t, program, module, env, args) {
 			if got := values.Known[name]; !got.RawEquals(want) {
 				t.Errorf("%s: %s is %#v, want %#v", program, name, got, want)

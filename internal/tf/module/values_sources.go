@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/syntax"
+	"furrow/internal/tf/engine"
 )
 
 // The files through which inputs reach the engine when the environment cannot carry them.
@@ -42,11 +43,7 @@ func collect(mod *Module, sources VariableSources) (assignments, hcl.Diagnostics
 		}
 	}
 	diags := winners.addAutomaticFiles(mod, sources)
-	args, err := sources.Args.WithStanding(sources.Env)
-	if err != nil {
-		diags = append(diags, syntax.Errorf(hcl.Range{}, "Invalid arguments in the environment", "%v.", err)...)
-	}
-	for _, flag := range args.Flags("-var", "-var-file") {
+	for _, flag := range sources.Args.Flags(engine.VariableFlags()...) {
 		if flag.Name == "-var-file" {
 			diags = append(diags, winners.addFile(mod, flag.Value, sources.Overlay)...)
 		} else if name, text, ok := strings.Cut(flag.Value, "="); ok {

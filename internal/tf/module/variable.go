@@ -32,6 +32,24 @@ func (v *Variable) TakesText() bool {
 	return !v.HasType || v.Type.IsPrimitiveType()
 }
 
+// Text spells a known value as the text of -var or TF_VAR_ that gives the variable exactly that value. It reports false
+// if there is no such text, as for a list in a variable that takes text.
+func (v *Variable) Text(given cty.Value) (string, bool) {
+	given = value.Plain(given)
+	if !v.TakesText() {
+		text, err := value.Source(given)
+		return string(text), err == nil
+	}
+	text, err := convert.Convert(given, cty.String)
+	if err != nil || text.IsNull() {
+		return "", false
+	}
+	return text.AsString(), true
+}
+
+// FromText is the reverse of Text: what the engine makes of the text, before it converts that to the variable's type.
+func (v *Variable) FromText(text string) (cty.Value, error) { return parser(text)(v) }
+
 // Convert fills in the defaults of optional attributes and converts a value to the variable's type.
 func (v *Variable) Convert(val cty.Value) (cty.Value, error) {
 	if v.Defaults != nil && !val.IsNull() {

@@ -19,7 +19,18 @@ func RootBlock(address string) string {
 
 var instanceKey = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
 
-// InBlock reports whether an instance comes from a block, such as module.m.a.b, or from inside it.
-func InBlock(address, block string) bool {
-	return strings.HasPrefix(instanceKey.ReplaceAllString(address, "")+".", block+".")
+// Resource returns an instance's address without any key, such as module.m.a.b.
+func Resource(address string) string { return instanceKey.ReplaceAllString(address, "") }
+
+// Covers reports whether an address is a target or lies within it.
+func Covers(target, address string) bool {
+	rest, ok := strings.CutPrefix(address, target)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+var ownRecord = regexp.MustCompile(`^(module\.[^.]+\.)*terraform_data\.furrow_`)
+
+// IsOwn reports whether an instance is one of the records that furrow renders for itself, which nothing counts.
+func IsOwn(address string) bool {
+	return strings.Contains(address, "furrow_") && ownRecord.MatchString(Resource(address))
 }

@@ -4,70 +4,75 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
 )
+
+// concealed stands in the mask before_sensitive where Conceal has removed a former value.
+const concealed = "concealed"
 
 // Conceal reduces a plan's JSON to what Parse reads, and makes unknown each value that is sensitive or holds one of
 // the secrets. What remains is no more than the engine prints.
-func Conceal(document []byte, secrets []string) ([]byte, error) {
-	var raw jsonPlan
-	if err := json.Unmarshal(document, &raw); err != nil {
+func Conceal(text []byte, secrets []string) ([]byte, error) {
+	doc, err := decodeDocument(text)
+	if err != nil {
 		return nil, err
 	}
-	for i := range raw.Resources {
-		if err := raw.Resources[i].Change.conceal(secrets); err != nil {
-			return nil, err
-		}
+	c := concealer(secrets)
+	doc.Variables = nil
+	for _, resource := range doc.Resources {
+		*resource.Change = c.change(*resource.Change)
 	}
-	for name, change := range raw.Outputs {
-		if err := change.conceal(secrets); err != nil {
-			return nil, err
-		}
-		raw.Outputs[name] = change
+	for name, change := range doc.Outputs {
+		doc.Outputs[name] = c.change(change)
 	}
-	return json.Marshal(raw)
+	for i := range doc.Invocations {
+		call := &doc.Invocations[i]
+		call.ConfigValues, call.ConfigUnknown = c.value(call.ConfigValues, call.ConfigUnknown, call.ConfigSensitive, true)
+	}
+	return json.Marshal(doc)
 }
 
-func (c *jsonChange) conceal(secrets []string) (err error) {
-	var trees [3]any
-	for i, data := range []json.RawMessage{c.After, c.AfterUnknown, c.AfterSensitive} {
-		if trees[i], err = decodeJSON(data); err != nil {
-			return err
-		}
-	}
-	known, unknown := conceal(trees[0], trees[1], trees[2], secrets)
-	if c.After, err = json.Marshal(known); err != nil {
-		return err
-	}
-	c.AfterUnknown, err = json.Marshal(unknown)
-	c.Before, c.AfterSensitive = nil, json.RawMessage("false")
-	return err
+// A concealer holds the strings that are secret although the engine does not know it.
+type concealer []string
+
+func (c concealer) isSecret(text string) bool {
+	return slices.ContainsFunc(c, func(secret string) bool { return strings.Contains(text, secret) })
 }
 
-func conceal(known, unknown, sensitive any, secrets []string) (newKnown, newUnknown any) {
-	isSecret := func(text string) bool {
-		return slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) })
+func (c concealer) change(whole tfjson.Change) tfjson.Change {
+	kept := tfjson.Change{Actions: whole.Actions, Importing: whole.Importing}
+	kept.Before, kept.BeforeSensitive = c.value(whole.Before, nil, whole.BeforeSensitive, concealed)
+	kept.After, kept.AfterUnknown = c.value(whole.After, whole.AfterUnknown, whole.AfterSensitive, true)
+	if imported := whole.Importing; imported != nil && (c.isSecret(imported.ID) || imported.Identity != nil && len(c) > 0) {
+		kept.Importing = &tfjson.Importing{}
 	}
-	if text, ok := known.(string); sensitive == true || ok && isSecret(text) {
-		return nil, true
+	return kept
+}
+
+// value removes the secret parts of known, and sets flag for each in the mask of its unknown parts.
+func (c concealer) value(known, unknown, sensitive, flag tree) (newKnown, newUnknown tree) {
+	if text, ok := known.(string); sensitive == true || ok && c.isSecret(text) {
+		return nil, flag
 	}
 	switch known := known.(type) {
-	case map[string]any:
-		unknowns, _ := unknown.(map[string]any)
-		sensitives, _ := sensitive.(map[string]any)
+	case map[string]tree:
+		unknowns, _ := unknown.(map[string]tree)
+		sensitives, _ := sensitive.(map[string]tree)
 		if unknowns == nil {
-			unknowns = map[string]any{}
+			unknowns = map[string]tree{}
 		}
 		for name, part := range known {
-			if isSecret(name) {
-				return nil, true
+			if c.isSecret(name) {
+				return nil, flag
 			}
-			known[name], unknowns[name] = conceal(part, unknowns[name], sensitives[name], secrets)
+			known[name], unknowns[name] = c.value(part, unknowns[name], sensitives[name], flag)
 		}
 		return known, unknowns
-	case []any:
+	case []tree:
 		unknowns, sensitives := maskItems(unknown, len(known)), maskItems(sensitive, len(known))
 		for i, part := range known {
-			known[i], unknowns[i] = conceal(part, unknowns[i], sensitives[i], secrets)
+			known[i], unknowns[i] = c.value(part, unknowns[i], sensitives[i], flag)
 		}
 		return known, unknowns
 	}

@@ -35,9 +35,11 @@ type Outline struct {
 
 // Outline sums the plan up.
 func (p *Plan) Outline() Outline {
-	outline := Outline{Changes: len(p.Changes) > 0 || p.ChangesOutputs, ChangesOutputs: p.ChangesOutputs}
+	outline := Outline{Changes: len(p.Changes)+len(p.Invocations) > 0 || p.ChangesOutputs, ChangesOutputs: p.ChangesOutputs}
 	for _, change := range p.Changes {
-		outline.count(change.Action)
+		if !change.Own {
+			outline.count(change.Action)
+		}
 	}
 	return outline
 }

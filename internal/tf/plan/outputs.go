@@ -16,6 +16,8 @@ type Output struct {
 	Type      json.RawMessage `json:"type,omitempty"` // only that of a wholly known value
 	Sensitive bool            `json:"sensitive,omitempty"`
 	Changes   bool            `json:"changes,omitempty"`
+	// Before is the value in the state. It is set only in a Plan.
+	Before cty.Value `json:"-"`
 }
 
 // UnknownOutput is an output about which a plan says nothing.

@@ -1,13 +1,19 @@
-// Package tfplan reads what an engine says about a plan: its JSON form, and the text that it prints.
+// Package plan reads what an engine says about a plan: its JSON, the text that it prints, and the saved file.
 package plan
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/tf/engine"
 )
 
 // Action is what a plan does to one object.
@@ -27,47 +33,59 @@ const (
 
 // Change is the plan for one instance of a managed resource.
 type Change struct {
-	Address   string
-	Action    Action
+	Address string
+	Type    string
+	// Block is what the instance comes from in the root module: a resource, a module call, or a template's group.
+	Block string
+	// Own says that the instance is one of the records that furrow renders for itself.
+	Own bool
+
+	Action Action
+	// Steps spells the action as the engine does. For a replacement it gives the order, as in "create, delete".
+	Steps     string
 	Deposed   bool // the object is what an earlier replacement left behind
 	Tainted   bool // it is replaced because its creation failed
 	Requested bool // it is replaced because of -replace
-	Imported  bool
-	ID        string // of the object as it was, if it has one
+	// Importing is the id or the identity of the object to import, and null if there is no import.
+	Importing cty.Value
 	MovedFrom string
-	After     Value
+
+	// Before and After are null where there is no object. JSON has no types, so their collections are tuples and
+	// objects. The sensitive parts of After are marked in Sensitive, a mask of the same shape.
+	Before, After, Sensitive cty.Value
 }
 
-// Plan is the part of a plan's JSON that furrow uses.
+// Invocation is a call of one of Terraform's actions that the apply will make.
+type Invocation struct {
+	Address string
+	// Trigger and Event are the instance and the event in its life that cause the call. Both are empty under -invoke.
+	Trigger, Event string
+	Block          string // that of the Trigger, as in Change
+	Config         cty.Value
+}
+
+// Plan is a plan's JSON, decoded.
 type Plan struct {
-	Changes        []Change // without data sources, and without what stays as it is
+	JSON        []byte
+	Changes     []Change // without data sources
+	Unchanged   []Change // the objects that stay as they are
+	Invocations []Invocation
+	Variables   map[string]cty.Value
+
 	Outputs        Outputs
 	ChangesOutputs bool
 	Drifted        bool // the refresh found changes, which is all that a -refresh-only plan may have
 }
 
-type jsonChange struct {
-	Actions        []string        `json:"actions"`
-	Before         json.RawMessage `json:"before,omitempty"`
-	After          json.RawMessage `json:"after"`
-	AfterUnknown   json.RawMessage `json:"after_unknown"`
-	AfterSensitive json.RawMessage `json:"after_sensitive"`
-	Importing      *struct{}       `json:"importing"`
-}
-
-type jsonPlan struct {
-	FormatVersion string `json:"format_version"`
-	Resources     []struct {
-		Address         string     `json:"address"`
-		PreviousAddress string     `json:"previous_address"`
-		Mode            string     `json:"mode"`
-		Deposed         string     `json:"deposed"`
-		Reason          string     `json:"action_reason"`
-		Change          jsonChange `json:"change"`
-	} `json:"resource_changes"`
-	Drift   []struct{}            `json:"resource_drift,omitempty"`
-	Outputs map[string]jsonChange `json:"output_changes"`
-	Planned struct {
+// document is the part of tfjson.Plan that furrow reads. The rest is most of the text, and costly to decode.
+type document struct {
+	FormatVersion string                          `json:"format_version"`
+	Variables     map[string]*tfjson.PlanVariable `json:"variables,omitempty"`
+	Resources     []tfjson.ResourceChange         `json:"resource_changes"`
+	Invocations   []tfjson.ActionInvocation       `json:"action_invocations,omitempty"`
+	Drift         []struct{}                      `json:"resource_drift,omitempty"`
+	Outputs       map[string]tfjson.Change        `json:"output_changes"`
+	Planned       struct {
 		Outputs map[string]struct {
 			Type      json.RawMessage `json:"type"`
 			Sensitive bool            `json:"sensitive"`
@@ -75,82 +93,128 @@ type jsonPlan struct {
 	} `json:"planned_values"`
 }
 
-// Document returns the JSON in what "show -json" printed, without lines that a wrapper script put around it.
-func Document(stdout []byte) (json.RawMessage, error) {
-	offset := 0
-	for line := range bytes.Lines(stdout) {
-		if bytes.HasPrefix(line, []byte("{")) {
-			var document json.RawMessage
-			if err := json.NewDecoder(bytes.NewReader(stdout[offset:])).Decode(&document); err != nil {
-				return nil, fmt.Errorf("the plan's JSON is damaged: %w", err)
-			}
-			return document, nil
-		}
-		offset += len(line)
+func decodeDocument(text []byte) (*document, error) {
+	doc := &document{}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(doc); err != nil {
+		return nil, fmt.Errorf("the plan's JSON is damaged: %w", err)
 	}
-	return nil, errors.New("the engine printed no JSON for the plan")
+	if major, _, _ := strings.Cut(doc.FormatVersion, "."); major != "0" && major != "1" {
+		return nil, fmt.Errorf("the plan's JSON has format version %q, which this furrow cannot read", doc.FormatVersion)
+	}
+	doc.Resources = slices.DeleteFunc(doc.Resources, func(r tfjson.ResourceChange) bool { return r.Change == nil })
+	return doc, nil
 }
 
-// Parse reads what "show -json" printed for a plan.
-func Parse(stdout []byte) (*Plan, error) {
-	document, err := Document(stdout)
+// Show has the engine decode a saved plan. planning is a call like the one that made the plan, and groups is as for Parse.
+func Show(ctx context.Context, planning engine.Invocation, file string, groups map[string]string) (*Plan, error) {
+	show := func(flags ...string) ([]byte, error) {
+		return planning.With(planning.Args.Only(flags...).WithCommand("show").With("-json", file)).Output(ctx)
+	}
+	stdout, err := show()
+	if err != nil && ctx.Err() == nil && len(planning.Args.Flags(engine.VariableFlags()...)) > 0 {
+		// OpenTofu may need variables to decrypt the plan or find modules. Not every engine takes them here.
+		if again, againErr := show(engine.VariableFlags()...); againErr == nil {
+			stdout, err = again, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	var raw jsonPlan
-	if err := json.Unmarshal(document, &raw); err != nil {
-		return nil, fmt.Errorf("the plan's JSON is damaged: %w", err)
-	}
-	if major, _, _ := strings.Cut(raw.FormatVersion, "."); major != "0" && major != "1" {
-		return nil, fmt.Errorf("the plan's JSON has format version %q, which this furrow cannot read", raw.FormatVersion)
-	}
-	plan := &Plan{Changes: raw.changes(), Outputs: Outputs{}, Drifted: len(raw.Drift) > 0}
-	for name, change := range raw.Outputs {
-		plan.ChangesOutputs = plan.ChangesOutputs || change.action() != NoOp
-		planned := raw.Planned.Outputs[name]
-		plan.Outputs[name] = Output{
-			Value: change.after(), Type: planned.Type, Changes: change.action() != NoOp,
-			Sensitive: planned.Sensitive || bytes.Contains(change.AfterSensitive, []byte("true")),
-		}
-	}
-	return plan, nil
+	return Parse(stdout, groups)
 }
 
-func (raw *jsonPlan) changes() (changes []Change) {
-	for _, r := range raw.Resources {
-		change := Change{
-			Address: r.Address, Action: r.Change.action(), After: r.Change.after(),
-			Deposed: r.Deposed != "", Tainted: r.Reason == "replace_because_tainted", Imported: r.Change.Importing != nil,
-			Requested: r.Reason == "replace_by_request", ID: r.Change.priorID(),
+// Parse reads what "show -json" printed. groups maps each block that a template's expand made to its group.
+func Parse(stdout []byte, groups map[string]string) (*Plan, error) {
+	text, err := engine.JSON(stdout)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := decodeDocument(text)
+	if err != nil {
+		return nil, err
+	}
+	blockOf := func(address string) string { return cmp.Or(groups[RootBlock(address)], RootBlock(address)) }
+	p := &Plan{JSON: text, Outputs: Outputs{}, Variables: map[string]cty.Value{}, Drifted: len(doc.Drift) > 0}
+	for _, resource := range doc.Resources {
+		if resource.Mode != tfjson.ManagedResourceMode {
+			continue
 		}
-		if r.PreviousAddress != r.Address {
-			change.MovedFrom = r.PreviousAddress
-		}
-		if change.Action == NoOp && change.Imported {
-			change.Action = Import
-		} else if change.Action == NoOp && change.MovedFrom != "" {
-			change.Action = Move
-		}
-		if r.Mode == "managed" && change.Action != NoOp {
-			changes = append(changes, change)
+		change := newChange(resource)
+		if change.Block = blockOf(change.Address); change.Action == NoOp {
+			p.Unchanged = append(p.Unchanged, change)
+		} else {
+			p.Changes = append(p.Changes, change)
 		}
 	}
-	return changes
-}
-
-func (c jsonChange) action() Action {
-	if len(c.Actions) == 2 && slices.Contains(c.Actions, "create") {
-		return Replace
+	for _, call := range doc.Invocations {
+		trigger := cmp.Or(call.LifecycleActionTrigger, &tfjson.LifecycleActionTrigger{})
+		p.Invocations = append(p.Invocations, Invocation{
+			Address: call.Address, Config: merge(call.ConfigValues, call.ConfigUnknown, true),
+			Trigger: trigger.TriggeringResourceAddress, Event: trigger.ActionTriggerEvent, Block: blockOf(trigger.TriggeringResourceAddress),
+		})
 	}
-	return Action(strings.Join(c.Actions, " and "))
-}
-
-func (c jsonChange) priorID() string {
-	var before struct {
-		ID string `json:"id"`
+	for name, variable := range doc.Variables {
+		p.Variables[name] = merge(cmp.Or(variable, &tfjson.PlanVariable{}).Value, nil, true)
 	}
-	_ = json.Unmarshal(c.Before, &before) // then it has none
-	return before.ID
+	return p, p.readOutputs(doc)
 }
 
-func (c jsonChange) after() Value { return Value{Known: c.After, Unknown: c.AfterUnknown} }
+func (p *Plan) readOutputs(doc *document) error {
+	for name, change := range doc.Outputs {
+		after, err := newValue(change.After, change.AfterUnknown)
+		if err != nil {
+			return err
+		}
+		planned, changes := doc.Planned.Outputs[name], !change.Actions.NoOp()
+		p.Outputs[name] = Output{
+			Value: after, Type: planned.Type, Changes: changes, Sensitive: planned.Sensitive || anySet(change.AfterSensitive),
+			Before: merge(change.Before, change.BeforeSensitive, concealed),
+		}
+		p.ChangesOutputs = p.ChangesOutputs || changes
+	}
+	return nil
+}
+
+func newChange(r tfjson.ResourceChange) Change {
+	var steps []string
+	for _, step := range r.Change.Actions {
+		steps = append(steps, string(step))
+	}
+	c := Change{
+		Address: r.Address, Type: r.Type, Own: IsOwn(r.Address), Steps: strings.Join(steps, ", "), Deposed: r.DeposedKey != "",
+		Tainted: r.ActionReason == tfjson.ActionReasonReplaceBecauseTainted, Requested: r.ActionReason == tfjson.ActionReasonReplaceByRequest,
+		Before:    merge(r.Change.Before, r.Change.BeforeSensitive, concealed),
+		After:     merge(r.Change.After, r.Change.AfterUnknown, true),
+		Sensitive: merge(r.Change.AfterSensitive, nil, true),
+		Importing: importedObject(r.Change.Importing),
+	}
+	if r.PreviousAddress != r.Address {
+		c.MovedFrom = r.PreviousAddress
+	}
+	switch c.Action = Action(c.Steps); {
+	case len(steps) == 2 && slices.Contains(steps, "create"):
+		c.Action = Replace
+	case c.Action == NoOp && !c.Importing.IsNull():
+		c.Action = Import
+	case c.Action == NoOp && c.MovedFrom != "":
+		c.Action = Move
+	}
+	if c.Action != Create && c.Before.IsNull() { // the first release concealed a plan by dropping these
+		c.Before = cty.DynamicVal
+	}
+	return c
+}
+
+func importedObject(importing *tfjson.Importing) cty.Value {
+	switch {
+	case importing == nil:
+		return cty.NullVal(cty.DynamicPseudoType)
+	case importing.Identity != nil:
+		return merge(importing.Identity, nil, true)
+	case importing.ID != "":
+		return cty.StringVal(importing.ID)
+	}
+	return cty.DynamicVal
+}

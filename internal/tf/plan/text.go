@@ -2,18 +2,22 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"furrow/internal/tf/engine"
 )
 
 // longestLine is how much of a line a Listener keeps. What it looks for is short, except for the outputs under -json.
 const longestLine = 1 << 20
 
 var (
-	colorCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
-	totals    = regexp.MustCompile(`^Plan: (?:\d+ to import, )?(\d+) to add, (\d+) to change, (\d+) to destroy[.,]`)
+	// heading matches the line with which the engine begins the change of an instance.
+	heading = regexp.MustCompile(`^  # (.+?) (will be created|will be updated|will be destroyed|(?:must be|will be|is tainted, so(?: it)? must be) replaced)`)
+	totals  = regexp.MustCompile(`^Plan: (?:\d+ to import, )?(\d+) to add, (\d+) to change, (\d+) to destroy[.,]`)
 )
 
 // Listener outlines a plan from what "plan" prints, as text or under -json. That spares a call of "show", which starts
@@ -22,8 +26,9 @@ type Listener struct {
 	line     []byte
 	outline  Outline
 	replaced int
-	verdicts int  // lines that say whether resources change
-	unsure   bool // something was printed that a Listener cannot sum up
+	own      Counts // of furrow's own records
+	verdicts int    // lines that say whether resources change
+	unsure   bool   // something was printed that a Listener cannot sum up
 }
 
 // Write takes the next part of what the engine prints. It never fails.
@@ -31,7 +36,7 @@ func (l *Listener) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		l.line = append(l.line, part[:min(len(part), longestLine-len(l.line))]...)
 		if bytes.HasSuffix(part, []byte("\n")) {
-			l.hear(l.line)
+			l.readLine(l.line)
 			l.line = l.line[:0]
 		}
 	}
@@ -44,20 +49,27 @@ func (l *Listener) Outline() (Outline, bool) {
 	outline.Add -= l.replaced
 	outline.Destroy -= l.replaced
 	outline.Replace = l.replaced
+	outline.Counts = outline.Plus(Counts{-l.own.Add, -l.own.Change, -l.own.Replace, -l.own.Destroy})
 	outline.Changes = outline.Changes || outline.ChangesOutputs
-	settled := l.verdicts == 1 || l.verdicts == 0 && outline.ChangesOutputs
-	return outline, settled && !l.unsure && outline.Add >= 0 && outline.Destroy >= 0
+	told := l.verdicts == 1 || l.verdicts == 0 && outline.ChangesOutputs
+	return outline, told && !l.unsure && outline.Add >= 0 && outline.Destroy >= 0 && outline.Change >= 0 && outline.Replace >= 0
 }
 
-func (l *Listener) hear(raw []byte) {
+func (l *Listener) readLine(raw []byte) {
+	if bytes.HasPrefix(raw, []byte("{")) {
+		l.readJSON(raw)
+		return
+	}
+	if bytes.Contains(raw, []byte("furrow_")) {
+		if found := heading.FindStringSubmatch(engine.WithoutColor(string(raw))); found != nil && IsOwn(found[1]) {
+			actions := map[string]Action{"will be created": Create, "will be updated": Update, "will be destroyed": Delete}
+			l.own.count(cmp.Or(actions[found[2]], Replace))
+		}
+	}
 	if bytes.HasPrefix(raw, []byte(" ")) {
 		return
 	}
-	if bytes.HasPrefix(raw, []byte("{")) {
-		l.hearJSON(raw)
-		return
-	}
-	line := colorCode.ReplaceAllString(string(raw), "")
+	line := engine.WithoutColor(string(raw))
 	switch {
 	case strings.HasPrefix(line, "-/+ resource "), strings.HasPrefix(line, "+/- resource "):
 		l.replaced++
@@ -79,9 +91,10 @@ func (l *Listener) hear(raw []byte) {
 	}
 }
 
-func (l *Listener) hearJSON(line []byte) {
+func (l *Listener) readJSON(line []byte) {
 	type change struct {
-		Action string `json:"action"`
+		Action   string                `json:"action"`
+		Resource struct{ Addr string } `json:"resource"`
 	}
 	var message struct {
 		Type    string                            `json:"type"`
@@ -94,8 +107,10 @@ func (l *Listener) hearJSON(line []byte) {
 		return
 	}
 	switch message.Type {
-	case "planned_change":
-		l.outline.Changes = true
+	case "planned_change", "planned_action_invocation":
+		if l.outline.Changes = true; IsOwn(message.Change.Resource.Addr) {
+			l.own.count(Action(message.Change.Action))
+		}
 		if message.Change.Action == "replace" {
 			l.replaced++
 		}

@@ -3,6 +3,8 @@ package plan
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -10,58 +12,58 @@ import (
 	"furrow/internal/lang/value"
 )
 
+// A tree is decoded JSON: the maps, slices and scalars of encoding/json, with each number as a json.Number.
+type tree = any
+
 // Value is a planned value as the engine spells it: its known parts, and a mask that is true where it is unknown.
 type Value struct {
 	Known   json.RawMessage `json:"known,omitempty"`
 	Unknown json.RawMessage `json:"unknown,omitempty"`
 }
 
+func newValue(known, mask tree) (v Value, err error) {
+	if v.Known, err = json.Marshal(known); err == nil {
+		v.Unknown, err = json.Marshal(mask)
+	}
+	return v, err
+}
+
 // Decode joins the two halves. JSON has no types, so collections are tuples and objects, and an unknown has no type.
 func (v Value) Decode() (cty.Value, error) {
-	known, err := decodeJSON(v.Known)
-	if err != nil {
-		return cty.NilVal, err
+	var halves [2]tree
+	for i, text := range []json.RawMessage{v.Known, v.Unknown} {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		if err := decoder.Decode(&halves[i]); err != nil && len(text) > 0 {
+			return cty.NilVal, err
+		}
 	}
-	mask, err := decodeJSON(v.Unknown)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	return merge(known, mask), nil
+	return merge(halves[0], halves[1], true), nil
 }
 
-// decodeJSON returns the maps, slices and scalars of encoding/json, with every digit of each number.
-func decodeJSON(data json.RawMessage) (tree any, err error) {
-	if len(data) == 0 {
-		return nil, nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err = decoder.Decode(&tree)
-	return tree, err
-}
-
-func merge(known, mask any) cty.Value {
-	if mask == true {
+// merge returns known as a value that is unknown wherever mask, a tree of the same shape, holds flag.
+func merge(known, mask, flag tree) cty.Value {
+	if mask == flag {
 		return cty.DynamicVal
 	}
 	switch known := known.(type) {
-	case map[string]any:
-		masks, _ := mask.(map[string]any)
+	case map[string]tree:
+		masks, _ := mask.(map[string]tree)
 		attrs := make(map[string]cty.Value, len(known))
 		for name, part := range known {
-			attrs[name] = merge(part, masks[name])
+			attrs[name] = merge(part, masks[name], flag)
 		}
 		for name, part := range masks {
-			if part == true { // the known half leaves such an attribute out
+			if part == flag { // the known half leaves such an attribute out
 				attrs[name] = cty.DynamicVal
 			}
 		}
 		return cty.ObjectVal(attrs)
-	case []any:
+	case []tree:
 		masks := maskItems(mask, len(known))
 		items := make([]cty.Value, len(known))
 		for i, part := range known {
-			items[i] = merge(part, masks[i])
+			items[i] = merge(part, masks[i], flag)
 		}
 		return cty.TupleVal(items)
 	case string:
@@ -78,38 +80,54 @@ func merge(known, mask any) cty.Value {
 }
 
 // Encode is the reverse of Decode. It drops marks.
-func Encode(val cty.Value) (v Value, err error) {
-	known, mask := split(value.Plain(val))
-	if v.Known, err = json.Marshal(known); err == nil {
-		v.Unknown, err = json.Marshal(mask)
-	}
-	return v, err
-}
+func Encode(v cty.Value) (Value, error) { return newValue(split(value.Plain(v))) }
 
-func split(value cty.Value) (known, mask any) {
-	switch ty := value.Type(); {
-	case !value.IsKnown():
+func split(v cty.Value) (known, mask tree) {
+	switch ty := v.Type(); {
+	case !v.IsKnown():
 		return nil, true
-	case value.IsNull():
+	case v.IsNull():
 		return nil, false
 	case ty.IsPrimitiveType():
-		return ctyjson.SimpleJSONValue{Value: value}, false
+		return ctyjson.SimpleJSONValue{Value: v}, false
 	case ty.IsMapType() || ty.IsObjectType():
-		attrs, masks := map[string]any{}, map[string]any{}
-		for name, part := range value.AsValueMap() {
+		attrs, masks := map[string]tree{}, map[string]tree{}
+		for name, part := range v.AsValueMap() {
 			attrs[name], masks[name] = split(part)
 		}
 		return attrs, masks
 	}
-	items, masks := make([]any, value.LengthInt()), make([]any, value.LengthInt())
-	for i, part := range value.AsValueSlice() {
+	items, masks := make([]tree, v.LengthInt()), make([]tree, v.LengthInt())
+	for i, part := range v.AsValueSlice() {
 		items[i], masks[i] = split(part)
 	}
 	return items, masks
 }
 
 // maskItems returns the masks of a list's items, which the engine leaves out where none is set.
-func maskItems(mask any, length int) []any {
-	items, _ := mask.([]any)
-	return append(items, make([]any, max(length-len(items), 0))...)
+func maskItems(mask tree, length int) []tree {
+	items, _ := mask.([]tree)
+	return append(slices.Clone(items), make([]tree, max(length-len(items), 0))...)
+}
+
+// anySet reports whether a mask is true anywhere.
+func anySet(mask tree) bool {
+	switch mask := mask.(type) {
+	case map[string]tree:
+		return slices.ContainsFunc(slices.Collect(maps.Values(mask)), anySet)
+	case []tree:
+		return slices.ContainsFunc(mask, anySet)
+	}
+	return mask == true
+}
+
+// MarkedAfter is After with its sensitive parts marked.
+func (c Change) MarkedAfter() cty.Value {
+	marked, _ := cty.Transform(c.After, func(path cty.Path, part cty.Value) (cty.Value, error) {
+		if flag, err := path.Apply(c.Sensitive); err == nil && flag.RawEquals(cty.True) {
+			return part.Mark(value.Sensitive), nil
+		}
+		return part, nil
+	})
+	return marked
 }

@@ -1,13 +1,12 @@
 package approval
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
-	"slices"
-	"strings"
+
+	"furrow/internal/sys/files"
 )
 
 // Files are what a set holds for one unit, by name. They may hold secrets.
@@ -15,23 +14,32 @@ type Files map[string][]byte
 
 // Export reads a unit's part of the set, to carry it to another machine.
 func (s Set) Export(unit string) (Files, error) {
-	files := Files{}
+	found := Files{}
 	plan, _ := s.findPlan(unit)
 	for name, path := range map[string]string{planFile: plan, jsonFile: s.path(unit, jsonFile), recordFile: s.path(unit, recordFile)} {
 		if data, err := os.ReadFile(path); err == nil {
-			files[name] = data
+			found[name] = data
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
-	return files, nil
+	return found, nil
 }
 
-// Import writes what Export read. As in Save, the record comes first.
-func (s Set) Import(unit string, files Files) error {
+// Send is Export for a unit that another machine is to apply, in a run of the named units.
+func (s Set) Send(unit string, run map[string]bool) (Files, error) {
+	found, err := s.Export(unit)
+	return found.edit(func(r *Record) bool {
+		r.SentEarly = s.isEarly(unit, r, run)
+		return r.SentEarly
+	}), err
+}
+
+// Import writes files of a unit. The record comes first: a plan without one would be applied with fewer checks.
+func (s Set) Import(unit string, content Files) error {
 	for _, name := range []string{recordFile, jsonFile, planFile} {
-		if data, ok := files[name]; ok {
-			if err := s.write(unit, name, data); err != nil {
+		if text, ok := content[name]; ok {
+			if err := files.Deliver(s.path(unit, name), text, 0o600); err != nil {
 				return err
 			}
 		}
@@ -42,40 +50,34 @@ func (s Set) Import(unit string, files Files) error {
 // Receive is Import for files that come back from a machine which had only this unit's part of the set, and so could not
 // tell whether the unit was applied before a dependency. Those of its dependencies must have been received first.
 // unordered says that it may have run alongside them.
-func (s Set) Receive(unit string, files Files, unordered bool) error {
-	return s.Import(unit, files.edit(func(r *record) bool {
-		early := r.Progress == applied && (unordered && len(r.Assumed) > 0 || s.isEarly(unit, r))
+func (s Set) Receive(unit string, received Files, unordered bool) error {
+	return s.Import(unit, received.edit(func(r *Record) bool {
+		early := r.Progress == Applied && (unordered && len(r.Assumed) > 0 || s.isEarly(unit, r, nil))
 		if early {
-			r.Progress = begun
+			r.Progress = Begun
 		}
 		return early
 	}))
 }
 
-// WithVarFiles returns the files with other paths for the -var-file flags that repeat the plan.
-func (f Files) WithVarFiles(move func(path string) string) Files {
-	return f.edit(func(r *record) bool {
-		before := slices.Clone(r.Flags)
-		for i, flag := range r.Flags {
-			if path, ok := strings.CutPrefix(flag, "-var-file="); ok {
-				r.Flags[i] = "-var-file=" + move(path)
-			}
+// MadeIn returns the files with the root of the checkout in which the plan was made, if its record does not have that.
+func (f Files) MadeIn(root string) Files {
+	return f.edit(func(r *Record) bool {
+		lacked := r.Checkout.Root == ""
+		if lacked {
+			r.Checkout.Root = root
 		}
-		return !slices.Equal(before, r.Flags)
+		return lacked
 	})
 }
 
-// edit returns the files with a changed record. One that it cannot read is left for readRecord to report.
-func (f Files) edit(change func(*record) (changed bool)) Files {
-	var r record
-	if json.Unmarshal(f[recordFile], &r) != nil || r.Version != formatVersion || !change(&r) {
-		return f
-	}
-	data, err := r.encode()
-	if err != nil {
+// edit returns the files with a changed record. One that it cannot read is left for Open to report.
+func (f Files) edit(change func(*Record) (changed bool)) Files {
+	r, err := decodeRecord(f[recordFile], recordFile)
+	if err != nil || !change(r) {
 		return f
 	}
 	f = maps.Clone(f)
-	f[recordFile] = data
+	f[recordFile] = r.Encode()
 	return f
 }

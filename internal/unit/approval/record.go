@@ -1,114 +1,165 @@
+// Package approval holds an apply to the plan that somebody saw. It stores plans with a record of what they assumed, and
+// compares that record and plan with what is true when the unit is applied. It starts no engine.
 package approval
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"maps"
+	"slices"
+	"strings"
 
-	"furrow/internal/unit/preview"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"furrow/internal/lang/value"
 )
 
-// formatVersion is that of a record, and covers the files beside it. Every later furrow must read the sets in testdata.
-const formatVersion = 1
+// formatVersion is that of a Record, and covers the files beside it. Every later furrow must read the sets in testdata.
+const formatVersion = 2
 
-// progress is how far the apply of a unit has got. It is empty before the first.
-type progress string
+// Refusal is the failure of a unit that would do what was not approved. The same command would end the same way.
+type Refusal string
 
+func (r Refusal) Error() string { return string(r) }
+
+// Progress is how far the apply of a unit has got. It is empty before the first try.
+type Progress string
+
+// The values of Progress.
 const (
-	begun   progress = "begun"
-	applied progress = "applied"
+	Begun   Progress = "begun"
+	Applied Progress = "applied"
 )
 
-// record is what furrow knows about a unit's plan, beyond the plan. It holds no secret that the engine's plan lacks.
-type record struct {
+// Record is what furrow knows about a unit's plan, beyond the plan. It holds no secret that the engine's plan lacks.
+// A record of version 1 has no Checkout, State, Code or Values, so the checks that need those are left out for it.
+type Record struct {
 	Version int  `json:"version"`
 	Destroy bool `json:"destroy,omitempty"`
-	// Flags repeat the plan. Withheld names the variables whose -var is not among them, being secret.
+
+	// Flags repeat the plan, and EnvFlags are the variables that TF_CLI_ARGS gave it. Withheld names the variables
+	// whose -var is in neither, because its value is secret.
 	Flags    []string `json:"flags,omitempty"`
+	EnvFlags []string `json:"env_flags,omitempty"`
 	Withheld []string `json:"withheld,omitempty"`
 
-	// Plan and Preview are the digests of planFile and of jsonFile. At most one is set.
+	// Plan and Preview are the digests of planFile and of jsonFile. Plan is set only if the engine can apply the plan.
 	Plan    string `json:"plan,omitempty"`
 	Preview string `json:"preview,omitempty"`
-	// Assumed has a digest of the outputs of each dependency, by preview.Key. It is empty for outputs with unknown or secret parts.
+
+	Checkout Checkout `json:"checkout,omitzero"`
+	State    *State   `json:"state,omitempty"`
+
+	// Assumed has a digest of the outputs of each dependency, by preview.Key. It is empty for outputs with unknown or
+	// secret parts.
 	Assumed map[string]string `json:"assumed,omitempty"`
+	// Unknowns says that some inputs were unknown, which may have caused actions that turn out not to be needed.
+	Unknowns bool `json:"unknowns,omitempty"`
+	// Reread says that the unit has data sources, which read what they did before a dependency was changed.
+	Reread bool `json:"reread,omitempty"`
 
-	// Deferred says that the unit may have work that nobody saw: the blocks in Waiting or, without Targets, all of Module.
-	Deferred bool            `json:"deferred,omitempty"`
-	Waiting  []string        `json:"waiting,omitempty"`
-	Targets  []string        `json:"targets,omitempty"`
-	Module   *preview.Module `json:"module,omitempty"`
+	// Deferred says that the unit has work that nobody saw: the blocks in Waiting or, without Targets, all of it.
+	Deferred bool     `json:"deferred,omitempty"`
+	Waiting  []string `json:"waiting,omitempty"`
+	Targets  []string `json:"targets,omitempty"`
 
-	Progress progress `json:"progress,omitempty"`
+	// Code is nil if it could not be read. Values has digests of what the plan could not show.
+	Code   Code   `json:"code,omitempty"`
+	Values Values `json:"values,omitempty"`
+	// Blocks stands in for Code in version 1.
+	Blocks *Blocks `json:"module,omitempty"`
+
+	// SentEarly carries Approval.Early to a machine that has only this unit's part of the set.
+	SentEarly bool `json:"early,omitempty"`
+
+	Progress Progress `json:"progress,omitempty"`
+	// Reached is the state as the last try left it, if that failed or had to leave work for later.
+	Reached *Revision `json:"reached,omitempty"`
 	// Creating lists the instances of deferred work that an apply has set out to create.
 	Creating []string `json:"creating,omitempty"`
 }
 
-func (r *record) encode() ([]byte, error) {
-	data, err := json.MarshalIndent(r, "", "  ")
-	return append(data, '\n'), err
+// NewRecord returns a record of the current version.
+func NewRecord() *Record { return &Record{Version: formatVersion, Assumed: map[string]string{}} }
+
+// Encode returns the record as it is stored.
+func (r *Record) Encode() []byte {
+	text, _ := json.MarshalIndent(r, "", "  ") // it has nothing that JSON lacks
+	return append(text, '\n')
 }
 
-func (s Set) writeRecord(unit string, r *record) error {
-	data, err := r.encode()
-	if err != nil {
-		return err
-	}
-	return s.write(unit, recordFile, data)
-}
-
-// readRecord returns nil for a plan that came without one, as Terragrunt's do.
-func (s Set) readRecord(unit string) (*record, error) {
-	r, err := s.readUnverified(unit)
-	if r == nil {
-		return nil, err
-	}
-	return r, errors.Join(s.verify(unit, planFile, r.Plan), s.verify(unit, jsonFile, r.Preview))
-}
-
-// readUnverified is readRecord without the check of the files beside the record.
-func (s Set) readUnverified(unit string) (*record, error) {
-	path := s.path(unit, recordFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, found := s.findPlan(unit); found {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("%s has no plan in %s: plan it with the same --out-dir, or leave it out with --filter", unit, s.Dir)
-	} else if err != nil {
-		return nil, err
-	}
-	var r record
-	err = json.Unmarshal(data, &r)
-	switch {
+// decodeRecord reads a record of any version so far. where names it for an error.
+func decodeRecord(text []byte, where string) (*Record, error) {
+	var r Record
+	switch err := json.Unmarshal(text, &r); {
 	case r.Version > formatVersion:
-		return nil, fmt.Errorf("%s has format version %d, and this furrow reads %d: apply it with the furrow that planned it", path, r.Version, formatVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this furrow reads up to %d: apply it with the furrow that planned it",
+			where, r.Version, formatVersion)
 	case err != nil || r.Version < 1:
-		return nil, fmt.Errorf("%s is damaged: plan again", path)
+		return nil, fmt.Errorf("%s is damaged: plan again", where)
+	case r.Version == 1:
+		r.Unknowns = r.Plan == "" || slices.Contains(slices.Collect(maps.Values(r.Assumed)), "")
 	}
 	return &r, nil
 }
 
-// verify checks a file against its digest. An empty one allows no plan, but any JSON, which SaveJSON may have put there.
-func (s Set) verify(unit, file, want string) error {
-	path := s.path(unit, file)
-	data, err := os.ReadFile(path)
-	switch {
-	case want == "" && (file == jsonFile || errors.Is(err, fs.ErrNotExist)):
-		return nil
-	case err != nil:
-		return fmt.Errorf("the saved plan is incomplete: %w", err)
-	case digest(data) != want:
-		return fmt.Errorf("%s is not the file that was saved with %s: plan again", path, recordFile)
+// Assume notes the outputs of dependencies with which the plan was made.
+func (r *Record) Assume(outputs map[string]cty.Value) {
+	for key, seen := range outputs {
+		r.Assumed[key] = outputsDigest(seen)
 	}
-	return nil
 }
 
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
+// Holds reports whether the dependencies are known to have the outputs that the plan assumed.
+func (r *Record) Holds(outputs map[string]cty.Value) bool {
+	for key, assumed := range r.Assumed {
+		if actual, read := outputs[key]; !read || assumed == "" || outputsDigest(actual) != assumed {
+			return false
+		}
+	}
+	return true
+}
+
+// outputsDigest is empty where outputs cannot be compared: the digest of a secret would let anybody test guesses.
+func outputsDigest(outputs cty.Value) string {
+	if value.IsSecret(outputs) || !value.Plain(outputs).IsWhollyKnown() {
+		return ""
+	}
+	text, err := ctyjson.Marshal(value.Plain(outputs), cty.DynamicPseudoType)
+	if err != nil {
+		return ""
+	}
+	return digest(text)
+}
+
+func digest(content []byte) string {
+	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
+}
+
+// Blocks lists by address what a module declared when a plan of version 1 was made.
+type Blocks struct {
+	Blocks []string `json:"blocks"`           // resources and module calls, also those inside Calls
+	Groups []string `json:"groups,omitempty"` // those that expand makes many of
+	Calls  []string `json:"calls,omitempty"`  // the module calls whose files could be read
+	// Unseen names the generate and preprocess blocks whose files could not be told.
+	Unseen []string `json:"unseen,omitempty"`
+}
+
+// lacks reports whether a resource, named without instance keys, was certainly not declared. block is the block or
+// group in the root module that it comes from, and generated says that a generated file declares that.
+func (b *Blocks) lacks(resource, block string, generated bool) bool {
+	if !slices.Contains(b.Blocks, block) && !slices.Contains(b.Groups, block) {
+		return !generated || len(b.Unseen) == 0
+	}
+	steps := strings.Split(resource, ".")
+	for end := 4; end <= len(steps); end += 2 {
+		if slices.Contains(b.Calls, strings.Join(steps[:end-2], ".")) && !slices.Contains(b.Blocks, strings.Join(steps[:end], ".")) {
+			return true
+		}
+	}
+	return false
 }

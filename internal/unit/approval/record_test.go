@@ -1,15 +1,16 @@
 package approval
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/engine"
 	"furrow/internal/tf/plan"
-	"furrow/internal/unit/preview"
 )
 
 // firstVersion is a set as the first release saves it. Users keep such sets, so its files never change.
@@ -18,48 +19,65 @@ const firstVersion = "testdata/v1"
 func TestReadsTheFirstVersion(t *testing.T) {
 	set := Set{Dir: firstVersion}
 	zone := outputsDigest(cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal("z1"), "ttl": cty.NumberIntVal(60)}))
-	for unit, want := range map[string]*record{
-		"network": {Version: 1, Destroy: true, Flags: []string{"-destroy"}, Plan: "6b28e0c67ef7cf31e0e14d5ab27da74b0ad512e419dd9c64f246d1276853ea2f", Progress: applied},
+	for unit, want := range map[string]*Record{
+		"network": {Version: 1, Destroy: true, Flags: []string{"-destroy"}, Plan: "6b28e0c67ef7cf31e0e14d5ab27da74b0ad512e419dd9c64f246d1276853ea2f", Progress: Applied},
 		"app": {
 			Version: 1, Flags: []string{"-var-file=prod.tfvars", "-var=size=2"}, Withheld: []string{"token"},
-			Preview:  "328d16316b6539d28c9747aa894af13931e4a9f2d23cee37149896b8e446c5f5",
+			Preview: "328d16316b6539d28c9747aa894af13931e4a9f2d23cee37149896b8e446c5f5", Unknowns: true,
 			Assumed:  map[string]string{"../network/terragrunt.hcl": "", "../zone/terragrunt.hcl": zone},
-			Deferred: true, Waiting: []string{"a.group"}, Targets: []string{"a.seen"}, Progress: begun, Creating: []string{"a.group_k"},
-			Module: &preview.Module{
+			Deferred: true, Waiting: []string{"a.group"}, Targets: []string{"a.seen"}, Progress: Begun, Creating: []string{"a.group_k"},
+			Blocks: &Blocks{
 				Blocks: []string{"a.seen", "module.m", "module.m.a.b"}, Groups: []string{"a.group"},
 				Calls: []string{"module.m"}, Unseen: []string{"generate.provider"},
 			},
 		},
 	} {
-		got, err := set.readRecord(unit)
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(preview.Module{})); err != nil || diff != "" {
-			t.Errorf("%s: %v\n%s", unit, err, diff)
+		got, err := set.Open(unit)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, got.Record); diff != "" {
+			t.Errorf("%s:\n%s", unit, diff)
 		}
 	}
 }
 
 func TestJudgesByAPreviewOfTheFirstVersion(t *testing.T) {
-	set := Set{Dir: firstVersion}
-	r, err := set.readRecord("app")
+	a, err := Set{Dir: firstVersion}.Open("app")
 	if err != nil {
 		t.Fatal(err)
 	}
-	approved, err := (&application{set: set, name: "app", record: r}).readApproved(t.Context(), nil)
+	approved, err := a.ReadPreview(nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"web": "", "db": "a.seen would get another value for name than was approved"} {
-		actual := change("a.seen", plan.Create, `{"id": "1", "password": "p", "name": "`+name+`"}`)
-		if got := outcomeIn(r.Module, r, approved.Changes, actual); got != want {
-			t.Errorf("%s: %q", name, got)
+	seen := func(name string) plan.Change {
+		return change("a.seen", plan.Create, after(`{"id": "1", "password": "p", "name": "`+name+`"}`))
+	}
+	for _, c := range []struct {
+		actual *plan.Plan
+		want   string
+	}{
+		{changes(seen("web"), change("a.group_k", plan.Create, inGroup("a.group"))), ""},
+		{changes(seen("db")), "a.seen would get another value for name than was approved"},
+	} {
+		if got := outcome(Comparison{Record: a.Record, Approved: approved, Actual: c.actual}); got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+	a.Targets = nil // all is deferred, so only the list of blocks tells what is new
+	for address, added := range map[string]bool{"module.m.a.b[0]": false, `module.m["\"]."].a.late[0]`: true, "a.late": true} {
+		got := outcome(Comparison{Record: a.Record, Approved: changes(), Actual: changes(change(address, plan.Create))})
+		if strings.Contains(got, "was added after the approval") != added {
+			t.Errorf("%s: %q", address, got)
 		}
 	}
 }
 
 func TestRefusesOtherVersions(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"version": 2}`:              "has format version 2, and this furrow reads 1",
-		`{"flags": {}, "version": 2}`: "has format version 2, and this furrow reads 1",
+		`{"version": 3}`:              "has format version 3, and this furrow reads up to 2",
+		`{"flags": {}, "version": 3}`: "has format version 3, and this furrow reads up to 2",
 		`{}`:                          "is damaged",
 		`{"version": 1`:               "is damaged",
 	} {
@@ -67,8 +85,72 @@ func TestRefusesOtherVersions(t *testing.T) {
 		if err := set.Receive("app", Files{recordFile: []byte(text)}, false); err != nil {
 			t.Fatal(err)
 		}
-		if err := set.Check("app", Demand{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := set.Open("app"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
+func TestRecordHoldsNoSecret(t *testing.T) {
+	secret := cty.ObjectVal(map[string]cty.Value{"a": cty.StringVal("x").Mark(value.Sensitive)})
+	if got := outputsDigest(secret); got != "" {
+		t.Errorf("a secret has the digest %s", got)
+	}
+	given := Given{Variables: map[string]cty.Value{"v": secret}}
+	if got := given.Watch([]string{"v"}, false); len(got) != 1 || !strings.HasPrefix(got[variableKey("v")], shapeMark) {
+		t.Errorf("more than the keys is noted: %v", got)
+	}
+	args, r := engine.ParseArgs([]string{"plan", "-var-file", "a", "-var", "open=1", "-var=token=2", "-lock=false", "-target", "plan"}), NewRecord()
+	r.SetFlags(args, args, []string{"open"})
+	if !slices.Equal(r.Flags, []string{"-target", "plan", "-var-file=a", "-var=open=1"}) || !slices.Equal(r.Withheld, []string{"token"}) {
+		t.Errorf("stored %q and withheld %q", r.Flags, r.Withheld)
+	}
+}
+
+func TestAnApplyMayNotChangeTheScope(t *testing.T) {
+	for _, c := range []struct {
+		planned, applying string
+		ok                bool
+	}{
+		{"-target=a.b", "apply", true},
+		{"-target=a.b", "apply -target a.b", true},
+		{"-destroy", "apply", true},
+		{"", "destroy", false},
+		{"", "apply -target=a.b", false},
+		{"", "apply -replace=a.b", false},
+		{"", "apply -refresh-only", false},
+		{"-target=a.b -target=a.c", "apply -target=a.b", false},
+	} {
+		r, planned := NewRecord(), planWith(strings.Fields(c.planned))
+		r.SetFlags(planned, planned, nil)
+		if err := r.CheckScope(engine.ParseArgs(strings.Fields(c.applying))); (err == nil) != c.ok {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+func TestAPlanIsForOneState(t *testing.T) {
+	made := Revision{Lineage: "a", Serial: 3}
+	r := &Record{Version: formatVersion, State: &State{Workspace: "default", Address: "/here/s", Path: "s", Revision: &made}}
+	for now, ok := range map[State]bool{
+		{Workspace: "default", Address: "/there/s", Path: "s"}: true,
+		{Workspace: "default", Address: "/here/t", Path: "t"}:  false,
+		{Workspace: "prod", Address: "/here/s", Path: "s"}:     false,
+		{Workspace: "default", Address: `s3 key="s"`}:          false,
+	} {
+		if err := r.CheckPlace(&now); (err == nil) != ok {
+			t.Errorf("%+v: %v", now, err)
+		}
+	}
+	r.Reached = &Revision{Lineage: "a", Serial: 4}
+	for now, want := range map[Revision]History{made: Untouched, *r.Reached: OwnProgress, {Lineage: "a", Serial: 5}: Unexplained} {
+		if got, err := r.History(now); got != want || err != nil {
+			t.Errorf("%+v: got %v, %v", now, got, err)
+		}
+	}
+	for _, now := range []Revision{{Lineage: "b", Serial: 3}, {Empty: true}} {
+		if _, err := r.History(now); err == nil {
+			t.Errorf("%+v passes for the plan's state", now)
 		}
 	}
 }

@@ -1,13 +1,16 @@
-// Package approval saves the plans of a stack as one set, and applies no more than that set promised.
 package approval
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
 	"furrow/internal/sys/files"
+	"furrow/internal/tf/plan"
 )
 
 // The files of one unit. The first two have Terragrunt's names. The record is not hidden, since tools that carry
@@ -40,20 +43,37 @@ func (s Set) Clear(unit string) error {
 			return err
 		}
 	}
-	return s.remove(unit, planFile, jsonFile, recordFile)
+	return errors.Join(files.Remove(s.path(unit, planFile)), s.ClearJSON(unit), files.Remove(s.path(unit, recordFile)))
 }
 
 // ClearJSON is Clear for a folder that SaveJSON writes.
-func (s Set) ClearJSON(unit string) error { return s.remove(unit, jsonFile) }
+func (s Set) ClearJSON(unit string) error { return files.Remove(s.path(unit, jsonFile)) }
 
-func (s Set) remove(unit string, fileSet ...string) error {
-	for _, file := range fileSet {
-		if err := files.Remove(s.path(unit, file)); err != nil {
+// Save adds a unit's plan to the set.
+func (s Set) Save(unit string, saved Saved) error {
+	r, content := *saved.Record, Files{}
+	if saved.Plan != nil {
+		r.Plan, content[planFile] = digest(saved.Plan), saved.Plan
+	} else if saved.Preview != nil {
+		r.Preview, content[jsonFile] = digest(saved.Preview), saved.Preview
+	}
+	content[recordFile] = r.Encode()
+	return s.Import(unit, content)
+}
+
+// SavePlan writes only the engine's plan, as Terragrunt does. The record goes inside, unless the plan is encrypted.
+func (s Set) SavePlan(unit string, saved Saved) (err error) {
+	content := saved.Plan
+	if !plan.IsOpaque(content) {
+		if content, err = saved.Record.Annotate(content, false); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.Import(unit, Files{planFile: content})
 }
+
+// SaveJSON writes the JSON of a unit's plan.
+func (s Set) SaveJSON(unit string, text []byte) error { return s.Import(unit, Files{jsonFile: text}) }
 
 // findPlan returns where a unit's plan is, if it has one that the engine can read.
 func (s Set) findPlan(unit string) (path string, found bool) {
@@ -72,32 +92,89 @@ func (s Set) findOutside(unit string) (path string, found bool) {
 	return path, true
 }
 
-// SaveJSON writes the JSON of a unit's plan.
-func (s Set) SaveJSON(unit string, document []byte) error { return s.write(unit, jsonFile, document) }
-
-func (s Set) write(unit, file string, data []byte) error {
-	path := s.path(unit, file)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return files.Write(path, data, 0o600)
-}
-
-// Shown returns the file that holds a unit's plan, which is empty if the unit is wholly deferred.
-func (s Set) Shown(unit string) (file string, isJSON bool, err error) {
+// Open returns a unit's plan, after checking that its files belong together.
+func (s Set) Open(unit string) (*Approval, error) {
 	r, err := s.readRecord(unit)
-	if r != nil && r.Preview != "" {
-		return s.path(unit, jsonFile), true, err
+	if errors.Is(err, fs.ErrNotExist) {
+		if file, found := s.findPlan(unit); found {
+			return OpenFile(file)
+		}
+		return nil, fmt.Errorf("%s has no plan in %s: plan it with the same --out-dir, or leave it out with --filter", unit, s.Dir)
 	}
-	file, _ = s.findPlan(unit)
-	return file, false, err
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(s.verify(unit, planFile, r.Plan), s.verify(unit, jsonFile, r.Preview)); err != nil {
+		return nil, err
+	}
+	a := &Approval{Record: r, Appliable: r.Plan != "", Early: r.SentEarly || s.isEarly(unit, r, nil), recordFile: s.path(unit, recordFile)}
+	r.SentEarly = false
+	if r.Preview != "" {
+		a.PreviewFile = s.path(unit, jsonFile)
+	}
+	if a.Appliable {
+		a.PlanFile = s.path(unit, planFile)
+		if a.File, err = plan.ReadFile(a.PlanFile); err != nil {
+			return nil, err
+		}
+	}
+	a.takeStateFromPlan()
+	return a, nil
 }
 
-// Destroys reports whether the first of the units that has a record was planned with -destroy.
+func (s Set) readRecord(unit string) (*Record, error) {
+	text, err := os.ReadFile(s.path(unit, recordFile))
+	if err != nil {
+		return nil, err
+	}
+	return decodeRecord(text, s.path(unit, recordFile))
+}
+
+// verify checks a file against its digest. An empty one allows no plan, but any JSON, which SaveJSON may have put there.
+func (s Set) verify(unit, file, want string) error {
+	path := s.path(unit, file)
+	content, err := os.ReadFile(path)
+	switch {
+	case want == "" && (file == jsonFile || errors.Is(err, fs.ErrNotExist)):
+		return nil
+	case err != nil:
+		return fmt.Errorf("the saved plan is incomplete: %w", err)
+	case digest(content) != want:
+		return fmt.Errorf("%s is not the file that was saved with %s: plan again", path, recordFile)
+	}
+	return nil
+}
+
+// isEarly is described at Approval.Early. The units in first will have been applied by then.
+func (s Set) isEarly(unit string, r *Record, first map[string]bool) bool {
+	for key := range r.Assumed {
+		name := path.Join(unit, path.Dir(key))
+		if other, _ := s.readRecord(name); other != nil && !first[name] && other.Progress != Applied && !other.Destroy {
+			return true
+		}
+	}
+	return false
+}
+
+// Shown returns the file that shows a unit's plan: the engine's if there is one, or else its JSON, or else "".
+func (s Set) Shown(unit string) (file string, isJSON bool, _ error) {
+	if file, found := s.findPlan(unit); found {
+		return file, false, nil
+	}
+	r, err := s.readRecord(unit)
+	if err == nil && r.Preview != "" {
+		return s.path(unit, jsonFile), true, nil
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return "", false, err
+}
+
+// Destroys reports whether the first of the units that has a plan was planned with -destroy.
 func (s Set) Destroys(units []string) bool {
 	for _, unit := range units {
-		if r, err := s.readRecord(unit); err == nil && r != nil {
-			return r.Destroy
+		if a, err := s.Open(unit); err == nil {
+			return a.Destroy
 		}
 	}
 	return false
@@ -109,17 +186,17 @@ type Demand struct {
 	Complete bool // it has no deferred work
 }
 
-// Check reports, before anything is applied, why a unit has no plan that is sound and as demanded.
-func (s Set) Check(unit string, demand Demand) error {
-	switch r, err := s.readRecord(unit); {
-	case err != nil || r == nil:
-		return err
-	case r.Destroy && !demand.Destroy:
-		return fmt.Errorf("%s was planned with -destroy, and other units were not: plan again", unit)
-	case !r.Destroy && demand.Destroy:
-		return fmt.Errorf("%s was planned without -destroy, and this run destroys: plan again", unit)
-	case r.Deferred && demand.Complete:
-		return fmt.Errorf("%s has work that its plan could not show, which --fail-on-deferred forbids", unit)
+// Meets reports, before anything is applied, why the plan is not as demanded.
+func (a *Approval) Meets(demand Demand) error {
+	switch {
+	case a.Foreign && a.File.Opaque:
+		return nil
+	case a.Destroy && !demand.Destroy:
+		return Refusal("it was planned with -destroy, and other units were not: plan again")
+	case !a.Destroy && demand.Destroy:
+		return Refusal("it was planned without -destroy, and this run destroys: plan again")
+	case a.Deferred && demand.Complete:
+		return Refusal("it has work that its plan could not show, which --fail-on-deferred forbids")
 	}
 	return nil
 }

@@ -1,98 +1,174 @@
 package approval
 
 import (
+	"fmt"
+	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"furrow/internal/tf/plan"
+	"furrow/config"
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
-// differs reports whether something that was known of a promised value no longer holds, and names the attribute if it
-// can. kept says that the object stays although its replacement was planned: providers then report as empty what a new
-// object would have left null.
-func differs(promised, actual plan.Value, kept bool) (attribute string, found bool) {
-	want, wantErr := promised.Decode()
-	got, gotErr := actual.Decode()
+// Values has digests of what goes into the parts of a plan that nobody could see: variables, the expressions of unknown
+// inputs, and generated files. A key is a name for people, which a tab and a path into the value may follow.
+type Values map[string]string
+
+// Given is what a unit gives its module.
+type Given struct {
+	Checkout  Checkout
+	Module    *module.Module       // the root, with its templates
+	Variables map[string]cty.Value // with marks and unknown parts
+	Code      config.Code
+}
+
+// shapeMark begins the digest of a collection's keys, for a collection of which some parts cannot be compared.
+const shapeMark = "keys:"
+
+// Watch digests the known parts of some variables that are not secret. With generated it adds the generated files.
+func (g Given) Watch(variables []string, generated bool) Values {
+	v := Values{}
+	for _, name := range variables {
+		if given, set := g.Variables[name]; set {
+			g.note(v, variableKey(name), given)
+		}
+		if given, set := g.Variables[name]; set && !given.IsWhollyKnown() {
+			v[expressionKey(name)] = g.expressionDigest(name)
+		}
+	}
+	if generated {
+		maps.Copy(v, g.generatedDigests())
+	}
+	return v
+}
+
+func variableKey(name string) string   { return "var." + name + "\t" }
+func expressionKey(name string) string { return "the expression of the input " + name }
+
+func (g Given) expressionDigest(name string) string {
+	return shortDigest([]byte(g.Checkout.portable(g.Code.Inputs[name] + "\n" + g.Code.Inputs[""])))
+}
+
+// note digests a value whole if it can, and otherwise its keys and each of its parts.
+func (g Given) note(v Values, key string, given cty.Value) {
 	switch {
-	case wantErr != nil || gotErr != nil:
-	case fulfils(want, got, kept):
-		return "", false
-	case want.Type().IsObjectType() && got.Type().IsObjectType():
-		for name, part := range want.Elements() {
-			if !got.Type().HasAttribute(name.AsString()) || !fulfils(part, got.GetAttr(name.AsString()), kept) {
-				return name.AsString(), true
+	case given.HasMark(value.Sensitive):
+	case !value.IsSecret(given) && given.IsWhollyKnown():
+		v[key] = g.valueDigest(given)
+	default:
+		if shape, parts := split(given); shape != "" {
+			v[key] = shape
+			for step, part := range parts {
+				g.note(v, key+step, part)
 			}
 		}
 	}
-	return "", true
 }
 
-// fulfils reports whether got equals want wherever want is known.
-func fulfils(want, got cty.Value, kept bool) bool {
-	switch {
-	case !want.IsKnown():
-		return true
-	case !got.IsKnown():
-		return false
-	case want.IsNull() || got.IsNull():
-		return want.IsNull() == got.IsNull() || kept && isEmpty(want) && isEmpty(got)
-	case want.Type().IsObjectType() && got.Type().IsObjectType():
-		gotAttrs := got.AsValueMap()
-		for name, part := range want.AsValueMap() {
-			if other, ok := gotAttrs[name]; !ok || !fulfils(part, other, kept) {
-				return false
+// check adds to found the digests of the present value, under the keys at which approved has one.
+func (g Given) check(approved, found Values, key string, given cty.Value) {
+	if !strings.HasPrefix(approved[key], shapeMark) {
+		if approved[key] != "" {
+			found[key] = g.valueDigest(given)
+		}
+		return
+	}
+	shape, parts := split(given)
+	found[key] = shape
+	for step, part := range parts {
+		g.check(approved, found, key+step, part)
+	}
+}
+
+// split returns a digest of the keys of a known list or map, and its parts by their keys. A set has no keys.
+func split(marked cty.Value) (shape string, parts map[string]cty.Value) {
+	v, _ := marked.Unmark()
+	if !v.IsKnown() || v.IsNull() || !v.CanIterateElements() || v.Type().IsSetType() {
+		return "", nil
+	}
+	parts = map[string]cty.Value{}
+	for key, part := range v.Elements() {
+		if key.Type() == cty.String {
+			parts[fmt.Sprintf("[%q]", key.AsString())] = part
+		} else {
+			parts["["+key.AsBigFloat().String()+"]"] = part
+		}
+	}
+	return shapeMark + shortDigest([]byte(strings.Join(slices.Sorted(maps.Keys(parts)), ""))), parts
+}
+
+// valueDigest goes by JSON, in which a list and a tuple of the same items are equal.
+func (g Given) valueDigest(given cty.Value) string {
+	portable, _ := cty.Transform(value.Plain(given), func(_ cty.Path, part cty.Value) (cty.Value, error) {
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
+			return cty.StringVal(g.Checkout.portable(part.AsString())), nil
+		}
+		return part, nil
+	})
+	text, err := ctyjson.SimpleJSONValue{Value: portable}.MarshalJSON()
+	if err != nil {
+		return "unknown"
+	}
+	return shortDigest(text)
+}
+
+// generatedDigests covers the generated files that the module reads, without what only configures a provider or the backend.
+func (g Given) generatedDigests() Values {
+	v, named := Values{}, g.Module.NamedFiles()
+	for name, block := range g.Code.Generate {
+		file, text := filepath.Base(block.Path), g.Checkout.portable(block.Contents)
+		switch {
+		case module.IsConfig(file, true) || module.IsTemplate(file):
+			text = withoutSettings(file, text)
+		case !slices.ContainsFunc(named, func(f module.NamedFile) bool { return filepath.Base(f.Path) == file }):
+			continue
+		}
+		v[`the text of generate "`+name+`"`] = fileDigest([]byte(text))
+	}
+	return v
+}
+
+// withoutSettings returns the blocks of a Terraform file other than provider and terraform.
+func withoutSettings(name, text string) string {
+	file, diags := module.Parse(name, []byte(strings.ReplaceAll(text, "\x00", "")))
+	if diags.HasErrors() {
+		return text
+	}
+	var kept strings.Builder
+	if body, native := file.Body.(*hclsyntax.Body); native {
+		for _, block := range body.Blocks {
+			if block.Type != "provider" && block.Type != "terraform" {
+				kept.Write(block.Range().SliceBytes(file.Bytes))
 			}
 		}
-		return len(gotAttrs) == want.LengthInt()
-	case want.Type().IsTupleType() && got.Type().IsTupleType():
-		return itemsFulfil(want, got, kept)
+		return kept.String()
 	}
-	return want.RawEquals(got)
-}
-
-// itemsFulfil compares in order. But JSON spells a set as a list too, and the items of a set that had unknown parts
-// may change places or merge once they are known.
-func itemsFulfil(want, got cty.Value, kept bool) bool {
-	wants, gots := want.AsValueSlice(), got.AsValueSlice()
-	if slices.EqualFunc(wants, gots, func(w, g cty.Value) bool { return fulfils(w, g, kept) }) {
-		return true
-	}
-	if want.IsWhollyKnown() || len(gots) > len(wants) {
-		return false
-	}
-	for _, w := range wants {
-		if !slices.ContainsFunc(gots, func(g cty.Value) bool { return fulfils(w, g, kept) }) {
-			return false
+	top, _ := file.Body.JustAttributes()
+	for _, key := range slices.Sorted(maps.Keys(top)) {
+		if key != "provider" && key != "terraform" {
+			kept.Write(top[key].Range.SliceBytes(file.Bytes))
 		}
 	}
-	return eachHasItsOwn(gots, wants, kept)
+	return kept.String()
 }
 
-// eachHasItsOwn reports whether every item can be given a promise that it fulfils and no other item has.
-func eachHasItsOwn(items, promises []cty.Value, kept bool) bool {
-	holder := slices.Repeat([]int{-1}, len(promises))
-	var place func(item int, tried []bool) bool
-	place = func(item int, tried []bool) bool {
-		for p, promise := range promises {
-			if !tried[p] && fulfils(promise, items[item], kept) {
-				if tried[p] = true; holder[p] < 0 || place(holder[p], tried) {
-					holder[p] = item
-					return true
-				}
-			}
-		}
-		return false
+// Changes names the values that are no longer those of the plan.
+func (v Values) Changes(now Given) (found []Finding) {
+	present := now.generatedDigests()
+	for name, given := range now.Variables {
+		now.check(v, present, variableKey(name), given)
+		present[expressionKey(name)] = now.expressionDigest(name)
 	}
-	for item := range items {
-		if !place(item, make([]bool, len(promises))) {
-			return false
+	for _, key := range slices.Sorted(maps.Keys(v)) {
+		if name, _, _ := strings.Cut(key, "\t"); present[key] != v[key] {
+			found = append(found, Finding{name, "has changed since the plan, which could not show its effect"})
 		}
 	}
-	return true
-}
-
-func isEmpty(v cty.Value) bool {
-	return v.IsNull() || v.CanIterateElements() && v.LengthInt() == 0 ||
-		slices.ContainsFunc([]cty.Value{cty.StringVal(""), cty.False, cty.Zero}, v.RawEquals)
+	return slices.Compact(found)
 }

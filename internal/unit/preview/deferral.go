@@ -16,33 +16,42 @@ import (
 	"furrow/render"
 )
 
-// deferral works out which blocks of a root module cannot be planned while some of its variables are unknown.
-type deferral struct {
-	tree     *tree
+// A Deferral works out which blocks of a root module cannot be planned while some of its variables are unknown.
+type Deferral struct {
+	tree     *module.Tree
 	refs     *references
+	below    map[string][]*module.Module // by the call in the root module that leads to them
 	variable func(name string) cty.Value // one of those with unknown parts, as the engine sees it
 	inputs   map[string]cty.Value        // from which those come, with the marks that say what they await
 	blocks   map[string]render.Deferred  // the blocks that wait, and all that read them
 	scope    []string                    // if set, all that the user's -target flags reach
 }
 
-func newDeferral(t *tree, variable func(string) cty.Value, inputs map[string]cty.Value) *deferral {
-	return &deferral{tree: t, refs: newReferences(t.root), variable: variable, inputs: inputs, blocks: map[string]render.Deferred{}}
-}
-
-// limitTo leaves out of the deferral what a plan of these targets would not touch anyway.
-func (d *deferral) limitTo(targets []string) {
+// NewDeferral defers what uses a provider or backend with unknown settings. inputs are the unit's inputs for the
+// variables of source. If there are targets, it leaves out what a plan of those would not touch anyway.
+func NewDeferral(tree *module.Tree, source Source, inputs map[string]cty.Value, targets []string) *Deferral {
+	d := &Deferral{
+		tree: tree, refs: newReferences(tree.Rendered), below: map[string][]*module.Module{},
+		variable: source.Seen, inputs: inputs, blocks: map[string]render.Deferred{},
+	}
+	for _, child := range tree.Children {
+		if call := "module." + child.Top().Name; child.Installed != nil {
+			d.below[call] = append(d.below[call], child.Installed)
+		}
+	}
 	for _, target := range targets {
 		d.scope = append(d.scope, d.refs.Needs(plan.RootBlock(target))...)
 	}
+	d.holdSettings()
+	return d
 }
 
-func (d *deferral) concerns(address string) bool {
+func (d *Deferral) concerns(address string) bool {
 	return d.scope == nil || address == settingsAddress || strings.HasPrefix(address, "output.") || slices.Contains(d.scope, address)
 }
 
 // awaited lists the upstream outputs on which the value of some reads may depend. It is nil if there are none.
-func (d *deferral) awaited(reads []hcl.Traversal) []value.Awaited {
+func (d *Deferral) awaited(reads []hcl.Traversal) []value.Awaited {
 	var unknown []cty.Value
 	for _, read := range d.refs.variablesBehind(reads) {
 		input, ok := d.inputs[variableName(read)]
@@ -68,7 +77,7 @@ func (d *deferral) awaited(reads []hcl.Traversal) []value.Awaited {
 }
 
 // hold defers a block, with all that reads it, if what it needs is awaited.
-func (d *deferral) hold(address, reason string, needs []hcl.Traversal) {
+func (d *Deferral) hold(address, reason string, needs []hcl.Traversal) {
 	awaited := d.awaited(needs)
 	if _, held := d.blocks[address]; held || awaited == nil || !d.concerns(address) {
 		return
@@ -83,7 +92,7 @@ func (d *deferral) hold(address, reason string, needs []hcl.Traversal) {
 
 // holdSettings defers what uses a provider or backend with unknown settings. The engine would not object, and a
 // provider that takes an unknown for "not set" looks in the wrong place and finds its resources gone.
-func (d *deferral) holdSettings() {
+func (d *Deferral) holdSettings() {
 	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
 		reads := d.refs.reads[address]
 		switch {
@@ -91,7 +100,7 @@ func (d *deferral) holdSettings() {
 			d.hold(address, "its backend or encryption settings are not known yet", reads)
 		case strings.HasPrefix(address, "provider."):
 			d.hold(address, "its settings are not known yet", reads)
-		case slices.ContainsFunc(d.tree.below[address], configuresProviders):
+		case slices.ContainsFunc(d.below[address], configuresProviders):
 			d.hold(address, "it configures a provider, whose settings may not be known yet", reads)
 		}
 	}
@@ -103,11 +112,11 @@ func configuresProviders(mod *module.Module) bool {
 	})
 }
 
-// holdBlamed defers the blocks that the engine refused for unknown keys. It returns false unless that explains every failure.
-func (d *deferral) holdBlamed(failures []plan.Failure) bool {
+// HoldBlamed defers the blocks that the engine refused for unknown keys. It returns false unless that explains every failure.
+func (d *Deferral) HoldBlamed(failures []engine.Diagnostic) bool {
 	before := len(d.blocks)
 	for _, failure := range failures {
-		if !isUnknownKey(failure) || !d.blame(failure) {
+		if !failure.Has(engine.ErrUnknownKey) || !d.blame(failure) {
 			return false
 		}
 	}
@@ -115,7 +124,7 @@ func (d *deferral) holdBlamed(failures []plan.Failure) bool {
 }
 
 // blame defers the blocks at whose keys a failure points, and reports whether one of them is now deferred.
-func (d *deferral) blame(failure plan.Failure) (explained bool) {
+func (d *Deferral) blame(failure engine.Diagnostic) (explained bool) {
 	dir := d.tree.Path(path.Dir(failure.File))
 	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
 		blamed := false
@@ -125,7 +134,7 @@ func (d *deferral) blame(failure plan.Failure) (explained bool) {
 				d.hold(address, "its "+key.Name+" is not known yet", key.Expr.Variables())
 			}
 		}
-		if slices.ContainsFunc(d.tree.below[address], func(m *module.Module) bool { return m.Dir == dir }) {
+		if slices.ContainsFunc(d.below[address], func(m *module.Module) bool { return m.Dir == dir }) {
 			blamed = true
 			d.hold(address, "a count or for_each inside it is not known yet", d.refs.reads[address])
 		}
@@ -135,14 +144,14 @@ func (d *deferral) blame(failure plan.Failure) (explained bool) {
 	return explained
 }
 
-// isIndivisible reports whether something waits, and targeting cannot leave it out of this plan.
-func (d *deferral) isIndivisible(args, withStanding engine.Args) bool {
+// IsIndivisible reports whether something waits, and no -target can leave it out of a plan with these arguments.
+func (d *Deferral) IsIndivisible(args engine.Args) bool {
 	_, settingsWait := d.blocks[settingsAddress]
-	return settingsWait || len(d.blocks) > 0 && len(withStanding.Flags(engine.TargetingFlags()...)) > len(args.Flags("-target"))
+	return settingsWait || len(d.blocks) > 0 && len(args.Flags(engine.TargetingFlags()...)) > len(args.Values("-target"))
 }
 
-// narrow limits a plan to what is not deferred. It returns false if nothing is left.
-func (d *deferral) narrow(args engine.Args) (engine.Args, bool) {
+// Narrow limits a plan to what is not deferred. It returns false if nothing is left.
+func (d *Deferral) Narrow(args engine.Args) (engine.Args, bool) {
 	if len(d.blocks) == 0 {
 		return args, true
 	}
@@ -167,8 +176,8 @@ func (d *deferral) narrow(args engine.Args) (engine.Args, bool) {
 	return args.Without("-target").WithTargets(targets), len(targets) > 0
 }
 
-// list returns what is deferred, without locals and variables, which mean nothing to a reviewer.
-func (d *deferral) list() (deferred []render.Deferred) {
+// List returns what is deferred, without locals and variables, which mean nothing to a reviewer.
+func (d *Deferral) List() (deferred []render.Deferred) {
 	for _, address := range slices.Sorted(maps.Keys(d.blocks)) {
 		if !strings.HasPrefix(address, "local.") && !strings.HasPrefix(address, "var.") {
 			deferred = append(deferred, d.blocks[address])

@@ -14,7 +14,34 @@ import (
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
+	"furrow/render"
 )
+
+// IncompleteOutputs returns the outputs of a unit with deferred work. Its plan, if it has one, has only the outputs
+// that read a resource which it planned. Of the others, what follows from the variables is known. The rest is not, even
+// if the state has a value, since the deferred work may change it. written is the root module with its templates.
+// Under a -target of the user's the apply may leave an output as it is, so targeted makes all of those unknown.
+func IncompleteOutputs(written *module.Module, variables map[string]cty.Value, planned plan.Outputs, deferred []render.Deferred, targeted bool) (plan.Outputs, Reach) {
+	f := &forecast{module: written, variables: variables, functions: funcs.Engine(written.Dir, written.OpenTofu), locals: map[string]cty.Value{}}
+	outputs := plan.Outputs{}
+	for _, block := range slices.Concat(written.Blocks, written.TemplateBlocks()) {
+		if block.Type == "preprocess" && planned == nil || block.Type == "output" && len(module.Blocks(block.Body, "expand", "name")) > 0 {
+			return nil, Opaque
+		}
+		if block.Type != "output" || len(block.Labels) != 1 {
+			continue
+		}
+		name := block.Labels[0]
+		output, found := planned[name]
+		if !found || slices.ContainsFunc(deferred, func(d render.Deferred) bool { return d.Address == "output."+name }) {
+			if output = f.output(block); targeted {
+				output = plan.UnknownOutput(output.Sensitive)
+			}
+		}
+		outputs[name] = output
+	}
+	return outputs, Whole
+}
 
 // forecast evaluates a module's expressions with nothing but its variables. All else is unknown.
 type forecast struct {

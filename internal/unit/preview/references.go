@@ -57,15 +57,6 @@ func (r *references) variablesBehind(reads []hcl.Traversal) []hcl.Traversal {
 	return slices.DeleteFunc(all, func(read hcl.Traversal) bool { return read.RootName() != "var" || len(read) < 2 })
 }
 
-// SettingsVariables lists the variables that the engine needs before it can read a plan: those of the backend and of encryption.
-func SettingsVariables(module *module.Module) (names []string) {
-	r := newReferences(module)
-	for _, read := range r.variablesBehind(r.reads[settingsAddress]) {
-		names = append(names, variableName(read))
-	}
-	return names
-}
-
 // variableName returns x for var.x or local.x, and "" for an index in its place.
 func variableName(read hcl.Traversal) string {
 	attr, _ := read[1].(hcl.TraverseAttr)

@@ -1,4 +1,5 @@
-// Package preview plans one unit of a stack against what its dependencies plan to output, unknown parts included.
+// Package preview is what it takes to plan a unit before its dependencies are applied: their planned outputs, a copy of
+// the module in which variables can be unknown, and the blocks that must wait. It starts no engine.
 package preview
 
 import (
@@ -21,6 +22,9 @@ type Result struct {
 	Mocked []string `json:"mocked,omitempty"`
 	// MockPreview says that the unit is deferred, and that Outline only shows what it would do with mocks.
 	MockPreview bool `json:"mock_preview,omitempty"`
+
+	// Changing says that applying this plan, or that of a unit above it, changes something.
+	Changing bool `json:"changing,omitempty"`
 
 	Reach   Reach        `json:"reach,omitempty"`
 	Outputs plan.Outputs `json:"outputs,omitempty"`

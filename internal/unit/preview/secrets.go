@@ -12,11 +12,8 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// Secrets lists the secret strings among the unit's inputs. The engine does not know that they are secret.
-func (p *Plan) Secrets() (secrets []string) {
-	if p.Run.Config == nil {
-		return nil
-	}
+// Secrets lists the secret strings among a unit's inputs. The engine does not know that they are secret.
+func Secrets(inputs map[string]cty.Value) (secrets []string) {
 	var visit func(v cty.Value, secret bool)
 	visit = func(v cty.Value, secret bool) {
 		secret = secret || v.HasMark(value.Sensitive)
@@ -33,7 +30,7 @@ func (p *Plan) Secrets() (secrets []string) {
 			}
 		}
 	}
-	for input := range maps.Values(p.Run.Config.Inputs) {
+	for input := range maps.Values(inputs) {
 		visit(input, false)
 	}
 	return secrets
@@ -51,8 +48,8 @@ func HideSecretKeys(address string, secrets []string) string {
 	return address
 }
 
-// storable lists the variables whose values anybody who has the plan can read in it.
-func storable(module *module.Module, encrypted bool) (names []string) {
+// Storable lists the variables whose values anybody who has the plan can read in it.
+func Storable(module *module.Module, encrypted bool) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(module.Variables)) {
 		if v := module.Variables[name]; !v.Ephemeral && (!encrypted || !v.Sensitive) {
 			names = append(names, name)

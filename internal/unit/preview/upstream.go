@@ -73,8 +73,8 @@ func (u *Upstream) read(ctx context.Context, target *config.Unit, planned *Resul
 	return cty.ObjectVal(merged), nil
 }
 
-// plannedUnits names the dependencies whose outputs were read, and are about to change.
-func (u *Upstream) plannedUnits() (names []string) {
+// PlannedUnits names the dependencies whose outputs were read, and are about to change.
+func (u *Upstream) PlannedUnits() (names []string) {
 	for key := range u.Seen() {
 		if planned := u.Planned[key]; planned != nil && planned.Reach != AsApplied {
 			names = append(names, planned.Name)
@@ -84,8 +84,8 @@ func (u *Upstream) plannedUnits() (names []string) {
 	return names
 }
 
-// inheritedMocks names the mocks from which the planned outputs that were read may derive.
-func (u *Upstream) inheritedMocks() (names []string) {
+// InheritedMocks names the mocks from which the planned outputs that were read may derive.
+func (u *Upstream) InheritedMocks() (names []string) {
 	for key := range u.Seen() {
 		if planned := u.Planned[key]; planned != nil && planned.Reach != AsApplied && !planned.MockPreview {
 			names = append(names, planned.Mocked...)
@@ -94,13 +94,13 @@ func (u *Upstream) inheritedMocks() (names []string) {
 	return names
 }
 
-// awaited lists every unknown output that was read.
-func (u *Upstream) awaited() []value.Awaited {
+// Awaited lists every unknown output that was read.
+func (u *Upstream) Awaited() []value.Awaited {
 	return value.AwaitedBy(cty.TupleVal(slices.Collect(maps.Values(u.Seen()))))
 }
 
-// isAnyApplied reports whether the state has, or may have, a value for one of the awaited outputs.
-func (u *Upstream) isAnyApplied(ctx context.Context, awaited []value.Awaited) bool {
+// IsAnyApplied reports whether the state has, or may have, a value for one of the awaited outputs.
+func (u *Upstream) IsAnyApplied(ctx context.Context, awaited []value.Awaited) bool {
 	u.mu.Lock()
 	targets := maps.Clone(u.targets)
 	u.mu.Unlock()
@@ -118,8 +118,8 @@ func (u *Upstream) isAnyApplied(ctx context.Context, awaited []value.Awaited) bo
 	return false
 }
 
-// withChangesUnknown makes unknown each output that its unit's plan changes. It returns false if none was known.
-func withChangesUnknown(upstream map[string]*Result) (_ map[string]*Result, changed bool) {
+// WithChangesUnknown makes unknown each output that its unit's plan changes. It returns false if none was known.
+func WithChangesUnknown(upstream map[string]*Result) (_ map[string]*Result, changed bool) {
 	blurred := make(map[string]*Result, len(upstream))
 	for key, planned := range upstream {
 		result := *planned

@@ -10,7 +10,7 @@ import (
 
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
-	"furrow/internal/unit/workdir/state"
+	"furrow/internal/tf/state"
 )
 
 // States returns the paths of the state files, and their backups, under dir.

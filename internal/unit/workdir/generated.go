@@ -41,8 +41,8 @@ type Generated struct {
 
 func (d Generated) resolve(path string) string { return files.From(d.Path, path) }
 
-// written lists the files of earlier runs. A damaged list names none.
-func (d Generated) written() []string {
+// Written lists the files of earlier runs. A damaged list names none.
+func (d Generated) Written() []string {
 	list, _ := generatedListFormat.Read(filepath.Join(d.Path, generatedListName))
 	return list.Paths
 }
@@ -60,7 +60,7 @@ func (d Generated) record(paths []string) error {
 // a file of the module which such a block had replaced comes back.
 func (d Generated) Prune(blocks []config.Generate) error {
 	var kept []string
-	for _, path := range d.written() {
+	for _, path := range d.Written() {
 		target := d.resolve(path)
 		if d.named(blocks, target) {
 			kept = append(kept, path)
@@ -109,7 +109,7 @@ func beginning(path string) []byte {
 
 // Write carries out the blocks in order.
 func (d Generated) Write(blocks []config.Generate) error {
-	earlier := d.written()
+	earlier := d.Written()
 	paths := slices.Clone(earlier)
 	for _, block := range blocks {
 		wrote, err := d.write(block, slices.Contains(earlier, block.Path))
@@ -128,7 +128,7 @@ func (d Generated) Write(blocks []config.Generate) error {
 func (d Generated) Outdated(blocks []config.Generate) (paths []string) {
 	for _, block := range blocks {
 		skips := block.Disable && block.IfDisabled == "skip" || !block.Disable && block.IfExists == "skip"
-		if !d.Copy || !skips || !slices.Contains(d.written(), block.Path) {
+		if !d.Copy || !skips || !slices.Contains(d.Written(), block.Path) {
 			continue
 		}
 		target := d.resolve(block.Path)

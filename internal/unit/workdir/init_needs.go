@@ -3,8 +3,6 @@ package workdir
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -23,23 +21,32 @@ type Needs struct {
 // Equal reports whether init would do the same for both.
 func (n Needs) Equal(other Needs) bool { return n.downloads == other.downloads && n.rest == other.rest }
 
-// ReadNeeds describes the root module, which must have been loaded with its rendered files.
-func ReadNeeds(root *module.Module) Needs {
-	w := walker{seen: map[string]bool{}}
+// ReadNeeds describes a root module, which must have been loaded with its rendered files. children are the modules
+// below it, as in a module.Tree.
+func ReadNeeds(root *module.Module, children []*module.Child) Needs {
+	var w needsWriter
 	for _, file := range root.Files {
 		w.backend(root, file)
 	}
 	w.module(root)
+	seen := map[*module.Module]bool{}
+	for _, child := range children {
+		switch {
+		case !child.Local || seen[child.Module]:
+		case child.Module == nil:
+			fmt.Fprintf(&w.rest, "unreadable %q\n", child.Key) // init will explain
+		default:
+			seen[child.Module] = true
+			w.module(child.Module)
+		}
+	}
 	return Needs{downloads: w.downloads.String(), rest: w.rest.String(), ownProviders: root.Providers()}
 }
 
-// walker writes down the parts of a Needs.
-type walker struct {
-	seen            map[string]bool
-	downloads, rest strings.Builder
-}
+// needsWriter writes down the parts of a Needs.
+type needsWriter struct{ downloads, rest strings.Builder }
 
-func (w *walker) module(m *module.Module) {
+func (w *needsWriter) module(m *module.Module) {
 	for _, provider := range m.Providers() {
 		if !strings.HasPrefix(provider.Source, "terraform.io/builtin/") {
 			fmt.Fprintf(&w.downloads, "provider %q %q\n", provider.Source, provider.Version)
@@ -52,23 +59,12 @@ func (w *walker) module(m *module.Module) {
 		}
 		if !module.IsLocal(call.Source) {
 			fmt.Fprintf(&w.downloads, "module %q %q\n", call.Source, call.Version)
-			continue
-		}
-		dir := filepath.Join(m.Dir, call.Source)
-		if w.seen[dir] {
-			continue
-		}
-		w.seen[dir] = true
-		if child, diags := module.LoadRendered(dir, m.OpenTofu); diags.HasErrors() {
-			_, _ = io.WriteString(&w.rest, diags.Error()) // init will explain
-		} else {
-			w.module(child)
 		}
 	}
 }
 
 // backend adds a file's backend and cloud settings.
-func (w *walker) backend(m *module.Module, file *module.File) {
+func (w *needsWriter) backend(m *module.Module, file *module.File) {
 	body, native := file.Body.(*hclsyntax.Body)
 	if !native {
 		var top struct{ Terraform json.RawMessage }

@@ -25,14 +25,14 @@ const (
 // may lack blocks which a later render adds. If the command to come applies a saved plan, the entries are that plan's,
 // since the engine refuses it with any others. An encrypted plan is taken to have the lock file's.
 func (i *Init) HoldPins(command engine.Args) {
-	pins := module.ReadPins(i.Root.Dir)
+	pins := module.ReadPins(i.Call.Dir)
 	if plan := command.SavedPlan(); plan != "" {
-		if planned, readable := module.PinsInPlan(i.Root.Path(plan)); readable {
+		if planned, readable := module.PinsInPlan(i.root().Path(plan)); readable {
 			pins = planned
 		}
 	}
 	otherRegistry := "registry.opentofu.org/"
-	if i.Engine.OpenTofu {
+	if i.Call.Engine.OpenTofu {
 		otherRegistry = "registry.terraform.io/"
 	}
 	i.held = slices.DeleteFunc(pins, func(pin module.Pin) bool {
@@ -48,7 +48,7 @@ func (i *Init) HoldPins(command engine.Args) {
 // that it does not see, and the next would pick the newest version. Putting the entry back is not enough, since the
 // engine refuses to plan unless each locked provider is installed.
 func (i Init) holdingPins(init func() error) error {
-	path := filepath.Join(i.Root.Dir, pinsName)
+	path := filepath.Join(i.Call.Dir, pinsName)
 	_ = os.Remove(path) // a run that was killed may have left it
 	if len(i.held) == 0 {
 		return init()

@@ -10,6 +10,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"furrow/internal/tf/state"
+
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/module"
@@ -35,7 +40,7 @@ type program struct {
 	Digest string `json:"digest"`
 }
 
-func (i Init) stampPath() string { return DataPath(i.Root, initStampName) }
+func (i Init) stampPath() string { return i.root().DataPath(initStampName) }
 
 // Done reports whether this init was recorded, and nothing that it depends on has changed.
 func (i Init) Done() bool {
@@ -71,21 +76,20 @@ func (i Init) Forget() error {
 // code digests what decides the providers and modules to install, and which providers are there. One is often a
 // link into a cache, which may have been emptied.
 func (i Init) code() string {
-	locked, _ := os.ReadFile(filepath.Join(i.Root.Dir, module.LockFile))
-	providers, _ := fs.Glob(os.DirFS(DataPath(i.Root, ".")), "providers/*/*/*/*/*/terraform-provider-*") // host, namespace, name, version, platform
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", i.Root.Dir, i.Needs.rest+i.Needs.downloads, locked, providers)))
+	locked, _ := os.ReadFile(filepath.Join(i.Call.Dir, module.LockFile))
+	providers, _ := fs.Glob(os.DirFS(i.root().DataPath(".")), "providers/*/*/*/*/*/terraform-provider-*") // host, namespace, name, version, platform
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", i.Call.Dir, i.Needs.rest+i.Needs.downloads, locked, providers)))
 }
 
 // backend digests init's arguments, and the settings that the engine has saved. Another tool's init may have changed
 // those, and the engine would then use its state without a word.
 func (i Init) backend() string {
-	saved, _ := SavedBackend(i.Root) // a directory without a backend has none
+	saved, err := state.ReadRecord(i.root().DataPath("."))
+	settings, _ := ctyjson.SimpleJSONValue{Value: cty.ObjectVal(saved.Config)}.MarshalJSON() // they were read from JSON
 	sum := sha256.New()
-	args := i.Args.Without("-no-color", "-input", "-var", "-var-file").List()
-	fmt.Fprintf(sum, "%q %q %q %q\n", args, i.Root.Env["TF_CLI_ARGS_init"], saved.Type, saved.Config)
-	all, _ := i.Args.WithStanding(i.Root.Env)
-	for _, name := range all.Values("-backend-config") {
-		content, _ := os.ReadFile(i.Root.Path(name)) // most values are not files
+	fmt.Fprintf(sum, "%q %q %q %t\n", i.Call.Args.Without("-no-color", "-input", "-var", "-var-file").List(), saved.Type, settings, err == nil)
+	for _, name := range i.Call.Args.Values("-backend-config") {
+		content, _ := os.ReadFile(i.root().Path(name)) // most values are not files
 		fmt.Fprintf(sum, "%q\n", content)
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
@@ -95,7 +99,7 @@ func (i Init) backend() string {
 const sampleSize = 64 << 10
 
 func (i Init) program() program {
-	path, err := proc.LookPath(i.Engine.Path, i.Root.Dir, i.Root.Env)
+	path, err := proc.LookPath(i.Call.Engine.Path, i.Call.Dir, i.Call.Env)
 	if err != nil {
 		return program{}
 	}

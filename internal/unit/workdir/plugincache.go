@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"furrow/internal/sys/files"
-	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 )
 
@@ -105,16 +104,10 @@ func (r CacheRequest) withLockFile(chosen, own []byte, init func() error) error 
 	return errors.Join(err, files.Write(r.lockFile(), own, 0o644))
 }
 
-var (
-	clash     = regexp.MustCompile(`Failed to install provider|Failed to validate installed provider|text file busy|\ngoroutine `)
-	badChoice = regexp.MustCompile(`Failed to (query available|resolve) provider packages`)
-)
-
 // mayPassAlone reports whether an init failed because it wrote to the cache after all, as it does when the lock file
 // lacks a provider or this platform's checksum, or because a lock file that it was given does not suit it.
 func mayPassAlone(err error, given bool) bool {
-	stderr := proc.Stderr(err)
-	return clash.MatchString(stderr) || given && badChoice.MatchString(stderr)
+	return errors.Is(err, engine.ErrProviderInstall) || engine.Crashed(err) || given && errors.Is(err, engine.ErrNoProviderVersion)
 }
 
 // CacheHolds reports whether the lock file in dir names providers, and the cache has every one of them.

@@ -5,13 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
-	"github.com/gofrs/flock"
+	"furrow/internal/tf/engine"
 
-	"furrow/internal/sys/proc"
+	"github.com/gofrs/flock"
 )
 
 const locked = `provider "example.test/a/b" { version = "1.0.0" }`
@@ -94,7 +95,8 @@ func TestCachedProvidersAreSharedUnlessThatFails(t *testing.T) {
 		got := ""
 		_ = new(PluginCache).Do(t.Context(), r, func() error {
 			got += map[bool]string{true: "alone", false: "shared"}[isAlone(r.Cache)]
-			return &proc.ExitError{Code: 1, Stderr: c.stderr}
+			failing := engine.Invocation{Engine: engine.Engine{Path: "/bin/sh"}, Args: engine.ParseArgs([]string{"-s"})}
+			return failing.Run(t.Context(), engine.Streams{Stdin: strings.NewReader("echo '" + c.stderr + "' >&2; exit 1")})
 		})
 		if got != c.want {
 			t.Errorf("%+v: ran %s", c, got)

@@ -19,7 +19,7 @@ import (
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/module"
-	"furrow/internal/unit/workdir/state"
+	"furrow/internal/tf/state"
 )
 
 // This file keeps a unit's local state, selected workspace and backend record in one place when its working directory

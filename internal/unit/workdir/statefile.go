@@ -17,7 +17,7 @@ import (
 
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
-	"furrow/internal/unit/workdir/state"
+	"furrow/internal/tf/state"
 )
 
 const (

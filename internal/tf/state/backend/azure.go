@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"furrow/internal/sys/cloud"
+	"furrow/internal/tf/state"
 )
 
 // azureState is a state in Azure Blob Storage.
@@ -40,7 +41,7 @@ func azureSchema() schema {
 
 // openAzure reads with an access key or a SAS token. The engines each choose among the ways of
 // Entra ID in an order of their own, so those are left to them.
-func (c *Client) openAzure(ctx context.Context, ref Ref) (object, error) {
+func (c *Client) openAzure(ctx context.Context, ref state.Location) (object, error) {
 	config := settings(ref.Config)
 	key := cmp.Or(config.text("access_key"), ref.Env["ARM_ACCESS_KEY"])
 	sas := cmp.Or(config.text("sas_token"), ref.Env["ARM_SAS_TOKEN"])
@@ -79,15 +80,15 @@ func (c *Client) openAzure(ctx context.Context, ref Ref) (object, error) {
 	return state, err
 }
 
-func (c *Client) azureAddress(ctx context.Context, ref Ref, transport http.RoundTripper) (string, error) {
+func (c *Client) azureAddress(ctx context.Context, ref state.Location, transport http.RoundTripper) (string, error) {
 	config := settings(ref.Config)
 	domain, err := azureDomain(cmp.Or(config.text("environment"), ref.Env["ARM_ENVIRONMENT"]))
 	if host := cmp.Or(config.text("metadata_host"), ref.Env["ARM_METADATA_HOSTNAME"], ref.Env["ARM_METADATA_HOST"]); host != "" {
 		domain, err = c.azureClouds.Try(host, func() (string, error) { return askAzureDomain(ctx, c.retrying(transport), host) })
 	}
 	name := config.text("key")
-	if ref.workspace() != defaultWorkspace {
-		name += "env:" + ref.workspace()
+	if ref.WorkspaceName() != state.DefaultWorkspace {
+		name += "env:" + ref.WorkspaceName()
 	}
 	address := url.URL{
 		Scheme: "https", Host: config.text("storage_account_name") + ".blob." + domain,

@@ -7,12 +7,13 @@ import (
 	"sync"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/tf/state"
 )
 
 // Bootstrap creates the bucket and table that an s3 or gcs backend needs, or brings them up to date.
 // Units that ask for the same bucket with the same settings share one check and one question.
 // It does nothing for other backends, or if the user declines.
-func (c *Client) Bootstrap(ctx context.Context, ref Ref, policy Policy) error {
+func (c *Client) Bootstrap(ctx context.Context, ref state.Location, policy Policy) error {
 	if !Manages(ref.Backend) {
 		return nil
 	}

@@ -27,8 +27,10 @@ func InitArgs(name string, config map[string]cty.Value) []string {
 	return args
 }
 
-// EngineSettings is the Config of r as the engine gets it, and so as init records it.
-func (r Ref) EngineSettings() map[string]cty.Value { return engineConfig(r.Backend, r.Config) }
+// EngineSettings is the config of a remote_state as the engine gets it, and so as init records it.
+func EngineSettings(name string, config map[string]cty.Value) map[string]cty.Value {
+	return engineConfig(name, config)
+}
 
 // engineConfig is config as the engine gets it: without the settings that only bootstrap reads.
 func engineConfig(name string, config map[string]cty.Value) settings {

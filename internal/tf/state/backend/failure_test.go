@@ -17,31 +17,32 @@ import (
 	"time"
 
 	"furrow/internal/dev/cloudtest"
+	"furrow/internal/tf/state"
 )
 
 const urlSecret = "s3cr3t"
 
 // remotes points a state of each backend at a handler.
-func remotes() map[string]func(*testing.T, http.Handler) Ref {
+func remotes() map[string]func(*testing.T, http.Handler) state.Location {
 	listen := func(t *testing.T, handler http.Handler) string {
 		server := httptest.NewServer(handler)
 		t.Cleanup(server.Close)
 		return server.URL
 	}
-	return map[string]func(*testing.T, http.Handler) Ref{
-		"s3": func(t *testing.T, h http.Handler) Ref {
-			return Ref{Backend: "s3", Env: cloudtest.AWS(t, listen(t, h)), Config: parse(t, `bucket = "b", key = "k"`)}
+	return map[string]func(*testing.T, http.Handler) state.Location{
+		"s3": func(t *testing.T, h http.Handler) state.Location {
+			return state.Location{Backend: "s3", Env: cloudtest.AWS(t, listen(t, h)), Config: parse(t, `bucket = "b", key = "k"`)}
 		},
-		"gcs": func(t *testing.T, h http.Handler) Ref {
+		"gcs": func(t *testing.T, h http.Handler) state.Location {
 			config := `bucket = "b", access_token = "t", storage_custom_endpoint = "` + listen(t, h) + `/storage/v1/"`
-			return Ref{Backend: "gcs", Env: cloudtest.Env(t), Config: parse(t, config)}
+			return state.Location{Backend: "gcs", Env: cloudtest.Env(t), Config: parse(t, config)}
 		},
-		"azurerm": func(t *testing.T, h http.Handler) Ref {
+		"azurerm": func(t *testing.T, h http.Handler) state.Location {
 			config := `storage_account_name = "` + cloudtest.AzureAccount + `", container_name = "c", key = "k", sas_token = "sig=` + urlSecret + `"`
-			return Ref{Backend: "azurerm", Env: cloudtest.Azure(t, h), Config: parse(t, config)}
+			return state.Location{Backend: "azurerm", Env: cloudtest.Azure(t, h), Config: parse(t, config)}
 		},
-		"http": func(t *testing.T, h http.Handler) Ref {
-			return Ref{Backend: "http", Env: cloudtest.Env(t), Config: parse(t, `address = "`+listen(t, h)+`/k?token=`+urlSecret+`"`)}
+		"http": func(t *testing.T, h http.Handler) state.Location {
+			return state.Location{Backend: "http", Env: cloudtest.Env(t), Config: parse(t, `address = "`+listen(t, h)+`/k?token=`+urlSecret+`"`)}
 		},
 	}
 }
@@ -89,8 +90,8 @@ func TestFailuresEndInARetryOrAnError(t *testing.T) {
 				client := quickClient()
 
 				failures.Store(2)
-				if state, err := client.ReadState(t.Context(), ref); fault.transient && (err != nil || string(state) != aState) {
-					t.Errorf("after two failures: got %q and %v, want the state", state, err)
+				if stored, err := client.ReadState(t.Context(), ref); fault.transient && (err != nil || rawText(stored) != aState) {
+					t.Errorf("after two failures: got %q and %v, want the state", rawText(stored), err)
 				}
 
 				const forEver = 1000
@@ -135,8 +136,8 @@ func TestS3UsesOnlyTheUnitsCredentials(t *testing.T) {
 	write(t, env["HOME"], ".aws/config", "[default]\nendpoint_url = "+server.URL+"\n[profile program]\ncredential_process = "+program+"\nendpoint_url = "+server.URL)
 	client := quickClient()
 	read := func(config string, variables map[string]string) (string, error) {
-		state, err := client.ReadState(t.Context(), Ref{Backend: "s3", Env: env.With(variables), Config: parse(t, `bucket = "b", key = "k", region = "r", `+config)})
-		return string(state), err
+		stored, err := client.ReadState(t.Context(), state.Location{Backend: "s3", Env: env.With(variables), Config: parse(t, `bucket = "b", key = "k", region = "r", `+config)})
+		return rawText(stored), err
 	}
 
 	var units sync.WaitGroup
@@ -185,16 +186,16 @@ func TestGCSUsesOnlyTheUnitsCredentials(t *testing.T) {
 			"Bearer for-inline":  {"GOOGLE_CREDENTIALS": user("inline")},
 			"Bearer for-default": {"GOOGLE_APPLICATION_CREDENTIALS": write(t, env["HOME"], "default.json", user("default"))},
 		} {
-			state, err := client.ReadState(t.Context(), Ref{Backend: "gcs", Env: env.With(variables), Config: parse(t, `bucket = "b"`)})
-			if err != nil || !strings.Contains(string(state), want) {
-				t.Errorf("got %s and %v, want a request with %s", state, err, want)
+			stored, err := client.ReadState(t.Context(), state.Location{Backend: "gcs", Env: env.With(variables), Config: parse(t, `bucket = "b"`)})
+			if err != nil || !strings.Contains(rawText(stored), want) {
+				t.Errorf("got %s and %v, want a request with %s", rawText(stored), err, want)
 			}
 		}
 	}
 	if got := exchanges.Load(); got != 2 {
 		t.Errorf("asked for %d tokens, want one for each of the 2 users", got)
 	}
-	_, err := client.ReadState(t.Context(), Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "b"`)})
+	_, err := client.ReadState(t.Context(), state.Location{Backend: "gcs", Env: env, Config: parse(t, `bucket = "b"`)})
 	wantError(t, err, "getting Google credentials")
 }
 
@@ -204,7 +205,7 @@ func TestS3TrustsOnlyWhatItIsTold(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	for config, trusted := range map[string]bool{`max_retries = 0`: false, `custom_ca_bundle = "ca.pem"`: true, `insecure = true`: true} {
-		ref := Ref{Backend: "s3", Dir: dir, Env: cloudtest.AWS(t, server.URL), Config: parse(t, `bucket = "b", key = "k", `+config)}
+		ref := state.Location{Backend: "s3", Dir: dir, Env: cloudtest.AWS(t, server.URL), Config: parse(t, `bucket = "b", key = "k", `+config)}
 		if _, err := quickClient().ReadState(t.Context(), ref); trusted {
 			must(t, err)
 		} else {
@@ -224,8 +225,8 @@ func TestCustomerKeysAreSent(t *testing.T) {
 			fmt.Fprintf(w, `{"version": 4, "key": %q}`, r.Header.Get(c.header))
 		}))
 		maps.Copy(ref.Config, parse(t, c.config))
-		if state, err := quickClient().ReadState(t.Context(), ref); !strings.Contains(string(state), key) {
-			t.Errorf("%s: got %s and %v, want a request with the key", backend, state, err)
+		if stored, err := quickClient().ReadState(t.Context(), ref); !strings.Contains(rawText(stored), key) {
+			t.Errorf("%s: got %s and %v, want a request with the key", backend, rawText(stored), err)
 		}
 	}
 }
@@ -253,7 +254,7 @@ func TestWorkspacesAreFoundWithACustomerKey(t *testing.T) {
 	maps.Copy(ref.Config, parse(t, `encrypt = true, sse_customer_key = "`+base64.StdEncoding.EncodeToString(make([]byte, 32))+`"`))
 	place, err := quickClient().openManaged(t.Context(), ref)
 	must(t, err)
-	if names, err := place.workspaces(t.Context()); !slices.Equal(names, []string{defaultWorkspace}) {
+	if names, err := place.workspaces(t.Context()); !slices.Equal(names, []string{state.DefaultWorkspace}) {
 		t.Errorf("got %q and %v, want the default workspace", names, err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/api/option"
 
 	"furrow/internal/sys/cloud"
+	"furrow/internal/tf/state"
 )
 
 const gcsEndpoint = "https://storage.googleapis.com/storage/v1/"
@@ -44,7 +45,7 @@ func gcsSchema() schema {
 }
 
 // checkDirectGCS returns ErrUseEngine unless furrow is sure to read what the engine would.
-func checkDirectGCS(ref Ref) error {
+func checkDirectGCS(ref state.Location) error {
 	config := engineConfig("gcs", ref.Config)
 	switch {
 	case !config.has("bucket"):
@@ -57,7 +58,7 @@ func checkDirectGCS(ref Ref) error {
 	return config.exactly(gcsSchema())
 }
 
-func (c *Client) openGCS(ctx context.Context, ref Ref) (*gcsState, error) {
+func (c *Client) openGCS(ctx context.Context, ref state.Location) (*gcsState, error) {
 	config := settings(ref.Config)
 	if err := cmp.Or(config.require("bucket"), config.check(gcsSchema()), config.check(gcsBootstrapSchema())); err != nil {
 		return nil, err
@@ -70,10 +71,10 @@ func (c *Client) openGCS(ctx context.Context, ref Ref) (*gcsState, error) {
 	s.bucket = client.Bucket(config.text("bucket")).Retryer( // By default it retries for ever.
 		storage.WithMaxAttempts(requestAttempts), storage.WithBackoff(gax.Backoff{Initial: c.pause, Max: c.longestPause()}),
 	)
-	stem := path.Join(strings.TrimLeft(config.text("prefix"), "/"), ref.workspace())
+	stem := path.Join(strings.TrimLeft(config.text("prefix"), "/"), ref.WorkspaceName())
 	s.state, s.lock = s.bucket.Object(stem+".tfstate"), s.bucket.Object(stem+".tflock")
 	if encoded := cmp.Or(config.text("encryption_key"), ref.Env["GOOGLE_ENCRYPTION_KEY"]); encoded != "" {
-		key, err := base64.StdEncoding.DecodeString(ref.fileOrText(encoded))
+		key, err := base64.StdEncoding.DecodeString(fileOrText(ref, encoded))
 		if err != nil || len(key) != 32 {
 			return nil, errors.New("encryption_key must be 32 bytes in base64, or a file that holds that")
 		}
@@ -82,7 +83,7 @@ func (c *Client) openGCS(ctx context.Context, ref Ref) (*gcsState, error) {
 	return s, nil
 }
 
-func (s *gcsState) connect(ctx context.Context, ref Ref) (*storage.Client, error) {
+func (s *gcsState) connect(ctx context.Context, ref state.Location) (*storage.Client, error) {
 	transport, err := s.client.transports.Transport(ref.Env, cloud.TLS{})
 	if err != nil {
 		return nil, err

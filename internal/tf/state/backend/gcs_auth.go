@@ -14,6 +14,7 @@ import (
 	"cloud.google.com/go/auth/credentials/impersonate"
 
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state"
 )
 
 // Google's library looks for default credentials in the environment of its process.
@@ -33,7 +34,7 @@ type googleToken struct {
 	QuotaProject string
 }
 
-func googleSourceOf(ref Ref, config settings) (googleSource, error) {
+func googleSourceOf(ref state.Location, config settings) (googleSource, error) {
 	source := googleSource{
 		AccessToken: cmp.Or(config.text("access_token"), ref.Env["GOOGLE_OAUTH_ACCESS_TOKEN"]),
 		Impersonate: cmp.Or(config.text("impersonate_service_account"),
@@ -42,7 +43,7 @@ func googleSourceOf(ref Ref, config settings) (googleSource, error) {
 	}
 	given := cmp.Or(config.text("credentials"), ref.Env["GOOGLE_BACKEND_CREDENTIALS"], ref.Env["GOOGLE_CREDENTIALS"])
 	if source.AccessToken == "" && given != "" {
-		if source.JSON = ref.fileOrText(given); !json.Valid([]byte(source.JSON)) {
+		if source.JSON = fileOrText(ref, given); !json.Valid([]byte(source.JSON)) {
 			return source, errors.New("the Google credentials are neither JSON nor the path of a readable JSON file")
 		}
 	}
@@ -100,7 +101,7 @@ type googleTokens struct {
 	current googleToken
 }
 
-func (c *Client) googleTokensFor(ref Ref, config settings) (*googleTokens, error) {
+func (c *Client) googleTokensFor(ref state.Location, config settings) (*googleTokens, error) {
 	source, err := googleSourceOf(ref, config)
 	if err != nil {
 		return nil, err

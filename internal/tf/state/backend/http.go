@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/sys/cloud"
+	"furrow/internal/tf/state"
 )
 
 // httpState is a state behind the http backend.
@@ -35,7 +36,7 @@ func httpSchema() schema {
 }
 
 // httpConfig fills each unset string and number from its TF_HTTP_ variable.
-func httpConfig(ref Ref) settings {
+func httpConfig(ref state.Location) settings {
 	config := engineConfig("http", ref.Config)
 	known := httpSchema()
 	for _, key := range append(known[aText], known[aCount]...) {
@@ -46,7 +47,7 @@ func httpConfig(ref Ref) settings {
 	return config
 }
 
-func (c *Client) openHTTP(ref Ref) (object, error) {
+func (c *Client) openHTTP(ref state.Location) (object, error) {
 	config := httpConfig(ref)
 	if err := config.exactly(httpSchema()); err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func (c *Client) openHTTP(ref Ref) (object, error) {
 	switch {
 	case err != nil || address.Scheme != "http" && address.Scheme != "https":
 		return nil, useEngine("this address")
-	case ref.workspace() != defaultWorkspace:
+	case ref.WorkspaceName() != state.DefaultWorkspace:
 		return nil, useEngine("a workspace on the http backend")
 	}
 	transport, err := c.transports.Transport(ref.Env, cloud.TLS{

@@ -1,30 +1,24 @@
 package backend
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-)
 
-const localStateName = "terraform.tfstate"
+	"furrow/internal/tf/state"
+)
 
 // localFile is the path of a state of the local backend.
 type localFile string
 
-func openLocal(ref Ref) (object, error) {
+func openLocal(ref state.Location) (object, error) {
 	config := settings(ref.Config)
 	if err := config.exactly(schema{aText: {"path", "workspace_dir"}}); err != nil {
 		return nil, err
 	}
-	path := cmp.Or(config.text("path"), localStateName)
-	if ref.workspace() != defaultWorkspace {
-		path = filepath.Join(cmp.Or(config.text("workspace_dir"), localStateName+".d"), ref.workspace(), localStateName)
-	}
-	return localFile(ref.path(path)), nil
+	return localFile(ref.Address()), nil
 }
 
 func (f localFile) String() string { return string(f) }

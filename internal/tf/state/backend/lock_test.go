@@ -18,6 +18,7 @@ import (
 	"furrow/internal/dev/cloudtest/gcstest"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state"
 )
 
 // waitingModule keeps an apply, and so its lock, until the file "go" appears.
@@ -27,7 +28,7 @@ resource "terraform_data" "wait" {
 }`
 
 // sharesLocks checks that furrow and an engine keep each other out of a state, and that the engine can break furrow's lock.
-func sharesLocks(t *testing.T, tool string, ref Ref) {
+func sharesLocks(t *testing.T, tool string, ref state.Location) {
 	ctx, client := t.Context(), quickClient()
 	ref.Dir = t.TempDir()
 	must(t, client.Bootstrap(ctx, ref, Policy{}))
@@ -99,7 +100,7 @@ func TestGCSSharesTheEnginesLocks(t *testing.T) {
 	t.Parallel()
 	_, env := gcstest.Start(t)
 	for _, tool := range []string{"tofu", "terraform"} {
-		sharesLocks(t, tool, Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "`+tool+`", prefix = "app", project = "p", location = "eu"`)})
+		sharesLocks(t, tool, state.Location{Backend: "gcs", Env: env, Config: parse(t, `bucket = "`+tool+`", prefix = "app", project = "p", location = "eu"`)})
 	}
 }
 

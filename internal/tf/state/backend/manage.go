@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"furrow/internal/tf/state"
 )
 
 // managed is a state in a backend that furrow can also change.
@@ -23,7 +25,10 @@ type managed interface {
 // Manages reports whether Bootstrap, Delete and Migrate work on a backend.
 func Manages(backend string) bool { return backend == "s3" || backend == "gcs" }
 
-func (c *Client) openManaged(ctx context.Context, ref Ref) (managed, error) {
+func (c *Client) openManaged(ctx context.Context, ref state.Location) (managed, error) {
+	if err := ref.Err(); err != nil {
+		return nil, err
+	}
 	switch ref.Backend {
 	case "s3":
 		return c.openS3(ctx, ref)
@@ -35,7 +40,7 @@ func (c *Client) openManaged(ctx context.Context, ref Ref) (managed, error) {
 
 // Delete removes a state from an s3 or gcs backend, and gives ErrUseEngine for any other.
 // It holds the state's lock meanwhile. It refuses if another run has that, and, unless forced, if the bucket keeps no versions.
-func (c *Client) Delete(ctx context.Context, ref Ref, policy Policy) error {
+func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) error {
 	place, err := c.openManaged(ctx, ref)
 	if err != nil {
 		return err
@@ -64,13 +69,13 @@ func (c *Client) Delete(ctx context.Context, ref Ref, policy Policy) error {
 	})
 }
 
-func (c *Client) warnOfOtherWorkspaces(ctx context.Context, place managed, ref Ref) {
+func (c *Client) warnOfOtherWorkspaces(ctx context.Context, place managed, ref state.Location) {
 	names, err := place.workspaces(ctx)
 	if err != nil {
-		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. Others could not be listed: %v", ref.workspace(), err))
-	} else if names = slices.DeleteFunc(names, func(name string) bool { return name == ref.workspace() }); len(names) > 0 {
+		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. Others could not be listed: %v", ref.WorkspaceName(), err))
+	} else if names = slices.DeleteFunc(names, func(name string) bool { return name == ref.WorkspaceName() }); len(names) > 0 {
 		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. These keep their states where they are: %s. Run this again with TF_WORKSPACE set to each.",
-			ref.workspace(), strings.Join(names, ", ")))
+			ref.WorkspaceName(), strings.Join(names, ", ")))
 	}
 }
 

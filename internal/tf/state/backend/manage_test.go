@@ -21,6 +21,7 @@ import (
 	"furrow/internal/dev/cloudtest"
 	"furrow/internal/dev/cloudtest/gcstest"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state"
 )
 
 // TestS3 shares one emulator, which takes seconds to start. Each test has buckets of its own.
@@ -43,8 +44,8 @@ func TestS3(t *testing.T) {
 	}
 }
 
-func s3Ref(t *testing.T, env proc.Env, config string) (Ref, *s3State) {
-	ref := Ref{Backend: "s3", Env: env, Config: parse(t, `key = "k", region = "eu-west-1", `+config)}
+func s3Ref(t *testing.T, env proc.Env, config string) (state.Location, *s3State) {
+	ref := state.Location{Backend: "s3", Env: env, Config: parse(t, `key = "k", region = "eu-west-1", `+config)}
 	state, err := quickClient().openS3(t.Context(), ref)
 	must(t, err)
 	return ref, state
@@ -129,7 +130,7 @@ func s3BootstrapsOnce(t *testing.T, env proc.Env) {
 		client := quickClient()
 		var units sync.WaitGroup
 		for i := range 10 {
-			unit := Ref{Backend: "s3", Env: env, Config: parse(t, fmt.Sprintf(`key = "k%d", region = "eu-west-1", bucket = "once", dynamodb_table = "once", skip_bucket_enforced_tls = true`, i))}
+			unit := state.Location{Backend: "s3", Env: env, Config: parse(t, fmt.Sprintf(`key = "k%d", region = "eu-west-1", bucket = "once", dynamodb_table = "once", skip_bucket_enforced_tls = true`, i))}
 			units.Go(func() {
 				if err := client.Bootstrap(t.Context(), unit, c.user.policy()); err != nil {
 					t.Error(err)
@@ -147,7 +148,7 @@ func s3BootstrapsOnce(t *testing.T, env proc.Env) {
 		`bucket = "bad", skip_bucket_versioning = "maybe"`:  "skip_bucket_versioning must be true or false",
 		`bucket = "bad", allowed_account_ids = ["1234567"]`: "account 123456789012",
 	} {
-		bad := Ref{Backend: "s3", Env: env, Config: parse(t, `key = "k", region = "eu-west-1", `+config)}
+		bad := state.Location{Backend: "s3", Env: env, Config: parse(t, `key = "k", region = "eu-west-1", `+config)}
 		wantError(t, quickClient().Bootstrap(t.Context(), bad, Policy{}), want)
 	}
 }
@@ -206,7 +207,7 @@ func s3MovesAndDeletes(t *testing.T, env proc.Env) {
 	wantError(t, quickClient().Delete(t.Context(), to, Policy{}), "is locked")
 }
 
-func put(t *testing.T, ref Ref, workspace, state string) {
+func put(t *testing.T, ref state.Location, workspace, state string) {
 	t.Helper()
 	ref.Workspace = workspace
 	must(t, quickClient().Bootstrap(t.Context(), ref, Policy{}))
@@ -218,7 +219,7 @@ func put(t *testing.T, ref Ref, workspace, state string) {
 func s3MovesToGCS(t *testing.T, env proc.Env) {
 	_, google := gcstest.Start(t)
 	from, _ := s3Ref(t, env, `bucket = "leaving", skip_bucket_enforced_tls = true`)
-	to := Ref{Backend: "gcs", Env: google, Config: parse(t, `bucket = "arriving", prefix = "app", project = "p", location = "eu"`), Dir: t.TempDir()}
+	to := state.Location{Backend: "gcs", Env: google, Config: parse(t, `bucket = "arriving", prefix = "app", project = "p", location = "eu"`), Dir: t.TempDir()}
 	put(t, from, "", aState)
 	put(t, from, "blue", aState)
 	put(t, to, "green", aState)
@@ -254,14 +255,16 @@ func s3MovesOntoItself(t *testing.T, env proc.Env) {
 	defer alias.Close()
 	to, _ := s3Ref(t, cloudtest.AWS(t, alias.URL), `bucket = "alias", use_lockfile = true`)
 	must(t, quickClient().Migrate(t.Context(), from, to, Policy{}))
-	if got, err := quickClient().ReadState(t.Context(), to); string(got) != aState {
-		t.Errorf("got %q and %v, want the state", got, err)
+	if got, err := quickClient().ReadState(t.Context(), to); rawText(got) != aState {
+		t.Errorf("got %q and %v, want the state", rawText(got), err)
 	}
 }
 
 func TestGCSBootstrapsMovesAndDeletes(t *testing.T) {
 	gcs, env := gcstest.Start(t)
-	ref := func(config string) Ref { return Ref{Backend: "gcs", Env: env, Config: parse(t, config)} }
+	ref := func(config string) state.Location {
+		return state.Location{Backend: "gcs", Env: env, Config: parse(t, config)}
+	}
 	wantError(t, quickClient().Bootstrap(t.Context(), ref(`bucket = "b"`), Policy{}), "needs project")
 	must(t, quickClient().Bootstrap(t.Context(), ref(`bucket = "b", skip_bucket_creation = true`), Policy{Require: true}))
 
@@ -276,7 +279,7 @@ func TestGCSBootstrapsMovesAndDeletes(t *testing.T) {
 }
 
 // movesAndDeletes takes a source whose bucket keeps no versions, and a destination whose bucket does.
-func movesAndDeletes(t *testing.T, from, to Ref, lockSource func(bool)) {
+func movesAndDeletes(t *testing.T, from, to state.Location, lockSource func(bool)) {
 	ctx, client, forced := t.Context(), quickClient(), Policy{Force: true}
 	other := strings.Replace(aState, "one", "two", 1)
 	put(t, from, "", aState)
@@ -285,9 +288,9 @@ func movesAndDeletes(t *testing.T, from, to Ref, lockSource func(bool)) {
 	put(t, to, "", other)
 	holds := func(wantFrom, wantTo string) {
 		t.Helper()
-		for ref, want := range map[*Ref]string{&from: wantFrom, &to: wantTo} {
-			if got, err := client.ReadState(ctx, *ref); string(got) != want || want == "" && !errors.Is(err, ErrNoState) {
-				t.Fatalf("got %q and %v, want %q", got, err, want)
+		for ref, want := range map[*state.Location]string{&from: wantFrom, &to: wantTo} {
+			if got, err := client.ReadState(ctx, *ref); rawText(got) != want || want == "" && !errors.Is(err, ErrNoState) {
+				t.Fatalf("got %q and %v, want %q", rawText(got), err, want)
 			}
 		}
 	}

@@ -2,11 +2,12 @@ package backend
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"time"
+
+	"furrow/internal/tf/state"
 )
 
 const (
@@ -25,7 +26,7 @@ type object interface {
 }
 
 // open returns the place that the engine would use, or ErrUseEngine if there is any doubt.
-func (c *Client) open(ctx context.Context, ref Ref) (object, error) {
+func (c *Client) open(ctx context.Context, ref state.Location) (object, error) {
 	switch ref.Backend {
 	case "local", "":
 		return openLocal(ref)
@@ -47,44 +48,31 @@ func (c *Client) open(ctx context.Context, ref Ref) (object, error) {
 	return nil, useEngine("the " + ref.Backend + " backend")
 }
 
-// ReadState returns a whole, unencrypted state of format 4. The error is ErrNoState if none has been
-// written, and ErrUseEngine if the backend, one of its settings or the state's format needs the engine.
-// Any other error is a failed read, which says nothing about whether there are outputs.
-func (c *Client) ReadState(ctx context.Context, ref Ref) ([]byte, error) {
+// ReadState returns a whole state, which may be opaque. The error is ErrNoState if none has been written, and
+// ErrUseEngine if the place is unknown, or if the backend or one of its settings needs the engine. Any other error is a
+// failed read, which says nothing about whether there are outputs.
+func (c *Client) ReadState(ctx context.Context, ref state.Location) (*state.File, error) {
+	if ref.Kind() == state.Unknown {
+		return nil, useEngine("finding this state")
+	}
 	place, err := c.open(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	state, head, err := c.readWhole(ctx, place)
-	switch {
-	case err != nil:
-		return nil, err
-	case head.EncryptionVersion != "":
-		return nil, useEngine("encrypted state")
-	case head.Version != 4:
-		return nil, useEngine("this state's format")
-	}
-	return state, nil
-}
-
-// stateHead is the part of a state that says how to read the rest.
-type stateHead struct {
-	Version           int    `json:"version"`
-	EncryptionVersion string `json:"encryption_version"`
+	return c.readWhole(ctx, place)
 }
 
 // readWhole tries again when the content arrives broken, which the SDKs' own retries cannot see.
-func (c *Client) readWhole(ctx context.Context, place object) ([]byte, stateHead, error) {
+func (c *Client) readWhole(ctx context.Context, place object) (*state.File, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	for attempt := 1; ; attempt++ {
-		var head stateHead
-		state, err := place.read(ctx)
-		if err == nil && json.Unmarshal(state, &head) != nil {
-			err = errIncomplete
-		}
+		text, err := place.read(ctx)
 		if err == nil {
-			return state, head, nil
+			if file, damage := state.Parse(text); damage == nil && file.Raw != nil {
+				return file, nil
+			}
+			err = errIncomplete
 		}
 		if errors.Is(err, errIncomplete) && attempt < readAttempts {
 			c.log.Debug(fmt.Sprintf("Reading %s again: %v", place, err))
@@ -92,7 +80,7 @@ func (c *Client) readWhole(ctx context.Context, place object) ([]byte, stateHead
 				continue
 			}
 		}
-		return nil, head, fmt.Errorf("reading the state at %s: %w", place, err)
+		return nil, fmt.Errorf("reading the state at %s: %w", place, err)
 	}
 }
 

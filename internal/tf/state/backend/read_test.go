@@ -19,7 +19,7 @@ import (
 	"furrow/internal/dev/cloudtest"
 	"furrow/internal/dev/cloudtest/gcstest"
 	"furrow/internal/sys/proc"
-	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state"
 )
 
 const outputsModule = `
@@ -32,7 +32,7 @@ output "secret" {
 }`
 
 // agrees applies a module in a workspace, and compares the direct read with the engine's.
-func agrees(t *testing.T, tool string, ref Ref) {
+func agrees(t *testing.T, tool string, ref state.Location) {
 	t.Helper()
 	ref.Dir = t.TempDir()
 	if _, err := quickClient().ReadState(t.Context(), ref); !errors.Is(err, ErrNoState) {
@@ -46,14 +46,16 @@ func agrees(t *testing.T, tool string, ref Ref) {
 		cloudtest.Run(t, ref.Dir, ref.Env, tool, "workspace", "new", ref.Workspace)
 	}
 	cloudtest.Run(t, ref.Dir, ref.Env, tool, "apply", "-auto-approve")
-	want, err := engine.ParseOutputs(cloudtest.Run(t, ref.Dir, ref.Env, tool, "output", "-json"))
+	printed, err := state.ParseOutputs(cloudtest.Run(t, ref.Dir, ref.Env, tool, "output", "-json"))
+	must(t, err)
+	want, err := printed.Object()
 	must(t, err)
 
-	state, err := quickClient().ReadState(t.Context(), ref)
+	stored, err := quickClient().ReadState(t.Context(), ref)
 	must(t, err)
-	got, err := engine.StateOutputs(state)
+	got, err := stored.Outputs.Object()
 	must(t, err)
-	if !got.RawEquals(want) || got.GetAttr("workspace").AsString() != ref.workspace() {
+	if !got.RawEquals(want) || got.GetAttr("workspace").AsString() != ref.WorkspaceName() {
 		t.Errorf("got %#v, want %#v", got, want)
 	}
 }
@@ -61,9 +63,9 @@ func agrees(t *testing.T, tool string, ref Ref) {
 func TestLocalAgreesWithEngine(t *testing.T) {
 	t.Parallel()
 	env := cloudtest.Env(t)
-	agrees(t, "tofu", Ref{Backend: "local", Env: env, Config: parse(t, `path = "a b/é.tfstate"`)})
-	agrees(t, "tofu", Ref{Backend: "local", Env: env, Config: parse(t, `path = "unused"`), Workspace: "blue"})
-	agrees(t, "terraform", Ref{Backend: "local", Env: env, Config: parse(t, `workspace_dir = "spaces"`), Workspace: "blue"})
+	agrees(t, "tofu", state.Location{Backend: "local", Env: env, Config: parse(t, `path = "a b/é.tfstate"`)})
+	agrees(t, "tofu", state.Location{Backend: "local", Env: env, Config: parse(t, `path = "unused"`), Workspace: "blue"})
+	agrees(t, "terraform", state.Location{Backend: "local", Env: env, Config: parse(t, `workspace_dir = "spaces"`), Workspace: "blue"})
 }
 
 func s3Agrees(t *testing.T, env proc.Env) {
@@ -75,7 +77,7 @@ func s3Agrees(t *testing.T, env proc.Env) {
 		{"tofu", "green", `key = "k", workspace_key_prefix = ""`},
 		{"terraform", "blue", `key = "k", workspace_key_prefix = "teams/a", allowed_account_ids = ["123456789012"]`},
 	} {
-		ref := Ref{Backend: "s3", Env: env, Config: parse(t, common+c.config), Workspace: c.workspace}
+		ref := state.Location{Backend: "s3", Env: env, Config: parse(t, common+c.config), Workspace: c.workspace}
 		must(t, quickClient().Bootstrap(t.Context(), ref, Policy{}))
 		agrees(t, c.tool, ref)
 	}
@@ -84,13 +86,13 @@ func s3Agrees(t *testing.T, env proc.Env) {
 func TestGCSAgreesWithEngine(t *testing.T) {
 	t.Parallel()
 	gcs, env := gcstest.Start(t)
-	_, err := quickClient().ReadState(t.Context(), Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree"`)})
+	_, err := quickClient().ReadState(t.Context(), state.Location{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree"`)})
 	if !errors.Is(err, ErrNoBucket) {
 		t.Fatalf("got %v, want ErrNoBucket", err)
 	}
 	gcs.CreateBucketWithOpts(fakestorage.CreateBucketOpts{Name: "agree"})
-	agrees(t, "tofu", Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree", prefix = "/a b/é/", project = "p"`)})
-	agrees(t, "terraform", Ref{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree"`), Workspace: "blue"})
+	agrees(t, "tofu", state.Location{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree", prefix = "/a b/é/", project = "p"`)})
+	agrees(t, "terraform", state.Location{Backend: "gcs", Env: env, Config: parse(t, `bucket = "agree"`), Workspace: "blue"})
 }
 
 func TestAzureAgreesWithEngine(t *testing.T) {
@@ -98,7 +100,7 @@ func TestAzureAgreesWithEngine(t *testing.T) {
 	address, blobs := cloudtest.Azurite(t)
 	env := cloudtest.Azure(t, blobs)
 	const common = `storage_account_name = "` + cloudtest.AzureAccount + `", container_name = "states", key = "live/app.tfstate"`
-	withKey := Ref{Backend: "azurerm", Env: env.With(map[string]string{"ARM_ACCESS_KEY": cloudtest.AzureKey}), Config: parse(t, common)}
+	withKey := state.Location{Backend: "azurerm", Env: env.With(map[string]string{"ARM_ACCESS_KEY": cloudtest.AzureKey}), Config: parse(t, common)}
 	if _, err := quickClient().ReadState(t.Context(), withKey); !errors.Is(err, ErrNoBucket) {
 		t.Fatalf("got %v, want ErrNoBucket", err)
 	}
@@ -115,7 +117,7 @@ func TestAzureAgreesWithEngine(t *testing.T) {
 	public.Env, public.Workspace = withKey.Env.With(map[string]string{"ARM_METADATA_HOSTNAME": "", "ARM_METADATA_HOST": ""}), "green"
 	agrees(t, "terraform", withKey)
 	agrees(t, "tofu", public) // Not every OpenTofu takes the storage domain from a private cloud.
-	agrees(t, "terraform", Ref{Backend: "azurerm", Env: env, Config: parse(t, fmt.Sprintf("%s, sas_token = %q", common, "?"+token.Encode())), Workspace: "blue"})
+	agrees(t, "terraform", state.Location{Backend: "azurerm", Env: env, Config: parse(t, fmt.Sprintf("%s, sas_token = %q", common, "?"+token.Encode())), Workspace: "blue"})
 }
 
 func TestHTTPAgreesWithEngine(t *testing.T) {
@@ -138,13 +140,13 @@ func TestHTTPAgreesWithEngine(t *testing.T) {
 	}))
 	defer server.Close()
 	env := cloudtest.Env(t).With(map[string]string{"TF_HTTP_ADDRESS": server.URL + "/a"})
-	agrees(t, "terraform", Ref{
+	agrees(t, "terraform", state.Location{
 		Backend: "http", Env: env.With(map[string]string{"TF_HTTP_PASSWORD": "pw"}), Config: parse(t, `username = "ann", skip_cert_verification = true`),
 	})
-	agrees(t, "tofu", Ref{
+	agrees(t, "tofu", state.Location{
 		Backend: "http", Env: env, Config: parse(t, `address = "`+server.URL+`/b", headers = { X-Token = "t" }, skip_cert_verification = true`),
 	})
-	_, err := quickClient().ReadState(t.Context(), Ref{Backend: "http", Env: env})
+	_, err := quickClient().ReadState(t.Context(), state.Location{Backend: "http", Env: env})
 	wantError(t, err, "certificate")
 }
 
@@ -154,12 +156,8 @@ func TestWhatIsLeftToTheEngine(t *testing.T) {
 		azure = `storage_account_name = "a", container_name = "c", key = "k", `
 	)
 	dir := t.TempDir()
-	write(t, dir, "encrypted", `{"serial": 1, "encrypted_data": "AAAA", "encryption_version": "v0"}`)
-	write(t, dir, "old", `{"version": 3, "modules": []}`)
 	for _, c := range []struct{ backend, config, workspace string }{
 		{"consul", ``, ""},
-		{"local", `path = "encrypted"`, ""},
-		{"local", `path = "old"`, ""},
 		{"local", `path = ["a"]`, ""},
 		{"s3", `bucket = "b"`, ""},
 		{"s3", `bucket = "b", key = "./k", region = "r"`, ""},
@@ -175,7 +173,7 @@ func TestWhatIsLeftToTheEngine(t *testing.T) {
 		{"http", `address = "http://127.0.0.1:1"`, "blue"},
 		{"http", ``, ""},
 	} {
-		ref := Ref{Backend: c.backend, Config: parse(t, c.config), Workspace: c.workspace, Dir: dir, Env: cloudtest.AWS(t, "http://127.0.0.1:1")}
+		ref := state.Location{Backend: c.backend, Config: parse(t, c.config), Workspace: c.workspace, Dir: dir, Env: cloudtest.AWS(t, "http://127.0.0.1:1")}
 		if _, err := quickClient().ReadState(t.Context(), ref); !errors.Is(err, ErrUseEngine) {
 			t.Errorf("%v: got %v, want ErrUseEngine", c, err)
 		}
@@ -190,7 +188,7 @@ func TestBrokenLocalStateIsNotNoState(t *testing.T) {
 	write(t, dir, "emptied.backup", aState)
 	write(t, dir, "folder/x", "")
 	read := func(path string) error {
-		_, err := quickClient().ReadState(t.Context(), Ref{Backend: "local", Dir: dir, Config: parse(t, `path = "`+path+`"`)})
+		_, err := quickClient().ReadState(t.Context(), state.Location{Backend: "local", Dir: dir, Config: parse(t, `path = "`+path+`"`)})
 		return err
 	}
 	if err := read("new"); !errors.Is(err, ErrNoState) {
@@ -199,4 +197,11 @@ func TestBrokenLocalStateIsNotNoState(t *testing.T) {
 	for path, want := range map[string]string{"cut": "cut short", "emptied": "restore the backup", "folder": "directory"} {
 		wantError(t, read(path), want)
 	}
+}
+
+func rawText(file *state.File) string {
+	if file == nil {
+		return ""
+	}
+	return string(file.Raw)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"furrow/internal/sys/cloud"
+	"furrow/internal/tf/state"
 )
 
 // s3State is a state in an S3 bucket.
@@ -33,12 +34,12 @@ type s3State struct {
 // customerKey holds the three headers of SSE-C, all nil if there is no such key.
 type customerKey struct{ algorithm, key, md5 *string }
 
-func (c *Client) openS3(ctx context.Context, ref Ref) (*s3State, error) {
+func (c *Client) openS3(ctx context.Context, ref state.Location) (*s3State, error) {
 	config := engineConfig("s3", ref.Config)
 	if err := cmp.Or(config.require("bucket", "key"), config.check(s3Schema())); err != nil {
 		return nil, err
 	}
-	state := &s3State{client: c, config: ref.Config, bucket: config.text("bucket"), key: s3Key(config, ref.workspace())}
+	state := &s3State{client: c, config: ref.Config, bucket: config.text("bucket"), key: s3Key(config, ref.WorkspaceName())}
 	source, err := s3Source(ref, config)
 	if err != nil {
 		return nil, err

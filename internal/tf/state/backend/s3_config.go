@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/sys/cloud"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state"
 )
 
 // s3Schema lists the engines' settings that furrow honours, or that have no bearing on a read.
@@ -45,7 +46,7 @@ func roleSchema() schema {
 }
 
 // checkDirectS3 returns ErrUseEngine unless furrow is sure to read what the engine would.
-func checkDirectS3(ref Ref) error {
+func checkDirectS3(ref state.Location) error {
 	config := engineConfig("s3", ref.Config)
 	switch {
 	case config.require("bucket", "key") != nil:
@@ -66,7 +67,7 @@ func checkDirectS3(ref Ref) error {
 }
 
 func s3Key(config settings, workspace string) string {
-	if workspace == defaultWorkspace {
+	if workspace == state.DefaultWorkspace {
 		return config.text("key")
 	}
 	return path.Join(s3Workspaces(config), workspace, config.text("key"))
@@ -76,7 +77,7 @@ func s3Key(config settings, workspace string) string {
 func s3Workspaces(config settings) string { return config.textOr("workspace_key_prefix", "env:") }
 
 // s3Env is the unit's environment with the settings that have a variable laid over it.
-func s3Env(ref Ref, config settings) proc.Env {
+func s3Env(ref state.Location, config settings) proc.Env {
 	over := map[string]string{}
 	for key, name := range map[string]string{
 		"region": "AWS_REGION", "http_proxy": "HTTP_PROXY", "https_proxy": "HTTPS_PROXY", "no_proxy": "NO_PROXY",
@@ -99,7 +100,7 @@ func s3Env(ref Ref, config settings) proc.Env {
 		over["HTTPS_PROXY"] = config.text("http_proxy") // As the engines do, for configurations older than https_proxy.
 	}
 	if config.has("custom_ca_bundle") {
-		over["AWS_CA_BUNDLE"] = ref.homePath(config.text("custom_ca_bundle"))
+		over["AWS_CA_BUNDLE"] = homePath(ref, config.text("custom_ca_bundle"))
 	}
 	env := ref.Env.With(over)
 	if config.has("access_key") {
@@ -108,7 +109,7 @@ func s3Env(ref Ref, config settings) proc.Env {
 	return env
 }
 
-func s3Source(ref Ref, config settings) (cloud.AWSSource, error) {
+func s3Source(ref state.Location, config settings) (cloud.AWSSource, error) {
 	endpoints := config.object("endpoints")
 	source := cloud.AWSSource{
 		Insecure: config.flag("insecure"),
@@ -122,11 +123,11 @@ func s3Source(ref Ref, config settings) (cloud.AWSSource, error) {
 		source.Profile = config.text("profile")
 	}
 	for _, file := range config.list("shared_config_files") {
-		source.ConfigFiles = append(source.ConfigFiles, ref.homePath(os.Expand(file, ref.variable)))
+		source.ConfigFiles = append(source.ConfigFiles, homePath(ref, os.Expand(file, func(name string) string { return ref.Env[name] })))
 	}
 	for _, file := range append(config.list("shared_credentials_files"), config.text("shared_credentials_file")) {
 		if file != "" {
-			source.CredentialsFiles = append(source.CredentialsFiles, ref.homePath(os.Expand(file, ref.variable)))
+			source.CredentialsFiles = append(source.CredentialsFiles, homePath(ref, os.Expand(file, func(name string) string { return ref.Env[name] })))
 		}
 	}
 	var err error
@@ -144,7 +145,7 @@ func s3Endpoint(env proc.Env, service, setting, olderSetting string) string {
 }
 
 // s3Roles returns the roles in the order in which they are assumed.
-func s3Roles(ref Ref, config settings) ([]cloud.AWSRole, error) {
+func s3Roles(ref state.Location, config settings) ([]cloud.AWSRole, error) {
 	var roles []cloud.AWSRole
 	if config.has("assume_role_with_web_identity") {
 		web := config.object("assume_role_with_web_identity")
@@ -156,7 +157,7 @@ func s3Roles(ref Ref, config settings) ([]cloud.AWSRole, error) {
 		role.SessionName = cmp.Or(role.SessionName, ref.Env["AWS_ROLE_SESSION_NAME"])
 		role.WebIdentityToken = cmp.Or(web.text("web_identity_token"), ref.Env["AWS_WEB_IDENTITY_TOKEN"])
 		if file := cmp.Or(web.text("web_identity_token_file"), ref.Env["AWS_WEB_IDENTITY_TOKEN_FILE"]); file != "" && role.WebIdentityToken == "" {
-			role.WebIdentityToken = ref.homePath(file)
+			role.WebIdentityToken = homePath(ref, file)
 		}
 		if role.ARN == "" || role.WebIdentityToken == "" {
 			return nil, errors.New("remote_state.config: assume_role_with_web_identity needs a role and a token")

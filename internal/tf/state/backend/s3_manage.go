@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 
+	"furrow/internal/tf/state"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
@@ -25,10 +27,10 @@ func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	if _, err := s.s3.HeadObject(ctx, &s3.HeadObjectInput{
-		Bucket: &s.bucket, Key: aws.String(s3Key(s.config, defaultWorkspace)),
+		Bucket: &s.bucket, Key: aws.String(s3Key(s.config, state.DefaultWorkspace)),
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
 	}); err == nil {
-		names = append(names, defaultWorkspace)
+		names = append(names, state.DefaultWorkspace)
 	}
 	for pages := s3.NewListObjectsV2Paginator(s.s3, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &folder}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)

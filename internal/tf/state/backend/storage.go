@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/state"
 )
 
 // S3 returns a client that is set up as it would be for a state in the bucket: credentials, endpoint, proxy and retries.
@@ -17,7 +18,7 @@ func (c *Client) S3(ctx context.Context, env proc.Env, bucket, region string, pa
 	if region != "" {
 		config["region"] = cty.StringVal(region)
 	}
-	state, err := c.openS3(ctx, Ref{Backend: "s3", Config: config, Env: env})
+	state, err := c.openS3(ctx, state.Location{Backend: "s3", Config: config, Env: env})
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +27,7 @@ func (c *Client) S3(ctx context.Context, env proc.Env, bucket, region string, pa
 
 // GCS returns a bucket in Google Cloud Storage, set up as it would be for a state in it.
 func (c *Client) GCS(ctx context.Context, env proc.Env, bucket string) (*storage.BucketHandle, error) {
-	state, err := c.openGCS(ctx, Ref{Backend: "gcs", Config: map[string]cty.Value{"bucket": cty.StringVal(bucket)}, Env: env})
+	state, err := c.openGCS(ctx, state.Location{Backend: "gcs", Config: map[string]cty.Value{"bucket": cty.StringVal(bucket)}, Env: env})
 	if err != nil {
 		return nil, err
 	}

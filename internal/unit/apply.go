@@ -1,0 +1,179 @@
+package unit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/plan"
+	"furrow/internal/unit/approval"
+	"furrow/render"
+)
+
+// Apply is the gate through which every apply and destroy passes. It checks the unit's protection and its mocks, and
+// holds the apply to its approval: the one given, or else the plan file that the command names. The hooks run once
+// around all that it does.
+func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (result Result, _ error) {
+	if skip, err := p.admit(approved != nil && approved.Destroy); skip || err != nil {
+		return Result{Skipped: skip}, err
+	}
+	if err := p.checkInputsKnown(); err != nil {
+		return result, err
+	}
+	g := &gate{Prepared: p, applying: p.call}
+	namedFile := approved == nil && p.call.Args.SavedPlan() != ""
+	if !namedFile {
+		if err := g.enter(ctx, approved); err != nil {
+			return result, err
+		}
+	}
+	err := p.withHooks(ctx, func() (err error) {
+		if namedFile { // only now, since a hook may fetch the file
+			if err := g.enterWithFile(ctx); err != nil {
+				return err
+			}
+		}
+		if g.approval != nil {
+			return g.applyApproved(ctx)
+		}
+		result.Deferred, err = g.applyInStages(ctx, p.call.Args, plainApply{p})
+		return err
+	})
+	return result, err
+}
+
+// A gate is one unit's apply.
+type gate struct {
+	*Prepared
+	// applying is the apply as the user asked for it. The directory may be kept ready for a plan instead.
+	applying engine.Invocation
+
+	approval *approval.Approval // nil if the engine plans and asks by itself
+	asIs     bool               // the engine's saved plan is to be applied, and the unit not planned again
+}
+
+// enter makes the checks that need no engine, and chooses the call for which the directory is rendered and initialized.
+func (g *gate) enter(ctx context.Context, approved *approval.Approval) error {
+	destroys := g.applying.Args.Destroys() || approved != nil && approved.Destroy
+	if err := g.checkProtection(destroys); err != nil {
+		return err
+	}
+	if !destroys {
+		if err := g.checkMocks(ctx); err != nil {
+			return err
+		}
+	}
+	if g.approval = approved; approved == nil {
+		return nil
+	}
+	if opaque := approved.Foreign && approved.File.Opaque; !opaque { // or else the engine alone can read its scope
+		if err := approved.CheckScope(g.applying.Args); err != nil {
+			return err
+		}
+	}
+	if g.asIs = approved.Appliable && approved.Progress == "" && !approved.Reread && g.assumptionsHold(ctx); !g.asIs {
+		return g.setPlanCommand(ctx)
+	}
+	return g.setCommand(ctx, g.job.Args.WithPositional(approved.PlanFile))
+}
+
+// enterWithFile is enter for the plan file that the command names.
+func (g *gate) enterWithFile(ctx context.Context) error {
+	path := g.root().Path(g.call.Args.SavedPlan())
+	if dirs := g.call.Args.Values("-chdir"); len(dirs) > 0 {
+		path = files.From(g.root().Path(dirs[0]), g.call.Args.SavedPlan())
+	}
+	approved, err := approval.OpenFile(path)
+	if err != nil {
+		return fmt.Errorf("reading the saved plan: %w", err)
+	}
+	if err := g.enter(ctx, approved); err != nil || g.asIs {
+		return err
+	}
+	return g.renderReady(ctx, nil)
+}
+
+// A stageApplier applies one stage of a unit.
+type stageApplier interface {
+	// applyStage applies with args. In a stage before the last, needs limits that to what the deferred blocks wait
+	// for, and args cover all that is not deferred.
+	applyStage(ctx context.Context, args engine.Args, needs []string) error
+}
+
+// applyInStages applies what the deferred blocks wait for, as often as it takes, and then everything. Most units have
+// one stage. It returns what stays deferred, as under -refresh-only.
+func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stageApplier) ([]render.Deferred, error) {
+	done := map[string]bool{}
+	for number := 1; ; number++ {
+		s, err := planner{Prepared: g.Prepared}.probe(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if s.isLast(args) {
+			rest, deferred, err := g.withoutDeferred(s, args)
+			if g.logDeferred("Deferring", deferred); err != nil || rest.Command() == "" {
+				return deferred, err
+			}
+			if number > 1 {
+				g.log().Info("Last stage: applying the rest")
+			}
+			return deferred, applier.applyStage(ctx, rest, nil)
+		}
+		needs, err := s.needs(done)
+		if err != nil {
+			return nil, err
+		}
+		g.log().Info(fmt.Sprintf("Stage %d: applying %s, which %s waits for", number, strings.Join(s.Stage, ", "), s.Deferred[0].Address))
+		if err := applier.applyStage(ctx, args.WithTargets(s.Targets), needs); err != nil {
+			return nil, err
+		}
+		// Every later stage, and its probes, would carry out a -replace again.
+		isApplied := func(address string) bool {
+			return slices.ContainsFunc(needs, func(target string) bool { return plan.Covers(target, address) })
+		}
+		args, g.call.Args = args.WithoutValues("-replace", isApplied), g.call.Args.WithoutValues("-replace", isApplied)
+		if err := g.renderReady(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// plainApply leaves it to the engine to plan, ask and apply.
+type plainApply struct{ *Prepared }
+
+func (p plainApply) applyStage(ctx context.Context, args engine.Args, needs []string) error {
+	if needs != nil {
+		args = args.Without("-target").WithTargets(needs)
+	}
+	if err := p.checkCollisions(ctx, args); err != nil {
+		return err
+	}
+	return p.runShown(ctx, p.call.With(args), nil)
+}
+
+// CheckApproval refuses, without preparing the unit, a saved plan that is known to be for another state or scope. Apply
+// checks that again, and more, once the unit is initialized.
+func (r *Runner) CheckApproval(ctx context.Context, job Job, approved *approval.Approval) error {
+	if approved.Foreign && approved.File.Opaque {
+		return nil
+	}
+	if err := approved.CheckScope(r.Args(ctx, job)); err != nil {
+		return err
+	}
+	tf, err := job.Unit.Terraform(ctx)
+	if err != nil || hasHooks(tf, "init") || anyApplies(tf.BeforeHooks, job.Args.Command()) { // a hook may select the workspace
+		return nil
+	}
+	u, err := r.readDeclared(ctx, job)
+	if err != nil {
+		return nil // its run reports that
+	}
+	place, exact := u.locateDeclared()
+	if !exact {
+		place.Why = "only its module can tell"
+	}
+	return approved.CheckPlace(approval.StateAt(place, r.checkout(ctx, job.Unit, u.call.Dir)))
+}

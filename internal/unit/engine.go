@@ -1,0 +1,119 @@
+package unit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"furrow/config"
+	"furrow/internal/sys/console"
+	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
+	"furrow/render"
+)
+
+// chooseEngine picks the engine for the unit whose configuration is at path, and checks its version constraints.
+func (r *Runner) chooseEngine(ctx context.Context, path string, settings config.Settings, env proc.Env) (engine.Engine, error) {
+	if wanted := settings.TerragruntVersionConstraint; wanted != "" {
+		own, err := version.NewVersion(r.settings.TerragruntVersion)
+		if err != nil {
+			return engine.Engine{}, err
+		}
+		if err := checkVersion(path+": terragrunt_version_constraint", wanted, "furrow stands for Terragrunt", own); err != nil {
+			return engine.Engine{}, fmt.Errorf("%w; to stand for another release, pass --compat or set TG_COMPAT", err)
+		}
+	}
+	dir, name := filepath.Dir(path), cmp.Or(r.settings.Engine, settings.TerraformBinary)
+	if filepath.Base(name) != name && name != "" && !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+	}
+	wanted := settings.TerraformVersionConstraint
+	if wanted == "" {
+		return r.engines.Locate(ctx, name, dir, env)
+	}
+	found, err := r.engines.Find(ctx, name, dir, env)
+	if err != nil {
+		return found, err
+	}
+	return found, checkVersion(path+": terraform_version_constraint", wanted, found.Path+" is", found.Version)
+}
+
+func checkVersion(attribute, wanted, subject string, actual *version.Version) error {
+	constraint, err := version.NewConstraint(wanted)
+	if err != nil {
+		return fmt.Errorf("%s is not a version constraint such as \">= 1.6\": %w", attribute, err)
+	}
+	if !constraint.Check(actual) && !constraint.Check(actual.Core()) {
+		return fmt.Errorf("%s is %q, but %s %s", attribute, wanted, subject, actual)
+	}
+	return nil
+}
+
+// identifyEngine fills in the engine's version. Each engine is asked once in a run, and only if somebody needs the answer.
+func (p *Prepared) identifyEngine(ctx context.Context) error {
+	if p.call.Engine.Version != nil {
+		return nil
+	}
+	found, err := p.runner.engines.Find(ctx, p.call.Engine.Path, p.config.Dir, p.env)
+	if err == nil && found.OpenTofu != p.call.Engine.OpenTofu {
+		p.tree = nil
+	}
+	if err == nil {
+		p.call.Engine = found
+	}
+	return err
+}
+
+// streams returns the user's streams for one engine call, and a function to call when that has ended. Errors about
+// rendered files are explained on the way.
+func (p *Prepared) streams(call engine.Invocation) (_ engine.Streams, flush func()) {
+	args, out := call.Args, p.job.Out
+	p.log().Debug("Running " + call.Engine.Path + " " + strings.TrimSpace(args.Command()+" "+args.Subcommand()) + " in " + call.Dir)
+	stdout, stderr := out.Engine(call.Engine.Path, args.CommandLine().List(), console.Output{
+		Document: args.Is(engine.Document), JSON: args.Has("-json"),
+		Verbatim: args.Command() == "console" || slices.ContainsFunc([]string{"-version", "-help", "-h"}, args.Has),
+	})
+	explained := render.Explain(stderr, p.renderedFiles())
+	streams := engine.Streams{Stdin: out.Stdin, Stdout: stdout, Stderr: explained}
+	if terminal, ok := out.Stdin.(*os.File); ok && args.Command() == "console" && console.IsTerminal(terminal) && p.runner.services.Console.Width() > 0 {
+		streams.Stdout, streams.Terminal = terminal, true // line editing needs the terminal itself
+	}
+	return streams, func() { _, _, _ = explained.Close(), stdout.Close(), stderr.Close() }
+}
+
+// runShown makes a call with the user's streams. also, if not nil, gets the standard output too.
+func (p *Prepared) runShown(ctx context.Context, call engine.Invocation, also io.Writer) error {
+	return p.withInit(ctx, func() error {
+		streams, flush := p.streams(call)
+		defer flush()
+		if also != nil {
+			streams.Stdout = io.MultiWriter(also, streams.Stdout)
+		}
+		return call.Run(ctx, streams)
+	})
+}
+
+// output makes a call that the user does not see, and returns its standard output.
+func (p *Prepared) output(ctx context.Context, call engine.Invocation) (stdout []byte, _ error) {
+	err := p.withInit(ctx, func() (err error) {
+		stdout, err = call.Output(ctx)
+		return err
+	})
+	return stdout, p.explainHidden(err)
+}
+
+// explainHidden points the errors of a call that the user did not see at the templates.
+func (p *Prepared) explainHidden(err error) error {
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
+		exit.Stderr = render.ExplainText(exit.Stderr, p.renderedFiles())
+	}
+	return err
+}

@@ -1,0 +1,350 @@
+package unit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/config"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
+	"furrow/internal/unit/approval"
+	"furrow/internal/unit/preview"
+	"furrow/render"
+)
+
+// PlanOptions say what a plan rests on, and what its caller needs of it. Each need may cost an engine call, and without
+// any a plan is one call.
+type PlanOptions struct {
+	Name string // of the unit
+	// Upstream has the plans of its dependencies, by preview.Key. The outputs of any other come from its state.
+	Upstream map[string]*preview.Result
+	// AsTerragrunt keeps a plan that the engine can apply even if it was made with mocks, and does not hold its apply to
+	// the outputs that it read.
+	AsTerragrunt bool
+
+	Outputs bool // the planned outputs, for dependents
+	JSON    bool // Planned.JSON and the list of resources
+	Saved   bool // Planned.Saved
+}
+
+// Planned is a unit's plan.
+type Planned struct {
+	preview.Result
+	JSON  []byte
+	Saved approval.Saved
+}
+
+// Plan plans a unit. Work that waits for an unknown output is no error: it is listed in the plan's Deferred.
+func (r *Runner) Plan(ctx context.Context, job Job, options PlanOptions) (Result, *Planned, error) {
+	result, planned, mocks, err := r.planWith(ctx, job, options)
+	// A planned output can be known, as a name is, before the thing that it names exists. Within one module the engine
+	// would put a read of that thing off until the apply.
+	if blurred, changed := preview.WithChangesUnknown(options.Upstream); changed && errors.Is(err, engine.ErrFailedRead) && ctx.Err() == nil {
+		job.Out.Log.Warn("What could not be read may not exist until the dependencies are applied. " +
+			"Planning again, with the outputs that they change taken as unknown.")
+		options.Upstream = blurred
+		result, planned, mocks, err = r.planWith(ctx, job, options)
+	}
+	if err != nil {
+		return result, nil, err
+	}
+	if len(planned.Deferred) > 0 && planned.Outline == nil && mocks.wouldHelp(ctx, planned.Deferred) {
+		r.previewWithMocks(ctx, job, options, planned)
+	}
+	for _, d := range planned.Deferred {
+		logged := slices.ContainsFunc(result.Deferred, func(other render.Deferred) bool { return other.Address == d.Address })
+		if !logged && !strings.HasPrefix(d.Address, "output.") {
+			job.Out.Log.Info("Deferred: " + preview.Describe(d))
+		}
+	}
+	planned.Changing = planned.Outline == nil || planned.Outline.Changes || len(planned.Deferred) > 0 || options.isAfterChanges()
+	return result, planned, context.Cause(ctx)
+}
+
+// isAfterChanges reports whether the plan of a unit above this one changes something.
+func (o PlanOptions) isAfterChanges() bool {
+	for _, planned := range o.Upstream {
+		if planned.Changing {
+			return true
+		}
+	}
+	return false
+}
+
+// planWith plans a unit under the job's policy for mocks.
+func (r *Runner) planWith(ctx context.Context, job Job, options PlanOptions) (result Result, planned *Planned, mocks *mockSource, err error) {
+	upstream := &preview.Upstream{From: job.Unit, Applied: r.outputsFor(job), Planned: options.Upstream}
+	job.Outputs = upstream
+	mocks = &mockSource{job: job, upstream: upstream, startDir: r.settings.StartDir}
+	result, err = r.run(ctx, job, false, func(ctx context.Context, p *Prepared) (result Result, err error) {
+		result, planned, err = p.Plan(ctx, options, mocks)
+		return result, err
+	})
+	if deferred, waits := deferralOf(err, upstream); waits && planned == nil {
+		planned = &Planned{Result: preview.Result{Deferred: []render.Deferred{deferred}, Reach: preview.Opaque}}
+		planned.Saved.Record, err = r.recordUnevaluated(ctx, job, options, planned, upstream)
+	}
+	if _, unevaluated := errors.AsType[*evaluationError](err); unevaluated && len(upstream.PlannedUnits()) > 0 && ctx.Err() == nil {
+		err = fmt.Errorf("%w\nThis is with the outputs that the plan of %s leaves. --upstream=state would use the applied ones",
+			err, strings.Join(upstream.PlannedUnits(), ", "))
+	}
+	if planned == nil { // it had nothing to do, such as a destroy of what is gone, or its failure is ignored
+		planned = &Planned{Saved: approval.Saved{Record: approval.NewRecord()}}
+		planned.Saved.Record.SetFlags(r.Args(ctx, job), job.Args, options.inheritedStorable())
+		if result.Ignored == "" {
+			planned.Outline = &plan.Outline{}
+		}
+	}
+	planned.Name = options.Name
+	return result, planned, mocks, err
+}
+
+// deferralOf turns an error that an unknown output caused, before the plan began, into the deferral of the whole unit.
+func deferralOf(err error, upstream *preview.Upstream) (_ render.Deferred, waits bool) {
+	deferred := render.Deferred{Reason: "init needs a variable that is not known yet"}
+	if unknown, ok := errors.AsType[*config.UnknownError](err); ok {
+		deferred = render.Deferred{Awaited: unknown.Awaited, Reason: unknown.What + " is not known yet"}
+	} else if !errors.Is(err, engine.ErrNeedsStaticValue) {
+		return deferred, false
+	}
+	if len(deferred.Awaited) == 0 {
+		deferred.Awaited = upstream.Awaited()
+	}
+	return deferred, len(deferred.Awaited) > 0
+}
+
+// previewWithMocks adds to a deferred unit what it would do with its mock_outputs. None of that is a promise.
+func (r *Runner) previewWithMocks(ctx context.Context, job Job, options PlanOptions, deferred *Planned) {
+	job.Out.Log.Warn("This unit waits for outputs that are not known yet. What follows is a preview with mock_outputs.")
+	job.Mocks, options.Outputs, options.Saved = config.MocksForUnknown, false, false
+	if _, mocked, _, err := r.planWith(ctx, job, options); err != nil {
+		job.Out.Log.Warn("The preview with mock_outputs failed, so the unit is only deferred: " + err.Error())
+	} else if mocked.Outline != nil {
+		deferred.MockPreview, deferred.Mocked = true, mocked.Mocked
+		deferred.Outline, deferred.Resources, deferred.JSON = mocked.Outline, mocked.Resources, mocked.JSON
+	}
+}
+
+// Plan plans the unit between its hooks. It returns no plan if it did not get as far as one.
+func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSource) (result Result, planned *Planned, _ error) {
+	if skip, err := p.admit(false); skip || err != nil {
+		return Result{Skipped: skip}, nil, err
+	}
+	err := p.withHooks(ctx, func() error {
+		pl, err := newPlanner(p)
+		if err != nil {
+			return err
+		}
+		pl.mocks = mocks
+		w := &planning{planner: pl, options: options, out: p.namedPlanFile()}
+		if err := w.run(ctx); err != nil {
+			return err
+		}
+		result, planned = w.result, &w.planned
+		return nil
+	})
+	return result, planned, err
+}
+
+// namedPlanFile is the path of the user's -out, or "".
+func (p *Prepared) namedPlanFile() string {
+	names := p.call.Args.Values("-out")
+	if len(names) == 0 || p.call.Args.Has("-chdir") {
+		return ""
+	}
+	return p.root().Path(names[len(names)-1])
+}
+
+// planning is one unit's plan in the making.
+type planning struct {
+	planner
+	options PlanOptions
+	out     string // the user's -out, if any
+	file    string // where the engine saves the plan: out, or a file in the vault; empty if nothing needs a file
+
+	ran     planRun
+	saved   *plan.File // nil unless the engine saved a plan
+	shown   *plan.Plan // nil unless its JSON was needed
+	result  Result
+	planned Planned
+}
+
+func (w *planning) run(ctx context.Context) error {
+	w.planned.Mocked = w.mocks.used(ctx, w.config)
+	if w.mayWriteOutDirectly() {
+		w.file = w.out
+	} else if w.out != "" || w.options.Outputs || w.options.JSON || w.options.Saved || w.checksCollisions() {
+		dir, err := w.runner.services.Vault.Dir()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		w.file = filepath.Join(dir, "tfplan")
+	}
+	err := w.plan(ctx)
+	if info, statErr := os.Lstat(w.out); (err != nil || !w.ran.made) && statErr == nil && info.Mode().IsRegular() {
+		err = errors.Join(err, os.Remove(w.out)) // an older plan must not pass for this one
+	}
+	if err == nil && w.ran.made && w.file != "" {
+		err = w.read(ctx)
+	}
+	if err == nil && w.options.Outputs && !w.call.Args.Destroys() {
+		err = w.readOutputs()
+	}
+	if err == nil && (w.options.Saved || w.out != "" && w.saved != nil) {
+		err = w.save(ctx)
+	}
+	return err
+}
+
+// mayWriteOutDirectly reports whether the engine can be left to write the user's -out. That file must never hold an
+// unmarked preview, even for a moment, and other units may write the same one.
+func (w *planning) mayWriteOutDirectly() bool {
+	r := w.lastRender()
+	return w.out != "" && !w.isUnsound() && len(r.Deferred)+len(r.Probes) == 0 && (!w.job.Many || files.Within(w.call.Dir, w.out))
+}
+
+// plan probes, and plans all that is not deferred.
+func (w *planning) plan(ctx context.Context) error {
+	s, err := w.probe(ctx)
+	if errors.Is(err, errNothingToPlan) {
+		w.planned.Deferred = w.deferUnit(errNothingToPlan.Error()).deferred
+		return nil
+	} else if err != nil {
+		return err
+	}
+	args, deferred, err := w.withoutDeferred(s, w.call.Args)
+	w.logDeferred("Deferring", deferred)
+	w.result = Result{Deferred: deferred, Changes: len(deferred) > 0 && w.call.Args.Has("-detailed-exitcode")}
+	if w.planned.Deferred = deferred; err != nil || args.Command() == "" {
+		return err
+	}
+	if w.file != "" && w.file == w.out {
+		w.ran, err = w.runPlan(ctx, args, forUser)
+	} else if w.file != "" {
+		w.ran, err = w.runPlan(ctx, args.With("-out="+w.file), forUser)
+	}
+	if errors.Is(err, engine.ErrCannotSavePlan) && w.out == "" && !w.options.JSON && !w.options.Saved {
+		w.log().Warn("This backend cannot save a plan. Planning again without: the unit's dependents will see its applied outputs.")
+		w.file = ""
+	}
+	if w.file == "" {
+		w.ran, err = w.runPlan(ctx, args, forUser)
+	}
+	w.planned.Outline, w.planned.Deferred = w.ran.outline, slices.Concat(deferred, w.ran.deferred)
+	if len(w.ran.deferred) > 0 && w.ran.deferred[0].Address == "" {
+		w.planned.Deferred = w.ran.deferred
+	}
+	w.result.Changes = w.result.Changes || w.ran.changes || len(w.ran.deferred) > 0 && args.Has("-detailed-exitcode")
+	return err
+}
+
+// checksCollisions reports whether the plan has to be searched for files with several writers.
+func (w *planning) checksCollisions() bool {
+	return len(w.lastRender().Groups)+len(w.lastRender().Probes) > 0 && w.mayCollide()
+}
+
+// isPreview reports whether the engine must not apply the plan, because it is incomplete or rests on unknowns or mocks.
+func (w *planning) isPreview() bool {
+	return len(w.unknown)+len(w.planned.Deferred) > 0 || len(w.planned.Mocked) > 0 && !w.options.AsTerragrunt
+}
+
+// isUnsound also holds for a plan that rests on outputs which are not applied yet, and would be wrong if those never are.
+func (w *planning) isUnsound() bool { return w.isPreview() || len(w.mocks.upstream.PlannedUnits()) > 0 }
+
+// read learns from the saved plan what is wanted. It calls "show" only where the printed text cannot tell.
+func (w *planning) read(ctx context.Context) (err error) {
+	options, printed := w.options, w.planned.Outline
+	if w.saved, err = plan.ReadFile(w.file); errors.Is(err, fs.ErrNotExist) && !options.JSON && !options.Saved {
+		if options.Outputs {
+			w.log().Warn("The engine saved no plan, so this unit's dependents see its applied outputs.")
+		}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	refreshes, collides := w.call.Args.Has("-refresh-only"), w.checksCollisions()
+	forSet := options.Saved && (w.isPreview() || refreshes)
+	forDependents := options.Outputs && (printed == nil || printed.ChangesOutputs || len(w.planned.Deferred) > 0)
+	if !options.JSON && !collides && !forSet && !forDependents {
+		return nil
+	}
+	if w.shown, err = w.show(ctx, w.file); err != nil {
+		return err
+	}
+	outline, secrets := w.shown.Outline(), preview.Secrets(w.config.Inputs)
+	outline.Changes = outline.Changes || w.shown.Drifted && refreshes
+	w.planned.JSON, w.planned.Outline = w.shown.JSON, &outline
+	for _, change := range w.shown.Changes {
+		if !change.Own {
+			w.planned.Resources = append(w.planned.Resources, preview.Resource{Address: preview.HideSecretKeys(change.Address, secrets), Action: change.Action})
+		}
+	}
+	if collides {
+		return w.reportCollisions(w.shown)
+	}
+	return nil
+}
+
+// readOutputs sets what the unit's dependents are planned with.
+func (w *planning) readOutputs() error {
+	var shown plan.Plan
+	if w.shown != nil {
+		shown = *w.shown
+	}
+	switch targeted := w.call.Args.IsTargeted(); {
+	case len(w.planned.Deferred) > 0:
+		tree, err := w.module()
+		if err != nil {
+			return err
+		}
+		variables, _ := module.ResolveVariables(tree.Written, w.variableSources()) // if it fails, none is known
+		w.planned.Outputs, w.planned.Reach = preview.IncompleteOutputs(tree.Written, variables.Known, shown.Outputs, w.planned.Deferred, targeted)
+	case shown.ChangesOutputs && targeted:
+		w.planned.Outputs, w.planned.Reach = shown.Outputs, preview.Targeted
+	case shown.ChangesOutputs:
+		w.planned.Outputs, w.planned.Reach = shown.Outputs, preview.Whole
+	}
+	return nil
+}
+
+// save makes the plan's record, and writes the user's -out.
+func (w *planning) save(ctx context.Context) (err error) {
+	saved := &w.planned.Saved
+	if saved.Record, err = w.record(ctx); err != nil || w.saved == nil {
+		return err
+	}
+	content, err := os.ReadFile(w.file)
+	switch {
+	case err != nil:
+		return err
+	case !w.isPreview():
+		saved.Plan = content
+	case w.shown != nil && w.saved.Opaque:
+		saved.Preview, err = plan.Conceal(w.shown.JSON, preview.Secrets(w.config.Inputs))
+	case w.shown != nil:
+		saved.Preview = w.shown.JSON
+	}
+	if err != nil || w.out == "" {
+		return err
+	}
+	unsound := w.isUnsound()
+	if !w.saved.Opaque {
+		content, err = saved.Record.Annotate(content, unsound)
+	} else if unsound {
+		err = errors.Join(files.Remove(w.out), errors.New("-out saved nothing: this plan is incomplete or rests on outputs that are not applied, "+
+			"and an encrypted file cannot be marked so that the engine refuses it. Use --out-dir"))
+	}
+	if err != nil {
+		return err
+	}
+	return files.Deliver(w.out, content, 0o600)
+}

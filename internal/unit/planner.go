@@ -1,0 +1,203 @@
+package unit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
+	"furrow/internal/unit/preview"
+	"furrow/render"
+)
+
+// A planner has the engine plan a prepared unit, also one with variables that are not known yet.
+type planner struct {
+	*Prepared
+	// unknown holds the variables that an input with unknown parts sets, converted to their types.
+	unknown map[string]cty.Value
+	// mocks, if set, can tell that a preview with mocks would show more than a plan around the unknowns.
+	mocks *mockSource
+}
+
+// purpose says who sees a plan.
+type purpose int
+
+const (
+	forUser purpose = iota
+	asProbe         // nobody does, and it is of no use without the probe's resource
+)
+
+// planRun is one plan of the engine.
+type planRun struct {
+	made    bool // false if all of it is deferred
+	changes bool // the engine answered -detailed-exitcode with 2
+	targets []string
+	// deferred is what waits for an unknown variable. An empty address stands for the whole unit.
+	deferred []render.Deferred
+	outline  *plan.Outline // as printed; nil if that left any doubt
+}
+
+// newPlanner finds the variables that the engine cannot be given. A type may drop every unknown part of an input, and
+// the engine still lacks the value. An input is not among them if the module does not declare it, or a var file or -var
+// overrides it.
+func newPlanner(p *Prepared) (planner, error) {
+	pl := planner{Prepared: p, unknown: map[string]cty.Value{}}
+	if len(p.inputs.Unknown) == 0 {
+		return pl, nil
+	}
+	tree, err := p.module()
+	if err != nil {
+		return pl, err
+	}
+	sources := p.variableSources()
+	sources.Secrets = nil
+	values, diags := module.ResolveVariables(tree.Written, sources)
+	for _, name := range slices.Sorted(maps.Keys(p.inputs.Unknown)) {
+		diags = append(diags, values.Invalid[name]...)
+		if known, set := values.Known[name]; set && values.Origins[name] == "inputs" {
+			pl.unknown[name] = known
+		}
+	}
+	return pl, syntax.Err(diags)
+}
+
+// runPlan makes one plan with these arguments.
+func (pl planner) runPlan(ctx context.Context, args engine.Args, why purpose) (run planRun, err error) {
+	call, printed := pl.call.With(args), &plan.Listener{}
+	if len(args.Values("-out")) > len(pl.call.Args.Values("-out")) && call.Env["TF_IN_AUTOMATION"] == "" {
+		call.Env = call.Env.With(map[string]string{"TF_IN_AUTOMATION": "1"}) // or the engine advises applying a file that is about to go
+	}
+	run = planRun{made: true, targets: args.Values("-target")}
+	switch {
+	case len(pl.unknown) > 0:
+		err = pl.withInit(ctx, func() (err error) {
+			run, err = pl.planInCopy(ctx, call, why, printed)
+			return pl.explainHidden(err)
+		})
+	case why == asProbe:
+		_, err = pl.output(ctx, call)
+	default:
+		err = pl.runShown(ctx, call, printed)
+	}
+	if call.FoundChanges(err) && ctx.Err() == nil {
+		run.changes, err = true, nil
+	}
+	if outline, sure := printed.Outline(); sure {
+		run.outline = &outline
+	}
+	return run, err
+}
+
+// planInCopy plans in a private copy of the module, in which the variables are unknown.
+func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why purpose, printed io.Writer) (planRun, error) {
+	if call.Args.Has("-chdir") {
+		return pl.deferUnit("a plan with -chdir cannot take unknown inputs"), nil
+	}
+	root := pl.root()
+	root.Dir = files.Resolve(root.Dir) // from there ".." leads where it seems to
+	tree, err := root.Tree()
+	if err != nil {
+		return planRun{}, err
+	}
+	dir, err := pl.runner.services.Vault.Dir()
+	if err != nil {
+		return planRun{}, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	source := preview.Source{Dir: call.Dir, Root: tree.Rendered, Variables: pl.unknown}
+	for _, child := range tree.Children {
+		if child.Installed != nil && !slices.Contains(source.Children, child.Installed) {
+			source.Children = append(source.Children, child.Installed)
+		}
+	}
+	copied, err := preview.MakeCopy(dir, source)
+	if _, noLinks := errors.AsType[*os.LinkError](err); noLinks {
+		return pl.deferUnit("planning with unknown inputs needs symbolic links, which could not be made"), nil
+	} else if err != nil {
+		return planRun{}, err
+	}
+	call.Dir, call.Env = copied.Dir, call.Env.With(copied.Env)
+	var targets []string
+	if why == forUser {
+		targets = pl.call.Args.Values("-target")
+	}
+	return pl.planAround(ctx, call, why, preview.NewDeferral(tree, source, pl.unknownInputs(), targets), printed)
+}
+
+// planAround plans all that does not wait. If the engine refuses some blocks for unknown keys, it runs again without
+// them. Only the last run is shown.
+func (pl planner) planAround(ctx context.Context, call engine.Invocation, why purpose, waiting *preview.Deferral, printed io.Writer) (planRun, error) {
+	for {
+		args, plannable := waiting.Narrow(call.Args)
+		switch {
+		case why == asProbe && !slices.Contains(args.Values("-target"), render.ProbeAddress):
+			return planRun{}, nil
+		case waiting.IsIndivisible(pl.call.Args):
+			return pl.deferUnit("its backend, its encryption or -exclude leaves no way to plan only a part"), nil
+		case !plannable, why == forUser && pl.mocks.wouldHelp(ctx, slices.Concat(pl.renderDeferred(), waiting.List())):
+			return planRun{deferred: waiting.List()}, nil
+		}
+		var stdout, stderr bytes.Buffer
+		streams := engine.Streams{Stdout: &stdout}
+		if why == forUser {
+			streams.Stdin, streams.Stderr = pl.job.Out.Stdin, &stderr
+		}
+		err := call.With(args).Run(ctx, streams)
+		narrowed := !slices.Equal(args.Values("-target"), call.Args.Values("-target"))
+		switch {
+		case ctx.Err() != nil:
+		case errors.Is(err, engine.ErrNeedsStaticValue):
+			return pl.deferUnit("the engine needs them before it can plan anything"), nil
+		case errors.Is(err, engine.ErrMoveOutsideTarget) && (narrowed || why == forUser && !pl.call.Args.IsTargeted()):
+			return pl.deferUnit("a moved block keeps the engine from planning only a part"), nil
+		case err != nil && waiting.HoldBlamed(engine.Diagnostics(err)):
+			continue
+		}
+		if why == forUser {
+			user, flush := pl.streams(call.With(args))
+			_, _ = stdout.WriteTo(io.MultiWriter(printed, user.Stdout)) // a console's writes do not fail
+			_, _ = stderr.WriteTo(user.Stderr)
+			flush()
+		}
+		return planRun{made: true, targets: args.Values("-target"), deferred: waiting.List()}, err
+	}
+}
+
+// renderDeferred lists the templates' blocks that a plan leaves out. A destroy and a user's -target need none of them.
+func (pl planner) renderDeferred() []render.Deferred {
+	if args := pl.call.Args; args.Destroys() || args.IsTargeted() {
+		return nil
+	}
+	return pl.lastRender().Deferred
+}
+
+// unknownInputs are the unit's inputs for the unknown variables, with the marks that say what they await.
+func (pl planner) unknownInputs() map[string]cty.Value {
+	inputs := maps.Clone(pl.inputs.Unknown)
+	maps.DeleteFunc(inputs, func(name string, _ cty.Value) bool { _, sets := pl.unknown[name]; return !sets })
+	return inputs
+}
+
+func (pl planner) deferUnit(reason string) planRun {
+	return planRun{deferred: []render.Deferred{{Awaited: value.AwaitedBy(cty.ObjectVal(pl.unknownInputs())), Reason: reason}}}
+}
+
+// show decodes a plan that the call has made, or one like it.
+func (p *Prepared) show(ctx context.Context, file string) (shown *plan.Plan, _ error) {
+	err := p.withInit(ctx, func() (err error) {
+		shown, err = plan.Show(ctx, p.call, file, p.lastRender().Groups)
+		return err
+	})
+	return shown, p.explainHidden(err)
+}
