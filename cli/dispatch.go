@@ -219,7 +219,7 @@ func (l *commandLine) split(args []string) (own []string, _ error) {
 		name, hasText := flagName(args[0])
 		switch o := findOption(l.options, name); {
 		case name == "", o != nil && c.forwards && meantForEngine(args[0], name),
-			o == nil && (c.forwards || c.legacy) && !strings.HasPrefix(name, oldPrefix),
+			o == nil && (c.forwards || c.legacy) && !strings.HasPrefix(name, oldPrefix) && experimentOf(name) == "",
 			o == nil && c.action == nil && len(l.rest) > 0: // the unknown command is the mistake to report
 			l.rest = append(l.rest, args[0])
 		case o == nil:

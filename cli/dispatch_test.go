@@ -140,9 +140,11 @@ func TestMistakesAreExplained(t *testing.T) {
 		"plan --compat 0.50":                  "use 0.67, 1.0 or 1.1",
 		"plan --log-disable --working-dir no": "does not exist",
 
-		"--strict-control deprecated-commands run-all plan":             "refuses the command run-all: use run --all",
-		"--strict-control legacy-all plan-all":                          "refuses the command plan-all",
-		"--strict-control default-commands workspace list":              "refuses the command workspace: use run -- workspace",
+		"--strict-control deprecated-commands run-all plan": "refuses the command run-all: use run --all",
+		"--strict-control legacy-all plan-all":              "refuses the command plan-all",
+		"--strict-control default-commands workspace list":  "refuses the command workspace: use run -- workspace",
+		"browse":             "experiment browse-tui",
+		"plan --cas-offline": "experiment offline-cas",
 		"--strict-mode plan --terragrunt-tfpath x":                      "refuses --terragrunt-tfpath: use --tf-path",
 		"TERRAGRUNT_TFPATH=x TG_STRICT_MODE=true plan":                  "refuses TERRAGRUNT_TFPATH: use TG_TF_PATH",
 		"--strict-control deprecated-flags plan --units-that-include x": "refuses --units-that-include",
@@ -153,13 +155,14 @@ func TestMistakesAreExplained(t *testing.T) {
 	}
 }
 
-func TestSwitchesWithoutEffectSaySo(t *testing.T) {
+func TestASwitchWithoutEffectIsNamedOnlyIfItIsMissed(t *testing.T) {
 	for line, want := range map[string]string{
-		"plan --experiment cas":           "The experiment cas has no effect",
-		"plan --strict-control fast-copy": "The strict control fast-copy has no effect",
-		"TG_PROVIDER_CACHE_TOKEN=x plan":  "TG_PROVIDER_CACHE_TOKEN has no effect",
+		"plan --experiment iac-engine":                              "The experiment iac-engine has no effect",
+		"TG_EXPERIMENTAL_ENGINE=true plan":                          "TG_EXPERIMENTAL_ENGINE has no effect",
+		"plan --experiment cas --experiment values-block --no-tips": "",
+		"TG_PROVIDER_CACHE_TOKEN=x plan --strict-control fast-copy": "",
 	} {
-		if p := parseLine(t, line); p.command != "plan" || !strings.Contains(p.stderr, want) {
+		if p := parseLine(t, line); p.command != "plan" || !strings.Contains(p.stderr, want) || want == "" && p.stderr != "" {
 			t.Errorf("%s said %q, want %q", line, p.stderr, want)
 		}
 	}
@@ -168,7 +171,7 @@ func TestSwitchesWithoutEffectSaySo(t *testing.T) {
 func TestWhatTerragruntOverlooksGetsAWarning(t *testing.T) {
 	for _, line := range []string{
 		"hcl fmt .", "hcl validate a.hcl b.hcl", "find .", "list .", "dag graph .", "render .", "info print .", "stack generate .",
-		"hclfmt -recursive", "run-all render-json -var a=secret", "hcl validate --fail-fast", "hcl fmt --queue-include-external",
+		"hclfmt -recursive", "run-all render-json -var a=secret", "hcl validate --report-file r", "hcl fmt --queue-include-external",
 	} {
 		if p := parseLine(t, line); p.command == "" || !strings.Contains(p.stderr, "no effect") || strings.Contains(p.stderr, "secret") {
 			t.Errorf("%s: exit %d after %q", line, p.code, p.stderr)

@@ -102,10 +102,11 @@ func (f *globalFlags) options() []option {
 			usage: "Behave as, and report, this Terragrunt version: 0.67, 1.0, 1.1 or one of their releases"},
 		{name: "log-level", old: "log-level", value: text(&f.logLevel, "LEVEL"),
 			usage: "How much to log: stderr, stdout, error, warn, info (default), debug or trace"},
+		// Variables take effect in this order, so TG_LOG_FORMAT wins, as in Terragrunt. Of two flags the later one does.
+		{name: "log-custom-format", old: "log-custom-format", value: replacing(&f.logFormat, text(&f.logCustomFormat, "FORMAT")),
+			usage: "A layout of your own, such as '%time %level %msg'"},
 		{name: "log-format", old: "log-format", value: choice(&f.logFormat, "pretty", "bare", "key-value", "json"),
 			usage: "The layout of log lines"},
-		{name: "log-custom-format", old: "log-custom-format", value: text(&f.logCustomFormat, "FORMAT"),
-			usage: "A layout of your own, such as '%time %level %msg'"},
 		{name: "log-disable", old: "log-disable", value: boolean(&f.logDisable),
 			usage: "Log nothing, and leave the engine's output as it is"},
 		{name: "log-show-abs-paths", old: "log-show-abs-paths", value: boolean(&f.logAbsPaths),

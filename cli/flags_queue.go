@@ -19,7 +19,7 @@ type queueFlags struct {
 }
 
 func (f *queueFlags) options() []option {
-	return under(manyGroup, []option{
+	return missedIfIdle(under(manyGroup, []option{
 		{name: "all", aliases: []string{"a"}, value: boolean(&f.all),
 			usage: "Take every unit under the start directory, in dependency order"},
 		{name: "graph", value: boolean(&f.graph),
@@ -58,7 +58,7 @@ func (f *queueFlags) options() []option {
 			usage: "Print no summary at the end"},
 		{name: "summary-per-unit", value: boolean(&f.summaryPerUnit),
 			usage: "List each unit and its time in the summary"},
-	}...)
+	}...), "all", "parallelism", "fail-fast", "queue-ignore-errors", "queue-ignore-dag-order", "no-stack-generate", "summary-disable", "summary-per-unit")
 }
 
 // filterFlags choose among the units under the start directory.
@@ -75,7 +75,7 @@ type filterFlags struct {
 }
 
 func (f *filterFlags) options() []option {
-	return under(filterGroup, []option{
+	return missedIfIdle(under(filterGroup, []option{
 		{name: "filter", value: list(&f.queries, "QUERY"),
 			usage: "Select the units that match. Implies --all"},
 		{name: "filter-affected", value: boolean(&f.affected),
@@ -105,5 +105,5 @@ func (f *filterFlags) options() []option {
 		{name: "queue-strict-include", old: "strict-include", value: boolean(&f.strictInclude), hidden: true,
 			controls: []string{"queue-strict-include", "deprecated-flags"},
 			usage:    "Do not add the dependencies of included directories, as the 0.67 interface otherwise does"},
-	}...)
+	}...), "no-filters-file", "queue-exclude-external", "queue-strict-include")
 }

@@ -104,7 +104,7 @@ func (f *runFlags) options() []option {
 			usage: "Ask the engine for the outputs of dependencies, instead of reading their state"},
 
 		{name: "dependency-fetch-output-from-state", old: "fetch-dependency-output-from-state", hidden: true,
-			inert: "furrow reads outputs from state by default"},
+			controls: []string{"dependency-fetch-output-from-state"}, inert: "furrow reads outputs from state by default"},
 		{name: "no-destroy-dependencies-check", old: "no-destroy-dependencies-check", value: boolean(&f.noCheckDependents),
 			hidden: true, controls: []string{"no-destroy-dependencies-check", "deprecated-flags"},
 			usage: "Do not look for dependents before a destroy, as the 0.67 interface otherwise does"},
@@ -113,7 +113,7 @@ func (f *runFlags) options() []option {
 			usage: "Let run-all and graph pass any word to the engine as its command"},
 		{name: "include-module-prefix", old: "include-module-prefix", oldOnly: true, hidden: true,
 			inert: "the engine's output always has its unit's prefix, unless --tf-forward-stdout is given"},
-		{name: "experimental-engine", hidden: true, inert: noPlugins},
+		{name: "experimental-engine", hidden: true, missed: true, inert: noPlugins},
 		{name: "no-engine", hidden: true, inert: noPlugins},
 		{name: "engine-cache-path", value: discarded("DIR"), hidden: true, inert: noPlugins},
 		{name: "engine-skip-check", hidden: true, inert: noPlugins},

@@ -11,29 +11,33 @@ import (
 	"furrow/config"
 )
 
-// explainInert names the flags, variables, experiments and controls that were given and never have an effect.
+// explainInert names the flags, variables and experiments that were given and have no effect. That is a warning only if
+// the user loses something, since other tools parse furrow's output and pass such flags to every command.
 func (inv *invocation) explainInert() {
 	told := map[*option]bool{}
 	for _, u := range inv.line.uses() {
 		if u.option.inert != "" && !u.isOff() && !told[u.option] {
 			told[u.option] = true
-			inv.log.Warn(fmt.Sprintf("%s has no effect: %s.", u.spelling, u.option.inert))
+			log := inv.log.Debug
+			if u.option.missed {
+				log = inv.log.Warn
+			}
+			log(fmt.Sprintf("%s has no effect: %s.", u.spelling, u.option.inert))
 		}
 	}
 	for _, e := range experiments {
-		if e.inert != "" && slices.Contains(inv.global.experiments, e.name) {
-			inv.log.Warn(fmt.Sprintf("The experiment %s has no effect: %s.", e.name, e.inert))
+		if e.lacking != "" && slices.Contains(inv.global.experiments, e.name) {
+			inv.log.Warn(fmt.Sprintf("The experiment %s has no effect: %s.", e.name, e.lacking))
 		}
 	}
-	for _, c := range controls {
-		if c.inert != "" && slices.Contains(inv.global.controls, c.name) {
-			inv.log.Warn(fmt.Sprintf("The strict control %s has no effect: %s.", c.name, c.inert))
+	for _, name := range inv.global.experiments {
+		if slices.Contains(draftExperiments, name) {
+			inv.log.Warn(fmt.Sprintf("The experiment %s has no effect: furrow does not have it.", name))
 		}
 	}
 	if inv.line.path.last().ignoresArgs && len(inv.line.rest) > 0 { // unquoted: one may be a secret
 		inv.log.Warn(fmt.Sprintf("%s takes no arguments, so those given have no effect; see %[1]s --help.", inv.line.path))
 	}
-	inv.needs(inv.global.logCustomFormat == "", "with --log-custom-format", "log-format")
 }
 
 // needs warns, unless a condition is met, that the named flags have no effect. where completes that sentence.
@@ -62,9 +66,9 @@ func (inv *invocation) checkSelection() error {
 	forOneToo := []string{
 		"review", "out-dir", "json-out-dir", "plan-summary", "upstream", "fail-on-deferred", "report-file", "report-format", "report-schema-file",
 	}
-	names := []string{"no-auto-approve"}
+	var names []string
 	for _, o := range inv.line.options {
-		if slices.Contains([]string{manyGroup, filterGroup, machinesGroup}, o.group) && !slices.Contains(forOneToo, o.name) {
+		if o.missed && !slices.Contains(forOneToo, o.name) {
 			names = append(names, o.name)
 		}
 	}

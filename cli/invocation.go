@@ -60,7 +60,7 @@ func (inv *invocation) consoleOptions() (options console.Options, err error) {
 	if options.Level, err = console.ParseLevel(cmp.Or(f.logLevel, "info")); err != nil {
 		return options, err
 	}
-	if f.logCustomFormat != "" {
+	if f.logCustomFormat != "" && f.logFormat == "" {
 		options.Format, err = console.ParseFormat(f.logCustomFormat)
 	} else {
 		options.Format, err = console.Preset(cmp.Or(f.logFormat, "pretty"))

@@ -11,6 +11,9 @@ import (
 )
 
 func unknownCommand(path commandPath, word string) error {
+	if name := experimentOf(word); name != "" {
+		return lacksExperiment(word, name)
+	}
 	var names []string
 	for _, sub := range path.last().subcommands {
 		names = append(names, sub.name)
@@ -25,7 +28,14 @@ func unknownCommand(path commandPath, word string) error {
 	return fmt.Errorf("%s has no command %q.%s %s", path, word, didYouMean("", word, names), advice)
 }
 
+func lacksExperiment(what, experiment string) error {
+	return fmt.Errorf("%s belongs to Terragrunt's experiment %s, which furrow does not have", what, experiment)
+}
+
 func (l *commandLine) unknownFlag(arg, name string) error {
+	if experiment := experimentOf(name); experiment != "" {
+		return lacksExperiment("--"+name, experiment)
+	}
 	var names []string
 	for _, o := range l.options {
 		names = append(names, o.spellings()...)

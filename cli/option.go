@@ -29,8 +29,10 @@ type option struct {
 	oldEnv []string
 
 	hidden bool
-	// inert says why the flag has no effect. The user is told so whenever it is given.
+	// inert says why the flag has no effect.
 	inert string
+	// missed says that the user loses something where the flag has no effect, such as a selection or a file, and so is told.
+	missed bool
 	// controls names the strict controls that forbid the flag.
 	controls []string
 	// group is the heading under which help lists it; empty for a command's own flags.
@@ -43,6 +45,14 @@ const noEnv = "-"
 func under(group string, options ...option) []option {
 	for i := range options {
 		options[i].group = group
+	}
+	return options
+}
+
+// missedIfIdle marks options as missed, except for the named ones, which only tune how work is done.
+func missedIfIdle(options []option, except ...string) []option {
+	for i, o := range options {
+		options[i].missed = !slices.Contains(except, o.name)
 	}
 	return options
 }

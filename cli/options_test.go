@@ -41,7 +41,7 @@ func TestEveryFlagIsBoundOrSaysThatItHasNoEffect(t *testing.T) {
 				told[o.name+o.inert] = true
 				flag := dashed(o.spellings()[0])
 				got := parse(t, nil, append(path.names()[1:], flag+"=1")...)
-				if !strings.Contains(got.stderr, flag+" has no effect: "+o.inert) {
+				if strings.Contains(got.stderr, flag+" has no effect: "+o.inert) != o.missed {
 					t.Errorf("%s %s said %q", path, flag, got.stderr)
 				}
 			}

@@ -31,7 +31,7 @@ const referenceIntro = `# Commands
 Flags may stand anywhere before ~--~. A flag beats its variable, and the variable of a repeatable flag is separated by
 commas. Relative paths start at the start directory: ~--working-dir~, or else the current one. The "0.67" column gives
 the name that follows ~--terragrunt-~; see [Switching](switching.md). A flag that cannot work where it is
-given is named in a warning, or refused if you would lose safety by that.
+given is refused if you would lose safety by that, named in a warning if you would lose anything else, and otherwise ignored.
 
 "The engine" is OpenTofu or Terraform. [The 0.67 interface](switching.md#the-067-interface) is furrow behaving as
 Terragrunt 0.67 does.
@@ -187,11 +187,17 @@ func describeSwitches(page *strings.Builder) {
 	page.WriteString("\n## Experiments\n\n| `--experiment` | Effect |\n|---|---|\n")
 	for _, e := range experiments {
 		effect := "Turns on " + e.enables
-		if e.inert != "" {
-			effect = "No effect: " + e.inert
+		if e.lacking != "" {
+			effect = "No effect, with a warning: " + e.lacking
 		}
 		fmt.Fprintf(page, "| `%s` | %s |\n", e.name, effect)
 	}
+	row := func(names []string, effect string) {
+		fmt.Fprintf(page, "| `%s` | %s |\n", strings.Join(names, "`, `"), effect)
+	}
+	row(builtInExperiments, "None is needed: furrow always has the feature, or does the work in its own way")
+	row(unbuiltExperiments, "Accepted. The syntax, command or flag that it adds is an error that names the experiment")
+	row(draftExperiments, "No effect, with a warning")
 }
 
 // grouped sorts items into groups, which come in the order of their first items.

@@ -16,10 +16,14 @@ type control struct {
 	completed bool
 }
 
+// gzipControl changes values, which may replace instances, so it must be asked for by name.
+const gzipControl = "legacy-base64gzip"
+
 var controls = []control{
 	{name: "bare-include", refuses: "an include block without a label"},
 	{name: "cli-redesign", refuses: "the commands of 0.67, and engine commands without run"},
 	{name: "default-commands", refuses: "engine commands, other than the shortcuts, without run"},
+	{name: "dependency-fetch-output-from-state", refuses: "--dependency-fetch-output-from-state"},
 	{name: "deprecated-commands", refuses: "the commands of 0.67"},
 	{name: "deprecated-configs", refuses: "skip, retryable_errors and the other attributes that only 0.67 has"},
 	{name: "deprecated-env-vars", refuses: "variables that have a newer name"},
@@ -27,7 +31,9 @@ var controls = []control{
 	{name: "deprecated-hidden-flag", refuses: "--hidden"},
 	{name: "disable-command-validation", refuses: "--disable-command-validation"},
 	{name: "disable-dependent-modules", refuses: "--disable-dependent-modules"},
+	{name: "duplicate-dependency-labels", refuses: "two dependency blocks with one label in a file"},
 	{name: "fast-copy", inert: "furrow has one way to match include_in_copy and exclude_from_copy"},
+	{name: gzipControl, refuses: "the bytes that base64gzip gave before Terragrunt 1.2, and gives the new ones. Not part of --strict-mode"},
 	{name: "legacy-gcs-public-prefix", inert: "furrow always fetches www.googleapis.com/storage sources with credentials"},
 	{name: "legacy-internal-tflint", inert: "furrow has no tflint of its own, and always runs the one on PATH"},
 	{name: "legacy-logs", refuses: "the log flags of 0.67 that --log-format replaced"},
@@ -35,6 +41,8 @@ var controls = []control{
 	{name: "queue-exclude-external", refuses: "--queue-exclude-external"},
 	{name: "queue-strict-include", refuses: "--queue-strict-include"},
 	{name: "root-terragrunt-hcl", refuses: "find_in_parent_folders that looks for terragrunt.hcl"},
+	{name: "skip-accesslogging-bucket-acl", inert: "furrow accepts that setting"},
+	{name: "skip-bucket-root-access", inert: "furrow accepts that setting"},
 	{name: "terragrunt-prefix-env-vars", refuses: "TERRAGRUNT_* variables"},
 	{name: "units-that-include", refuses: "--units-that-include"},
 
@@ -63,7 +71,7 @@ func controlNames() []string {
 // activeControls lists the controls that are on.
 func (f *globalFlags) activeControls() []string {
 	if f.strictMode {
-		return controlNames()
+		return slices.DeleteFunc(controlNames(), func(name string) bool { return name == gzipControl && !slices.Contains(f.controls, name) })
 	}
 	return f.controls
 }

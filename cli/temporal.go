@@ -22,7 +22,7 @@ type temporalFlags struct {
 }
 
 func (f *temporalFlags) options() []option {
-	return under(machinesGroup, []option{
+	return missedIfIdle(under(machinesGroup, []option{
 		{name: "temporal", value: text(&f.server.Address, "HOST:PORT"),
 			usage: "The Temporal server through which workers run the units"},
 		{name: "task-queue", value: text(&f.server.Queue, "NAME"),
@@ -31,7 +31,7 @@ func (f *temporalFlags) options() []option {
 			usage: "Where plans and logs go: s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or a shared folder"},
 		{name: "worker-timeout", value: positive(&f.workerTimeout, "SECONDS"),
 			usage: "How long a worker may be silent before it counts as lost. The default is 60"},
-	}...)
+	}...), "worker-timeout")
 }
 
 // describesMachine reports whether an option is a credential or a place of the machine that it is given on.

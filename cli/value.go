@@ -100,3 +100,13 @@ func pairs(into *map[string]string, arg string, cut func(text, sep string) (stri
 
 // discarded is the value of an inert flag that takes one. An inert switch needs no value at all.
 func discarded(arg string) value { return value{arg: arg} }
+
+// replacing returns v, which also unsets another setting when it is given.
+func replacing(other *string, v value) value {
+	set := v.set
+	v.set = func(text string) error {
+		*other = ""
+		return set(text)
+	}
+	return v
+}

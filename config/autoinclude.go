@@ -25,6 +25,10 @@ type autoincludeWriter struct {
 	unitDir string          // "" in the autoinclude block of a stack
 	entries map[string]bool // "unit.a" for each block of the stack file
 
+	iteration *iteration // the element that the entry is an instance for
+	// open holds "each" or "count" for every expanded block of the file that is being written. Those stay references.
+	open []string
+
 	out    bytes.Buffer
 	secret bool // out holds one
 	err    error
@@ -41,11 +45,11 @@ func (p *pass) autoincludeFile(s *scope, entry *declaration, dir string) (StackE
 		return StackEntryFile{Name: name}, nil
 	}
 	body, err := autoincludeBody(blocks[0], schema)
-	entries, entriesErr := p.entries(s.tree)
+	entries, entriesErr := p.declaredEntries(s.tree)
 	if err := also(err, entriesErr); err != nil {
 		return StackEntryFile{}, err
 	}
-	w := &autoincludeWriter{pass: p, scope: s, source: blocks[0].source, unitDir: unitDir, entries: map[string]bool{}}
+	w := &autoincludeWriter{pass: p, scope: s, source: blocks[0].source, unitDir: unitDir, entries: map[string]bool{}, iteration: entry.iteration}
 	for _, other := range entries {
 		w.entries[other.schema.name+"."+other.label] = true
 	}
@@ -62,7 +66,7 @@ func autoincludeBody(auto *declaration, schema *blockSchema) (*hclsyntax.Body, e
 	var err error
 	declared := (&file{source: auto.source}).declare(schema, body, "", auto.at)
 	for _, nested := range declared.blocks {
-		err = also(err, syntax.Err(nested.mistakes))
+		err = also(err, nested.allMistakes())
 		if kind := nested.schema.name; kind == "locals" || kind == "include" {
 			err = also(err, errorAt(nested.at, "Unsupported "+kind+" block", "An autoinclude block cannot hold one. Move it to the top of the stack file."))
 		}
@@ -73,7 +77,8 @@ func autoincludeBody(auto *declaration, schema *blockSchema) (*hclsyntax.Body, e
 func (w *autoincludeWriter) fail(err error) { w.err = also(w.err, err) }
 
 func (w *autoincludeWriter) body(body *hclsyntax.Body, blockType string) {
-	for _, block := range body.Blocks {
+	var expansion *hclsyntax.Attribute
+	for _, block := range expansionFirst(body.Blocks) {
 		w.out.WriteString(block.Type)
 		for _, label := range block.Labels {
 			fmt.Fprintf(&w.out, " %s", w.literal(cty.StringVal(label), block.TypeRange))
@@ -81,12 +86,79 @@ func (w *autoincludeWriter) body(body *hclsyntax.Body, blockType string) {
 		w.out.WriteString(" {\n")
 		w.body(block.Body, block.Type)
 		w.out.WriteString("}\n")
+		if block.Type == "expansion" && expansion == nil {
+			expansion = onlyAttribute(block.Body)
+			w.open = append(w.open, iterationVariable(expansion))
+			defer func() { w.open = w.open[:len(w.open)-1] }()
+		}
 	}
 	for _, attr := range slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
 		return cmp.Compare(a.SrcRange.Start.Byte, b.SrcRange.Start.Byte)
 	}) {
-		fmt.Fprintf(&w.out, "%s = %s\n", attr.Name, w.attribute(attr, blockType))
+		var text []byte
+		if blockType == "dependency" && attr.Name == "config_path" && expansion != nil {
+			text = w.pathsByKey(attr, expansion)
+		}
+		if text == nil {
+			text = w.attribute(attr, blockType)
+		}
+		fmt.Fprintf(&w.out, "%s = %s\n", attr.Name, text)
 	}
+}
+
+// expansionFirst puts an expansion block before its siblings, whose references it changes.
+func expansionFirst(blocks hclsyntax.Blocks) hclsyntax.Blocks {
+	i := slices.IndexFunc(blocks, func(block *hclsyntax.Block) bool { return block.Type == "expansion" })
+	if i <= 0 {
+		return blocks
+	}
+	return slices.Concat(blocks[i:i+1], blocks[:i], blocks[i+1:])
+}
+
+// onlyAttribute returns the for_each or count of an expansion block. The generated file reports any mistake in it.
+func onlyAttribute(expansion *hclsyntax.Body) *hclsyntax.Attribute {
+	return cmp.Or(expansion.Attributes["for_each"], expansion.Attributes["count"], &hclsyntax.Attribute{})
+}
+
+func iterationVariable(expansion *hclsyntax.Attribute) string {
+	if expansion.Name == "count" {
+		return "count"
+	}
+	return "each"
+}
+
+// pathsByKey writes the config_path of an expanded dependency as a map of relative paths, indexed by the instance's key.
+// It returns nil if the stack file cannot evaluate them.
+func (w *autoincludeWriter) pathsByKey(path, expansion *hclsyntax.Attribute) []byte {
+	entry, open := w.iteration, w.open
+	defer func() { w.iteration, w.open = entry, open }()
+	w.open = open[:len(open)-1]
+	if expansion.Expr == nil || !w.isClosed(expansion.Expr, nil) || !w.isClosed(path.Expr, nil) {
+		return nil
+	}
+	e := &expression{name: expansion.Name, syntax: expansion.Expr, sees: stackSchema().sees | seesEntries, iteration: entry}
+	if e.name == "count" {
+		e.schema = new(optional("count", cty.Number))
+	}
+	collection, err := w.pass.value(w.scope, e)
+	var iterations []*iteration
+	if err == nil {
+		iterations, err = iterationsOf(e, collection)
+	}
+	w.fail(err)
+	text := []byte("{\n")
+	for _, i := range iterations {
+		i.outer, w.iteration = entry, i
+		key := []byte(i.key)
+		if !value.IsName(i.key) || i.key == "for" {
+			key = w.literal(cty.StringVal(i.key), path.Expr.Range())
+		}
+		text = fmt.Appendf(text, "%s = %s\n", key, w.attribute(path, "dependency"))
+	}
+	if e.name == "count" {
+		return append(text, "}[count.index]"...)
+	}
+	return append(text, "}[each.key]"...)
 }
 
 func (w *autoincludeWriter) attribute(attr *hclsyntax.Attribute, blockType string) []byte {
@@ -102,6 +174,9 @@ func (w *autoincludeWriter) attribute(attr *hclsyntax.Attribute, blockType strin
 			v = cty.StringVal(filepath.ToSlash(relative))
 		}
 	}
+	if blockType == "expansion" && v.Type().IsSetType() && !v.IsNull() {
+		return fmt.Appendf(nil, "toset(%s)", w.literal(v, attr.Expr.Range()))
+	}
 	return w.literal(v, attr.Expr.Range())
 }
 
@@ -109,7 +184,7 @@ func (w *autoincludeWriter) attribute(attr *hclsyntax.Attribute, blockType strin
 func (w *autoincludeWriter) isClosed(expr hclsyntax.Expression, bound []map[string]struct{}) bool {
 	for _, reference := range expr.Variables() {
 		root := reference.RootName()
-		if root == "dependency" || slices.ContainsFunc(bound, func(names map[string]struct{}) bool { _, ok := names[root]; return ok }) {
+		if root == "dependency" || slices.Contains(w.open, root) || slices.ContainsFunc(bound, func(names map[string]struct{}) bool { _, ok := names[root]; return ok }) {
 			return false
 		}
 		// The blocks injected into a nested stack may refer to that stack's own.
@@ -123,7 +198,7 @@ func (w *autoincludeWriter) isClosed(expr hclsyntax.Expression, bound []map[stri
 }
 
 func (w *autoincludeWriter) evaluate(expr hclsyntax.Expression) (cty.Value, error) {
-	v, err := w.pass.value(w.scope, &expression{name: "autoinclude", syntax: expr, sees: stackSchema().sees | seesEntries})
+	v, err := w.pass.value(w.scope, &expression{name: "autoinclude", syntax: expr, sees: stackSchema().sees | seesEntries, iteration: w.iteration})
 	if err != nil {
 		return cty.NilVal, err
 	}

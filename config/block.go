@@ -16,6 +16,10 @@ type block struct {
 	fields map[string]field
 	blocks []*block
 	locals cty.Value // of a document
+
+	// expanded is the block as written, if it has an expansion block. It then has no fields, and its blocks are its instances.
+	expanded *declaration
+	key      string // of an instance
 }
 
 // A field is an evaluated attribute.
@@ -94,12 +98,16 @@ func checkBlock(b *block) error {
 	return d.err
 }
 
-func checkGenerateLabels(document *block) error {
-	blocks := document.all("generate")
-	for i, b := range blocks {
-		for _, earlier := range blocks[:i] {
-			if earlier.label == b.label {
+// checkLabels refuses the blocks of one file that cannot share a label.
+func checkLabels(document *block) error {
+	for i, b := range document.blocks {
+		for _, earlier := range document.blocks[:i] {
+			switch {
+			case earlier.label != b.label || earlier.schema != b.schema:
+			case b.schema.name == "generate":
 				return duplicateGenerate(earlier, b, "Rename one of them.")
+			case (earlier.expanded == nil) != (b.expanded == nil):
+				return bothPlainAndExpanded(earlier, b)
 			}
 		}
 	}

@@ -62,7 +62,7 @@ type Role struct {
 
 // Terraform is the terraform block. Its nested blocks are in the order in which they apply.
 type Terraform struct {
-	Source          string // as written; empty when unset
+	Source          string // as written, with the attribute version as its ?version=; empty when unset
 	IncludeInCopy   []string
 	ExcludeFromCopy []string
 	CopyLockFile    bool // copy_terraform_lock_file; true when unset

@@ -1,11 +1,14 @@
 package config
 
 import (
+	"maps"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-version"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/funcs"
@@ -42,8 +45,11 @@ func (d *decoder) config(document *block) *Config {
 		Errors:      d.errors(document),
 		document:    document,
 	}
+	if d.pass.loader.invocation.NoOutputs {
+		maps.DeleteFunc(config.Inputs, func(_ string, input cty.Value) bool { return !input.IsWhollyKnown() })
+	}
 	d.catalog(document) // no run needs it, but its mistakes count
-	for _, dependency := range document.all("dependency") {
+	for _, dependency := range document.dependencies() {
 		if setting := unknownSetting(dependency); setting != "" {
 			d.unknown(dependency, setting)
 		}
@@ -78,13 +84,14 @@ func (d *decoder) source(document *block) string { return d.text(document.one("t
 func (d *decoder) terraform(document *block) Terraform {
 	b := document.one("terraform")
 	terraform := Terraform{
-		Source:          d.text(b, "source"),
+		Source:          d.versionedSource(b),
 		IncludeInCopy:   d.texts(b, "include_in_copy"),
 		ExcludeFromCopy: d.texts(b, "exclude_from_copy"),
 		CopyLockFile:    d.flag(b, "copy_terraform_lock_file", true),
-		BeforeHooks:     d.hooks(b.all("before_hook")),
-		AfterHooks:      d.hooks(b.all("after_hook")),
-		ErrorHooks:      d.hooks(b.all("error_hook")),
+	}
+	if !d.pass.loader.invocation.NoHooks {
+		terraform.BeforeHooks, terraform.AfterHooks = d.hooks(b.all("before_hook")), d.hooks(b.all("after_hook"))
+		terraform.ErrorHooks = d.hooks(b.all("error_hook"))
 	}
 	for _, extra := range b.all("extra_arguments") {
 		terraform.ExtraArguments = append(terraform.ExtraArguments, ExtraArguments{
@@ -98,6 +105,28 @@ func (d *decoder) terraform(document *block) Terraform {
 		})
 	}
 	return terraform
+}
+
+// versionedSource returns terraform.source, with terraform.version as the ?version= of a registry's address.
+func (d *decoder) versionedSource(b *block) string {
+	source, constraint := d.text(b, "source"), d.text(b, "version")
+	if constraint == "" || !b.get("source").IsKnown() {
+		return source
+	}
+	_, rawQuery, hasQuery := strings.Cut(source, "?")
+	query, _ := url.ParseQuery(rawQuery) // a malformed address is reported when it is fetched
+	_, malformed := version.NewConstraint(constraint)
+	switch at := b.fields["version"].at; {
+	case !strings.HasPrefix(source, "tfr://"):
+		d.fail(errorAt(at, "Version without a registry", "version applies only to a tfr:// source. Pin a git source with ?ref=."))
+	case query.Has("version"):
+		d.fail(errorAt(at, "Two versions", "The source has a ?version= too. Keep one of them."))
+	case malformed != nil:
+		d.fail(errorAt(at, "Invalid version", `It must be a version, or a constraint such as "~> 3.3".`))
+	case hasQuery:
+		return source + "&version=" + url.QueryEscape(constraint)
+	}
+	return source + "?version=" + url.QueryEscape(constraint)
 }
 
 // secretIndexes returns the set of the indexes at which a list holds a secret, or nil.

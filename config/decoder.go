@@ -52,6 +52,10 @@ func (d *decoder) known(b *block, name string) (cty.Value, bool) {
 		d.unknown(b, name)
 		return cty.NilVal, false
 	}
+	// furrow never prints these, and a short secret in them, such as the name of a region, would blank out messages.
+	if neverShown := name == "contents" || name == "env_vars" || name == "values"; d.pass != nil && !neverShown {
+		d.pass.loader.conceal(v)
+	}
 	return value.Plain(v), !v.IsNull()
 }
 
@@ -63,7 +67,7 @@ func (d *decoder) unknown(b *block, name string) {
 	}
 	if !d.strict && (p.validating || p.partial && p.awaiting) {
 		part := cmp.Or(b.schema.topLevel, name)
-		if b.schema.name == "terraform" && name == "source" {
+		if b.schema.name == "terraform" && (name == "source" || name == "version") {
 			part = "terraform.source"
 		}
 		d.unknowns = append(d.unknowns, part)
@@ -75,6 +79,11 @@ func (d *decoder) unknown(b *block, name string) {
 	}
 	if !p.awaiting {
 		d.fail(idleUnknown(what, at))
+		return
+	}
+	if p.loader.invocation.NoOutputs && p.outputs != nil {
+		d.fail(p.abort(errorAt(at, "Missing outputs", "%s needs the outputs of a dependency, which --no-dependency-outputs leaves unread. "+
+			"Drop the flag, or give the dependency mock_outputs.", what)))
 		return
 	}
 	if p.outputs == nil {
@@ -112,6 +121,7 @@ func (d *decoder) choice(b *block, name string, choices ...string) string {
 		return choices[0]
 	}
 	if !slices.Contains(choices, chosen) {
+		d.fail(checkChoice(chosen, b.fields[name].at))
 		d.fail(errorAt(b.fields[name].at, "Invalid "+name, "It must be one of: %s.", strings.Join(choices, ", ")))
 	}
 	return chosen

@@ -101,15 +101,18 @@ func (p *pass) dependency(s *scope, label string) result {
 		if b == nil {
 			return cty.NullVal(anyKind), err
 		}
-		outputs, err := p.outputsOf(s.tree, b)
-		object := map[string]cty.Value{}
-		if outputs.Type() != cty.NilType {
-			object["outputs"] = outputs
-		}
-		if b.flagIfKnown("enabled", true) {
-			object["inputs"] = cty.NullVal(anyKind) // as in Terragrunt 1.0, for whatever takes the object whole
-		}
-		return cty.ObjectVal(object), err
+		v := byKey(b, func(b *block) cty.Value {
+			outputs, outputsErr := p.outputsOf(s.tree, b)
+			object := map[string]cty.Value{}
+			if err = also(err, outputsErr); outputs.Type() != cty.NilType {
+				object["outputs"] = outputs
+			}
+			if b.flagIfKnown("enabled", true) {
+				object["inputs"] = cty.NullVal(anyKind) // as in Terragrunt 1.0, for whatever takes the object whole
+			}
+			return cty.ObjectVal(object)
+		})
+		return v, err
 	})
 	if p.dependencies == nil {
 		p.dependencies = map[dependencyKey]result{}
@@ -139,6 +142,11 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 	case skipsOutputs(dependency):
 		return p.skippedOutputs(dependency, found), nil
 	case p.outputs == nil:
+		return p.await(found.dir), nil
+	case p.loader.invocation.NoOutputs:
+		if mocks := p.skippedOutputs(dependency, found); mocks.Type() != cty.NilType {
+			return mocks, nil
+		}
 		return p.await(found.dir), nil
 	}
 	return p.fetchedOutputs(dependency, found)

@@ -56,7 +56,7 @@ func (p *pass) document(s *scope, want selection) (*block, error) {
 	if errs != nil {
 		return nil, errs
 	}
-	return document, checkGenerateLabels(document)
+	return document, checkLabels(document)
 }
 
 // leadsNowhere reports whether b is a dependency with a null config_path, which counts as not written.
@@ -68,11 +68,14 @@ func (b *block) leadsNowhere() bool {
 // block evaluates a block. If only is not nil, it evaluates just those attributes, and
 // minds no mistake but their absence.
 func (p *pass) block(s *scope, d *declaration, only []string) (*block, error) {
+	if d.expansion() != nil {
+		return p.expandedBlock(s, d, only)
+	}
 	lacksWanted := func(a attrSchema) bool { return a.required && slices.Contains(only, a.name) && d.attr(a.name) == nil }
 	if d.mistakes.HasErrors() && (only == nil || slices.ContainsFunc(d.schema.attrs, lacksWanted)) {
 		return nil, syntax.Err(d.mistakes)
 	}
-	b := &block{schema: d.schema, label: d.label, at: d.at}
+	b := &block{schema: d.schema, label: d.name(), at: d.at}
 	var errs error
 	for _, attr := range d.attrs {
 		if only == nil || slices.Contains(only, attr.name) {
@@ -100,6 +103,9 @@ func (p *pass) block(s *scope, d *declaration, only []string) (*block, error) {
 // blocks, unless they are unknown, in which case they stay to be reported.
 func (p *pass) topLevel(s *scope, attr *expression, document *block) error {
 	v, err := p.value(s, attr)
+	if err != nil && attr.name == "inputs" {
+		v, err = p.withoutOverridden(s, attr, err)
+	}
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (p *pass) targets() ([]*target, *block, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	targets, err := p.targetsOf(p.root, document.all("dependency"))
+	targets, err := p.targetsOf(p.root, document.dependencies())
 	return targets, document, err
 }
 
@@ -113,7 +113,7 @@ func (p *pass) unmergedTargets() []*target {
 	var targets []*target
 	for _, s := range scopes {
 		document, _ := p.document(s, edgeSelection())
-		for _, dependency := range document.all("dependency") {
+		for _, dependency := range document.dependencies() {
 			// A block that is meant to be replaced may hold any placeholder.
 			if found, _ := p.target(p.root, dependency); found != nil && found.unit != nil && found.unit != p.unit {
 				targets = append(targets, found)
@@ -166,7 +166,7 @@ func (p *pass) targetsInFile(path string, seen map[string]bool) ([]*target, erro
 		return nil, err
 	}
 	// A block that waits for outputs itself cannot be placed, and the units that it waits for are edges already.
-	fetched := slices.DeleteFunc(document.all("dependency"), func(b *block) bool { return unknownSetting(b) != "" || skipsOutputs(b) })
+	fetched := slices.DeleteFunc(document.dependencies(), func(b *block) bool { return unknownSetting(b) != "" || skipsOutputs(b) })
 	targets, err := p.targetsOf(t, fetched)
 	nested, nestedErr := p.readTargets(t, seen)
 	return p.withoutSelf(append(targets, nested...)), also(err, nestedErr)
@@ -211,22 +211,19 @@ func (p *pass) pathsRead(s *scope, read readCall) (paths []string, err error) {
 		}
 		return paths, err
 	}
-	noting := function.New(&function.Spec{
-		VarParam: &function.Parameter{Type: anyKind, AllowNull: true, AllowUnknown: true, AllowDynamicType: true},
-		Type:     function.StaticReturnType(anyKind),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			for _, path := range args[:min(len(args), 1)] {
-				note(path)
-			}
-			return cty.DynamicVal, nil
-		},
+	noteFirst := noting(func(args []cty.Value) {
+		for _, path := range args[:min(len(args), 1)] {
+			note(path)
+		}
 	})
-	_, err = p.evaluateWith(s, read.expression, map[string]function.Function{readFunction: noting})
+	_, err = p.evaluateWith(s, read.expression, map[string]function.Function{readFunction: noteFirst})
 	return paths, err
 }
 
-// A readCall is a place where a file calls read_terragrunt_config.
+// A readCall is a place where a file calls a function that reads, such as read_terragrunt_config.
 type readCall struct {
+	name  string      // of the function; empty in JSON syntax
+	whole *expression // the call, or the outermost for expression around it
 	// expression is the call's path if isPath is set. Otherwise the path cannot be evaluated alone, as in a for
 	// expression, and this is an expression around the call.
 	expression *expression
@@ -255,16 +252,24 @@ func (f *file) readCalls() []readCall {
 			return
 		}
 		for e := range f.root.expressions() {
-			if native, ok := e.syntax.(hclsyntax.Expression); ok {
-				finder := &readFinder{attribute: e}
-				_ = hclsyntax.Walk(native, finder)
-				f.reads = append(f.reads, finder.found...)
-			} else if (&file{source: e.json}).mentions(readFunction) {
-				f.reads = append(f.reads, readCall{expression: e.part(e.syntax)})
+			if e.json == nil || (&file{source: e.json}).mentions(readFunction) {
+				f.reads = append(f.reads, findCalls(e, func(name string) bool { return name == readFunction })...)
 			}
 		}
 	})
 	return f.reads
+}
+
+// findCalls finds an attribute's calls of some functions. In JSON syntax the whole attribute stands for them.
+func findCalls(attribute *expression, wanted func(name string) bool) []readCall {
+	native, ok := attribute.syntax.(hclsyntax.Expression)
+	if !ok {
+		whole := attribute.part(attribute.syntax)
+		return []readCall{{expression: whole, whole: whole}}
+	}
+	finder := &readFinder{attribute: attribute, wanted: wanted}
+	_ = hclsyntax.Walk(native, finder)
+	return finder.found
 }
 
 // mayHaveDependencies is false for the usual file of shared values, which need not be evaluated to place a unit.
@@ -273,9 +278,10 @@ func (f *file) mayHaveDependencies() bool {
 	return slices.ContainsFunc(f.root.blocks, leads) || len(f.readCalls()) > 0 || filepath.Base(f.path) == UnitFile
 }
 
-// A readFinder walks one attribute, and collects its calls of read_terragrunt_config.
+// A readFinder walks one attribute, and collects its calls of some functions.
 type readFinder struct {
 	attribute *expression
+	wanted    func(name string) bool
 	path      []hclsyntax.Node
 	found     []readCall
 }
@@ -283,17 +289,19 @@ type readFinder struct {
 func (r *readFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
 	r.path = append(r.path, node)
 	call, ok := node.(*hclsyntax.FunctionCallExpr)
-	if !ok || call.Name != readFunction || len(call.Args) == 0 {
+	if !ok || !r.wanted(call.Name) || len(call.Args) == 0 {
 		return nil
 	}
 	read := readCall{expression: r.attribute.part(call.Args[0]), isPath: true, inParents: searchedName(call.Args[0])}
 	if call.ExpandFinal {
 		read = readCall{expression: r.attribute.part(call)}
 	}
+	read.name, read.whole = call.Name, r.attribute.part(call)
 	for _, outer := range slices.Backward(r.path) {
 		switch outer := outer.(type) {
 		case *hclsyntax.ForExpr:
 			read.expression, read.isPath = r.attribute.part(outer), false
+			read.whole = read.expression
 		case *hclsyntax.ConditionalExpr:
 			read.mayFail = true
 		case *hclsyntax.FunctionCallExpr:

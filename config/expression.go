@@ -27,7 +27,8 @@ type expression struct {
 	sees      variableSet
 	isLocal   bool
 	inInclude bool
-	json      []byte // its text, if that is JSON
+	json      []byte     // its text, if that is JSON
+	iteration *iteration // in an instance of an expanded block
 
 	// again is the same text with more in scope: see [pass.secondDefault].
 	again *expression
@@ -36,6 +37,7 @@ type expression struct {
 	references []hcl.Traversal
 	usage      usage
 	calls      []string // the functions that need binding
+	loops      bool     // it has a for expression
 
 	// shared holds the value once it is known to be the same for every unit.
 	shared atomic.Pointer[result]
@@ -51,7 +53,7 @@ func (f *file) newExpression(attr *hcl.Attribute, schema *attrSchema, sees varia
 
 // part returns a sub-expression, to be evaluated in the attribute's place.
 func (e *expression) part(node hcl.Expression) *expression {
-	return &expression{name: e.name, syntax: node, sees: e.sees, isLocal: e.isLocal, inInclude: e.inInclude, json: e.json}
+	return &expression{name: e.name, syntax: node, sees: e.sees, isLocal: e.isLocal, inInclude: e.inInclude, json: e.json, iteration: e.iteration}
 }
 
 func (e *expression) at() hcl.Range { return e.syntax.Range() }
@@ -71,10 +73,16 @@ func (e *expression) inspect(bindings map[string]binding) {
 			}
 			return
 		}
-		e.visitCalls(func(call *hclsyntax.FunctionCallExpr) {
-			if _, ok := bindings[call.Name]; ok && !slices.Contains(e.calls, call.Name) {
-				e.calls = append(e.calls, call.Name)
+		_ = hclsyntax.VisitAll(e.syntax.(hclsyntax.Expression), func(node hclsyntax.Node) hcl.Diagnostics {
+			switch node := node.(type) {
+			case *hclsyntax.ForExpr:
+				e.loops = true
+			case *hclsyntax.FunctionCallExpr:
+				if _, ok := bindings[node.Name]; ok && !slices.Contains(e.calls, node.Name) {
+					e.calls = append(e.calls, node.Name)
+				}
 			}
+			return nil
 		})
 	})
 }
@@ -105,12 +113,20 @@ func (p *pass) evaluateWith(s *scope, e *expression, replaced map[string]functio
 	// Always a context of its own: HCL keeps a splat's current item by context, and units run side by side.
 	ctx := p.loader.functions.NewChild()
 	ctx.Variables = variables
+	rounds := new(int)
+	if e.loops {
+		ctx.Variables = map[string]cty.Value{roundsVariable: cty.CapsuleVal(roundsType, rounds)}
+		maps.Copy(ctx.Variables, variables)
+	}
 	c := &call{pass: p, scope: s, expression: e}
 	if len(e.calls) > 0 {
 		ctx.Functions = c.bind()
 		maps.Copy(ctx.Functions, replaced)
 	}
 	v, diags := guarded(e.syntax, ctx)
+	if err := e.checkSize(v, *rounds); err != nil {
+		return cty.NilVal, p.abort(err)
+	}
 	switch {
 	case p.fatal != nil:
 		return cty.NilVal, p.fatal

@@ -27,7 +27,7 @@ func (p *pass) fetchDependencies(t *tree) error {
 		return err
 	}
 	var units []*Unit
-	for _, dependency := range document.blocks {
+	for _, dependency := range document.dependencies() {
 		if setting := unknownSetting(dependency); setting != "" {
 			if t != p.root || p.partial {
 				continue // its outputs are unknown
@@ -49,7 +49,7 @@ func (p *pass) fetchDependencies(t *tree) error {
 			return err
 		}
 	}
-	if p.outputs != nil {
+	if p.outputs != nil && !p.loader.invocation.NoOutputs {
 		p.fetch(units...)
 	}
 	for _, dependency := range document.blocks {
@@ -84,7 +84,9 @@ func (p *pass) fetch(units ...*Unit) {
 		p.fetched = map[*Unit]result{}
 	}
 	for i, unit := range wanted {
-		p.fetched[unit] = results[i]
+		if p.fetched[unit] = results[i]; results[i].err == nil && results[i].value.ContainsMarked() {
+			p.loader.secrets.add(results[i].value)
+		}
 	}
 }
 

@@ -38,8 +38,10 @@ type declaration struct {
 	attrs    []*expression
 	blocks   []*declaration
 	body     hcl.Body // only under a verbatim schema
-	source   []byte   // likewise: the text of its file
+	source   []byte   // the text of its file
 	mistakes hcl.Diagnostics
+
+	iteration *iteration // of an instance: see [pass.instances]
 }
 
 func parseFile(path string, schema *blockSchema) (*file, error) {
@@ -47,6 +49,7 @@ func parseFile(path string, schema *blockSchema) (*file, error) {
 	if diags.HasErrors() {
 		return nil, syntax.Err(diags)
 	}
+	meterLoops(parsed)
 	return newFile(path, parsed, schema), nil
 }
 
@@ -78,10 +81,10 @@ func newFile(path string, parsed *hcl.File, schema *blockSchema) *file {
 }
 
 func (f *file) declare(schema *blockSchema, body hcl.Body, label string, at hcl.Range) *declaration {
-	d := &declaration{schema: schema, label: label, at: at}
+	d := &declaration{schema: schema, label: label, at: at, source: f.source}
 	switch {
 	case schema.verbatim:
-		d.body, d.source = body, f.source
+		d.body = body
 		return d
 	case schema.freeForm:
 		var attrs hcl.Attributes
@@ -92,6 +95,7 @@ func (f *file) declare(schema *blockSchema, body hcl.Body, label string, at hcl.
 	default:
 		var content *hcl.BodyContent
 		content, d.mistakes = decodeBody(schema, body)
+		d.mistakes = f.nameExperiments(schema, d.mistakes)
 		for i := range schema.attrs {
 			if attr, ok := content.Attributes[schema.attrs[i].name]; ok {
 				d.attrs = append(d.attrs, f.newExpression(attr, &schema.attrs[i], schema.sees|schema.attrs[i].sees))
@@ -123,10 +127,6 @@ func (f *file) declareNested(d *declaration, block *hcl.Block) {
 }
 
 func decodeBody(schema *blockSchema, body hcl.Body) (*hcl.BodyContent, hcl.Diagnostics) {
-	if schema.tolerant {
-		content, _, diags := body.PartialContent(schema.body)
-		return content, diags
-	}
 	native, isNative := body.(*hclsyntax.Body)
 	if isNative && schema.name == "" {
 		for _, block := range native.Blocks {
@@ -183,6 +183,15 @@ func (d *declaration) expressions() iter.Seq[*expression] {
 			}
 		}
 	}
+}
+
+// allMistakes reports the mistakes of the block, and of the blocks in it at any depth.
+func (d *declaration) allMistakes() error {
+	err := syntax.Err(d.mistakes)
+	for _, nested := range d.blocks {
+		err = also(err, nested.allMistakes())
+	}
+	return err
 }
 
 func (d *declaration) attr(name string) *expression {

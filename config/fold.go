@@ -24,8 +24,9 @@ type folder struct {
 }
 
 type termKey struct {
-	scope *scope
-	expr  hcl.Expression
+	scope     *scope
+	expr      hcl.Expression
+	iteration *iteration
 }
 
 // A term is an expression in one file of a unit, or the part of its value that a path selects.
@@ -35,6 +36,8 @@ type term struct {
 	source []byte // the text that the ranges of expr count in
 	expr   hcl.Expression
 	path   hcl.Traversal
+	// iteration is the element that an instance of an expanded block sees.
+	iteration *iteration
 	// name is empty if the term gives the whole value that was looked for. Otherwise it names the attribute that the
 	// term is, as when a reference to a block leads to each of the block's attributes.
 	name string
@@ -42,7 +45,7 @@ type term struct {
 
 // sub returns the term of a sub-expression.
 func (t term) sub(expr hcl.Expression) term {
-	return term{scope: t.scope, sees: t.sees, source: t.source, expr: expr}
+	return term{scope: t.scope, sees: t.sees, source: t.source, expr: expr, iteration: t.iteration}
 }
 
 // at returns the part of t that path selects.
@@ -74,10 +77,10 @@ func pathOf(names ...string) hcl.Traversal {
 }
 
 func (f *folder) value(t term) (cty.Value, error) {
-	key := termKey{t.scope, t.expr}
+	key := termKey{t.scope, t.expr, t.iteration}
 	r, ok := f.values[key]
 	if !ok {
-		e := &expression{syntax: t.expr, sees: t.sees}
+		e := &expression{syntax: t.expr, sees: t.sees, iteration: t.iteration}
 		if _, native := t.expr.(hclsyntax.Expression); !native {
 			e.json = t.expr.Range().SliceBytes(t.source)
 		}
@@ -310,11 +313,22 @@ func (f *folder) inFiles(scopes []*scope, path hcl.Traversal) []term {
 
 func (f *folder) inBlock(s *scope, d *declaration, path hcl.Traversal, prefix string) []term {
 	var terms []term
+	if d.expansion() != nil {
+		instances, _ := f.pass.instances(s, d) // evaluating the unit reports any mistake
+		for _, instance := range instances {
+			if len(path) == 0 {
+				terms = append(terms, f.inBlock(s, instance, nil, prefix+instance.iteration.key+".")...)
+			} else if selectsKey(path[0], instance.iteration.key) {
+				terms = append(terms, f.inBlock(s, instance, path[1:], prefix)...)
+			}
+		}
+		return terms
+	}
 	// Of a dependency's outputs, only the unit that they come from is written down here.
 	outputsPath, isOutputs := below(path, "outputs")
 	isOutputs = isOutputs && d.schema.name == "dependency"
 	for _, attr := range slices.SortedFunc(slices.Values(d.attrs), func(a, b *expression) int { return cmp.Compare(a.name, b.name) }) {
-		t := term{scope: s, sees: attr.sees, source: s.file.source, expr: attr.syntax}
+		t := term{scope: s, sees: attr.sees, source: s.file.source, expr: attr.syntax, iteration: attr.iteration}
 		rest, ok := below(path, attr.name)
 		if isOutputs {
 			rest, ok = nil, attr.name == "config_path"
@@ -340,6 +354,12 @@ func (f *folder) inBlock(s *scope, d *declaration, path hcl.Traversal, prefix st
 		}
 	}
 	return terms
+}
+
+// selectsKey reports whether a step names the instance with that key, as a name, a string or a number.
+func selectsKey(step hcl.Traverser, key string) bool {
+	text := pathText(hcl.Traversal{step})
+	return text == "."+key || text == "["+key+"]"
 }
 
 func pathText(path hcl.Traversal) string {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
@@ -100,19 +101,26 @@ func newBindings() map[string]binding {
 		"sops_decrypt_file": ofStrings(onUnit, 1, 1, cty.String, (*call).decrypt),
 		"mark_as_read":      givesText(onUnit, 1, 1, (*call).markRead),
 		"mark_glob_as_read": givesList(onUnit|onFiles, 1, 2, (*call).markGlobRead),
+		"sensitive":         {0, sensitiveFunction},
 		"deep_merge":        {0, deepMergeFunction},
 	}
 	for _, name := range []string{"uuid", "timestamp", "bcrypt"} {
 		bindings[name] = binding{onCaller, func(*call) function.Function { return funcs.Terragrunt()[name] }}
 	}
-	for name, forDir := range funcs.TerragruntFiles() {
-		reach := onFiles
-		if name == "templatefile" {
-			reach |= onCaller // the template may call uuid
+	for name, at := range funcs.AtSite() {
+		var reach reach
+		if strings.HasPrefix(name, "template") {
+			reach = onFiles | onCaller // the template may call uuid
+		} else if strings.HasPrefix(name, "file") {
+			reach = onFiles
 		}
-		bindings[name] = binding{reach, func(c *call) function.Function { return forDir(c.scope.file.dir) }}
+		bindings[name] = binding{reach, func(c *call) function.Function { return at(c.site()) }}
 	}
 	return bindings
+}
+
+func (c *call) site() funcs.Site {
+	return funcs.Site{Dir: c.scope.file.dir, Read: func(path string) { c.pass.noteRead(c.scope.tree, path) }, Dialect: c.pass.functionDialect}
 }
 
 // ofStrings binds a function that takes from least to most strings.

@@ -98,6 +98,7 @@ func (c *call) decrypt(args []string) (cty.Value, error) {
 	}
 	plain, err := p.loader.plainTexts.Try(path, func() (string, error) {
 		plain, err := p.loader.services.Decrypt(p.ctx, path, env)
+		p.loader.secrets.addFile(string(plain))
 		return string(plain), err
 	})
 	if err != nil {

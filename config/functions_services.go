@@ -34,6 +34,7 @@ func (c *call) runCommand(args []string) (string, error) {
 		return "", err
 	}
 	p, dir := c.pass, c.scope.tree.dir
+	p.noteScripts(c.scope.tree, args)
 	env, err := p.environment()
 	if err != nil {
 		return "", err

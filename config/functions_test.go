@@ -88,8 +88,7 @@ func TestFailingFunctions(t *testing.T) {
 		`find_in_parent_folders("none.hcl")`: "no none.hcl in any directory above app",
 		`get_repo_root()`:                    "no repository",
 		`deep_merge({})`:                     "--experiment deep-merge",
-		`templatestring("", {})`:             "no function named",
-		`templatefile("t", {})`:              `no function named "startswith"`,
+		`templatefile("t", {})`:              `no function named "get_env"`,
 		`run_cmd("sh", "-c", "exit 3")`:      "3",
 		`run_cmd("--terragrunt-quiet")`:      "name the program",
 		`run_cmd("--terragrunt-no-cache", "--terragrunt-global-cache", "true")`: "exclude each other",
@@ -99,7 +98,7 @@ func TestFailingFunctions(t *testing.T) {
 		`constraint_check("x", "1")`:                                            "not a version",
 	} {
 		t.Run(expression, func(t *testing.T) {
-			r := newRepo(t, "inputs = { got = "+expression+" }\n-- app/t --\n${startswith(\"a\", \"a\")}")
+			r := newRepo(t, "inputs = { got = "+expression+" }\n-- app/t --\n${get_env(\"a\", \"a\")}")
 			r.invocation.Env["GIT_CEILING_DIRECTORIES"] = r.dir
 			_, err := r.tryResolve("app", config.MocksWhenEmpty)
 			r.wantError(err, "app/terragrunt.hcl:1", want)

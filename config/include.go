@@ -6,7 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 )
 
@@ -113,4 +118,50 @@ func (p *pass) autoinclude(t *tree) (*scope, error) {
 	}
 	t.searched = true
 	return t.autoinclude, nil
+}
+
+// withoutOverridden evaluates inputs that have failed once more, without the items that the unit's autoinclude file
+// replaces. So a unit may say id = values.id, and a stack may give it that input in place of the value.
+func (p *pass) withoutOverridden(s *scope, inputs *expression, failure error) (cty.Value, error) {
+	auto := s.tree.autoinclude
+	written, native := inputs.syntax.(hclsyntax.Expression)
+	if auto == nil || auto == s || !native || p.fatal != nil {
+		return cty.NilVal, failure
+	}
+	document, err := p.document(auto, selecting("inputs"))
+	if err != nil {
+		return cty.NilVal, also(failure, err)
+	}
+	rest := inputs.part(withoutItems(written, value.Entries(document.get("inputs"))))
+	rest.schema = inputs.schema
+	return p.value(s, rest)
+}
+
+// withoutItems returns a copy of an object constructor, or of a merge of several, without the items that have these keys.
+func withoutItems(expr hclsyntax.Expression, keys map[string]cty.Value) hclsyntax.Expression {
+	switch expr := expr.(type) {
+	case *hclsyntax.ParenthesesExpr:
+		return withoutItems(expr.Expression, keys)
+	case *hclsyntax.ObjectConsExpr:
+		rest := *expr
+		rest.Items = slices.DeleteFunc(slices.Clone(expr.Items), func(item hclsyntax.ObjectConsItem) bool {
+			key, diags := item.KeyExpr.Value(nil)
+			if diags.HasErrors() || key.Type() != cty.String || key.IsNull() {
+				return false
+			}
+			_, replaced := keys[key.AsString()]
+			return replaced
+		})
+		return &rest
+	case *hclsyntax.FunctionCallExpr:
+		if isMerge(expr) {
+			rest := *expr
+			rest.Args = make([]hclsyntax.Expression, len(expr.Args))
+			for i, arg := range expr.Args {
+				rest.Args[i] = withoutItems(arg, keys)
+			}
+			return &rest
+		}
+	}
+	return expr
 }

@@ -42,12 +42,17 @@ type Invocation struct {
 	Source      string // --source
 	DownloadDir string // --download-dir
 
+	NoHooks   bool // --no-hooks: units have no hooks
+	NoOutputs bool // --no-dependency-outputs: mocks stand in where they may, and any other input that needs outputs is unset
+
 	Role        Role              // --iam-assume-role and its relatives, each of which wins over a unit's attribute
 	Features    map[string]string // --feature, by name
 	Experiments []string          // --experiment; of these, deep-merge counts here
 	// StrictControls turn outdated usage into errors. Those that count here are bare-include,
-	// deprecated-configs and root-terragrunt-hcl.
+	// deprecated-configs, duplicate-dependency-labels, legacy-base64gzip and root-terragrunt-hcl.
 	StrictControls []string
+	// Compat says which releases a terragrunt_version_constraint may choose from.
+	Compat Compat
 	// Legacy is --compat 0.67. It adds what only that release lets a file refer to, such as the inputs of a dependency.
 	Legacy bool
 }
@@ -59,6 +64,8 @@ type Services struct {
 	Stdout, Stderr io.Writer    // for run_cmd
 	Log            *slog.Logger // for warnings
 
+	// Conceal is told of each secret that has become part of a plain string of a [Config] or a [Stack]. It may be nil.
+	Conceal func(secret string)
 	// Environment gives the whole environment of one unit. When nil, that is Invocation.Env.
 	Environment func(ctx context.Context, unitDir string) (map[string]string, error)
 	// Decrypt gives the plain text of a file, for sops_decrypt_file.

@@ -132,6 +132,52 @@ func TestPartsThatNeedOutputs(t *testing.T) {
 	wantEqual(t, []string{resolved.Terraform.Source, resolved.RemoteState.Backend, resolved.Role.ARN}, []string{"m", "local", "arn:1"})
 }
 
+func TestEveryFileThatShapesAUnitIsRead(t *testing.T) {
+	r := newRepo(t, `
+		include "root" { path = "../root.hcl" }
+		dependency "up" { config_path = "../second" }
+		inputs = {
+		  template = templatefile("../t.tpl", { id = dependency.up.outputs.id })
+		  secret   = sops_decrypt_file("../secret.yaml")
+		  program  = run_cmd("sh", "../never-run.sh")
+		  each     = [for name in fileset("..", "data/*") : filemd5("../${name}")]
+		  absent   = file("../absent.txt")
+		  default  = read_terragrunt_config("../optional.hcl", {})
+		  later    = file(dependency.up.outputs.path)
+		}
+		terraform {
+		  extra_arguments "vars" {
+		    commands           = ["plan"]
+		    optional_var_files = ["${get_terragrunt_dir()}/../optional.tfvars"]
+		    arguments          = ["-var-file", "../a.tfvars", "-backend-config=../b.conf", "-backend-config=k=v", "-var=id=${dependency.up.outputs.id}"]
+		  }
+		  before_hook "script" {
+		    commands = ["plan"]
+		    execute  = ["sh", "../hook.sh", "no-file"]
+		  }
+		}
+-- root.hcl --
+		locals { shared = file("shared.txt") }
+-- second/terragrunt.hcl --
+		include "root" { path = "../root.hcl" }
+-- t.tpl --
+${id}${file("../inner.txt")}
+-- never-run.sh --
+echo >> ../ran
+-- data/a --
+-- hook.sh --
+-- shared.txt --`)
+	for _, c := range [][2]string{
+		{"app", "[a.tfvars absent.txt b.conf data/a hook.sh inner.txt never-run.sh optional.hcl optional.tfvars secret.yaml shared.txt t.tpl]"},
+		{"second", "[shared.txt]"}, // it reuses the value that app has computed
+	} {
+		reads, err := r.unit(c[0]).Reads(t.Context())
+		r.check(err)
+		wantEqual(t, r.relative(fmt.Sprint(reads)), c[1])
+	}
+	wantEqual(t, r.lines("ran"), 0)
+}
+
 func TestReads(t *testing.T) {
 	r := newRepo(t, `
 		include "root" { path = "../root.hcl" }
@@ -151,7 +197,7 @@ func TestReads(t *testing.T) {
 -- app/data/c.txt --
 -- second/terragrunt.hcl --
 		include "root" { path = "../root.hcl" }`)
-	for _, c := range [][2]string{{"app", "[app/a.txt app/data/x/b.yml base.hcl env.hcl env.tfvars]"}, {"second", "[base.hcl env.hcl env.tfvars]"}} {
+	for _, c := range [][2]string{{"app", "[app/a.txt app/data/x/b.yml app/late.txt base.hcl env.hcl env.tfvars]"}, {"second", "[base.hcl env.hcl env.tfvars]"}} {
 		reads, err := r.unit(c[0]).Reads(t.Context())
 		r.check(err)
 		wantEqual(t, r.relative(fmt.Sprint(reads)), c[1])

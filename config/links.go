@@ -64,7 +64,7 @@ func (l *Loader) identify(ctx context.Context, path string) (unitIdentity, error
 		t.markRead(parent.file.path)
 	}
 	for file := range maps.Keys(t.reads) {
-		id.files = append(id.files, files.Resolve(file))
+		id.files = append(id.files, realPath(file))
 	}
 	id.files = sortedSet(id.files)
 	return id, nil

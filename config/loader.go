@@ -49,6 +49,7 @@ type Loader struct {
 
 	warnings sync.Map // a set of the messages that were logged
 	waits    waitGraph
+	secrets  secretOrigins
 }
 
 type fileKey struct {

@@ -31,7 +31,7 @@ const (
 
 // merge returns a new block, and changes neither of its arguments.
 func merge(parent, child *block, how strategy) (*block, error) {
-	merged := &block{schema: child.schema, label: child.label, at: child.at, blocks: slices.Clone(parent.blocks)}
+	merged := &block{schema: child.schema, label: child.label, at: child.at, expanded: child.expanded, key: child.key, blocks: slices.Clone(parent.blocks)}
 	if len(parent.fields)+len(child.fields) > 0 {
 		for i := range child.schema.attrs {
 			mergeField(merged, &child.schema.attrs[i], parent, child, how)
@@ -57,7 +57,9 @@ func mergeNested(parent, child *block, how strategy) (*block, error) {
 		rule = child.schema.deep
 	}
 	switch {
-	case rule == byAttribute:
+	case (parent.expanded == nil) != (child.expanded == nil):
+		return nil, bothPlainAndExpanded(parent, child)
+	case rule == byAttribute || child.expanded != nil: // the instances of expanded blocks are merged by key
 		return merge(parent, child, how)
 	case rule == keepParent && how != overlay:
 		return parent, nil

@@ -53,5 +53,6 @@ func parseBody(path string, source []byte) (*hclsyntax.Body, error) {
 	if diags.HasErrors() {
 		return nil, syntax.Err(diags)
 	}
+	meterLoops(parsed)
 	return parsed.Body.(*hclsyntax.Body), nil
 }

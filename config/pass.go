@@ -5,6 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/lang/funcs"
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
@@ -44,6 +45,7 @@ type pass struct {
 
 	// What is being evaluated at the moment.
 	reach       reach
+	reads       []string // the files that it has read
 	active      []site
 	reading     []string // the files that read_terragrunt_config is in
 	findingRole bool     // the unit's IAM role is not known yet
@@ -52,8 +54,11 @@ type pass struct {
 	results      map[site]result
 	readings     map[string]*reading
 	dependencies map[dependencyKey]result
+	expansions   map[instancesKey]madeInstances
+	entryValues  map[instancesKey]result // see [pass.entryPaths]
 	fetched      map[*Unit]result
 	env          proc.Env
+	dialect      *funcs.Dialect // nil until a function needs it
 
 	// What has happened on the way.
 	fatal          error    // an error that try() and can() must not hide

@@ -1,10 +1,14 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -24,6 +28,15 @@ type JSONOptions struct {
 // Like Terragrunt's, it shows secrets.
 func (c *Config) JSON(options JSONOptions) ([]byte, error) {
 	object := printable(documentValue(c.document, nil)).AsValueMap()
+	if blocks := c.document.all("dependency"); slices.ContainsFunc(blocks, func(b *block) bool { return b.expanded != nil }) {
+		dependencies := object["dependency"].AsValueMap()
+		for _, b := range blocks {
+			if b.expanded != nil {
+				dependencies[b.label] = asWrittenJSON(b.expanded)
+			}
+		}
+		object["dependency"] = cty.ObjectVal(dependencies)
+	}
 	if options.Legacy {
 		addLegacyKeys(object, options.Dependents)
 	}
@@ -172,6 +185,10 @@ func writeBlock(body *hclwrite.Body, b *block) error {
 	}
 	for _, schema := range b.schema.blocks {
 		for _, nested := range b.all(schema.name) {
+			if nested.expanded != nil {
+				err = also(err, writeExpanded(body, nested))
+				continue
+			}
 			var labels []string
 			if schema.labelled {
 				labels = []string{nested.label}
@@ -193,4 +210,100 @@ func writeEntries(body *hclwrite.Body, object cty.Value) error {
 		}
 	}
 	return nil
+}
+
+// writeExpanded writes an expanded block as it was written. Its instances follow as a comment, since they share a label.
+func writeExpanded(body *hclwrite.Body, b *block) error {
+	writeAsWritten(body.AppendNewBlock(b.schema.name, []string{b.label}).Body(), b.expanded)
+	comment := "\n# Expands to:\n"
+	for _, instance := range b.blocks {
+		out := hclwrite.NewEmptyFile()
+		if err := writeBlock(out.Body().AppendNewBlock(b.schema.name, []string{b.label}).Body(), instance); err != nil {
+			return err
+		}
+		comment += "#\n"
+		for line := range strings.Lines(string(hclwrite.Format(out.Bytes()))) {
+			comment += "# " + line
+		}
+	}
+	body.AppendUnstructuredTokens(verbatim(comment + "\n"))
+	return nil
+}
+
+func verbatim(text string) hclwrite.Tokens {
+	return hclwrite.Tokens{{Type: hclsyntax.TokenIdent, Bytes: []byte(text)}}
+}
+
+func writeAsWritten(body *hclwrite.Body, d *declaration) {
+	for _, nested := range d.blocks {
+		writeAsWritten(body.AppendNewBlock(nested.schema.name, nil).Body(), nested)
+		body.AppendNewline()
+	}
+	for _, attr := range d.attrs {
+		body.SetAttributeRaw(attr.name, verbatim(nativeText(attr.syntax, d.source)))
+	}
+}
+
+// nativeText returns the text of an expression in HCL's native syntax.
+func nativeText(expr hcl.Expression, source []byte) string {
+	text := expr.Range().SliceBytes(source)
+	if _, native := expr.(hclsyntax.Expression); native {
+		return string(text)
+	}
+	var parts []string
+	if items, diags := hcl.ExprMap(expr); !diags.HasErrors() {
+		for _, item := range items {
+			parts = append(parts, nativeText(item.Key, source)+" = "+nativeText(item.Value, source))
+		}
+		return "{ " + strings.Join(parts, ", ") + " }"
+	}
+	if items, diags := hcl.ExprList(expr); !diags.HasErrors() {
+		for _, item := range items {
+			parts = append(parts, nativeText(item, source))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	}
+	if v, _ := expr.Value(nil); v.Type() == cty.String {
+		return quotedTemplate(v.AsString())
+	}
+	return string(text)
+}
+
+// quotedTemplate puts a template in quotes. Only the text outside its interpolations and directives is escaped.
+func quotedTemplate(template string) string {
+	tokens, _ := hclsyntax.LexTemplate([]byte(template), "", hcl.InitialPos) // it has been evaluated, so it is well-formed
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`)
+	var out strings.Builder
+	next := 0
+	for _, token := range tokens {
+		if token.Type == hclsyntax.TokenStringLit {
+			out.WriteString(template[next:token.Range.Start.Byte] + escape.Replace(string(token.Bytes)))
+			next = token.Range.End.Byte
+		}
+	}
+	return `"` + out.String() + template[next:] + `"`
+}
+
+// asWrittenJSON shows a block as HCL's JSON syntax would have it, with each expression that is no literal as a template.
+func asWrittenJSON(d *declaration) cty.Value {
+	object := map[string]cty.Value{}
+	for _, nested := range d.blocks {
+		object[nested.schema.name] = asWrittenJSON(nested)
+	}
+	for _, attr := range d.attrs {
+		text := attr.at().SliceBytes(d.source)
+		v, diags := attr.syntax.Value(nil) // in JSON syntax this leaves templates as they are
+		_, isTemplate := attr.syntax.(*hclsyntax.TemplateExpr)
+		switch {
+		case attr.json != nil || !diags.HasErrors() && !bytes.Contains(text, []byte("${")):
+			object[attr.name] = printable(v)
+		case isTemplate && text[0] == '"' && !bytes.ContainsRune(text, '\\'):
+			object[attr.name] = cty.StringVal(string(text[1 : len(text)-1]))
+		case bytes.HasPrefix(text, []byte("<<")):
+			object[attr.name] = cty.StringVal("${" + string(text) + "\n}")
+		default:
+			object[attr.name] = cty.StringVal("${" + string(text) + "}")
+		}
+	}
+	return cty.ObjectVal(object)
 }

@@ -22,10 +22,9 @@ const readFunction = "read_terragrunt_config"
 // maxReadDepth is how deep read_terragrunt_config, and stacks within stacks, may nest.
 const maxReadDepth = 100
 
-// A reading is a file as read_terragrunt_config returns it.
+// A reading is a file as read_terragrunt_config returns it. Its reads are all that the file read in turn.
 type reading struct {
 	result
-	reads  []string // what that file read in turn
 	secret bool
 }
 
@@ -51,6 +50,7 @@ func (c *call) readConfig(path string, fallback []cty.Value) (cty.Value, error) 
 		found, err := findConfig(path, UnitFileJSON, UnitFile, StackFile)
 		if errors.Is(err, fs.ErrNotExist) && len(fallback) > 0 {
 			p.reach |= onFiles
+			c.scope.tree.markRead(path) // creating the file would change the unit
 			return fallback[0], nil
 		}
 		if err != nil {
@@ -169,8 +169,18 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 		if p.reach |= r.reach; r.err != nil {
 			return cty.NilVal, r.err
 		}
-		if r.value.Type().HasAttribute("outputs") {
-			outputs[dependency.label] = r.value.GetAttr("outputs")
+		note := func(label string, v cty.Value) {
+			if v.Type().HasAttribute("outputs") {
+				outputs[label] = v.GetAttr("outputs")
+			}
+		}
+		if dependency.expanded == nil {
+			note(dependency.label, r.value)
+		}
+		for _, instance := range dependency.blocks {
+			if r.value.Type().HasAttribute(instance.key) {
+				note(instance.label, r.value.GetAttr(instance.key))
+			}
 		}
 	}
 	return p.shown(document, outputs), nil
@@ -178,7 +188,7 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 
 // stackValue shows a stack file to read_terragrunt_config.
 func (p *pass) stackValue(t *tree) (cty.Value, error) {
-	entries, err := p.entries(t)
+	entries, err := p.declaredEntries(t)
 	if err != nil {
 		return cty.NilVal, err
 	}

@@ -22,6 +22,7 @@ const (
 type result struct {
 	value   cty.Value
 	reach   reach
+	reads   []string // the files that Terraform's functions read for it, which every unit that reuses it reads too
 	err     error
 	pending bool // it is being computed, so whoever finds it is in a cycle
 }
@@ -47,16 +48,19 @@ func (p *pass) value(s *scope, e *expression) (cty.Value, error) {
 		p.remember(here, r)
 	}
 	p.reach |= r.reach
+	for _, path := range r.reads {
+		p.noteRead(s.tree, path)
+	}
 	return r.value, r.err
 }
 
 // measure finds the reach of one computation, without adding it to the pass's.
 func (p *pass) measure(compute func() (cty.Value, error)) result {
-	outer := p.reach
-	p.reach = 0
+	outer, outerReads := p.reach, p.reads
+	p.reach, p.reads = 0, nil
 	v, err := compute()
-	r := result{value: v, reach: p.reach, err: err}
-	p.reach = outer
+	r := result{value: v, reach: p.reach, reads: sortedSet(p.reads), err: err}
+	p.reach, p.reads = outer, outerReads
 	return r
 }
 

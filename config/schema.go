@@ -20,7 +20,6 @@ type blockSchema struct {
 	blocks   []*blockSchema
 
 	freeForm bool // any attribute and no block, like locals
-	tolerant bool // attributes that it does not know are ignored
 	verbatim bool // its body is not decoded
 
 	shallow, deep blockMerge
@@ -147,7 +146,7 @@ var unitSchema = sync.OnceValue(func() *blockSchema {
 			{name: "generate", labelled: true, shallow: refuseBoth, attrs: []attrSchema{
 				required("path", cty.String), required("if_exists", cty.String), optional("if_disabled", cty.String),
 				optional("comment_prefix", cty.String), optional("disable_signature", cty.Bool), optional("disable", cty.Bool),
-				optional("hcl_fmt", cty.Bool), required("contents", cty.String),
+				optional("hcl_fmt", cty.Bool), optional("mutable", cty.Bool), required("contents", cty.String),
 			}},
 			{name: "feature", labelled: true, sees: seesValues, deep: byAttribute, attrs: []attrSchema{
 				optional("default", anyKind).merged(nil, deeply),
@@ -180,6 +179,7 @@ func terraformSchema() *blockSchema {
 		name: "terraform", shallow: byAttribute, deep: byAttribute,
 		attrs: []attrSchema{
 			optional("source", cty.String),
+			optional("version", cty.String),
 			// A shallow merge with a parent's terraform block loses the child's lists, as in Terragrunt.
 			optional("include_in_copy", textListKind).mergedOneSided(parentOnly, childThenParent),
 			optional("exclude_from_copy", textListKind).mergedOneSided(parentOnly, childThenParent),
@@ -209,7 +209,7 @@ func dependencySchema() *blockSchema {
 		optional("mock_outputs_allowed_terraform_commands", textListKind).merged(nil, parentThenChild),
 		optional("mock_outputs_merge_with_state", cty.Bool).mergedOneSided(nil, parentOnly),
 		optional("mock_outputs_merge_strategy_with_state", cty.String).mergedOneSided(nil, parentOnly),
-	}}
+	}, blocks: []*blockSchema{expansionSchema()}}
 }
 
 func errorsSchema() *blockSchema {
@@ -230,14 +230,14 @@ func errorsSchema() *blockSchema {
 var stackSchema = sync.OnceValue(func() *blockSchema {
 	entry := func(name string) *blockSchema {
 		return &blockSchema{
-			name: name, labelled: true, tolerant: true,
+			name: name, labelled: true,
 			attrs: []attrSchema{
 				required("source", cty.String), required("path", cty.String),
 				{name: "values", kind: anyKind, sees: seesEntries},
-				optional("no_dot_terragrunt_stack", cty.Bool), optional("no_validation", cty.Bool),
+				optional("enabled", cty.Bool), optional("no_dot_terragrunt_stack", cty.Bool), optional("no_validation", cty.Bool),
 				optional("update_source_with_cas", cty.Bool), optional("mutable", cty.Bool),
 			},
-			blocks: []*blockSchema{{name: "autoinclude", verbatim: true}},
+			blocks: []*blockSchema{{name: "autoinclude", verbatim: true}, expansionSchema()},
 		}
 	}
 	return (&blockSchema{sees: seesValues | seesLocal, blocks: []*blockSchema{

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -80,14 +81,14 @@ func attributes(b *block, defaults map[string]cty.Value) map[string]cty.Value {
 func byLabel(blocks []*block, show func(*block) cty.Value) cty.Value {
 	object := make(map[string]cty.Value, len(blocks))
 	for _, b := range blocks {
-		object[b.label] = show(b)
+		object[b.label] = byKey(b, show)
 	}
 	return cty.ObjectVal(object)
 }
 
 func named(b *block, defaults map[string]cty.Value) map[string]cty.Value {
 	object := attributes(b, defaults)
-	object["name"] = cty.StringVal(b.label)
+	object["name"] = cty.StringVal(b.writtenLabel())
 	return object
 }
 
@@ -106,17 +107,20 @@ func dependencyValue(b *block, outputs map[string]cty.Value) cty.Value {
 }
 
 func generateValue(b *block) cty.Value {
-	return cty.ObjectVal(attributes(b, map[string]cty.Value{
+	return cty.ObjectVal(withoutUnset(attributes(b, map[string]cty.Value{
 		"if_disabled": cty.StringVal("skip"), "comment_prefix": cty.StringVal(defaultCommentPrefix),
 		"disable": cty.False, "disable_signature": cty.False,
-	}))
+	}), "mutable"))
+}
+
+// withoutUnset drops those of the named attributes that are null. Terragrunt 1.0 shows no key for them.
+func withoutUnset(object map[string]cty.Value, names ...string) map[string]cty.Value {
+	maps.DeleteFunc(object, func(name string, v cty.Value) bool { return v.IsNull() && slices.Contains(names, name) })
+	return object
 }
 
 func terraformValue(b *block) cty.Value {
-	object := attributes(b, nil)
-	maps.DeleteFunc(object, func(name string, v cty.Value) bool {
-		return v.IsNull() && (name == "update_source_with_cas" || name == "mutable")
-	})
+	object := withoutUnset(attributes(b, nil), "update_source_with_cas", "mutable", "version")
 	for _, nested := range b.schema.blocks {
 		object[nested.name] = byLabel(b.all(nested.name), namedValue)
 	}

@@ -18,16 +18,18 @@ import (
 type Stack struct {
 	Path   string       // absolute
 	Dir    string       // of Path
-	Units  []StackEntry // its unit blocks, and those of the files that it includes
+	Units  []StackEntry // its enabled unit blocks, and those of the files that it includes
 	Stacks []StackEntry // likewise, its stack blocks
 	Reads  []string     // as [Unit.Reads], with the files that it includes
 }
 
 // StackEntry is a unit or stack block.
 type StackEntry struct {
-	Name   string // its label
-	Source string // as written; a local one is relative to Stack.Dir
-	Dir    string // where the entry is generated; absolute
+	Name string // its label, or as in vpc[web] for an instance of an expanded block
+	// Address is the label, followed by the key of an instance.
+	Address []string
+	Source  string // as written; a local one is relative to Stack.Dir
+	Dir     string // where the entry is generated; absolute
 
 	NoDotTerragruntStack bool // Dir is not within StackDir
 	NoValidation         bool // the source need not hold a unit or stack file
@@ -65,15 +67,19 @@ func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) {
 }
 
 func (p *pass) stack(t *tree) (*Stack, error) {
-	entries, err := p.entries(t)
+	written, err := p.declaredEntries(t)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := p.locals(t.own, everyName()); err != nil {
 		return nil, err
 	}
-	if len(entries) == 0 {
+	if len(written) == 0 {
 		return nil, errorAt(t.own.file.root.at, "Empty stack", "A stack file needs at least one unit or stack block.")
+	}
+	entries, err := p.entries(t)
+	if err != nil {
+		return nil, err
 	}
 	stack := &Stack{Path: t.path, Dir: t.dir}
 	byDir := map[string]*declaration{}
@@ -85,7 +91,7 @@ func (p *pass) stack(t *tree) (*Stack, error) {
 		key := declared.schema.name + " " + entry.Dir
 		if earlier, ok := byDir[key]; ok {
 			return nil, errorAt(declared.at, "Two blocks have the same path", "%s is generated in %s too. Change the path of one.",
-				title(earlier.schema, earlier.label), entry.Dir)
+				title(earlier.schema, earlier.name()), entry.Dir)
 		}
 		if byDir[key] = declared; declared.schema.name == "unit" {
 			stack.Units = append(stack.Units, entry)
@@ -102,13 +108,12 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 	if err != nil {
 		return StackEntry{}, err
 	}
-	p.loader.warnOfStore(b)
 	d := &decoder{pass: p}
 	entry := StackEntry{
-		Name: b.label, Source: d.text(b, "source"),
+		Name: b.label, Address: declared.address(), Source: d.text(b, "source"),
 		NoDotTerragruntStack: d.flag(b, "no_dot_terragrunt_stack", false), NoValidation: d.flag(b, "no_validation", false),
 	}
-	if entry.Name == "" || (entry.Source == "" && b.get("source").IsKnown()) {
+	if declared.label == "" || (entry.Source == "" && b.get("source").IsKnown()) {
 		d.fail(errorAt(b.at, "Incomplete "+b.schema.name+" block", "Neither its name nor its source may be empty."))
 	}
 	given := d.valuesFile(b)
@@ -154,10 +159,43 @@ func generatedText(body []byte) []byte {
 	return append([]byte(header), hclwrite.Format(body)...)
 }
 
-// entries lists the unit and stack blocks of a stack file, of the files that it includes,
+// entries lists what a stack file generates: its enabled blocks, and the enabled instances of those that are expanded.
+func (p *pass) entries(t *tree) ([]*declaration, error) {
+	written, err := p.declaredEntries(t)
+	if err != nil {
+		return nil, err
+	}
+	var entries []*declaration
+	for _, declared := range written {
+		instances, err := p.instancesOrSelf(t.own, declared)
+		if err != nil {
+			return nil, err
+		}
+		for _, instance := range instances {
+			b, err := p.block(t.own, instance, []string{"enabled"})
+			d := &decoder{pass: p, strict: true}
+			if d.flag(b, "enabled", true) {
+				entries = append(entries, instance)
+			}
+			if err := also(err, d.err); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return entries, nil
+}
+
+func (p *pass) instancesOrSelf(s *scope, d *declaration) ([]*declaration, error) {
+	if d.expansion() == nil {
+		return []*declaration{d}, nil
+	}
+	return p.instances(s, d)
+}
+
+// declaredEntries lists the unit and stack blocks of a stack file, of the files that it includes,
 // and of its autoinclude file, whose blocks replace their namesakes. All are evaluated in
 // the scope of the stack file.
-func (p *pass) entries(t *tree) ([]*declaration, error) {
+func (p *pass) declaredEntries(t *tree) ([]*declaration, error) {
 	own, err := p.own(t)
 	if err != nil {
 		return nil, err
@@ -195,6 +233,9 @@ func entriesOf(f *file, entries []*declaration) ([]*declaration, error) {
 	seen := map[string]*declaration{}
 	entries = slices.Concat(entries, f.root.all("unit"), f.root.all("stack"))
 	for _, entry := range entries {
+		if err := entry.allMistakes(); err != nil {
+			return nil, err // a misspelt enabled must not pass, even where only paths are wanted
+		}
 		name := title(entry.schema, entry.label)
 		if earlier, ok := seen[name]; ok {
 			return nil, errorAt(entry.at, "Two blocks have the same name", "%s is also declared at %s:%d. Rename one of them.",
@@ -253,7 +294,7 @@ func (p *pass) entryDir(s *scope, declared *declaration) (string, error) {
 
 // entryPaths builds the used part of the variable unit or stack.
 func (p *pass) entryPaths(s *scope, kind string, used *usage) (cty.Value, error) {
-	entries, err := p.entries(s.tree)
+	entries, err := p.declaredEntries(s.tree)
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -262,13 +303,36 @@ func (p *pass) entryPaths(s *scope, kind string, used *usage) (cty.Value, error)
 		if declared.schema.name != kind || used.of(declared.label) == nil {
 			continue
 		}
-		dir, err := p.entryDir(s, declared)
-		if err != nil {
-			return cty.NilVal, err
+		// Every instance of another block may refer to this one, so the pass builds its value once.
+		key := instancesKey{s, declared}
+		r, ok := p.entryValues[key]
+		if !ok {
+			r = p.measure(func() (cty.Value, error) { return p.entryValue(s, declared) })
+			if p.entryValues == nil {
+				p.entryValues = map[instancesKey]result{}
+			}
+			p.entryValues[key] = r
 		}
-		object[declared.label] = cty.ObjectVal(map[string]cty.Value{
-			"name": cty.StringVal(declared.label), "path": cty.StringVal(filepath.ToSlash(dir)),
-		})
+		if p.reach |= r.reach; r.err != nil {
+			return cty.NilVal, r.err
+		}
+		object[declared.label] = r.value
 	}
 	return cty.ObjectVal(object), nil
+}
+
+// entryValue gives the name and path of a block, or those of each instance by key. A disabled one has them too.
+func (p *pass) entryValue(s *scope, declared *declaration) (cty.Value, error) {
+	if declared.expansion() == nil {
+		dir, err := p.entryDir(s, declared)
+		return cty.ObjectVal(map[string]cty.Value{"name": cty.StringVal(declared.label), "path": cty.StringVal(filepath.ToSlash(dir))}), err
+	}
+	instances, err := p.instances(s, declared)
+	object := make(map[string]cty.Value, len(instances))
+	for _, instance := range instances {
+		if object[instance.iteration.key], err = p.entryValue(s, instance); err != nil {
+			break
+		}
+	}
+	return cty.ObjectVal(object), err
 }

@@ -46,7 +46,6 @@ func TestStack(t *testing.T) {
 		  source  = "../units/db"
 		  path    = "data/${values.env}"
 		  values  = { text = local.text, map = { "for" = 1, "a b" = null }, web = unit.web.path }
-		  unknown = "is ignored"
 		}
 -- live/more.hcl --
 		unit "web" {
@@ -218,6 +217,9 @@ func TestStackMistakes(t *testing.T) {
 		{unit("a", "../out", ""), 3, "stays within"},
 		{unit("a", "/abs", ""), 3, "relative path"},
 		{unit("a", "", ""), 3, "relative path"},
+		{unit("a", "a", "enable = false"), 4, `Did you mean "enabled"`},
+		{unit("a", "a", "expand {}"), 4, `"expand" are not expected`},
+		{unit("a", "a", "expansion { count = 2 }"), 1, "a[0]"},
 		{unit("a", "a", "values = 1"), 4, "must be a map"},
 		{unit("a", "a", `values = { "x = 1\ny" = 2 }`), 4, "name of an attribute"},
 		{unit("a", "a", "values = { p = unit.none.path }"), 4, `"none"`},

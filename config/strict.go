@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -23,6 +22,15 @@ func (l *Loader) refuseOutdated(f *file) error {
 			}
 		}
 	}
+	if l.isStrict("duplicate-dependency-labels") {
+		blocks := f.root.all("dependency")
+		for i, b := range blocks {
+			if first := slices.IndexFunc(blocks, b.isNamesake); first < i {
+				return errorAt(b.at, "Refused by the strict control duplicate-dependency-labels",
+					"Line %d has a dependency with the same label. Rename or remove one of them.", blocks[first].at.Start.Line)
+			}
+		}
+	}
 	if l.isStrict("deprecated-configs") {
 		const summary = "Refused by the strict control deprecated-configs"
 		for _, attr := range f.root.attrs {
@@ -35,13 +43,4 @@ func (l *Loader) refuseOutdated(f *file) error {
 		}
 	}
 	return nil
-}
-
-// warnOfStore warns if a block asks for Terragrunt's content-addressed store, which furrow does not have.
-func (l *Loader) warnOfStore(b *block) {
-	const name = "update_source_with_cas"
-	if b.flagIfKnown(name, false) {
-		at := b.fields[name].at
-		l.warnOnce(fmt.Sprintf("%s:%d: %s has no effect: the source is used as it is written", at.Filename, at.Start.Line, name))
-	}
 }

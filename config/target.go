@@ -38,7 +38,7 @@ func (t *target) dirs() []string {
 
 // A member is a unit of a stack, at any depth.
 type member struct {
-	names []string // of its block, after those of the stack blocks around it
+	names []string // the address of its block, after those of the stack blocks around it
 	dir   string
 }
 
@@ -130,7 +130,7 @@ func (p *pass) members(path string, names []string) ([]member, error) {
 		if err != nil {
 			return nil, err
 		}
-		address := append(slices.Clone(names), declared.label)
+		address := slices.Concat(names, declared.address())
 		if declared.schema.name == "unit" {
 			members = append(members, member{names: address, dir: dir})
 		} else if nested := filepath.Join(dir, StackFile); files.Exists(nested) {

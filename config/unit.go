@@ -3,7 +3,6 @@ package config
 import (
 	"context"
 	"errors"
-	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -99,22 +98,6 @@ func (u *Unit) Includes(ctx context.Context) (map[string]string, error) {
 	})
 }
 
-// Reads lists, sorted, the absolute paths that the unit's functions read or mark as read,
-// in locals and in the blocks that discovery uses. Included files are not among them.
-// After an error it still returns those that it found.
-func (u *Unit) Reads(ctx context.Context) ([]string, error) {
-	return ask(ctx, u, question{wholeFile: true}, func(p *pass) ([]string, error) {
-		err := p.allLocals(p.root)
-		if err == nil {
-			_, err = p.merged(p.root, selecting("feature", "dependency", "dependencies", "remote_state", "exclude", "errors"))
-		}
-		if err == nil {
-			_, err = p.merged(p.root, sourceSelection())
-		}
-		return slices.Sorted(maps.Keys(p.root.reads)), err
-	})
-}
-
 // Resolve evaluates the whole unit. Calling it again, with other outputs, evaluates again
 // only what depends on them or on files. An unknown value outside inputs is an [*UnknownError].
 // If outputs is nil, all outputs are unknown, and that error wraps [ErrNeedsOutputs] instead.
@@ -143,7 +126,6 @@ func (p *pass) config() (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.loader.warnOfStore(document.one("terraform"))
 	config.Path, config.Dir = p.root.path, p.root.dir
 	config.Mocked = sortedSet(p.mocked)
 	return config, nil

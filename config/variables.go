@@ -52,7 +52,8 @@ func (p *pass) variable(s *scope, e *expression, name string, used *usage) (v ct
 	case (name == "unit" || name == "stack") && e.sees&seesEntries != 0:
 		v, err = p.entryPaths(s, name, used)
 	default:
-		return v, false, nil
+		v, ok = e.iteration.lookup(name)
+		return v, ok, checkVariable(name, used)
 	}
 	return v, true, err
 }

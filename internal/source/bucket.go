@@ -1,8 +1,10 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"net/url"
+	"time"
 
 	"github.com/hashicorp/go-getter"
 
@@ -41,9 +43,10 @@ func serveBucket(_ context.Context, call bucketCall) (getter.ClientMode, error) 
 
 // bucketGetter is a [getter.Getter] that hands each call to bucketTask.
 type bucketGetter struct {
-	ctx      context.Context
-	protocol string
-	env      proc.Env
+	ctx        context.Context
+	protocol   string
+	env        proc.Env
+	stallLimit time.Duration
 }
 
 func (g bucketGetter) Get(dir string, u *url.URL) error {
@@ -66,5 +69,9 @@ func (g bucketGetter) call(call bucketCall) (getter.ClientMode, error) {
 	call.Protocol = g.protocol
 	// Otherwise the S3 client logs a line for each object without a checksum, and an error would quote them all.
 	quiet := proc.Env{"AWS_RESPONSE_CHECKSUM_VALIDATION": "when_required"}
-	return bucketTask.Call(g.ctx, quiet.With(g.env), call)
+	w := watch(g.ctx, g.stallLimit)
+	defer w.stop()
+	go w.followGrowth(cmp.Or(call.File, call.Dir))
+	mode, err := bucketTask.Call(w.ctx, quiet.With(g.env), call)
+	return mode, w.explain(err)
 }

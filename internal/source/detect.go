@@ -22,6 +22,9 @@ var (
 
 // detect expands the shorthands of known hosts, and takes what has neither a host nor a scheme for a path.
 func detect(source, baseDir string) (Address, error) {
+	if strings.HasPrefix(source, casGetter+"::") {
+		return parseCAS(source)
+	}
 	hosts := hostDetectors()
 	// The web address of a known host stands for its shorthand. That of an S3 object stays a public link.
 	if bare := webScheme.ReplaceAllString(source, ""); detects(hosts, bare) {

@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"time"
 
+	"github.com/hashicorp/go-cleanhttp"
 	"github.com/hashicorp/go-getter"
 
 	"furrow/internal/sys/proc"
@@ -16,9 +18,10 @@ import (
 // A Fetcher serves one run, during which a branch or a version constraint keeps its first meaning.
 // It is safe for concurrent use, and other processes may share its cache directory.
 type Fetcher struct {
-	log    *slog.Logger
-	store  *store
-	client *http.Client
+	log        *slog.Logger
+	store      *store
+	client     *http.Client
+	stallLimit time.Duration
 
 	downloads shared[Snapshot] // by address
 	refs      shared[gitRefs]  // by repository
@@ -26,7 +29,9 @@ type Fetcher struct {
 
 // NewFetcher returns a Fetcher that keeps downloads under cacheDir. Close it when the run ends.
 func NewFetcher(cacheDir string, log *slog.Logger) *Fetcher {
-	return &Fetcher{log: log, store: newStore(cacheDir, log), client: newHTTPClient()}
+	f := &Fetcher{log: log, store: newStore(cacheDir, log), stallLimit: stallLimit}
+	f.client = newHTTPClient(watchedTransport{cleanhttp.DefaultTransport(), &f.stallLimit})
+	return f
 }
 
 // Close removes the downloads that served only this run.
@@ -35,15 +40,21 @@ func (f *Fetcher) Close() error { return f.store.close() }
 // Fetch returns a folder that holds the source, hidden files included. The caller must not change it, nor use it
 // after Close. A relative source starts at baseDir.
 func (f *Fetcher) Fetch(ctx context.Context, source, baseDir string, env proc.Env) (string, error) {
+	root, subdir, err := f.FetchWhole(ctx, source, baseDir, env)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(root.Dir, subdir), nil
+}
+
+// FetchWhole is [Fetcher.Fetch] for a caller that also needs what lies around the folder. subdir is as in [Address.Subdir].
+func (f *Fetcher) FetchWhole(ctx context.Context, source, baseDir string, env proc.Env) (root Snapshot, subdir string, _ error) {
 	addr, err := ParseAddress(source, baseDir)
 	if err != nil {
-		return "", err
+		return Snapshot{}, "", err
 	}
-	got, err := f.FetchRoot(ctx, newRequest(addr, baseDir, env))
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(got.Dir, addr.subdir), nil
+	root, err = f.FetchRoot(ctx, newRequest(addr, baseDir, env))
+	return root, addr.subdir, err
 }
 
 // FetchRoot returns everything before the address's "//", and fails if that lacks the folder after it.
@@ -109,8 +120,10 @@ func (f *Fetcher) route(ctx context.Context, r Request) (Snapshot, error) {
 		return f.fromGit(ctx, r)
 	case registryScheme:
 		return f.fromRegistry(ctx, r)
-	case "oci", "cas": // Terragrunt has them
-		return Snapshot{}, fmt.Errorf("%s sources are not supported; name the module by git, a registry or an archive", r.Address.getter())
+	case ociScheme:
+		return f.fromOCI(ctx, r)
+	case casGetter:
+		return f.fromCAS(ctx, r)
 	}
 	fill := func(dir string) error { return f.get(ctx, r, r.Address.url(), dir, getter.ClientModeAny) }
 	if r.Address.isImmutable() {

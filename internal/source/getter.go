@@ -3,11 +3,13 @@ package source
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
+	"path"
 	"time"
 
-	"github.com/hashicorp/go-cleanhttp"
 	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-retryablehttp"
 
@@ -18,14 +20,11 @@ const (
 	maxArchiveFiles = 200_000
 	maxArchiveSize  = 4 << 30
 	maxRedirections = 10 // by X-Terraform-Get
-	responseTimeout = 2 * time.Minute
 	longestPause    = 30 * time.Second
 )
 
 // newHTTPClient asks again, up to three times, when a server says that it is busy or broken.
-func newHTTPClient() *http.Client {
-	transport := cleanhttp.DefaultTransport()
-	transport.ResponseHeaderTimeout = responseTimeout
+func newHTTPClient(transport http.RoundTripper) *http.Client {
 	client := &retryablehttp.Client{
 		HTTPClient: &http.Client{Transport: transport},
 		RetryMax:   3, RetryWaitMin: time.Second, RetryWaitMax: longestPause,
@@ -46,8 +45,8 @@ func (f *Fetcher) get(ctx context.Context, r Request, src, dir string, mode gett
 	getters := map[string]getter.Getter{
 		"http": web, "https": web,
 		"git": gitGetter{ctx: ctx, fetcher: f, dir: r.Dir, env: r.Env},
-		"s3":  bucketGetter{ctx: ctx, protocol: "s3", env: r.Env},
-		"gcs": bucketGetter{ctx: ctx, protocol: "gcs", env: r.Env},
+		"s3":  bucketGetter{ctx: ctx, protocol: "s3", env: r.Env, stallLimit: f.stallLimit},
+		"gcs": bucketGetter{ctx: ctx, protocol: "gcs", env: r.Env, stallLimit: f.stallLimit},
 		"hg":  new(getter.HgGetter),
 	}
 	if r.Address.getter() == "file" {
@@ -64,6 +63,24 @@ func (f *Fetcher) get(ctx context.Context, r Request, src, dir string, mode gett
 	return client.Get()
 }
 
+// getFolder downloads an address that may end in a //folder. go-getter's own copy of that folder refuses any symbolic link.
+func (f *Fetcher) getFolder(ctx context.Context, r Request, src, dir string) error {
+	src, subdir := getter.SourceDirSubdir(src)
+	if subdir == "" {
+		return f.get(ctx, r, src, dir, getter.ClientModeDir)
+	}
+	whole := dir + ".whole"
+	defer func() { _ = os.RemoveAll(whole) }()
+	if err := f.get(ctx, r, src, whole, getter.ClientModeDir); err != nil {
+		return err
+	}
+	matches, _ := fs.Glob(os.DirFS(whole), path.Clean(subdir)) // a malformed pattern matches nothing
+	if len(matches) != 1 {
+		return fmt.Errorf("the registry names the folder %q, and the download has %d of that name", subdir, len(matches))
+	}
+	return copyFolder(whole, matches[0], dir)
+}
+
 // gitGetter serves the git addresses that a registry or web page points to.
 type gitGetter struct {
 	ctx     context.Context
@@ -73,7 +90,7 @@ type gitGetter struct {
 }
 
 func (g gitGetter) Get(dir string, u *url.URL) error {
-	repo := newRemote(*u, withFolderSettings(g.ctx, g.dir, g.env))
+	repo := g.fetcher.newRemote(*u, withFolderSettings(g.ctx, g.dir, g.env))
 	rev, err := g.fetcher.resolve(g.ctx, repo)
 	if err != nil {
 		return err

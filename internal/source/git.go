@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/git"
@@ -19,15 +20,17 @@ import (
 // A remote is a git repository and the means to reach it. go-getter's own git support is not used: it runs git
 // with the process's environment instead of the unit's, and cannot tell which commit a branch names.
 type remote struct {
-	url    string
-	ref    string // as the user wrote it; empty for the default branch
-	sshKey string // base64
-	env    proc.Env
+	url        string
+	ref        string // as the user wrote it; empty for the default branch
+	sshKey     string // base64
+	env        proc.Env
+	stallLimit time.Duration
+	watchdog   *watchdog // set while git talks to the server
 }
 
-func newRemote(u url.URL, env proc.Env) remote {
+func (f *Fetcher) newRemote(u url.URL, env proc.Env) remote {
 	query := u.Query()
-	r := remote{ref: query.Get("ref"), sshKey: query.Get("sshkey"), env: env}
+	r := remote{ref: query.Get("ref"), sshKey: query.Get("sshkey"), env: env, stallLimit: f.stallLimit}
 	for _, param := range []string{"ref", "sshkey", "depth"} { // every fetch is as shallow as the server allows
 		query.Del(param)
 	}
@@ -59,7 +62,7 @@ func (r remote) checkout(ctx context.Context, rev revision, dir string) (string,
 		return "", err
 	}
 	if files.Exists(filepath.Join(dir, ".gitmodules")) {
-		if _, err := r.git(ctx, dir, "submodule", "update", "--quiet", "--init", "--recursive"); err != nil {
+		if _, err := r.transfer(ctx, dir, "submodule", "update", "--progress", "--init", "--recursive"); err != nil {
 			return "", err
 		}
 	}
@@ -72,16 +75,19 @@ func (r remote) fetch(ctx context.Context, rev revision, dir string) (commit str
 		out, _ := r.git(ctx, dir, "rev-parse", "--verify", "--quiet", "--end-of-options", rev.commit+"^{commit}")
 		return strings.TrimSpace(out)
 	}
-	all := []string{"fetch", "--quiet", "--tags", "origin"}
+	all := []string{"fetch", "--progress", "--tags", "origin"}
 	if rev.name != "" {
-		if _, err := r.git(ctx, dir, "fetch", "--quiet", "--no-tags", "--depth=1", "--", "origin", rev.name); err == nil {
+		_, err := r.transfer(ctx, dir, "fetch", "--progress", "--no-tags", "--depth=1", "--", "origin", rev.name)
+		if _, stalled := errors.AsType[stallError](err); stalled {
+			return "", err
+		} else if err == nil {
 			if commit := find(); commit != "" {
 				return commit, nil
 			}
 			all = append(all, "--unshallow")
 		}
 	}
-	if _, err := r.git(ctx, dir, all...); err != nil {
+	if _, err := r.transfer(ctx, dir, all...); err != nil {
 		return "", err
 	}
 	if commit := find(); commit != "" {
@@ -90,10 +96,29 @@ func (r remote) fetch(ctx context.Context, rev revision, dir string) (commit str
 	return "", fmt.Errorf("the repository has no branch, tag or commit %q; check the source's ?ref=", cmp.Or(r.ref, "HEAD"))
 }
 
+// transfer runs a command of git that talks to the server, and ends it if the server falls silent. Where git may be
+// waiting for the user to type a password, only its own limit for HTTP applies.
+func (r remote) transfer(ctx context.Context, dir string, args ...string) (string, error) {
+	if proc.CanPrompt() {
+		r.env = proc.Env{"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": fmt.Sprint(int(r.stallLimit.Seconds()))}.With(r.env)
+		return r.git(ctx, dir, args...)
+	}
+	r.watchdog = watch(ctx, r.stallLimit)
+	defer r.watchdog.stop()
+	// The trace shows the refs as they arrive. Without the setting, git receives a small pack without a meter.
+	r.env = r.env.With(proc.Env{"GIT_TRACE_PACKET": "2"})
+	out, err := r.git(r.watchdog.ctx, dir, append([]string{"-c", "fetch.unpackLimit=1"}, args...)...)
+	return out, r.watchdog.explain(err)
+}
+
 // git runs git with the address's SSH key, if it has one.
 func (r remote) git(ctx context.Context, dir string, args ...string) (string, error) {
+	client := git.New(r.env)
+	if r.watchdog != nil {
+		client = client.Reporting(r.watchdog)
+	}
 	if r.sshKey == "" {
-		return git.New(r.env).Run(ctx, dir, args...)
+		return client.Run(ctx, dir, args...)
 	}
 	// A "+" that the user did not escape was decoded as a space.
 	key, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(r.sshKey, " ", "+"))
@@ -109,7 +134,7 @@ func (r remote) git(ctx context.Context, dir string, args ...string) (string, er
 	if err := errors.Join(err, file.Close()); err != nil {
 		return "", err
 	}
-	return git.New(r.env).With(proc.Env{
+	return client.With(proc.Env{
 		"GIT_SSH_COMMAND":     cmp.Or(r.env["GIT_SSH_COMMAND"], "ssh") + ` -i "$FURROW_SSH_KEY_FILE"`,
 		"FURROW_SSH_KEY_FILE": filepath.ToSlash(file.Name()),
 	}).Run(ctx, dir, args...)

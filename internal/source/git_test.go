@@ -246,3 +246,38 @@ func TestMovedBranchIsNoticedOncePerRun(t *testing.T) {
 		t.Fatalf("%d fetches, want 2", s.fetches())
 	}
 }
+
+func TestTheDefaultBranchWinsOverATagOfItsName(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(contents{"main.tf": "tag"})
+	repo.git("tag", "main")
+	repo.git("tag", "other")
+	repo.commit(contents{"main.tf": "branch"})
+	repo.git("branch", "other", "HEAD")
+	for ref, want := range map[string]string{"main": "branch", "tags/main": "tag", "other": "tag"} {
+		wantFiles(t, newSite(t, repo.source()+"?ref="+ref).sync(), contents{"main.tf": want})
+	}
+}
+
+func TestGitSettingsForARemotesAddressApply(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(contents{"main.tf": "1"})
+	s := newSite(t, "git::file:///nowhere/repo?ref=main")
+	write(t, s.env["HOME"], contents{
+		".gitconfig": "[includeIf \"hasconfig:remote.*.url:file:///nowhere/**\"]\npath = work\n",
+		"work":       "[url \"file://" + filepath.ToSlash(filepath.Dir(repo.dir)) + "/\"]\ninsteadOf = file:///nowhere/\n",
+	})
+	wantFiles(t, s.sync(), contents{"main.tf": "1"})
+}
+
+func TestACopiedFolderKeepsWhatItsLinksLeadTo(t *testing.T) {
+	download, to := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+	write(t, download, contents{"versions.tf": "shared", "m/main.tf": "own", "bad/a": "", "loop/a": ""})
+	for link, target := range map[string]string{"m/versions.tf": "../versions.tf", "m/again.tf": "main.tf", "bad/out": "../..", "loop/up": "../loop"} {
+		check(t, os.Symlink(target, filepath.Join(download, link)))
+	}
+	check(t, copyFolder(download, "m", to))
+	wantFiles(t, read(t, to), contents{"versions.tf": "shared", "main.tf": "own", "again.tf": "own"})
+	wantError(t, copyFolder(download, "bad", t.TempDir()), "leads out of the download")
+	wantError(t, copyFolder(download, "loop", t.TempDir()), "circle")
+}

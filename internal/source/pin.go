@@ -55,7 +55,7 @@ func (f *Fetcher) newestRelease(ctx context.Context, r Request) (string, error) 
 		}
 		return module.choose(ctx, "")
 	}
-	refs, err := f.listRefs(ctx, newRemote(r.Address.root, withFolderSettings(ctx, r.Dir, r.Env)))
+	refs, err := f.listRefs(ctx, f.newRemote(r.Address.root, withFolderSettings(ctx, r.Dir, r.Env)))
 	var tags []string
 	for name := range refs {
 		if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok && strings.Contains(tag, ".") {

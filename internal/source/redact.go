@@ -1,6 +1,9 @@
 package source
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+)
 
 var (
 	// A web address may carry a token in place of the user name; elsewhere only the password is secret.
@@ -8,14 +11,21 @@ var (
 	password    = regexp.MustCompile(`(://[^/:@\s]+:)[^/\s]+@`)
 	// looseUserInfo also finds a password with characters that should have been escaped, in a single address.
 	looseUserInfo = regexp.MustCompile(`(?s)://[^/]*:.*@`)
-	secretParam   = regexp.MustCompile(`(?i)([?&][\w-]*(?:key|key_id|secret|token|sig|signature|credential|password)=)[^&\s'"]+`)
+	queryParam    = regexp.MustCompile(`([?&]([\w.-]+)=)[^&\s'"]*[^&\s'":,;]`)
 )
 
 // Redact hides the credentials of every address in text.
 func Redact(text string) string {
 	text = webUserInfo.ReplaceAllString(text, "${1}redacted@")
 	text = password.ReplaceAllString(text, "${1}redacted@")
-	return secretParam.ReplaceAllString(text, "${1}redacted")
+	// Servers give their secrets any name, so only the parameters that say what to fetch are shown.
+	shown := []string{"ref", "depth", "version", "tag", "digest", "archive", "checksum", "filename", "region", "aws_profile"}
+	return queryParam.ReplaceAllStringFunc(text, func(param string) string {
+		if parts := queryParam.FindStringSubmatch(param); !slices.Contains(shown, parts[2]) {
+			return parts[1] + "redacted"
+		}
+		return param
+	})
 }
 
 // A redactedError hides credentials that go-getter, git or an SDK quoted.

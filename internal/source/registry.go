@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hashicorp/go-getter"
 	"github.com/hashicorp/go-version"
 	svchost "github.com/hashicorp/terraform-svchost"
 	"github.com/hashicorp/terraform-svchost/auth"
@@ -43,8 +42,11 @@ func (f *Fetcher) registryModule(r Request) (*registryModule, error) {
 	if !modulePath.MatchString(r.Address.root.Path) {
 		return nil, errors.New("write a registry source as tfr://HOST/NAMESPACE/NAME/PROVIDER?version=VERSION, where HOST may be empty")
 	}
-	token, err := registryToken(r.registryHost(), r.Env, r.OpenTofu)
-	return &registryModule{client: f.client, host: r.registryHost(), path: strings.Trim(r.Address.root.Path, "/"), token: token}, err
+	tokens, err := loadTokens(r.Env, r.OpenTofu)
+	return &registryModule{
+		client: f.client, host: r.registryHost(), path: strings.Trim(r.Address.root.Path, "/"),
+		token: cmp.Or(tokens.of(r.registryHost()), r.Env["TG_TF_REGISTRY_TOKEN"]), tokens: tokens,
+	}, err
 }
 
 func (f *Fetcher) fromRegistry(ctx context.Context, r Request) (Snapshot, error) {
@@ -61,7 +63,7 @@ func (f *Fetcher) fromRegistry(ctx context.Context, r Request) (Snapshot, error)
 		if err != nil {
 			return err
 		}
-		return f.get(ctx, r, location, dir, getter.ClientModeDir)
+		return f.getFolder(ctx, r, location, dir)
 	})
 }
 
@@ -69,7 +71,8 @@ func (f *Fetcher) fromRegistry(ctx context.Context, r Request) (Snapshot, error)
 type registryModule struct {
 	client            *http.Client
 	host, path, token string
-	base              *url.URL // the module's endpoint, once discovered
+	tokens            registryTokens // for an endpoint on another host
+	base              *url.URL       // the module's endpoint, once discovered
 }
 
 // choose returns the newest release that meets the constraint. An exact version is not looked up.
@@ -191,8 +194,8 @@ func (m *registryModule) request(ctx context.Context, target string, answer any)
 	if err != nil {
 		return nil, err
 	}
-	if m.token != "" {
-		request.Header.Set("Authorization", "Bearer "+m.token)
+	if token := cmp.Or(m.tokens.of(request.URL.Host), m.token); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := m.client.Do(request)
 	if err != nil {

@@ -189,8 +189,13 @@ func TestRegistryTokens(t *testing.T) {
 		if env[step.variable] = step.value; step.file != "" {
 			write(t, env["HOME"], contents{step.file: fmt.Sprintf(step.text, step.want)})
 		}
-		if got, err := registryToken(host, env, true); got != step.want || err != nil {
-			t.Fatalf("got %q, %v; want %q", got, err, step.want)
+		for _, port := range []string{"", ":8443"} {
+			addr, err := ParseAddress("tfr://"+host+port+"/a/b/c", "")
+			check(t, err)
+			module, err := new(Fetcher).registryModule(Request{Address: addr, Env: env, OpenTofu: true})
+			if err != nil || module.token != step.want {
+				t.Fatalf("got %+v, %v; want %q", module, err, step.want)
+			}
 		}
 	}
 }

@@ -20,11 +20,13 @@ type revision struct {
 	commit string // a hash, or an expression that needs the whole history
 }
 
-// gitRefs maps full ref names to commits.
+// gitRefs maps full ref names to commits, and defaultBranch to the full name of that branch.
 type gitRefs map[string]string
 
+const defaultBranch = "default branch" // no ref's name has a space
+
 func (f *Fetcher) fromGit(ctx context.Context, r Request) (Snapshot, error) {
-	repo := newRemote(r.Address.root, r.Env)
+	repo := f.newRemote(r.Address.root, r.Env)
 	rev, err := f.resolve(ctx, repo)
 	if err != nil {
 		return Snapshot{}, err
@@ -66,7 +68,11 @@ func (f *Fetcher) resolve(ctx context.Context, repo remote) (revision, error) {
 		return revision{}, err
 	}
 	ref := cmp.Or(repo.ref, "HEAD")
-	for _, name := range []string{ref, "refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref, "refs/heads/" + strings.TrimPrefix(ref, "origin/")} {
+	names := []string{ref, "refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref, "refs/heads/" + strings.TrimPrefix(ref, "origin/")}
+	if refs[defaultBranch] == "refs/heads/"+ref {
+		names = names[3:] // a clone has this one branch as its own, so git checkout prefers it to a tag
+	}
+	for _, name := range names {
 		if commit, ok := refs[name]; ok {
 			if strings.HasPrefix(name, "refs/tags/") {
 				f.store.remember(repo.key(repo.ref), commit)
@@ -77,14 +83,21 @@ func (f *Fetcher) resolve(ctx context.Context, repo remote) (revision, error) {
 	return revision{commit: ref}, nil
 }
 
+const listedRemote = "furrow-source"
+
 func (f *Fetcher) listRefs(ctx context.Context, repo remote) (gitRefs, error) {
 	return f.refs.do(repo.url+" "+repo.sshKey, repo.env, func() (gitRefs, error) {
 		// Outside any repository, so that the settings of the user's checkout do not apply.
-		listing, err := repo.git(ctx, os.TempDir(), "ls-remote", "--", repo.url)
+		// As a named remote, so that includeIf "hasconfig:remote.*.url:…" applies as it does to a clone.
+		listing, err := repo.transfer(ctx, os.TempDir(), "-c", "remote."+listedRemote+".url="+repo.url, "ls-remote", "--symref", listedRemote)
 		refs := gitRefs{}
 		for line := range strings.Lines(listing) {
 			commit, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
-			refs[strings.TrimSuffix(name, "^{}")] = commit // an annotated tag's commit follows the tag
+			if branch, symbolic := strings.CutPrefix(commit, "ref: "); !symbolic {
+				refs[strings.TrimSuffix(name, "^{}")] = commit // an annotated tag's commit follows the tag
+			} else if name == "HEAD" {
+				refs[defaultBranch] = branch
+			}
 		}
 		return refs, err
 	})

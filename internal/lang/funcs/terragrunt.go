@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/hashicorp/go-version"
-	tffuncs "github.com/hashicorp/terraform/lang/funcs"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
@@ -18,8 +17,7 @@ import (
 func Terragrunt() map[string]function.Function { return terragruntTable() }
 
 var terragruntTable = sync.OnceValue(func() map[string]function.Function {
-	table := maps.Clone(partialTable())
-	maps.Copy(table, laterTable())
+	table := maps.Clone(builtinTable())
 	table["constraint_check"] = constraintCheck()
 	table["get_default_retryable_errors"] = constant(Strings(RetryableErrors()))
 	for need, commands := range map[string][]string{
@@ -33,21 +31,17 @@ var terragruntTable = sync.OnceValue(func() map[string]function.Function {
 	return table
 })
 
-// TerragruntFiles returns, by name, a maker of each function of terragrunt.hcl that resolves paths against a directory.
-func TerragruntFiles() map[string]func(dir string) function.Function {
-	makers := maps.Clone(fileTable())
-	makers["templatefile"] = terragruntTemplateFile
-	return makers
-}
-
-// terragruntTemplateFile gives templates Terraform's functions only.
-func terragruntTemplateFile(dir string) function.Function {
-	return tffuncs.MakeTemplateFileFunc(dir, sync.OnceValue(func() map[string]function.Function {
-		table := withFiles(partialTable(), dir)
-		table["templatefile"] = function.Function{} // the library puts a refusal in its place
-		return table
-	}))
-}
+// builtinTable holds the functions that Terragrunt takes from Terraform and OpenTofu, and that need no [Site].
+var builtinTable = sync.OnceValue(func() map[string]function.Function {
+	table := maps.Clone(partialTable())
+	for _, later := range []map[string]function.Function{laterTable(), openTofuTable(), assumeTable()} {
+		maps.Copy(table, later)
+	}
+	table["issensitive"] = valueFunction(isSensitive)
+	table["ephemeralasnull"] = valueFunction(func(v cty.Value) (cty.Value, error) { return v, nil }) // nothing here is ephemeral
+	table["base64gzip_compat"] = stringFunction("str", gzipAsGo126)
+	return table
+})
 
 // Strings returns a list of strings.
 func Strings(items []string) cty.Value {

@@ -92,7 +92,9 @@ func TestTerragruntFunctionsTakeSecretsAndUnknowns(t *testing.T) {
 	}
 	table := maps.Clone(Terragrunt())
 	table["deep_merge"] = DeepMerge()
-	table["templatefile"] = TerragruntFiles()["templatefile"](dir)
+	for name, at := range AtSite() {
+		table[name] = at(Site{Dir: dir, Read: func(string) {}, Dialect: func() Dialect { return Dialect{} }})
+	}
 	for line := range strings.Lines(strings.TrimSpace(terragruntCalls)) {
 		t.Run(strings.TrimSpace(line), func(t *testing.T) {
 			name, args := splitCall(t, line, table)

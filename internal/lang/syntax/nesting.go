@@ -1,6 +1,8 @@
 package syntax
 
 import (
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
@@ -8,14 +10,19 @@ import (
 // maxNesting is how deep brackets, braces and interpolations may nest. HCL's parsers recurse without a limit of their own.
 const maxNesting = 500
 
+// maxChain is how many operators one expression may have in a row. HCL recurses once for each, as it does for a bracket.
+const maxChain = 10_000
+
 func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
-	openers := 0
+	openers, operators := 0, 0
 	for _, b := range src {
 		if b == '(' || b == '[' || b == '{' || b == '!' || b == '-' {
 			openers++
+		} else if strings.IndexByte("+*/%?&|<>=", b) >= 0 {
+			operators++
 		}
 	}
-	if openers <= maxNesting { // spares nearly every file a second scan
+	if openers <= maxNesting && operators <= maxChain { // spares nearly every file a second scan
 		return nil
 	}
 	var offset int
@@ -28,26 +35,37 @@ func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 		return nil
 	}
 	return Errorf(lineAt(name, src, offset), "Nested too deeply",
-		"The limit is %d levels. Move inner parts into locals.", maxNesting)
+		"The limit is %d levels, and %d operators in a row. Move inner parts into locals.", maxNesting, maxChain)
 }
 
 // tooDeepNative returns the offset at which the limit is passed, or -1.
 func tooDeepNative(name string, src []byte) int {
 	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos)
 	depth, unary := 0, 0
+	var chains [maxNesting + 2]int // the operators so far in the expression at each depth, and in those around it
 	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+			chains[depth+1] = chains[depth]
+		case hclsyntax.TokenPlus, hclsyntax.TokenMinus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
+			hclsyntax.TokenQuestion, hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual,
+			hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
+			chains[depth+1]++
+		}
 		switch token.Type {
 		case hclsyntax.TokenBang, hclsyntax.TokenMinus:
 			unary++
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
 			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			depth++
+			if depth++; depth <= maxNesting {
+				chains[depth+1] = chains[depth]
+			}
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth = max(depth-1, 0)
 		default:
 			unary = 0
 		}
-		if depth+unary > maxNesting {
+		if depth+unary > maxNesting || chains[depth+1] > maxChain {
 			return token.Range.Start.Byte
 		}
 	}

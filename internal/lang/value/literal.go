@@ -107,7 +107,7 @@ func SetAttribute(body *hclwrite.Body, name string, v cty.Value) error {
 
 // data writes all of v, even if it returns an error.
 func data(v cty.Value, layout Layout) (text string, err error) {
-	secret := isSecretItself(v)
+	secret := HasSecretKeys(v)
 	switch v, _ = v.Unmark(); {
 	case v.IsNull():
 		return "null", nil

@@ -47,13 +47,13 @@ func Plain(v cty.Value) cty.Value {
 // itself whether it is secret, so the mark stands only for the keys.
 type secretKeys struct{}
 
-// isSecretItself reports whether v, or its keys, are secret. It does not look at the elements.
-func isSecretItself(v cty.Value) bool { return v.HasMark(Sensitive) || v.HasMark(secretKeys{}) }
+// HasSecretKeys reports whether v as a whole, or its keys, are secret. It does not look at the elements.
+func HasSecretKeys(v cty.Value) bool { return v.HasMark(Sensitive) || v.HasMark(secretKeys{}) }
 
 // KeyMarks returns the marks for a map that takes its keys from v, and whose elements
 // already carry v's marks.
 func KeyMarks(v cty.Value) cty.ValueMarks {
-	if isSecretItself(v) {
+	if HasSecretKeys(v) {
 		return cty.NewValueMarks(secretKeys{})
 	}
 	return nil

@@ -274,5 +274,6 @@ func (c *comparison) isLiveStack(file string) bool {
 	}
 	_, changed := c.files[file]
 	dir := c.repo.homeOf(path.Dir(file))
-	return (changed || files.Within(c.Dir, dir)) && c.filters.ForStacks().Admits(c.Dir, Place{Path: dir, Stack: true})
+	return (changed || files.Within(c.Dir, dir)) && c.filters.ForStacks().Admits(c.Dir, Place{Path: dir, Stack: true}) &&
+		c.filters.Encloses(c.Aliases.Boundary, dir)
 }

@@ -210,3 +210,33 @@ func BenchmarkSelect(b *testing.B) {
 		})
 	}
 }
+
+func TestBoundaries(t *testing.T) {
+	r := estate(t)
+	r.write(files{"ext/broken/": "dependency {"})
+	bounded := func(boundary, filter string) discover.Query {
+		q := running("apply", filter)
+		if q.Dir = "live"; boundary != "" {
+			q.Aliases.Boundary = r.path(boundary)
+		}
+		return q
+	}
+	r.refuse(bounded("", "...vpc"), "broken")
+	r.expect(bounded("", "(.)...vpc"), "prod/app prod/db prod/vpc")
+	r.expect(bounded("live", "...vpc"), "prod/app prod/db prod/vpc")
+	r.expect(bounded("", "./prod/db...(./prod)"), "prod/db prod/vpc")
+	r.expect(bounded("live", "./prod/db...(..)"), "../ext/base ../ext/shared prod/db prod/vpc")
+	r.refuse(bounded("", "(none)...vpc"), "not a directory")
+	r.refuse(bounded("none", "vpc"), "not a directory")
+}
+
+func TestAUnitReadsItsLocalModule(t *testing.T) {
+	r := newRepo(t, files{"a/": `terraform { source = "../m" }`, "b/": "", "m/sub/main.tf": "", "m/README.md": ""})
+	r.expect(filters("reading=m/sub/main.tf"), "a")
+	r.expect(filters("reading=m/README.md"), "")
+}
+
+func TestAUnitInJSONIsFoundAsOfTerragrunt12(t *testing.T) {
+	r := newRepo(t, files{"new/terragrunt.hcl.json": `{"terragrunt_version_constraint": ">= 1.2"}`, "old/terragrunt.hcl.json": "{}"})
+	r.expect(running("plan"), "new")
+}

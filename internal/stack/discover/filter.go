@@ -28,6 +28,8 @@ type Term struct {
 type Walk struct {
 	On    bool
 	Depth int // 0 for no limit
+	// Boundary is a directory outside which the walk returns nothing, or "". [LoadFilters] makes it absolute.
+	Boundary string
 }
 
 // TermKind is what a target looks at.
@@ -123,8 +125,8 @@ const (
 )
 
 var (
-	dependentsPrefix   = regexp.MustCompile(`^(\d*)\s*\.\.\.\s*(\S.*)$`)
-	dependenciesSuffix = regexp.MustCompile(`^(.*\S)\s*\.\.\.\s*(\d*)$`)
+	dependentsPrefix   = regexp.MustCompile(`^(\d*|\([^()]*\))\s*\.\.\.\s*(\S.*)$`)
+	dependenciesSuffix = regexp.MustCompile(`^(.*\S)\s*\.\.\.\s*(\d*|\([^()]*\))$`)
 	attribute          = regexp.MustCompile(`^([\w-]*)\s*=\s*(.*)$`)
 )
 
@@ -207,9 +209,17 @@ func parseTerm(text string) (term Term, err error) {
 	return term, err
 }
 
+// parseWalk reads what stands beside "...": nothing, a depth, or a boundary in parentheses.
 func parseWalk(depth string) (Walk, error) {
 	if depth == "" {
 		return Walk{On: true}, nil
+	}
+	if depth[0] == '(' {
+		boundary := strings.TrimSpace(depth[1 : len(depth)-1])
+		if boundary == "" {
+			return Walk{}, errors.New(`a boundary names a directory, as in "(./prod)...vpc"`)
+		}
+		return Walk{On: true, Boundary: boundary}, nil
 	}
 	n, err := strconv.Atoi(depth)
 	if err != nil {
@@ -228,6 +238,8 @@ func parseTarget(text string) (Target, error) {
 		return parseRange(text[1 : len(text)-1])
 	case strings.Contains(text, ellipsis):
 		return Target{}, errors.New(`"..." goes before or after a target, as in "...app" or "app...2"; put a path that contains it in braces`)
+	case text[0] == '(':
+		return Target{}, errors.New(`parentheses hold a boundary, as in "(./prod)...vpc"; put a path that starts with one in braces`)
 	case text[0] == '!' || text[0] == '^':
 		return Target{}, fmt.Errorf(`misplaced %c; the order is "!...^app..."`, text[0])
 	}

@@ -21,18 +21,21 @@ var parsed = map[string]Filter{
 	"{a | b...}":          {{Target: Target{Kind: ByPath}}},
 	"!!type = stack":      {{Target: Target{Kind: ByType, Want: true}}},
 	"source=git::x?ref=1": {{Target: Target{Kind: BySource}}},
-	"!2...^../x...":       {{Target: Target{Kind: ByPath}, Negated: true, Dependents: Walk{true, 2}, Dependencies: Walk{On: true}, WithoutTarget: true}},
+	"!2...^../x...":       {{Target: Target{Kind: ByPath}, Negated: true, Dependents: Walk{On: true, Depth: 2}, Dependencies: Walk{On: true}, WithoutTarget: true}},
+	"(./a b)...x...(..)":  {{Dependents: Walk{On: true, Boundary: "./a b"}, Dependencies: Walk{On: true, Boundary: ".."}}},
 	"1...":                {{Dependencies: Walk{On: true}}},
-	"1...2":               {{Dependents: Walk{true, 1}}},
+	"1...2":               {{Dependents: Walk{On: true, Depth: 1}}},
 	"...[HEAD^]":          {{Target: Target{Kind: ByGit, From: "HEAD^", To: "HEAD"}, Dependents: Walk{On: true}}},
 	"[v1.0...main@{1}]...3|!external=true": {
-		{Target: Target{Kind: ByGit, From: "v1.0", To: "main@{1}"}, Dependencies: Walk{true, 3}},
+		{Target: Target{Kind: ByGit, From: "v1.0", To: "main@{1}"}, Dependencies: Walk{On: true, Depth: 3}},
 		{Target: Target{Kind: ByExternal, Want: true}, Negated: true},
 	},
 }
 
 var refused = map[string]string{
 	"":                          "is missing",
+	"()...app":                  "names a directory",
+	"1...(a | b)":               "hold a boundary",
 	"app |":                     "is missing",
 	"...":                       "before or after",
 	"a...b":                     "before or after",

@@ -26,6 +26,7 @@ type Aliases struct {
 	IncludeExternal bool     // --queue-include-external
 	StrictInclude   bool     // --queue-strict-include, which only Legacy heeds
 	Affected        bool     // --filter-affected
+	Boundary        string   // --discovery-boundary; absolute
 
 	FiltersFile   string // --filters-file
 	NoFiltersFile bool   // --no-filters-file
@@ -37,6 +38,14 @@ type Aliases struct {
 
 // LoadFilters returns the given queries, with those that the aliases and the files in dir stand for.
 func LoadFilters(dir string, queries []string, a Aliases) (Filters, error) {
+	set, err := parseFilters(dir, queries, a)
+	if err != nil {
+		return nil, err
+	}
+	return set, set.placeBoundaries(dir, a.Boundary)
+}
+
+func parseFilters(dir string, queries []string, a Aliases) (Filters, error) {
 	var set Filters
 	for _, text := range queries {
 		query, err := ParseFilter(text)

@@ -33,7 +33,8 @@ type Generator struct {
 	Log     *slog.Logger
 
 	Walker      Walker
-	Filters     Filters // only the queries with type=stack count
+	Filters     Filters // only the queries with type=stack count, and boundaries
+	Boundary    string  // --discovery-boundary; absolute
 	SourceMap   map[string]string
 	NoValidate  bool
 	Parallelism int // 0: what suits the machine
@@ -60,7 +61,7 @@ func (g Generator) Stacks(ctx context.Context, dir string) (int, error) {
 
 // Stack generates the stack in dir and those that it contains, whatever the filters say.
 func (g Generator) Stack(ctx context.Context, dir string) error {
-	g.Filters, g.Log = nil, slog.New(slog.DiscardHandler)
+	g.Filters, g.Boundary, g.Log = nil, "", slog.New(slog.DiscardHandler)
 	return (&generatorRun{Generator: g, start: dir}).all(ctx, []string{dir})
 }
 
@@ -81,7 +82,7 @@ func (g Generator) find(ctx context.Context, dir string) ([]string, error) {
 }
 
 func (g Generator) admits(start, dir string) bool {
-	return g.Filters.ForStacks().Admits(start, Place{Path: dir, Stack: true})
+	return g.Filters.ForStacks().Admits(start, Place{Path: dir, Stack: true}) && g.Filters.Encloses(g.Boundary, dir)
 }
 
 // A generatorRun is one call of a Generator, and generates each stack once.
@@ -131,7 +132,7 @@ func (r *generatorRun) entry(ctx context.Context, e entry, above []ancestor) err
 	}
 	r.Log.Info(fmt.Sprintf("Generating %s from %s", e, files.Relative(r.start, e.stack.Path)))
 	fail := func(err error) error { return fmt.Errorf("%s: %s: %w", e.stack.Path, e, err) }
-	from, err := r.fetch(ctx, e)
+	from, rewritten, err := r.fetch(ctx, e)
 	if err != nil {
 		return fail(err)
 	}
@@ -139,7 +140,7 @@ func (r *generatorRun) entry(ctx context.Context, e entry, above []ancestor) err
 	if err := checkNesting(above, self); err != nil {
 		return fail(err)
 	}
-	copied, err := r.write(ctx, e, from)
+	copied, err := r.write(ctx, e, from, rewritten)
 	if err != nil {
 		return fail(err)
 	}
@@ -170,21 +171,26 @@ func (e entry) String() string {
 	return fmt.Sprintf("stack %q", e.Name)
 }
 
-// fetch returns the directory that holds an entry's source.
-func (g Generator) fetch(ctx context.Context, e entry) (string, error) {
+// fetch returns the directory that holds an entry's source, and those of its files that are not to be copied as they are.
+func (g Generator) fetch(ctx context.Context, e entry) (from string, rewritten map[string][]byte, _ error) {
 	address, err := source.Overrides{Map: g.SourceMap}.Apply(e.Source, true)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	base, err := g.base(e, address)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	from, err := g.Fetcher.Fetch(ctx, address, base, g.Env)
+	root, subdir, err := g.Fetcher.FetchWhole(ctx, address, base, g.Env)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	return from, g.validate(e, from)
+	from = filepath.Join(root.Dir, subdir)
+	if err := g.validate(e, from); err != nil {
+		return "", nil, err
+	}
+	rewritten, err = sourceRewriter{g.Fetcher, root, e.Dir}.rewritten(ctx, subdir, nil)
+	return from, rewritten, err
 }
 
 // base returns the directory at which a source starts. For a nested stack Terragrunt 1.0 takes the generated directory,
@@ -213,8 +219,11 @@ func (g Generator) base(e entry, address string) (string, error) {
 }
 
 // write copies an entry's source, with the files that its block adds, and returns the names in the source.
-func (g Generator) write(ctx context.Context, e entry, from string) ([]string, error) {
+func (g Generator) write(ctx context.Context, e entry, from string, rewritten map[string][]byte) ([]string, error) {
 	mirror := workdir.Mirror{From: from, To: e.Dir, Added: map[string]workdir.AddedFile{}}
+	for name, content := range rewritten {
+		mirror.Added[name] = workdir.AddedFile{Content: content, Mode: 0o644}
+	}
 	for _, file := range e.Files {
 		mode := fs.FileMode(0o644)
 		if file.Secret {

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"furrow/internal/tf/module"
 )
 
 // applyFilters unites what the queries select from all, and then subtracts the exclusions.
@@ -82,6 +85,9 @@ func (s *search) narrow(ctx context.Context, term Term, found []*Component, in s
 		// "!...db" spares the dependents of db even if db is not selected itself.
 		candidates = distinct(slices.Concat(found, in.all))
 	}
+	if term.Kind == ByGit {
+		candidates = term.Dependents.within(candidates)
+	}
 	matched, err := s.match(ctx, term, candidates)
 	if err == nil {
 		matched, err = s.widen(ctx, term, matched, in)
@@ -99,10 +105,10 @@ func (s *search) widen(ctx context.Context, term Term, targets []*Component, in 
 		found = slices.Clone(targets)
 	}
 	if term.Dependencies.On {
-		found = append(found, s.current(s.dependencies(ctx, targets, term.Dependencies.Depth), in.tree)...)
+		found = append(found, term.Dependencies.within(s.current(s.dependencies(ctx, targets, term.Dependencies.Depth), in.tree))...)
 		for _, c := range s.link(ctx, targets, term.Dependencies.Depth) {
-			if err := c.orderErr(); err != nil && s.undecided(ctx, c, err, term) {
-				found = append(found, in.all...) // it may depend on any of them
+			if err := c.orderErr(); err != nil && term.Dependencies.encloses(c.home) && s.undecided(ctx, c, err, term) {
+				found = append(found, term.Dependencies.within(in.all)...) // it may depend on any of them
 			}
 		}
 	}
@@ -111,7 +117,8 @@ func (s *search) widen(ctx context.Context, term Term, targets []*Component, in 
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, s.dependents(ctx, everything, targets, term)...)
+		walk := term.Dependents
+		found = append(found, walk.within(s.dependents(ctx, walk.within(everything), targets, term))...)
 	}
 	return distinct(found), nil
 }
@@ -161,6 +168,7 @@ func (s *search) matches(ctx context.Context, target Target, c *Component) (bool
 		return source != "" && target.Glob.Match(source), err
 	case target.Kind == ByReading:
 		files, err := s.reading(ctx, c)
+		files = append(files, moduleFiles(ctx, c)...)
 		return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
 	}
 	matches, _ := target.MatchesPlace(s.Dir, Place{Path: c.home, Stack: c.Kind == Stack})
@@ -210,6 +218,28 @@ func (s *search) reading(ctx context.Context, c *Component) ([]string, error) {
 	files = slices.AppendSeq(files, maps.Values(includes))
 	slices.Sort(files)
 	return slices.Compact(files), cmp.Or(includeErr, err)
+}
+
+// moduleFiles lists the code of a unit's local module, which the unit reads as well.
+func moduleFiles(ctx context.Context, c *Component) (found []string) {
+	if !isUnit(c) {
+		return nil
+	}
+	dir, _ := localModule(ctx, c.Unit) // Reads reports a source that cannot be evaluated
+	if dir == "" {
+		return nil
+	}
+	_ = filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && IsToolDir(entry.Name()):
+			return fs.SkipDir
+		case !entry.IsDir() && (module.IsConfig(entry.Name(), true) || filepath.Ext(path) == ".hcl"):
+			found = append(found, path)
+		}
+		return nil
+	})
+	return found
 }
 
 // matchPath reads a relative pattern from the start directory and, where names start at the repository's root, from there.

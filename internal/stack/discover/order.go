@@ -71,7 +71,7 @@ func (s *search) dependencies(ctx context.Context, of []*Component, depth int) [
 func (s *search) dependents(ctx context.Context, candidates, targets []*Component, term Term) []*Component {
 	users := map[string][]*Component{}
 	for _, c := range s.link(ctx, candidates, 0) {
-		if err := c.orderErr(); err != nil && len(targets) > 0 && s.undecided(ctx, c, err, term) {
+		if err := c.orderErr(); err != nil && len(targets) > 0 && term.Dependents.encloses(c.home) && s.undecided(ctx, c, err, term) {
 			users[targets[0].home] = append(users[targets[0].home], c)
 		}
 		for _, dependency := range c.Dependencies {

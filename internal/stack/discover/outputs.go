@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,7 +79,7 @@ func (g Generator) members(ctx context.Context, dir string) ([]*member, error) {
 			return err
 		}
 		for i, e := range slices.Concat(stack.Units, stack.Stacks) {
-			names := append(slices.Clip(names), e.Name)
+			names := slices.Concat(names, e.Address)
 			switch {
 			case !files.Exists(e.Dir):
 				g.Log.Warn(fmt.Sprintf("%s has not been generated, so it is left out: run stack generate", strings.Join(names, ".")))
@@ -147,10 +148,20 @@ func (g Generator) nest(members []*member, depth int) cty.Value {
 // An OutputAddress leads into the outputs of a stack, by names, keys and indexes.
 type OutputAddress []string
 
-// ParseOutputAddress reads an address such as network.vpc.subnets[0].id. An empty text is the whole stack.
+// ParseOutputAddress reads an address such as network.vpc["web"].subnets[0].id. An empty text is the whole stack.
 func ParseOutputAddress(text string) OutputAddress {
-	return strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(`.[]"`, c) })
+	var address OutputAddress
+	for _, step := range addressStep.FindAllString(text, -1) {
+		if key, err := strconv.Unquote(step); err == nil && step[0] == '"' {
+			step = key
+		}
+		address = append(address, step)
+	}
+	return address
 }
+
+// addressStep is a key in quotes, which may hold dots, or else a name or an index.
+var addressStep = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^.\[\]"]+`)
 
 // narrow keeps only the addressed part of value, inside the objects that lead to it.
 func (a OutputAddress) narrow(val cty.Value) (cty.Value, bool) {

@@ -51,7 +51,11 @@ func (s *search) choose(ctx context.Context) ([]*Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.applyFilters(ctx, selected)
+	selected, err = s.applyFilters(ctx, selected)
+	// A stack outside the boundaries has not been generated, so its units may be out of date.
+	return keep(selected, func(c *Component) bool {
+		return s.Purpose != Running || !c.generated || s.filters.Encloses(s.Aliases.Boundary, c.home)
+	}), err
 }
 
 // graphOf returns the unit that DependentsOf names, and its dependents.
@@ -76,6 +80,8 @@ func (s *search) withoutPassedOver(ctx context.Context, selected []*Component) (
 		case c.Kind == unreadable:
 			s.warn(ctx, c, c.err)
 		case !c.onlyJSON || s.Aliases.Legacy || s.ConfigName == config.UnitFileJSON:
+			return true
+		case isUnit(c) && c.Unit.Release(ctx).AtLeast("1.2"):
 			return true
 		case s.changes():
 			errs = append(errs, fmt.Errorf("%s has only %s, which Terragrunt 1.0 passes over; to run the unit, put an empty %s beside that file, or leave it out with %s",

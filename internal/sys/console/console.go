@@ -36,6 +36,7 @@ type Console struct {
 	options Options
 	started time.Time
 	screen  *screen
+	secrets secrets
 	source  *source
 	colored [streamCount]bool
 	asking  chan struct{} // holds a token while a question is open

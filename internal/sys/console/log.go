@@ -84,7 +84,7 @@ func (h *handler) Handle(_ context.Context, r slog.Record) error {
 		return true
 	})
 	e := h.console.entry(r.Level, h.dir, stderrStream)
-	e.message = string(message)
+	e.message = h.console.Mask(string(message))
 	line := append(h.console.options.Format.append(nil, &e), '\n')
 	h.source.write(piece{stream: stderrStream, fresh: true, text: line})
 	return nil

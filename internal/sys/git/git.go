@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +14,10 @@ import (
 )
 
 // Client runs git in one environment.
-type Client struct{ env proc.Env }
+type Client struct {
+	env      proc.Env
+	progress io.Writer
+}
 
 // New leaves out the variables by which git, inside one of its own hooks, would work on the user's repository and index
 // whatever the directory.
@@ -21,11 +26,16 @@ func New(env proc.Env) Client {
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_SHALLOW_FILE"} {
 		delete(env, name)
 	}
-	return Client{env}
+	return Client{env: env}
 }
 
 // With returns a client that also has these variables.
-func (c Client) With(vars proc.Env) Client { return Client{c.env.With(vars)} }
+func (c Client) With(vars proc.Env) Client { return Client{c.env.With(vars), c.progress} }
+
+// Reporting returns a client that copies git's standard error to progress. Its errors leave out the meters and traces.
+func (c Client) Reporting(progress io.Writer) Client { return Client{c.env, progress} }
+
+var progressLine = regexp.MustCompile(`(?m)^(.*\r[^\n].*|.* packet: .*|remote: (Enumerating objects|Total ).*)(\n|$)`)
 
 // Run returns what git prints, without the last newline. An error quotes git, which may quote a remote's address, and
 // does not carry git's exit code, which must not become furrow's.
@@ -35,7 +45,7 @@ func (c Client) Run(ctx context.Context, dir string, args ...string) (string, er
 
 // Feed is Run with a standard input.
 func (c Client) Feed(ctx context.Context, dir, input string, args ...string) (string, error) {
-	command := proc.Command{Path: "git", Args: args, Dir: dir, Env: c.env}
+	command := proc.Command{Path: "git", Args: args, Dir: dir, Env: c.env, Stderr: c.progress}
 	if input != "" {
 		command.Stdin = strings.NewReader(input)
 	}
@@ -45,7 +55,7 @@ func (c Client) Feed(ctx context.Context, dir, input string, args ...string) (st
 			return "", context.Cause(ctx)
 		}
 		verb := max(0, slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") }))
-		return "", fmt.Errorf("git %s failed: %s", args[verb], strings.TrimSpace(exit.Stderr))
+		return "", fmt.Errorf("git %s failed: %s", args[verb], strings.TrimSpace(progressLine.ReplaceAllString(exit.Stderr, "")))
 	}
 	return strings.TrimSuffix(string(out), "\n"), err
 }

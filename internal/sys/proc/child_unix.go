@@ -25,6 +25,8 @@ type child struct {
 	orders  io.WriteCloser
 }
 
+const systemPath = "PATH=/usr/bin:/bin:/run/current-system/sw/bin"
+
 // keeperScript outlives a furrow that is killed. When its input ends without the word "done", it interrupts the child
 // (unless that has happened) and drains the child's output, so that the child can go on to save its state.
 const keeperScript = `trap '' HUP INT TERM
@@ -54,7 +56,7 @@ func start(cmd *exec.Cmd, durable bool, stdout, stderr *os.File) (*child, error)
 func (c *child) keep(stdout, stderr *os.File) {
 	keeper := &exec.Cmd{
 		Path: "/bin/sh", Args: []string{"sh", "-c", keeperScript, "furrow-keeper", strconv.Itoa(c.target())},
-		Dir: "/", Env: []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"},
+		Dir: "/", Env: []string{systemPath},
 		ExtraFiles: []*os.File{stdout, stderr}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	orders, err := keeper.StdinPipe()
@@ -133,3 +135,18 @@ func hasUnread(pipe *os.File) bool {
 	})
 	return ready > 0
 }
+
+// drain starts a reader that outlives furrow, and ends when the pipe does. Without one, a background process that writes
+// to the pipe would die of SIGPIPE.
+func drain(pipe *os.File) {
+	reader := &exec.Cmd{
+		Path: "/bin/sh", Args: []string{"sh", "-c", "exec cat"}, Dir: "/", Env: []string{systemPath},
+		Stdin: pipe, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if reader.Start() == nil {
+		go func() { _ = reader.Wait() }()
+	}
+}
+
+// CanPrompt reports whether a child process may ask the user something, as git and ssh do for a password.
+func CanPrompt() bool { return inForeground() }

@@ -36,3 +36,8 @@ func (c *child) release() {}
 func exitStatus(state *os.ProcessState) int { return state.ExitCode() }
 
 func hasUnread(*os.File) bool { return false }
+
+func drain(*os.File) {}
+
+// CanPrompt reports whether a child process may ask the user something. On Windows it may always open a dialog.
+func CanPrompt() bool { return true }

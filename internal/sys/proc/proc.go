@@ -122,7 +122,8 @@ func run(ctx context.Context, c Command) error {
 	stdout.start()
 	stderr.start()
 	err = supervise(ctx, child, cmd.Wait)
-	writeErr := errors.Join(stdout.finish(), stderr.finish())
+	ended := time.Now()
+	writeErr := errors.Join(stdout.finish(ended), stderr.finish(ended))
 
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		failure := &ExitError{

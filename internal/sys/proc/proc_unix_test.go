@@ -100,3 +100,21 @@ func TestCancellingWaitsForADurableChild(t *testing.T) {
 		t.Error("Run returned before the child had saved its work")
 	}
 }
+
+func TestABackgroundChildNeitherBlocksNorDies(t *testing.T) {
+	c := shell(t, "echo own; (while [ ! -e stop ]; do echo chatter; sleep 0.05; done; echo last && touch survived) &")
+	out, err := Output(t.Context(), c)
+	if err != nil || !strings.HasPrefix(string(out), "own\n") {
+		t.Fatalf("got %.20q, %v", out, err)
+	}
+	if err := os.WriteFile(filepath.Join(c.Dir, "stop"), nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for range 600 {
+		if _, err := os.Stat(filepath.Join(c.Dir, "survived")); err == nil {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	t.Error("the child died when it wrote")
+}

@@ -13,9 +13,11 @@ import (
 const (
 	// tailSize is how much of a stream is kept for error messages and retry patterns.
 	tailSize = 128 << 10
-	// silenceLimit is how long a stream may stay open and silent after its program ended. A background process that the
-	// program left behind would hold it open for ever.
-	silenceLimit = time.Second
+	// lingerLimit is how long a stream may stay open after its program ended. A background process that the program left
+	// behind, such as a tunnel, would hold it open for ever.
+	lingerLimit = time.Second
+	// pipeCapacity is the most that a program can have left in a pipe when it ended.
+	pipeCapacity = 1 << 20
 )
 
 // stream carries one output of a child to a writer. It keeps reading when the writer fails, because a child that cannot
@@ -23,12 +25,13 @@ const (
 type stream struct {
 	child, parent *os.File // parent is nil when the child writes to the destination itself
 	done          chan struct{}
+	abandoned     bool // a background process still writes to it
 
 	mu    sync.Mutex
 	dst   io.Writer
 	err   error
 	tail  []byte
-	reads int
+	total int // the bytes that have been read
 }
 
 func newStream(dst io.Writer, direct bool) (*stream, error) {
@@ -63,7 +66,7 @@ func (s *stream) start() {
 func (s *stream) pass(p []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reads++
+	s.total += len(p)
 	if len(s.tail) > 2*tailSize {
 		s.tail = append(s.tail[:0], s.tail[len(s.tail)-tailSize:]...)
 	}
@@ -74,19 +77,11 @@ func (s *stream) pass(p []byte) {
 }
 
 // finish returns once all that the child wrote has been passed on. A reader that went away is no error.
-func (s *stream) finish() error {
+func (s *stream) finish(ended time.Time) error {
 	if s.parent == nil {
 		return nil
 	}
-	for seen, waiting := s.progress(), true; waiting; {
-		select {
-		case <-s.done:
-			waiting = false
-		case <-time.After(silenceLimit):
-			now := s.progress()
-			seen, waiting = now, now != seen || hasUnread(s.parent)
-		}
-	}
+	s.linger(ended)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dst = nil
@@ -96,10 +91,28 @@ func (s *stream) finish() error {
 	return fmt.Errorf("passing on output: %w", s.err)
 }
 
+// linger waits for the stream to end. If a background process keeps it open, it waits only until the program's own
+// output must have been read, and arranges that the process can go on writing.
+func (s *stream) linger(ended time.Time) {
+	own := s.progress() + pipeCapacity
+	for pause := time.Until(ended.Add(lingerLimit)); ; pause = lingerLimit / 20 {
+		select {
+		case <-s.done:
+			return
+		case <-time.After(max(pause, lingerLimit/20)):
+		}
+		if s.progress() >= own || !hasUnread(s.parent) {
+			s.abandoned = true
+			drain(s.parent)
+			return
+		}
+	}
+}
+
 func (s *stream) progress() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.reads
+	return s.total
 }
 
 func (s *stream) text() string {
@@ -109,7 +122,13 @@ func (s *stream) text() string {
 }
 
 func (s *stream) close() {
-	if s.parent != nil {
+	switch {
+	case s.abandoned:
+		go func() {
+			<-s.done
+			_ = s.parent.Close()
+		}()
+	case s.parent != nil:
 		_ = s.child.Close()
 		_ = s.parent.Close()
 	}

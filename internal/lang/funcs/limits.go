@@ -1,0 +1,89 @@
+package funcs
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"go.yaml.in/yaml/v3"
+
+	"furrow/internal/lang/value"
+)
+
+// limited returns inner for the functions that make a huge result of small arguments. It refuses a call before the work
+// is done, if the size that measure gives is over the limit. The first argument that measure gets is known.
+func limited(inner function.Function, measure func(args []cty.Value) value.Size) function.Function {
+	return around(inner, func(inner function.Function, args []cty.Value) (cty.Value, error) {
+		bare := make([]cty.Value, len(args))
+		for i, arg := range args {
+			bare[i], _ = arg.Unmark()
+		}
+		if len(bare) == 0 || !bare[0].IsKnown() || bare[0].IsNull() {
+			return inner.Call(args)
+		}
+		if err := measure(bare).Check(); err != nil {
+			return cty.NilVal, fmt.Errorf("the result would have %w", err)
+		}
+		return inner.Call(args)
+	})
+}
+
+// yamlSize counts the values of a document with its aliases written out. It leaves mistakes to the decoder.
+func yamlSize(args []cty.Value) value.Size {
+	var document yaml.Node
+	if text := args[0].AsString(); !strings.Contains(text, "*") || yaml.Unmarshal([]byte(text), &document) != nil {
+		return value.Size{}
+	}
+	sizes := map[*yaml.Node]value.Size{}
+	var sizeOf func(*yaml.Node) value.Size
+	sizeOf = func(node *yaml.Node) value.Size {
+		if node.Alias != nil {
+			return sizes[node.Alias] // an anchor comes before its aliases
+		}
+		size := value.Size{Values: 1, Bytes: float64(len(node.Value))}
+		for _, child := range node.Content {
+			inner := sizeOf(child)
+			size.Values, size.Bytes = size.Values+inner.Values, size.Bytes+inner.Bytes
+		}
+		if node.Anchor != "" {
+			sizes[node] = size
+		}
+		return size
+	}
+	return sizeOf(&document)
+}
+
+func productSize(args []cty.Value) value.Size {
+	size := value.Size{Values: float64(len(args))}
+	for _, arg := range args {
+		if arg.IsKnown() && !arg.IsNull() && arg.CanIterateElements() {
+			size.Values *= float64(arg.LengthInt())
+		}
+	}
+	return size
+}
+
+var formatVerb = regexp.MustCompile(`%%|%[-+# 0]*(\d*)(?:\.(\d+))?`)
+
+// paddingSize adds up the widths and precisions of a format.
+func paddingSize(args []cty.Value) (size value.Size) {
+	for _, verb := range formatVerb.FindAllStringSubmatch(args[0].AsString(), -1) {
+		for _, digits := range verb[1:] {
+			n, _ := strconv.ParseFloat(digits, 64) // none is 0
+			size.Bytes += n
+		}
+	}
+	return size
+}
+
+func indentSize(args []cty.Value) value.Size {
+	spaces, _ := args[0].AsBigFloat().Float64()
+	lines := 1
+	if args[1].IsKnown() && !args[1].IsNull() {
+		lines = max(1, strings.Count(args[1].AsString(), "\n"))
+	}
+	return value.Size{Bytes: spaces * float64(lines)}
+}

@@ -1,0 +1,118 @@
+package discover
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"furrow/config"
+	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
+	"furrow/internal/source"
+	"furrow/internal/sys/files"
+)
+
+// A catalog's units and stacks name each other by relative paths, which lead nowhere once a stack has copied them. Where
+// a block has update_source_with_cas, the copy gets a source that still leads to the same folder.
+
+// A sourceRewriter rewrites the sources of one entry of a stack.
+type sourceRewriter struct {
+	fetcher *source.Fetcher
+	root    source.Snapshot // of the entry's source
+	to      string          // where the entry is generated
+}
+
+// rewritten returns the unit or stack file in a folder, by its name, if that has a source to rewrite. dir is
+// slash-separated, from the root. above lists the folders whose sources have led here.
+func (r sourceRewriter) rewritten(ctx context.Context, dir string, above []string) (map[string][]byte, error) {
+	if slices.Contains(above, dir) {
+		return nil, fmt.Errorf("a stack includes itself: %s", strings.Join(append(above, dir), " -> "))
+	}
+	for _, name := range []string{config.StackFile, config.UnitFile} {
+		file := filepath.Join(r.root.Dir, dir, name)
+		if !files.Exists(file) {
+			continue
+		}
+		text, diags := syntax.Read(file)
+		if diags.HasErrors() || !strings.Contains(string(text), casAttribute) {
+			return nil, nil // evaluating the copy reports any mistake
+		}
+		parsed, diags := syntax.Parse(path.Join(dir, name), text)
+		if diags.HasErrors() {
+			return nil, syntax.Err(diags)
+		}
+		for _, block := range slices.Backward(parsed.Body.(*hclsyntax.Body).Blocks) {
+			if attr := block.Body.Attributes["source"]; attr != nil && asksForCAS(block) {
+				address, err := r.replacement(ctx, attr, block.Type != "terraform", append(slices.Clip(above), dir))
+				if err != nil {
+					return nil, err
+				}
+				at := attr.Expr.Range()
+				text = slices.Concat(text[:at.Start.Byte], []byte(value.Literal(cty.StringVal(address), value.OneLine)), text[at.End.Byte:])
+			}
+		}
+		return map[string][]byte{name: text}, nil
+	}
+	return nil, nil
+}
+
+const casAttribute = "update_source_with_cas"
+
+// asksForCAS reads the attribute as Terragrunt does: it counts only if it is a constant.
+func asksForCAS(block *hclsyntax.Block) bool {
+	attr := block.Body.Attributes[casAttribute]
+	if attr == nil {
+		return false
+	}
+	v, diags := attr.Expr.Value(nil)
+	v, err := convert.Convert(v, cty.Bool)
+	return !diags.HasErrors() && err == nil && v.RawEquals(cty.True)
+}
+
+// replacement returns the new source of a block in the last of dirs. isEntry says that it is a unit or stack block.
+func (r sourceRewriter) replacement(ctx context.Context, attr *hclsyntax.Attribute, isEntry bool, dirs []string) (string, error) {
+	refuse := func(detail string) error {
+		return syntax.Err(syntax.Errorf(attr.Expr.Range(), "Unsuitable source", "With %s it must %s.", casAttribute, detail))
+	}
+	v, diags := attr.Expr.Value(&hcl.EvalContext{})
+	if diags.HasErrors() || v.Type() != cty.String || v.IsNull() {
+		return "", refuse("be a literal string")
+	}
+	written, dir := v.AsString(), dirs[len(dirs)-1]
+	from := filepath.Join(r.root.Dir, dir)
+	switch {
+	case source.LocalDir(written, from) == "":
+		return written, nil
+	case r.root.Revision == "": // a local folder needs no copy, and its edits count at once
+		return source.Rebase(written, from, r.to), nil
+	}
+	base, subdir, _ := strings.Cut(written, "//")
+	target := path.Join(dir, base)
+	if path.IsAbs(base) || !filepath.IsLocal(path.Join(target, subdir)) || !filepath.IsLocal(target) {
+		return "", refuse("be a relative path that stays within the repository")
+	}
+	if !files.IsDir(filepath.Join(r.root.Dir, target, subdir)) {
+		return "", refuse("name a folder of the repository, and " + path.Join(target, subdir) + " is none")
+	}
+	var replaced map[string][]byte
+	if isEntry {
+		var err error
+		target, subdir = path.Join(target, subdir), ""
+		if replaced, err = r.rewritten(ctx, target, dirs); err != nil {
+			return "", err
+		}
+	}
+	address, err := r.fetcher.Keep(ctx, r.root, target, replaced)
+	if subdir != "" {
+		address += "//" + subdir
+	}
+	return address, err
+}
