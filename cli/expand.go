@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/config"
 	"furrow/hooks"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
@@ -32,7 +34,7 @@ func expandCommand(inv *invocation) *command {
 	var flags expandFlags
 	return &command{
 		name: "expand", args: "[DIR] [-var NAME=VALUE] [-var-file FILE]",
-		usage: "Render the *.furrow.hcl templates of a module or a unit",
+		usage: "Render the *.furrow.hcl templates of a module, a unit or many units",
 		details: `In a unit's folder, inputs and dependencies are resolved first, and the files go to the unit's working directory.
 As a before_hook of Terragrunt, it reads the TF_VAR_ variables and installs what the templates need.`,
 		options: []option{
@@ -46,7 +48,7 @@ As a before_hook of Terragrunt, it reads the TF_VAR_ variables and installs what
 
 func (inv *invocation) expandOptions() []option {
 	if !inv.inHook() {
-		return inv.unitOptions()
+		return slices.Concat(inv.unitOptions(), only(inv.queue.options(), "all", "graph", "graph-root", "no-stack-generate"), inv.filters.options())
 	}
 	// A hook inherits variables that were meant for the wrapper, and that name paths from another directory.
 	options := append(inv.unitOptions(), only(inv.global.options(), "working-dir")...)
@@ -82,6 +84,9 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 		return nil
 	}
 	inv.dir = dir
+	if inv.many() {
+		return inv.expandAll(ctx, flags, args)
+	}
 	hooked := here && inv.inHook()
 	r, out := inv.openFor(args), inv.console.Unit(dir)
 	defer out.Close()
@@ -96,6 +101,27 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 	}
 	bare := unit.BareModule{Dir: dir, Args: args, Out: out, Hooked: hooked, Loader: r.Loader}
 	return r.Runner.ExpandModule(ctx, bare, flags.mode(), inv.console.Stdout)
+}
+
+// expandAll renders each selected unit. What it prints for one comes after a line that names the unit.
+func (inv *invocation) expandAll(ctx context.Context, flags expandFlags, args engine.Args) error {
+	r := inv.openFor(args)
+	return inv.eachUnit(ctx, r, func(u *config.Unit) error {
+		job, name := unit.Job{Unit: u, Args: args, Out: inv.console.Unit(u.Dir), Many: true}, files.Relative(inv.dir, u.Dir)
+		defer job.Out.Close()
+		if r.Runner.HasNothingToRender(ctx, job) {
+			return nil
+		}
+		var printed bytes.Buffer
+		err := r.Runner.Expand(ctx, job, flags.mode(), &printed)
+		if printed.Len() > 0 {
+			err = errors.Join(err, inv.print(fmt.Appendf(nil, "# Unit %s\n%s", name, printed.Bytes())))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	})
 }
 
 // expandArgs returns the folder to render, and the engine call whose variables count.

@@ -3,8 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+
+	"furrow/internal/unit"
 
 	"furrow/internal/stack"
 	"furrow/internal/sys/proc"
@@ -82,6 +86,9 @@ func (inv *invocation) runEngine(ctx context.Context, words []string) error {
 	if inv.noColor() && !args.Has("-no-color") {
 		args = args.With("-no-color")
 	}
+	if unit.RunsInModule(args) && !inv.many() && inv.inBareModule() {
+		return inv.runModule(ctx, args)
+	}
 	run := stack.Command{Settings: inv.settings(), Console: inv.console, Args: args}
 	if err := cmp.Or(inv.checkSelection(), run.Check()); err != nil {
 		return err
@@ -116,4 +123,23 @@ func (inv *invocation) runBare(ctx context.Context, args engine.Args) error {
 		Path: found.Path, Args: args.List(), Dir: inv.dir, Env: inv.env,
 		Stdout: inv.console.Stdout, Stderr: inv.console.Stderr,
 	})
+}
+
+// inBareModule reports whether the start directory is a module, and no unit.
+func (inv *invocation) inBareModule() bool {
+	if inv.config.file != "" || !unit.IsModule(inv.dir) {
+		return false
+	}
+	_, err := inv.open("validate").Unit()
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// runModule runs an engine command for the author of a module.
+func (inv *invocation) runModule(ctx context.Context, args engine.Args) error {
+	if err := inv.checkSelection(); err != nil {
+		return err
+	}
+	out := inv.console.Unit(inv.dir)
+	defer out.Close()
+	return inv.openFor(args).Runner.RunModule(ctx, unit.BareModule{Dir: inv.dir, Args: args, Out: out})
 }

@@ -54,7 +54,7 @@ func (d *draft) input() render.Input {
 	root := d.hook.Root
 	return render.Input{
 		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked,
-		Workspace: root.Workspace(), DataDir: root.DataDir(),
+		Workspace: root.Workspace(), DataDir: root.DataDir(), Validating: d.hook.Args.Command() == "validate",
 	}
 }
 

@@ -133,7 +133,9 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 		a.impure = true
 	case steps > 0 && (root == "var" || root == "local"):
 		a.engineRefs = append(a.engineRefs, path)
-		a.setObstacle(path.SourceRange(), "The module does not declare "+subject+".")
+		if !s.input.Validating { // the engine reports it, unless a file that is generated later declares it
+			a.setObstacle(path.SourceRange(), "The module does not declare "+subject+".")
+		}
 	case steps > 0 && isInstanceKey(path):
 		a.engineRefs = append(a.engineRefs, path)
 		a.setObstacle(path.SourceRange(), "All instances of a block with for_each or count share one value here, so it cannot use "+subject+
@@ -150,7 +152,7 @@ func (s scope) analyzeReference(a *analysis, path hcl.Traversal) {
 func (s scope) analyzeVariable(a *analysis, path hcl.Traversal, name string) {
 	a.variables = append(a.variables, path)
 	a.add(s.variables.needs[name])
-	if _, set := s.input.Variables[name]; !set {
+	if _, set := s.input.Variables[name]; !set && !s.input.Validating {
 		a.setObstacle(path.SourceRange(), "The variable var."+name+" has no value. Set it in inputs, with -var or in a variable file.")
 	}
 }

@@ -57,6 +57,10 @@ func (a assembly) file(t *template) File {
 				p.include(inst.text, inst.origins)
 				p.gap = true
 			}
+			if sample := blocks[0].sample; sample != nil {
+				p.include(sample.text, sample.origins)
+				p.gap = true
+			}
 			a.adopt(&p, blocks[0])
 			blocks = blocks[1:]
 		}
@@ -67,12 +71,13 @@ func (a assembly) file(t *template) File {
 // guardFile writes what belongs to no template: the guard, shared locals, protection and stubs.
 func (a assembly) guardFile(result *Result) File {
 	var p page
-	p.line(module.RenderedPrefix+" for all templates of this module. Do not edit.", hcl.Range{})
+	p.line(module.RenderedPrefix+" for all templates of this module. Do not edit."+notLinted, hcl.Range{})
 	locals := append([]string{renderedName + " = true", guardName + " = " + value.ListOf(a.guardChecks(result.Patches))}, a.sharedLocals()...)
 	p.block("locals {\n" + strings.Join(locals, "\n\n") + "\n}")
 	if groups := a.protectable(); len(groups) > 0 {
 		a.protect(&p, groups, len(result.Deferred) > 0)
 	}
+	a.writeUses(&p)
 	if len(result.Deferred) > 0 {
 		writeStubs(&p, result)
 	}

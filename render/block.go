@@ -18,6 +18,7 @@ type block struct {
 	state     blockState
 	root      *node // nil unless all keys are known
 	instances []*instance
+	sample    *instance // nil unless the render is for validation
 
 	waits []wait
 	reads []string // what its probes read

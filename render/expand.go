@@ -51,6 +51,7 @@ func (r *renderer) expand(b *block) {
 	if len(r.diags) == before && len(b.waits) == 0 {
 		b.root, b.instances = root, root.leaves(nil)
 	}
+	r.waitIfEmpty(b)
 }
 
 // resolveIndependent resolves the lists that do not depend on another, so that one probe reads them all, and so that

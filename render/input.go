@@ -22,6 +22,10 @@ type Input struct {
 	Workspace string // the value of terraform.workspace; "default" if empty
 	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty
 
+	// Validating says that the engine is only to validate the result. A variable that is unset is then unknown, nothing is
+	// probed, and a group that has no items, or unknown ones, gets a sample.
+	Validating bool
+
 	// Probed answers the Probes of earlier results, by [Probe.Key]. An answer may be partly or wholly unknown.
 	Probed map[string]cty.Value
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"path/filepath"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -15,10 +16,21 @@ import (
 // This file finds the mistakes that are easy to make in a first template. The engine refuses them too, but it knows
 // nothing of expand, so its advice leads elsewhere.
 
-// CheckPlainFiles refuses what only a template may hold in a module's other files.
-func CheckPlainFiles(mod *module.Module) (diags hcl.Diagnostics) {
+// CheckPlainFiles refuses what only a template may hold in the other files of a root module and of the local modules below it.
+func CheckPlainFiles(root *module.Module, children []*module.Child) hcl.Diagnostics {
+	diags, seen := checkPlainFiles(root, "."), map[*module.Module]bool{nil: true}
+	for _, child := range children {
+		if child.Local && !seen[child.Module] {
+			seen[child.Module], diags = true, append(diags, checkPlainFiles(child.Module, child.Dir)...)
+		}
+	}
+	return diags
+}
+
+func checkPlainFiles(mod *module.Module, dir string) (diags hcl.Diagnostics) {
 	refuse := func(at hcl.Range, what, remedy string) {
 		stem, _, _ := strings.Cut(at.Filename, ".")
+		at.Filename = filepath.Join(dir, at.Filename)
 		diags = append(diags, syntax.Errorf(at, what+" outside a template",
 			"The engine reads %s as it is. Move the block to a file such as %s%s%s.", at.Filename, stem, module.TemplateSuffix, remedy)...)
 	}

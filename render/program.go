@@ -39,6 +39,7 @@ func Programs(in Input) ([]Program, hcl.Diagnostics) {
 	if len(blocks) == 0 {
 		return nil, nil
 	}
+	in.Validating = false // a program needs values whatever the command
 	r := newRenderer(in)
 	var programs []Program
 	for _, syntax := range blocks {

@@ -39,6 +39,7 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 		r.expandAll,
 		r.checkNames,
 		func() { result.Patches = r.writeAll() },
+		r.writeSamples,
 		func() { r.settle(&result) },
 		func() { r.assemble(&result) },
 	}

@@ -241,7 +241,7 @@ func TestWhatBelongsInATemplateIsRefusedElsewhere(t *testing.T) {
 		"resource \"a\" \"b\" {\n expand { for_each = true }\n lifecycle { replace_triggered_by = [a.c[each.key]] }\n}": "<nil>",
 	} {
 		mod, _ := (&module.Module{}).With(map[string][]byte{"main.tf": []byte(plain)})
-		if got := fmt.Sprint(syntax.Err(render.CheckPlainFiles(mod))); !strings.Contains(got, want) {
+		if got := fmt.Sprint(syntax.Err(render.CheckPlainFiles(mod, nil))); !strings.Contains(got, want) {
 			t.Errorf("%s\n%s", plain, got)
 		}
 	}

@@ -48,7 +48,9 @@ func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provena
 		return cty.NilVal, nil, false
 	}
 	value, diags := s.evaluate(expr, realView)
-	if diags.HasErrors() {
+	if diags.HasErrors() && s.input.Validating && a.impure { // it may read a file that only a unit has
+		value = cty.DynamicVal
+	} else if diags.HasErrors() {
 		s.report(s.withoutSecrets(expr, diags))
 		return cty.NilVal, nil, false
 	}

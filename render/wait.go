@@ -41,6 +41,10 @@ func (w wait) reason() string {
 
 // probeOrWait deals with a value that is not known well enough: a probe may have the answer, or the block has to wait.
 func (s scope) probeOrWait(expr hclsyntax.Expression, d demand, from *provenance) (cty.Value, bool) {
+	if s.input.Validating && from.obstacle == nil && (!from.needsProbe || s.beforePlan == "") {
+		s.block.waits = append(s.block.waits, wait{what: d.what, at: expr.Range()})
+		return cty.NilVal, false
+	}
 	all := withLocals(from.analyses...)
 	for _, a := range all {
 		if i := slices.IndexFunc(a.locals, func(l *local) bool { return l.failure.HasErrors() }); i >= 0 {

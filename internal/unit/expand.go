@@ -37,6 +37,9 @@ func (p *Prepared) expand(ctx context.Context, mode ExpandMode, w io.Writer) err
 		}
 		return err
 	}
+	if err := p.checkPlainFiles(); err != nil {
+		return err
+	}
 	// Only a probe needs files on disk for a while, and init.
 	rendered, err := p.preRender().Draft(ctx)
 	if err == nil && rendered != nil && len(rendered.Probes)+len(rendered.Deferred) > 0 {
@@ -60,11 +63,7 @@ func (p *Prepared) renderWhole(ctx context.Context, undo bool) (_ *hooks.Rendere
 	}
 	defer func() {
 		if err != nil || undo {
-			after, undoErr := workdir.OpenLedger(p.call.Dir)
-			if undoErr == nil {
-				_, undoErr = after.Commit(before.Files())
-			}
-			err = errors.Join(err, undoErr)
+			err = errors.Join(err, before.Restore())
 		}
 	}()
 	if err := p.render(ctx, nil); err != nil {

@@ -29,6 +29,8 @@ type BareModule struct {
 	Hooked bool
 	// Loader reads the unit that a working copy belongs to.
 	Loader *config.Loader
+
+	authored bool // furrow runs the engine here for the module's author, and so sees to init as well
 }
 
 // ExpandModule is Expand for a bare module. As a hook it also makes the checks that furrow makes when it runs the engine.
@@ -82,7 +84,7 @@ func (m BareModule) copyRoot() string {
 // installRendered is the auto-init of a bare module. It runs init if the render needs more than the handwritten files
 // do, and no init has seen to that yet.
 func (p *Prepared) installRendered(ctx context.Context) error {
-	if p.runner.settings.Init.Disable || p.rendered == nil {
+	if p.runner.settings.Init.Disable || p.rendered == nil && !p.bare.authored {
 		return nil
 	}
 	tree, err := p.module()
@@ -98,20 +100,17 @@ func (p *Prepared) installRendered(ctx context.Context) error {
 		return syntax.Err(diags)
 	}
 	init := workdir.Init{Needs: workdir.ReadNeeds(tree.Rendered, tree.Children)}
-	firstProbe := len(p.rendered.Probes) > 0 && !p.bare.Hooked && !files.Exists(p.root().DataPath("."))
-	if !firstProbe && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
+	firstProbe := len(p.lastRender().Probes) > 0 && !p.bare.Hooked && !files.Exists(p.root().DataPath("."))
+	if !p.bare.authored && !firstProbe && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
 		return nil
 	}
 	args := engine.ParseArgs([]string{"init", "-input=false", "-no-color"})
 	// The backend stays as it was initialized, with -backend-config arguments that furrow cannot see.
-	if rendersBackend := tree.Rendered.Backend() != nil && handwritten.Backend() == nil; !rendersBackend && !firstProbe {
+	if rendersBackend := tree.Rendered.Backend() != nil && handwritten.Backend() == nil; p.bare.authored || !rendersBackend && !firstProbe {
 		args = args.With("-backend=false")
 	}
 	if init.Call, err = p.call.Engine.Invoke(p.call.Dir, p.env, args); err != nil || init.Done() {
 		return err
-	}
-	if p.renderIsPartial() {
-		init.HoldPins(p.call.Args)
 	}
 	return p.initModule(ctx, init)
 }
@@ -125,6 +124,14 @@ func (p *Prepared) initModule(ctx context.Context, init workdir.Init) error {
 	}
 	lockFile := filepath.Join(call.Dir, module.LockFile)
 	before, _ := os.ReadFile(lockFile) // there may be none
+	if p.bare.Hooked {
+		if err := p.restoreHookedPins(ctx); err != nil {
+			return err
+		}
+	}
+	if p.renderIsPartial() {
+		init.HoldPins(p.call.Args)
+	}
 	p.tree = nil
 	err := init.Run(ctx, p.runner.plugins, call, func() error {
 		stderr := render.Explain(p.job.Out.Stderr, p.renderedFiles())
@@ -139,11 +146,10 @@ func (p *Prepared) initModule(ctx context.Context, init workdir.Init) error {
 // handBack copies the lock file from a working copy to its unit. Terragrunt does so only after an init of its own, and
 // before the next command it would put the unit's old lock file over the new one.
 func (p *Prepared) handBack(ctx context.Context, lock []byte) error {
-	root := p.bare.copyRoot()
-	if root == "" {
+	if !p.bare.Hooked && p.layout.InPlace {
 		return nil
 	}
-	unitDir := workdir.Owner(root, p.env["PWD"])
+	unitDir := p.hookedUnit()
 	if unitDir == "" {
 		p.log().Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + module.LockFile)
 		return nil
@@ -153,5 +159,5 @@ func (p *Prepared) handBack(ctx context.Context, lock []byte) error {
 			return nil
 		}
 	}
-	return module.KeepLockFile(unitDir, lock)
+	return errors.Join(module.KeepLockFile(unitDir, lock), p.keepHookedPins(ctx, unitDir, lock))
 }

@@ -249,7 +249,7 @@ func (w *planning) plan(ctx context.Context) error {
 
 // checksCollisions reports whether the plan has to be searched for files with several writers.
 func (w *planning) checksCollisions() bool {
-	return len(w.lastRender().Groups)+len(w.lastRender().Probes) > 0 && w.mayCollide()
+	return !w.call.Args.Destroys() && !w.call.Args.Has("-chdir") && w.mayCollide()
 }
 
 // isPreview reports whether the engine must not apply the plan, because it is incomplete or rests on unknowns or mocks.

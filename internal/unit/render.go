@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/hooks"
+	"furrow/internal/lang/syntax"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 	"furrow/render"
@@ -30,6 +31,9 @@ func (p *Prepared) renderReady(ctx context.Context, probed map[string]cty.Value)
 
 // render is the part of renderReady that comes before init.
 func (p *Prepared) render(ctx context.Context, probed map[string]cty.Value) error {
+	if err := p.checkPlainFiles(); err != nil {
+		return err
+	}
 	hook := p.preRender()
 	hook.Probed = probed
 	rendered, err := hook.Run(ctx)
@@ -88,4 +92,16 @@ func (p *Prepared) renderIsPartial() bool {
 func (p *Prepared) awaitsRender() bool {
 	templates, _ := module.TemplateNames(p.call.Dir) // a render reports that
 	return len(templates) > 0 && p.rendered == nil
+}
+
+// checkPlainFiles refuses what belongs in a template and is not in one. The engine would too, and could not say why.
+func (p *Prepared) checkPlainFiles() error {
+	if p.rendered != nil || p.call.Args.Is(engine.IgnoresCode) || p.call.Args.SavedPlan() != "" {
+		return nil
+	}
+	tree, err := p.module()
+	if err != nil {
+		return nil // the render or the engine says why
+	}
+	return syntax.Err(render.CheckPlainFiles(tree.Written, tree.Children))
 }

@@ -107,9 +107,6 @@ func attribute(object cty.Value, name string) cty.Value {
 func (p *Prepared) argsForDeferred(ctx context.Context) (engine.Args, []render.Deferred, error) {
 	args := p.call.Args
 	if !args.Is(engine.Evaluates) || args.Has("-help") {
-		if args.Command() == "validate" { // it needs no state and no credentials, and a probe would
-			p.logDeferred("Not validating", p.lastRender().Deferred)
-		}
 		return args, nil, nil
 	}
 	s, err := planner{Prepared: p}.probe(ctx)

@@ -32,7 +32,7 @@ type Checker struct {
 	PlanArgs []string // such as -var-file; the variables that they set count as inputs
 }
 
-// File returns the mistakes of a unit's or a stack's file, and of a unit's templates. Each has a Subject.
+// File returns the mistakes of a unit's or a stack's file, and of the templates of a unit and its local modules. Each has a Subject.
 func (c Checker) File(ctx context.Context, path string) hcl.Diagnostics {
 	if filepath.Base(path) == config.StackFile {
 		_, err := c.Loader.Stack(ctx, path)
@@ -42,21 +42,15 @@ func (c Checker) File(ctx context.Context, path string) hcl.Diagnostics {
 	if err == nil {
 		_, err = u.Validate(ctx)
 	}
-	diags := append(diagnosticsOf(path, err), templateSyntax(filepath.Dir(path))...)
+	diags, code := diagnosticsOf(path, err), localCode{unitDir: filepath.Dir(path), root: module.Root{Dir: filepath.Dir(path)}}
+	if u != nil {
+		code = c.Runner.localCode(ctx, u, c.Many)
+	}
+	diags = append(diags, code.templateMistakes()...)
 	if c.CompareInputs && !diags.HasErrors() {
 		return c.Inputs(ctx, u)
 	}
 	return diags
-}
-
-func templateSyntax(dir string) hcl.Diagnostics {
-	names, err := module.TemplateNames(dir)
-	all := diagnosticsOf(dir, err)
-	for _, name := range names {
-		_, diags := syntax.ParseFile(filepath.Join(dir, name))
-		all = append(all, diags...)
-	}
-	return all
 }
 
 // diagnosticsOf gives every mistake in err a file: path, if it has no other.

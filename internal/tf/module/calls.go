@@ -31,6 +31,11 @@ func (m *Module) Calls() []Call { return callsIn(m.allBlocks()) }
 // TemplateCalls returns the module blocks of the templates, before any is expanded.
 func (m *Module) TemplateCalls() []Call { return callsIn(m.TemplateBlocks()) }
 
+// WrittenCalls returns the module blocks of Files and of the templates, sorted by name.
+func (m *Module) WrittenCalls() []Call {
+	return callsIn(slices.Concat(m.TemplateBlocks(), m.allBlocks()))
+}
+
 func callsIn(blocks []*hcl.Block) []Call {
 	byName := map[string]Call{}
 	for _, block := range labelled(blocks, "module") {

@@ -2,9 +2,13 @@ package module
 
 import (
 	"archive/zip"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -61,4 +65,25 @@ func KeepLockFile(unitDir string, content []byte) error {
 	target := files.Resolve(filepath.Join(unitDir, LockFile)) // units often link to one lock file
 	_, err := files.Update(target, content, 0o644)
 	return err
+}
+
+// RestorePins adds to the lock file in dir the entries of an earlier one that it lacks. The next init drops again those
+// that nothing needs.
+func RestorePins(dir string, earlier []byte) error {
+	file, diags := Parse(LockFile, earlier)
+	if diags.HasErrors() {
+		return nil
+	}
+	path, present := filepath.Join(dir, LockFile), ReadPins(dir)
+	var missing []byte
+	for _, block := range file.Body.(*hclsyntax.Body).Blocks {
+		if len(block.Labels) == 1 && !slices.ContainsFunc(present, func(pin Pin) bool { return pin.Source == block.Labels[0] }) {
+			missing = fmt.Appendf(missing, "\n%s\n", block.Range().SliceBytes(file.Bytes))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	content, _ := os.ReadFile(path) // there may be none
+	return files.Write(files.Resolve(path), append(content, missing...), 0o644)
 }

@@ -55,6 +55,8 @@ type Child struct {
 	Call
 	Key    string // the names of the calls from the root down, joined by dots
 	Parent *Child // nil for a call in the root module
+	// Dir holds the called module's own files, or will after init. It is for Root.Path.
+	Dir string
 	// Module is the called module as its author wrote it. It is nil if it is not downloaded yet, or does not parse.
 	Module *Module
 	// Installed is the module that the engine will read, which differs from Module if it is a patched copy. It is nil
@@ -125,7 +127,7 @@ func (w *treeWalker) visit(parent *Child, calls []Call, above []string) {
 		if slices.Contains(above, dir) || len(above) > maxCallDepth {
 			continue
 		}
-		child.Module = w.load(dir)
+		child.Dir, child.Module = dir, w.load(dir)
 		if record, found := w.installed[child.Key]; found && !record.outdatedBy(call) {
 			child.Installed = w.load(record.Dir)
 		}

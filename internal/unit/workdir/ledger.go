@@ -200,6 +200,15 @@ func (l *Ledger) Commit(files []File) ([]Change, error) {
 	return changes, l.writeList(final)
 }
 
+// Restore puts furrow's files back as they were when the Ledger was opened.
+func (l *Ledger) Restore() error {
+	now, err := OpenLedger(l.dir)
+	if err == nil {
+		_, err = now.Commit(l.Files())
+	}
+	return err
+}
+
 // entriesFor leaves out rendered files, which need no entry.
 func entriesFor(files []File) map[string]ledgerEntry {
 	entries := map[string]ledgerEntry{}
