@@ -263,16 +263,6 @@ func isBareKey(key string) bool {
 func isASCIILetter(c rune) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 func isASCIIDigit(c rune) bool  { return '0' <= c && c <= '9' }
 
-// NameText replaces each character that cannot continue an HCL identifier by an underscore.
-func NameText(text string) string {
-	return strings.Map(func(c rune) rune {
-		if isASCIILetter(c) || isASCIIDigit(c) || c == '-' || c >= utf8.RuneSelf && hclsyntax.ValidIdentifier("a"+string(c)) {
-			return c
-		}
-		return '_'
-	}, text)
-}
-
 // NumberLiteral writes a finite number with every digit that it has.
 func NumberLiteral(v cty.Value) string {
 	number := v.AsBigFloat()

@@ -122,6 +122,7 @@ func TestSomeValuesHaveNoLiteral(t *testing.T) {
 func TestName(t *testing.T) {
 	for key, want := range map[string]string{
 		"10.40.0.7": "10_40_0_7", "us-east-1": "us-east-1", "a b/c": "a_b_c", "Zürich": "Zürich", "東京": "東京", "a😀": "a_", `"${x}"`: "___x__",
+		"a\u200cb\u200dc": "a_b_c", "ア\u30fbイ": "ア_イ", "\u32ff\u9fd5\u9fd6": "_\u9fd5_", "\U000E01EF\U000E01F0": "\U000E01EF_",
 	} {
 		if got := value.NameText(key); got != want {
 			t.Errorf("Name(%q) = %q, want %q", key, got, want)
