@@ -37,9 +37,6 @@ func (p PreRender) forCommand(ctx context.Context, written *workdir.Ledger) (*Re
 	case args.Is(engine.Installs) && len(d.Probes) > 0 && !written.Empty():
 		return last, nil // no probe follows, so this render would hold only stubs
 	}
-	if written.Empty() && !d.Kept {
-		d.checkTripwire()
-	}
 	return d.Rendered, nil
 }
 

@@ -55,6 +55,7 @@ func (d *draft) input() render.Input {
 	return render.Input{
 		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked,
 		Workspace: root.Workspace(), DataDir: root.DataDir(), Validating: d.hook.Args.Command() == "validate",
+		State: d.hook.State, Provisional: d.hook.Provisional, Targeted: d.hook.Args.IsTargeted(), Destroys: d.hook.Args.Destroys(),
 	}
 }
 
@@ -87,23 +88,4 @@ func (d *draft) failure(err error) error {
 		return unsetError{err}
 	}
 	return err
-}
-
-// checkTripwire warns unless a plain file refers to the local that only a render defines.
-func (d *draft) checkTripwire() {
-	for _, local := range d.module.Locals {
-		if !module.IsTemplate(local.Range.Filename) && slices.ContainsFunc(local.Expr.Variables(), isTripwire) {
-			return
-		}
-	}
-	d.hook.log().Warn("Run on a checkout where nothing was rendered, the engine would destroy what the templates declare. " +
-		"To make it fail instead, add this line to a .tf file of the module: locals { furrow = local.furrow_rendered }")
-}
-
-func isTripwire(reference hcl.Traversal) bool {
-	if len(reference) < 2 || reference.RootName() != "local" {
-		return false
-	}
-	attr, ok := reference[1].(hcl.TraverseAttr)
-	return ok && attr.Name == "furrow_rendered"
 }

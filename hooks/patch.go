@@ -1,15 +1,14 @@
 package hooks
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"furrow/internal/lang/syntax"
 	"furrow/internal/tf/module"
 	"furrow/internal/unit/workdir"
+	"furrow/render"
 	"furrow/render/patch"
 )
 
@@ -40,10 +39,8 @@ func (d *draft) patchRoot() error {
 			"%s.%s is declared in this folder, which is not a working copy. Move the resource into a template, "+
 				"where any argument may be computed.", own[0].Type, own[0].Name))
 	}
-	for _, name := range slices.Sorted(maps.Keys(edited)) {
-		if !bytes.Equal(edited[name], sources[name]) {
-			d.Written = append(d.Written, workdir.File{Name: name, Content: edited[name], Original: sources[name]})
-		}
+	for _, name := range d.PatchedFiles {
+		d.Written = append(d.Written, workdir.File{Name: name, Content: render.MarkPatched(name, edited[name]), Original: sources[name]})
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
 	"furrow/internal/unit/workdir"
 	"furrow/render"
 	"furrow/render/patch"
@@ -25,10 +26,12 @@ type PreRender struct {
 	InPlace bool
 
 	// Inputs are a unit's inputs, for their marks and unknown parts. Known values count only if Env or a file has them.
-	Inputs   map[string]cty.Value
-	Secrets  []string             // variables to treat as secret, whatever gives them their values
-	Probed   map[string]cty.Value // as in render.Input
-	Unmarked bool                 // as in render.Input
+	Inputs      map[string]cty.Value
+	Secrets     []string             // variables to treat as secret, whatever gives them their values
+	Probed      map[string]cty.Value // as in render.Input
+	Unmarked    bool                 // as in render.Input
+	State       *state.File          // as in render.Input
+	Provisional bool                 // as in render.Input
 
 	Log    *slog.Logger // nil discards
 	Stderr io.Writer    // that of preprocess programs; nil discards
@@ -46,8 +49,8 @@ type Rendered struct {
 	Kept bool
 }
 
-// Run brings the folder up to date with its templates, or fails and leaves it as it was. Without templates it only
-// removes what earlier renders left, and returns nil.
+// Run brings the folder up to date with its templates, or fails and leaves it as it was. If the engine needs no
+// render, it only removes what earlier renders left, and returns nil.
 //
 // Only commands that take variables are sure to get a new render. A saved plan holds its own configuration, so the
 // folder is given the plan's files. Commands on state keep the last render, and work when the templates are broken.
@@ -56,11 +59,9 @@ func (p PreRender) Run(ctx context.Context) (*Rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	templates, err := module.TemplateNames(p.Dir)
-	if err != nil {
+	if needed, err := p.hasWork(written); err != nil {
 		return nil, err
-	}
-	if len(templates) == 0 {
+	} else if !needed {
 		return nil, p.commit(&Rendered{}, written)
 	}
 	rendered, err := p.forCommand(ctx, written)
@@ -76,7 +77,7 @@ func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	if templates, err := module.TemplateNames(p.Dir); err != nil || len(templates) == 0 {
+	if needed, err := p.hasWork(written); err != nil || !needed {
 		return nil, err
 	}
 	d, err := p.draft(ctx, written)
@@ -84,6 +85,15 @@ func (p PreRender) Draft(ctx context.Context) (*Rendered, error) {
 		return nil, err
 	}
 	return d.Rendered, nil
+}
+
+// hasWork reports whether the engine needs a render, as it does for a while after the last template is deleted.
+func (p PreRender) hasWork(written *workdir.Ledger) (bool, error) {
+	if templates, err := module.TemplateNames(p.Dir); err != nil || len(templates) > 0 {
+		return true, err
+	}
+	mod, diags := p.LoadOver(".", written.Pristine()) // the engine reports what does not parse
+	return !diags.HasErrors() && render.Input{Module: mod, State: p.State}.HasWork(), nil
 }
 
 // commit writes the files, sets r.Changed, and takes back patches that must not be there when init runs.

@@ -9,26 +9,6 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// explicitMoves is what the author's own moved and removed blocks say. The engine refuses a second move from or to
-// one address, so furrow adds none there.
-type explicitMoves struct {
-	// destination has an entry for each from. It is empty for a removed block.
-	destination map[string]string
-	targets     map[string]bool
-}
-
-func (r *renderer) explicitMoves() explicitMoves {
-	moves := explicitMoves{destination: map[string]string{}, targets: map[string]bool{}}
-	kinds := func(kind string) bool { return kind == "moved" || kind == "removed" }
-	for _, block := range slices.Concat(r.module.Blocks, r.renderedBlocks(kinds)) {
-		if from := module.Endpoint(block, "from"); kinds(block.Type) && from != nil {
-			to := module.FormatAddress(module.Endpoint(block, "to"))
-			moves.destination[module.FormatAddress(from)], moves.targets[to] = to, true
-		}
-	}
-	return moves
-}
-
 // adopt writes the moved blocks that bring a group's instances over from where they were before.
 func (a assembly) adopt(p *page, b *block) {
 	if b.syntax.Type == "moved" {
@@ -49,7 +29,7 @@ func (a assembly) adopt(p *page, b *block) {
 				s.errorf(b.expands[0].at, "Two items claim one address", "This item is to be moved from %s, which belongs to the item %s. "+
 					"Make moved_from differ from item to item, and from the keys in use.", from, other.names.item())
 			}
-			taken[from] = inst
+			taken[from], a.adopters[from] = inst, inst
 			// The engine refuses a plan with -target if it has to move something outside the targets.
 			if _, explicit := a.explicit.destination[from]; !explicit && !a.explicit.targets[to] && !inst.held {
 				p.moved(from, to, Origin{Range: b.expands[0].at, Item: inst.names.item()})
@@ -71,6 +51,7 @@ func (a assembly) adoptFormerItems(p *page, b *block) {
 		native := inst.from
 		if _, explicit := a.explicit.destination[item]; !explicit && !a.explicit.targets[item] && !a.explicit.targets[native] {
 			a.explicit.destination[item] = a.explicit.destination[native]
+			a.explicit.named[item] = true
 			p.moved(item, native, Origin{Range: b.expands[0].at, Item: inst.names.item()})
 		}
 	}
@@ -96,7 +77,7 @@ func (s scope) history(inst *instance) []string {
 		return nil
 	}
 	keys, index := slices.Clone(inst.keys), ""
-	adopts := len(b.expands) == 1 && !b.repeatsNatively()
+	adopts := b.adopts()
 	for i, old := range s.evaluateMovedFrom() {
 		switch {
 		case old.IsNull():
@@ -109,6 +90,8 @@ func (s scope) history(inst *instance) []string {
 				"with one expand and no count or for_each can take over. Give an old key as a string, or write a moved block with expand.")
 		}
 	}
+	inst.formerKeys = keys
+	s.noteRekeying(inst)
 	if index == "" {
 		index = value.Quote(keys[0])
 	}

@@ -10,33 +10,54 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// guardFileName is the name of the one rendered file that has no template.
-const guardFileName = "furrow_guard" + module.RenderedSuffix
+// The rendered files that have no template.
+const (
+	guardFileName = "furrow_guard" + module.RenderedSuffix
+	// ItemsFileName names the file with all that depends on [Input.State], such as tombstones.
+	ItemsFileName = "furrow_items" + module.RenderedSuffix
+)
 
 // assembly is the last step of a render, when all instances are written.
 type assembly struct {
 	*renderer
 	explicit explicitMoves
+	adopters map[string]*instance // the items, by the addresses that they may have had
+	shells   map[string]bool      // the groups that have a block at their own address
 }
 
 // assemble adds the files to a result, and the addresses that expand made.
 func (r *renderer) assemble(result *Result) {
-	r.warnOfInnerProtection()
-	r.warnOfPlainReferences()
-	a := assembly{r, r.explicitMoves()}
+	a := assembly{r, r.explicitMoves(), map[string]*instance{}, map[string]bool{}}
+	result.Addresses, result.PatchedFiles = r.addresses(), r.patchedFiles(result.Patches)
 	for _, t := range r.templates {
 		result.Files = append(result.Files, a.file(t))
 	}
-	result.Files = append(result.Files, a.guardFile(result))
+	var guard, items page
+	items.line(module.RenderedPrefix+" for the state that it found. Do not edit."+notLinted, hcl.Range{})
+	released := a.writeItems(&items, result)
+	if len(r.templates) > 0 {
+		records := a.writeGuard(&guard, result)
+		for _, address := range released {
+			records.release(&items, address)
+		}
+		result.NeedsState = result.NeedsState || a.needsState()
+		if r.input.State == nil && result.NeedsState || r.unfinished {
+			writeUnfinishedEnd(&items)
+		} else {
+			writeEnd(&items, ItemsFileName)
+		}
+		result.Files = append(result.Files, File{Name: guardFileName, Content: guard.text, Origins: guard.origins})
+	}
+	result.Files = append(result.Files, File{Name: ItemsFileName, Content: items.text, Origins: items.origins})
+	a.checkPlainReferences()
+	result.ReadsDownloads = r.readsDownloads
 	slices.SortFunc(result.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
 
-	result.Groups = map[string]string{}
+	result.Groups = result.Addresses.owners
 	for _, b := range r.blocks() {
 		if b.isStatefulGroup() && b.root != nil {
 			result.Expanded = append(result.Expanded, b.root.addresses()...)
-			for _, address := range b.root.addresses() {
-				result.Groups[address] = b.address()
-			}
+			result.LacksDownloads = result.LacksDownloads || b.lacksDownload()
 		}
 	}
 	slices.Sort(result.Expanded)
@@ -65,21 +86,54 @@ func (a assembly) file(t *template) File {
 			blocks = blocks[1:]
 		}
 	}
+	writeEnd(&p, t.renderedName())
 	return File{Name: t.renderedName(), Content: p.text, Origins: p.origins}
 }
 
-// guardFile writes what belongs to no template: the guard, shared locals, protection and stubs.
-func (a assembly) guardFile(result *Result) File {
-	var p page
+// writeItems writes the anchor, the roster, and what is left of former items. It returns the addresses whose protection
+// records are to go.
+func (a assembly) writeItems(p *page, result *Result) (released []string) {
+	writeAnchorProvider(p)
+	if len(a.templates) > 0 {
+		a.writeAnchor(p)
+		result.Addresses.records = []string{AnchorAddress}
+		if len(a.statefulGroups()) > 0 || a.stored.roster != nil {
+			writeRoster(p, a.nextRoster())
+			result.Addresses.records = append(result.Addresses.records, rosterAddress)
+		}
+	} else {
+		p.block("locals { " + renderedName + " = true }")
+	}
+	released = a.writeFormer(p, result)
+	if !a.hasRecords() || len(result.Deferred) > 0 { // there is no block to move them from, or no move may be pending
+		return nil
+	}
+	return released
+}
+
+// writeGuard writes what belongs to no template: the guard, shared locals, protection records and stubs.
+func (a assembly) writeGuard(p *page, result *Result) records {
 	p.line(module.RenderedPrefix+" for all templates of this module. Do not edit."+notLinted, hcl.Range{})
-	locals := append([]string{renderedName + " = true", guardName + " = " + value.ListOf(a.guardChecks(result.Patches))}, a.sharedLocals()...)
+	locals := append([]string{
+		renderedName + " = true",
+		guardName + " = [local." + checksName + ", local." + anchoredName + "]",
+		checksName + " = " + value.ListOf(a.guardChecks(result)),
+	}, a.sharedLocals()...)
+	for _, name := range result.PatchedFiles {
+		if module.IsOverride(name) { // such a file can only replace a local that another defines
+			locals = append(locals, endName(name)+" = tobool("+value.Quote("furrow: stale render: "+name+" is not patched. Run furrow expand.")+")")
+		}
+	}
 	p.block("locals {\n" + strings.Join(locals, "\n\n") + "\n}")
-	if groups := a.protectable(); len(groups) > 0 {
-		a.protect(&p, groups, len(result.Deferred) > 0)
+	r := records{a, &result.Addresses, map[string]bool{}}
+	if a.hasRecords() {
+		r.write(p, len(result.Deferred) > 0)
 	}
-	a.writeUses(&p)
+	a.writeUses(p)
 	if len(result.Deferred) > 0 {
-		writeStubs(&p, result)
+		clear(result.Addresses.protected) // their keys are incomplete, so no target may lead to the records
+		writeStubs(p, result)
 	}
-	return File{Name: guardFileName, Content: p.text, Origins: p.origins}
+	writeEnd(p, guardFileName)
+	return r
 }

@@ -24,7 +24,7 @@ type block struct {
 	reads []string // what its probes read
 	facts facts    // what it took from resources, which the guard of all blocks cannot depend on
 
-	holdsProtected bool // it calls a module that has prevent_destroy
+	listReads []string // what its lists read; found on first use
 }
 
 type blockState int
@@ -48,6 +48,15 @@ type instance struct {
 	held bool
 	// history lists the addresses that it may have had, up to its own.
 	history []string
+	// formerKeys are its keys with those of moved_from in their place.
+	formerKeys []string
+	// forgets is set for a resource with destroy = false.
+	forgets bool
+	// rekeyed is set if its object was made for another key with the same spelling, and has to be replaced.
+	rekeyed bool
+	// For a module call, traits are those of the module, and call has the callArguments that depend on the item.
+	traits traits
+	call   map[string]string
 	// For a moved block, from is its argument as written. If that may name an item of a former group as well as an
 	// instance of a former for_each, fromAsItem is the item's address.
 	from, fromAsItem string
@@ -115,8 +124,28 @@ func (b *block) hasIterator(name string) bool {
 	return slices.ContainsFunc(b.expands, func(x *expansion) bool { return x.name == name })
 }
 
-func (b *block) setsLifecycle(name string) bool {
-	return slices.ContainsFunc(b.syntax.Body.Blocks, func(inner *hclsyntax.Block) bool {
-		return inner.Type == "lifecycle" && argument(inner, name) != nil
-	})
+func (b *block) setsLifecycle(name string) bool { return b.lifecycleAttribute(name) != nil }
+
+func (b *block) lifecycleAttribute(name string) *hclsyntax.Attribute {
+	for _, lifecycle := range b.nested("lifecycle") {
+		if attr := lifecycle.Body.Attributes[name]; attr != nil {
+			return attr
+		}
+	}
+	return nil
 }
+
+func (b *block) nested(blockType string) []*hclsyntax.Block {
+	return slices.DeleteFunc(slices.Clone(b.syntax.Body.Blocks), func(inner *hclsyntax.Block) bool { return inner.Type != blockType })
+}
+
+// destroyProvisioners lists the provisioners with when = destroy of a group of resources.
+func (b *block) destroyProvisioners() []*hclsyntax.Block {
+	if b.syntax.Type != "resource" || len(b.expands) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(b.nested("provisioner"), func(inner *hclsyntax.Block) bool { return !runsOnDestroy(inner.AsHCLBlock()) })
+}
+
+// adopts reports whether a group has the form of a for_each, with one key for each object.
+func (b *block) adopts() bool { return len(b.expands) == 1 && !b.repeatsNatively() }

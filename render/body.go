@@ -19,6 +19,10 @@ type writer struct {
 	// omitted is set if an argument has to wait that the block is not valid without.
 	omitted bool
 	called  moduleSource // empty unless the block is a module call
+	// unordered is what a module call has to wait for, and cannot have in its depends_on. If there is any, the call is
+	// written again, with each argument referring to the local after.
+	unordered []string
+	after     string
 }
 
 func (r *renderer) write(b *block, inst *instance) {
@@ -29,9 +33,7 @@ func (r *renderer) write(b *block, inst *instance) {
 	case "variable", "terraform": // nothing folds in these: a validation must go on referring to its variable
 		w.line(s.apply(b.syntax.Range(), s.validationEdits()), b.syntax.Range())
 	default:
-		w.open(header(b.syntax, b.labels(inst)), b.syntax.DefRange())
-		w.body(s, b.syntax, b.syntax.Type)
-		w.close()
+		w.topLevel(s)
 	}
 	if w.omitted {
 		b.waits[len(b.waits)-1].omits = true
@@ -89,9 +91,10 @@ func (w *writer) body(s scope, syntax *hclsyntax.Block, kind string) {
 				written, owesDependsOn = w.dependsOn(s), false
 			}
 		default:
-			written = w.entry(e, w.argument(s, syntax, kind, e.attr))
+			written = w.entry(e, w.ordered(kind, e.attr.Name, w.argument(s, syntax, kind, e.attr)))
 		}
 	}
+	w.replaceIfRekeyed(s, syntax, kind)
 	if owesDependsOn {
 		w.gap = true
 		w.dependsOn(s)
@@ -120,10 +123,6 @@ func (w *writer) nested(s scope, syntax *hclsyntax.Block, outer string) {
 		kind = "assert"
 	}
 	s.lazy = s.lazy || s.block.maySkipBody()
-	if kind == "provisioner" && outer == "resource" && len(s.block.expands) > 0 && isKeyword(argument(syntax, "when"), "destroy") {
-		s.errorf(syntax.DefRange(), "Destroy-time provisioner under expand", "An item that leaves the list takes its block "+
-			"with it, so this would never run for it. Use for_each for this resource instead.")
-	}
 	w.open(header(syntax, syntax.Labels), syntax.DefRange())
 	if kind == "dynamic" {
 		w.dynamic(s, syntax)
@@ -144,7 +143,7 @@ func (w *writer) dynamic(s scope, syntax *hclsyntax.Block) {
 	w.body(inner.lazily(), syntax, "dynamic")
 }
 
-func isKeyword(expr hclsyntax.Expression, keyword string) bool {
+func isKeyword(expr hcl.Expression, keyword string) bool {
 	if expr == nil {
 		return false
 	}

@@ -23,6 +23,8 @@ import (
 //
 //	>> variables   an HCL object, in which sensitive(x) is an upstream secret and later() a planned string
 //	>> main.tf     a plain file
+//	>> applied     a template that was applied before, with the same plain file unless there is an "applied main.tf"
+//	>> state       more objects, one to a line: an address, and perhaps the provider's alias
 //	>> answers     an HCL list that answers the probes, in order
 //	>> want        lines that the result has, in this order; one that starts with ! is nowhere in it
 //	>> exactly     the whole rendered file, after its header
@@ -30,12 +32,12 @@ import (
 // The result is the errors if there are any, and otherwise the files, the patches and what is deferred.
 func TestCases(t *testing.T) {
 	eachCase(t, func(topic, name string, c map[string]string) {
-		t.Run(topic+"/"+name, func(t *testing.T) { runCase(t, c, topic == "errors") })
+		t.Run(topic+"/"+name, func(t *testing.T) { runCase(t, c, topic == "errors" || strings.HasPrefix(name, "refused: ")) })
 	})
 }
 
 func eachCase(t tester, use func(topic, name string, c map[string]string)) {
-	for _, topic := range []string{"expand", "secrets", "meta", "moves", "patch", "deferral", "errors"} {
+	for _, topic := range []string{"expand", "secrets", "meta", "moves", "patch", "deferral", "former", "errors"} {
 		archive, err := txtar.ParseFile("testdata/" + topic + ".txtar")
 		if err != nil {
 			t.Fatalf("%v", err)
@@ -69,6 +71,7 @@ func TestAnyExpressionAnywhere(t *testing.T) {
 			return
 		}
 		in := input(t, template, c["main.tf"], valueOf(t, c["variables"]))
+		in.State = stateOf(t, c)
 		_, more := render.Programs(in)
 		result, diags := render.Render(in)
 		if text := describe(t, result) + fmt.Sprint(syntax.Err(append(diags, more...))); strings.Contains(text, "SECRET") && !strings.Contains(template, "nonsensitive") {
@@ -98,10 +101,14 @@ func sections(text string) map[string]string {
 	return found
 }
 
-var generatedName = regexp.MustCompile(`(furrow_|furrow_guard_|\bp)[0-9a-f]{16}`)
+var (
+	generatedName = regexp.MustCompile(`(furrow_|furrow_guard_|\bp)[0-9a-f]{16}`)
+	fileEnd       = regexp.MustCompile(`locals \{ furrow_end_\w+ = true \}\n$`)
+)
 
 func runCase(t *testing.T, c map[string]string, fails bool) {
 	in := input(t, c["template"], c["main.tf"], valueOf(t, c["variables"]))
+	in.State = stateOf(t, c)
 	result, diags := render.Render(in)
 	if _, more := render.Programs(in); more.HasErrors() {
 		diags = more
@@ -121,9 +128,13 @@ func runCase(t *testing.T, c map[string]string, fails bool) {
 	got := generatedName.ReplaceAllString(describe(t, result), "${1}HASH")
 	if fails {
 		got = syntax.Err(diags).Error()
+	} else {
+		for _, warning := range diags {
+			got += "warning: " + syntax.Describe(warning) + "\n"
+		}
 	}
 	if want, ok := c["exactly"]; ok {
-		if _, body, _ := strings.Cut(content(result, "t.furrow.tf"), "\n\n"); strings.TrimSpace(body) != strings.TrimSpace(want) {
+		if _, body, _ := strings.Cut(content(result, "t.furrow.tf"), "\n\n"); strings.TrimSpace(fileEnd.ReplaceAllString(body, "")) != strings.TrimSpace(want) {
 			t.Errorf("got\n%s\nwant\n%s", body, want)
 		}
 	}
@@ -163,5 +174,6 @@ func describe(t tester, result render.Result) string {
 		fmt.Fprintf(&b, "deferred %s %v: %s\n", deferred.Address, deferred.Awaited, deferred.Reason)
 	}
 	fmt.Fprintf(&b, "targets %v\nstage %v\nprobes %d\nexpanded %v\n", result.Targets, result.Stage, len(result.Probes), result.Expanded)
+	fmt.Fprintf(&b, "needs state %t\n", result.NeedsState)
 	return b.String()
 }

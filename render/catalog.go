@@ -35,6 +35,47 @@ func (c *catalog) blocks() (all []*block) {
 	return all
 }
 
+// statefulGroups lists the resources and module calls that have expand.
+func (c *catalog) statefulGroups() []*block {
+	return slices.DeleteFunc(c.blocks(), func(b *block) bool { return !b.isStatefulGroup() })
+}
+
+// declared has the address of each resource and module call that is no item and no group.
+func (r *renderer) declared() map[string]bool {
+	addresses := map[string]bool{}
+	for _, block := range r.module.Blocks {
+		if block.Type == "resource" || block.Type == "module" {
+			addresses[module.BlockAddress(block)] = true
+		}
+	}
+	for _, b := range r.blocks() {
+		if b.isStateful() && len(b.expands) == 0 {
+			addresses[b.address()] = true
+		}
+	}
+	return addresses
+}
+
+// groupsSpelling lists the groups that could have an item with an address, the one with the longest name first.
+func (c *catalog) groupsSpelling(address string) (groups []*block) {
+	for _, prefix := range prefixesOf(address) {
+		if b := c.groups[prefix]; b != nil && b.isStateful() {
+			groups = append(groups, b)
+		}
+	}
+	return groups
+}
+
+// prefixesOf lists what comes before each underscore in the name of a resource or module call, the longest first.
+func prefixesOf(address string) (prefixes []string) {
+	for i := len(address) - 1; i > strings.IndexByte(address, '.')+1; i-- {
+		if address[i] == '_' {
+			prefixes = append(prefixes, address[:i])
+		}
+	}
+	return prefixes
+}
+
 // isUndeclared reports whether no block has an address, nor could expand to it. That spares a probe for a typo.
 func (c *catalog) isUndeclared(address string) bool {
 	_, isPlain := c.plain[address]

@@ -14,7 +14,7 @@ import (
 
 // declare reads the structure of the templates.
 func (r *renderer) declare() {
-	for _, name := range []string{renderedName, guardName} {
+	for _, name := range []string{renderedName, guardName, checksName, anchoredName} {
 		if attr := r.module.Locals[name]; attr != nil {
 			r.errorf(attr.NameRange, "Reserved name", "Only a render defines local.%s. Give this local another name.", name)
 		}
@@ -22,8 +22,8 @@ func (r *renderer) declare() {
 	for _, file := range r.module.Templates {
 		t := newTemplate(file)
 		r.templates = append(r.templates, t)
-		if t.renderedName() == guardFileName {
-			r.errorf(t.body.Range(), "Reserved name", "furrow writes %s itself. Give this template another name.", guardFileName)
+		if t.renderedName() == guardFileName || t.renderedName() == ItemsFileName {
+			r.errorf(t.body.Range(), "Reserved name", "furrow writes %s itself. Give this template another name.", t.renderedName())
 		}
 		for _, name := range slices.Sorted(maps.Keys(t.body.Attributes)) {
 			r.errorf(t.body.Attributes[name].NameRange, "Argument outside a block", "A template holds blocks only. Put %s in a locals block.", name)

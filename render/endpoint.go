@@ -23,6 +23,9 @@ func (s scope) endpoint(attr *hclsyntax.Attribute, inst *instance) string {
 		}
 		return from
 	}
+	if subject, rest := c.subject(); s.groups[subject] != nil && len(rest) == 0 && s.block.syntax.Type == "moved" && len(s.block.expands) == 0 {
+		return subject // each item adopts the instance with its key from there
+	}
 	list, ok := s.chainAddresses(c, "to")
 	switch {
 	case !ok:

@@ -29,9 +29,10 @@ func Example() {
 	for _, file := range result.Files {
 		fmt.Println(file.Name)
 	}
-	fmt.Printf("%s", result.Files[1].Content)
+	fmt.Printf("%s", result.Files[2].Content)
 	// Output:
 	// furrow_guard.furrow.tf
+	// furrow_items.furrow.tf
 	// queues.furrow.tf
 	// # Rendered by furrow from queues.furrow.hcl. Edit that file, not this one.
 	//
@@ -45,4 +46,6 @@ func Example() {
 	//   from = terraform_data.queue["orders"]
 	//   to   = terraform_data.queue_orders
 	// }
+	//
+	// locals { furrow_end_6a20c83f2ee82f48 = true }
 }

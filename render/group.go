@@ -166,3 +166,16 @@ func (s scope) noSuchItem(c chain, missing step) {
 	s.errorf(c.at, "No such item", "%s selects %s, and the group has no item with that key.",
 		s.source(c.at), s.lazily().stepsText([]step{missing}))
 }
+
+// at gives the instance with these keys, or nil.
+func (n *node) at(keys []string) *instance {
+	for _, key := range keys {
+		if n != nil {
+			n = n.children[key]
+		}
+	}
+	if n == nil {
+		return nil
+	}
+	return n.instance
+}

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,12 +12,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 	"furrow/render/patch"
 )
 
 const (
 	renderedName  = "furrow_rendered" // the local that a module refers to, so that the engine fails without a render
-	guardName     = "furrow_guard"    // the local that fails for a stale render
+	checksName    = "furrow_checks"   // the local that fails for a stale render; it leads to no resource, so a module call can depend on it
+	guardName     = "furrow_guard"    // the local that resources depend on: the checks and the anchor
 	workspaceName = "terraform.workspace"
 )
 
@@ -66,7 +70,8 @@ func (r *renderer) guardAllVariables() {
 }
 
 // guardChecks writes the elements of the guard, each of which fails if something has changed since the render.
-func (r *renderer) guardChecks(patches []patch.Patch) (checks []string) {
+func (r *renderer) guardChecks(result *Result) (checks []string) {
+	checks = r.fileChecks(result.PatchedFiles)
 	items := r.itemFacts()
 	for _, names := range slices.Sorted(maps.Keys(items)) {
 		checks = append(checks, items[names].check(names+" has changed"))
@@ -88,10 +93,78 @@ func (r *renderer) guardChecks(patches []patch.Patch) (checks []string) {
 	if r.guard.facts.count() > 0 {
 		checks = append(checks, r.guard.facts.check("the items or keys in a file, a local or a sensitive variable have changed"))
 	}
-	if check := patch.Guard(r.root().DataDir(), patches); check != "" {
+	if check := patch.Guard(r.root().DataDir(), result.Patches); check != "" {
 		checks = append(checks, check)
 	}
 	return checks
+}
+
+// writeEnd ends a rendered file with a local that the guard refers to, so that the engine fails if the file is missing or cut short.
+func writeEnd(p *page, file string) {
+	p.block("locals { " + endName(file) + " = true }")
+}
+
+// writeUnfinishedEnd ends the items file of a render that is not safe to plan with. A variable is unknown to validate,
+// which therefore passes.
+func writeUnfinishedEnd(p *page) {
+	p.block(`variable "furrow_finished" {
+type = bool
+default = false
+}
+
+locals {
+` + endName(ItemsFileName) + ` = var.furrow_finished ? true : tobool(
+"furrow: incomplete render: it has not seen the state or a module, which tell how to destroy a dropped item. ` +
+		`Run this command through furrow, or run furrow expand after init."
+)
+}`)
+}
+
+func endName(file string) string { return "furrow_end_" + digest(file) }
+
+// patchedFiles lists the files of the root module that patches edit.
+func (r *renderer) patchedFiles(patches []patch.Patch) (names []string) {
+	patched := map[string]bool{}
+	for _, p := range patch.ByKey(patches)[""] {
+		patched[p.Type+"."+p.Name] = true
+	}
+	for _, block := range slices.Concat(r.module.Blocks, r.module.Overrides) {
+		if block.Type == "resource" && patched[module.BlockAddress(block)] {
+			names = append(names, block.DefRange.Filename)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// MarkPatched adds to one of [Result.PatchedFiles] the local that the guard refers to. The engine then fails if the
+// original is copied over the file, as Terragrunt does.
+func MarkPatched(name string, content []byte) []byte {
+	if !strings.HasSuffix(name, ".json") {
+		return fmt.Appendf(slices.Clip(content), "\nlocals { %s = true }\n", endName(name))
+	}
+	before, after, _ := bytes.Cut(content, []byte("{")) // an object may repeat the key of a block
+	return fmt.Appendf(nil, `%s{"locals": {%q: true},%s`, before, endName(name), after)
+}
+
+// fileChecks writes the checks that every rendered or patched file is whole, and that the templates are those that were
+// rendered. A saved plan has its own copy of the rendered files, so the templates do not matter to an apply.
+func (r *renderer) fileChecks(patched []string) []string {
+	var ends, names, sums []string
+	for _, name := range append([]string{guardFileName, ItemsFileName}, patched...) {
+		ends = append(ends, "local."+endName(name))
+	}
+	for _, t := range r.templates {
+		ends = append(ends, "local."+endName(t.renderedName()))
+		sum := sha256.Sum256([]byte(cty.NormalizeString(strings.ReplaceAll(string(t.Source), "\r", "\n"))))
+		names, sums = append(names, t.Name), append(sums, fmt.Sprintf(`"%x"`, sum))
+	}
+	// The engine cannot read a template that is not UTF-8, and then goes without this check.
+	return append(ends, patch.Applying+` || try({
+for name in fileset(path.module, "[^.]*`+module.TemplateSuffix+`") :
+name => sha256(replace(trimprefix(file("${path.module}/${name}"), "\ufeff"), "/\r\n?/", "\n"))
+} == `+value.ObjectOf(names, sums, value.Lines)+`, true) ? true : tobool(
+"furrow: stale render: the templates have changed since they were rendered. Run this command through furrow, or run furrow expand first."
+)`)
 }
 
 // sharedLocals writes the locals that rendered blocks refer to, apart from the guard of them all.

@@ -81,7 +81,7 @@ func content(result render.Result, name string) string {
 }
 
 func allContent(result render.Result) string {
-	return content(result, "t.furrow.tf") + content(result, guardFile)
+	return content(result, "t.furrow.tf") + content(result, guardFile) + content(result, render.ItemsFileName)
 }
 
 func parseBody(t tester, text string) *hclsyntax.Body {
@@ -97,6 +97,7 @@ func parseBody(t tester, text string) *hclsyntax.Body {
 func engineContext(t tester, config string, roots map[string]cty.Value) (*hcl.EvalContext, hcl.Diagnostics) {
 	t.Helper()
 	ctx := &hcl.EvalContext{Variables: maps.Clone(roots), Functions: funcs.Engine("testdata", true)}
+	ctx.Variables["terraform_data"] = cty.DynamicVal // furrow's own records
 	pending, locals := map[string]hclsyntax.Expression{}, map[string]cty.Value{}
 	for _, block := range parseBody(t, config).Blocks {
 		for name, attr := range block.Body.Attributes {

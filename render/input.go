@@ -1,9 +1,12 @@
 package render
 
 import (
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
 )
 
 // Input is all that a render depends on, besides the files that its templates read and the modules that they call.
@@ -22,10 +25,32 @@ type Input struct {
 	Workspace string // the value of terraform.workspace; "default" if empty
 	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty
 
+	// State is the state that the engine will work on, or nil if that is not known. It tells which items have left their lists.
+	State *state.File
+	// Provisional says that another render comes before the engine plans. What would be refused because of State then
+	// only keeps the engine from planning with this one.
+	Provisional bool
+	// Targeted and Destroys describe the engine's command: it has -target or -exclude; it is a destroy.
+	Targeted, Destroys bool
+
 	// Validating says that the engine is only to validate the result. A variable that is unset is then unknown, nothing is
 	// probed, and a group that has no items, or unknown ones, gets a sample.
 	Validating bool
 
 	// Probed answers the Probes of earlier results, by [Probe.Key]. An answer may be partly or wholly unknown.
 	Probed map[string]cty.Value
+}
+
+// HasWork reports whether the engine needs a render. It still does when the last template is gone, for as long as the
+// state has furrow's records or a local refers to one that only a render defines.
+func (in Input) HasWork() bool {
+	if len(in.Module.Templates) > 0 || HasObject(in.State, AnchorAddress) || HasObject(in.State, rosterAddress) {
+		return true
+	}
+	for _, local := range in.Module.Locals {
+		if slices.Contains(module.Subjects(local.Expr.Variables()), "local."+renderedName) {
+			return in.Module.Locals[renderedName] == nil
+		}
+	}
+	return false
 }

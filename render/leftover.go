@@ -14,9 +14,10 @@ import (
 // What a block that had for_each or count leaves behind when it gets expand. The engine refuses these too, but its
 // advice is to go back.
 
-// warnOfPlainReferences points at the first reference to each group from a file that is no template. It is no error,
-// as only the engine can tell a reference from a path or a string in JSON that looks like one.
-func (r *renderer) warnOfPlainReferences() {
+// checkPlainReferences points at the first reference to each group from a file that is no template. That is an error
+// only if the group has a shell, which the file would take for a resource without instances. Otherwise the engine
+// reports it, and can tell a reference from a path or a string in JSON that looks like one.
+func (r assembly) checkPlainReferences() {
 	if len(r.groups) == 0 {
 		return
 	}
@@ -34,9 +35,17 @@ func (r *renderer) warnOfPlainReferences() {
 			first[name] = at
 		}
 	}
+	for _, override := range r.module.Overrides {
+		if name := module.BlockAddress(override); r.groups[name] != nil {
+			first[name] = override.DefRange
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(first)) {
 		r.warn(first[name], "Group outside a template", "Only templates can refer to "+name+", which has expand. "+
 			"Move this block into one, or refer to a local that a template sets to it.")
+		if r.shells[name] {
+			r.diags[len(r.diags)-1].Severity = hcl.DiagError
+		}
 	}
 }
 

@@ -40,9 +40,11 @@ func (w *writer) metaArgument(s scope, kind string, attr *hclsyntax.Attribute) (
 	case kind == "module" && name == "providers":
 		s.beforePlan = "a module's providers"
 		text = s.providerMap(attr.Expr)
+		w.noteCall(s, attr, text)
 	case kind == "module" && (name == "source" || name == "version"):
 		s.beforePlan = "a module's " + name
 		text = w.moduleSource(s, attr)
+		w.noteCall(s, attr, text)
 	case (kind == "moved" || kind == "removed") && name == "from", (kind == "moved" || kind == "import") && name == "to":
 		text = s.endpoint(attr, w.instance)
 	default:
@@ -59,10 +61,14 @@ func (w *writer) lifecycleArgument(s scope, attr *hclsyntax.Attribute) (text str
 		if slices.Contains(list, allAttributes) {
 			return "all", true
 		}
+		if attr.Name == "replace_triggered_by" && w.instance.rekeyed {
+			list = append(list, rosterAddress)
+		}
 		return addressList(list), true
 	case "prevent_destroy", "create_before_destroy", "destroy":
 		text = s.literal(attr, cty.Bool)
 		w.instance.protected = w.instance.protected || attr.Name == "prevent_destroy" && text == "true"
+		w.instance.forgets = w.instance.forgets || attr.Name == "destroy" && text == "false"
 		return text, true
 	}
 	return "", false

@@ -28,8 +28,10 @@ func (r *renderer) patch(b *block, inst *instance) (patches []patch.Patch) {
 		patches = append(patches, patch.Patch{
 			Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Key: strings.Join(call, "."), Body: body, Range: b.syntax.DefRange(),
 		})
-		if inst.protected && len(call) > 0 {
-			r.protectedByPatch["module."+call[0]] = true
+		if len(call) > 0 && b.setsLifecycle("prevent_destroy") {
+			below := strings.TrimPrefix(strings.Join(call, "."), call[0])
+			r.patchedProtection["module."+call[0]] = append(r.patchedProtection["module."+call[0]],
+				patchedProtection{Below: below, Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Protected: inst.protected})
 		}
 	}
 	return patches

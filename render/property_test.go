@@ -196,8 +196,9 @@ func FuzzKeysAndValuesAreText(f *testing.F) {
 		}
 		k, v := cty.StringVal(key), cty.StringVal(text)
 		variables := cty.ObjectVal(map[string]cty.Value{"items": cty.MapVal(map[string]cty.Value{k.AsString(): v})})
-		rendered := allContent(mustRender(t, input(t, template, "", variables)))
-		blocks := parseBody(t, rendered).Blocks
+		result := mustRender(t, input(t, template, "", variables))
+		rendered := allContent(result)
+		blocks := parseBody(t, content(result, "t.furrow.tf")).Blocks
 		if len(blocks) != 3 || len(blocks[0].Body.Attributes) != 6 || len(blocks[0].Body.Blocks) != 0 || len(blocks[1].Body.Attributes) != 2 {
 			t.Fatalf("want a resource, its move and the locals:\n%s", rendered)
 		}

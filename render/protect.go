@@ -8,61 +8,74 @@ import (
 	"furrow/internal/lang/value"
 )
 
-// An item that leaves its list takes prevent_destroy with it. So each protected address is also a key of one resource
-// that is always there and always has prevent_destroy. A key can only leave it by being moved to one that has not.
+// A tombstone needs the state, which a committed render has not seen. So each protected address is also a key of one
+// resource that always has prevent_destroy: its protection record. A key can only leave that resource by being moved
+// to one that has not.
 const (
 	protectedAddress = "terraform_data.furrow_protected"
 	releasedAddress  = "terraform_data.furrow_released"
+
+	releaseNote = "To drop a protected item, first keep it and apply it with prevent_destroy = false."
 )
 
-// protectable lists the groups whose items can be keys, whatever their items are: all resources with expand once one
-// has prevent_destroy, and all module calls with expand too once a patch of a module has.
-func (r *renderer) protectable() []*block {
-	all := r.blocks()
-	patched := slices.ContainsFunc(all, func(b *block) bool {
-		return b.isPatch() && argument(b.syntax, "module") != nil && b.setsLifecycle("prevent_destroy")
+// hasRecords reports whether some group can have protected items, whatever its items are.
+func (r *renderer) hasRecords() bool {
+	return slices.ContainsFunc(r.statefulGroups(), func(b *block) bool {
+		if b.syntax.Type == "module" {
+			return r.protectingPatch("", "") != nil || r.mindsDestruction(b)
+		}
+		return b.setsLifecycle("prevent_destroy")
 	})
-	groups := slices.DeleteFunc(all, func(b *block) bool {
-		return !b.isStatefulGroup() || b.syntax.Type == "module" && !patched
-	})
-	if !slices.ContainsFunc(groups, func(b *block) bool { return b.syntax.Type == "module" || b.setsLifecycle("prevent_destroy") }) {
-		return nil
-	}
-	return groups
 }
 
-// warnOfInnerProtection names the expanded calls whose prevent_destroy would leave with an item, unless patches have
-// taken that in hand.
-func (r *renderer) warnOfInnerProtection() {
-	protectable := r.protectable()
+// protectingPatch finds a patch of a child module that sets prevent_destroy. Empty labels match any.
+func (r *renderer) protectingPatch(resourceType, name string) *block {
 	for _, b := range r.blocks() {
-		if b.holdsProtected && len(b.expands) > 0 && !slices.Contains(protectable, b) {
-			r.warn(b.syntax.DefRange(), "Items are not protected",
-				"The module has prevent_destroy, but an item that leaves the list takes that with it and is destroyed. "+
-					"Set prevent_destroy in a patch of "+b.address()+", which outlasts the item.")
+		if b.isPatch() && argument(b.syntax, "module") != nil && b.setsLifecycle("prevent_destroy") &&
+			(resourceType == "" || slices.Equal(b.syntax.Labels, []string{resourceType, name})) {
+			return b
 		}
 	}
+	return nil
 }
 
-// protect writes the two resources and the moves between them. While something is deferred the keys are incomplete
-// and neither resource is among the targets, so nothing may be moved.
-func (a assembly) protect(p *page, groups []*block, deferring bool) {
+// isProtectedCall reports whether a module call is sure to have an object with prevent_destroy.
+func isProtectedCall(t traits, patched []patchedProtection) bool {
+	return t.protects && len(patched) == 0 || slices.ContainsFunc(patched, func(p patchedProtection) bool { return p.Protected })
+}
+
+// records writes the protection records, and the moves between them.
+type records struct {
+	assembly
+	addresses *Addresses
+	moved     map[string]bool // the keys that have a move
+}
+
+// write adds the two resources. While something is deferred the keys are incomplete and neither resource is among the
+// targets, so nothing may be moved.
+func (r records) write(p *page, deferring bool) {
 	var instances []*instance
-	for _, b := range groups {
+	for _, b := range r.statefulGroups() {
 		instances = append(instances, b.instances...)
 	}
 	var keys []string
 	protected := map[string]bool{} // for each instance
 	for _, inst := range instances {
-		protected[inst.address] = inst.protected || a.protectedByPatch[inst.address]
+		protected[inst.address] = inst.protected || isProtectedCall(inst.traits, r.patchedProtection[inst.address])
 		if protected[inst.address] {
-			keys = append(keys, value.Quote(inst.address))
+			keys = append(keys, inst.address)
+			r.addresses.protected[inst.address] = true
 		}
 	}
 	slices.Sort(keys)
-	// The engine's error quotes the header's line, so the remedy stands there.
-	p.block(`resource "terraform_data" "furrow_protected" { # To drop a protected item, first keep it and apply it with prevent_destroy = false.
-for_each = toset(` + value.ListOf(keys) + `)
+	// The engine evaluates for_each again for each key, which is cheapest for a local that holds a map. Its error
+	// quotes the header's line, so the remedy stands there.
+	p.block(`locals {
+furrow_protected = ` + value.ObjectOf(keys, slices.Repeat([]string{"true"}, len(keys)), value.Lines) + `
+}
+
+resource "terraform_data" "furrow_protected" { # ` + releaseNote + `
+for_each = local.furrow_protected
 
 lifecycle {
 prevent_destroy = true
@@ -72,23 +85,34 @@ depends_on = [local.` + guardName + `]
 }
 
 resource "terraform_data" "furrow_released" {
-for_each = toset([])
+for_each = {}
 }`)
 	if !deferring {
-		a.moveKeys(p, instances, protected)
+		r.moveKeys(p, instances, protected)
 	}
 }
 
+func (r records) move(p *page, key, toResource, toKey string) {
+	if r.moved[key] {
+		return
+	}
+	r.moved[key] = true
+	from, to := protectedAddress+"["+value.Quote(key)+"]", toResource+"["+value.Quote(toKey)+"]"
+	p.moved(from, to, Origin{})
+	if r.stored.protected[key] {
+		r.addresses.moving = append(r.addresses.moving, from, to)
+	}
+}
+
+func (r records) release(p *page, key string) { r.move(p, key, releasedAddress, key) }
+
 // moveKeys releases the keys of unprotected instances. The key of a former address goes to the instance that took
 // over from it, or is released if that is not protected.
-func (a assembly) moveKeys(p *page, instances []*instance, protected map[string]bool) {
-	move := func(from, toResource, to string) {
-		p.moved(protectedAddress+"["+value.Quote(from)+"]", toResource+"["+value.Quote(to)+"]", Origin{})
-	}
-	successors := maps.Clone(a.explicit.destination)
+func (r records) moveKeys(p *page, instances []*instance, protected map[string]bool) {
+	successors := maps.Clone(r.explicit.destination)
 	for _, inst := range instances {
 		if !protected[inst.address] {
-			move(inst.address, releasedAddress, inst.address)
+			r.release(p, inst.address)
 		}
 		for _, former := range inst.history {
 			successors[former] = inst.address
@@ -102,9 +126,9 @@ func (a assembly) moveKeys(p *page, instances []*instance, protected map[string]
 			// It is dealt with above, or was never a key.
 		case protected[successor] && !inherited[successor]:
 			inherited[successor] = true
-			move(old, protectedAddress, successor)
+			r.move(p, old, protectedAddress, successor)
 		default:
-			move(old, releasedAddress, old)
+			r.release(p, old)
 		}
 	}
 }

@@ -27,9 +27,9 @@ const (
 )
 
 // Render expands the templates of a module. Equal inputs give equal bytes. If there are errors, the result is empty,
-// as it is for a module without templates. No diagnostic quotes a secret.
+// as it is without [Input.HasWork]. No diagnostic quotes a secret.
 func Render(in Input) (Result, hcl.Diagnostics) {
-	if len(in.Module.Templates) == 0 {
+	if !in.HasWork() {
 		return Result{}, nil
 	}
 	r := newRenderer(in)
@@ -41,6 +41,7 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 		func() { result.Patches = r.writeAll() },
 		r.writeSamples,
 		func() { r.settle(&result) },
+		func() { r.refusePartialRekeying(&result) },
 		func() { r.assemble(&result) },
 	}
 	for _, step := range steps {
@@ -58,7 +59,8 @@ type renderer struct {
 	diags  hcl.Diagnostics
 
 	catalog
-	items int // made so far, for maxItems
+	stored stored
+	items  int // made so far, for maxItems
 
 	variables variables
 	paths     cty.Value
@@ -66,21 +68,25 @@ type renderer struct {
 	cache     cache
 
 	// What the instances leave for the guard file.
-	guard            guard
-	hoisted          map[string]string // the expressions of the locals that rendered blocks share, by name
-	probes           map[string]Probe  // by key
-	protectedByPatch map[string]bool   // by the address of a call in this module
+	guard             guard
+	hoisted           map[string]string              // the expressions of the locals that rendered blocks share, by name
+	probes            map[string]Probe               // by key
+	patchedProtection map[string][]patchedProtection // by the address of a call in this module
+	readsDownloads    bool
+	unfinished        bool // only a later render can tell whether some object may be destroyed
 }
 
 // cache holds what is the same for all items, and is worked out on first use.
 type cache struct {
-	locals    map[string]*local
-	analyses  map[hcl.Expression]*analysis
-	folded    map[foldKey]string
-	traits    map[moduleSource]module.Traits
-	formatter formatter
-	graph     *module.Graph // of the blocks as they are written
-	cycles    map[[2]string]bool
+	locals       map[string]*local
+	analyses     map[hcl.Expression]*analysis
+	folded       map[foldKey]string
+	traits       map[moduleSource]traits
+	providers    []module.Provider
+	dependencies map[dependencyKey][]string
+	formatter    formatter
+	graph        *module.Graph // of the blocks as they are written
+	cycles       map[[2]string]bool
 }
 
 func newRenderer(in Input) *renderer {
@@ -90,21 +96,23 @@ func newRenderer(in Input) *renderer {
 		input:     in,
 		module:    mod,
 		catalog:   newCatalog(mod),
+		stored:    readStored(in.State),
 		variables: newVariables(mod, in),
 		paths:     pathObject(mod),
 		functions: functionTable(mod),
 		cache: cache{
-			locals:    map[string]*local{},
-			analyses:  map[hcl.Expression]*analysis{},
-			folded:    map[foldKey]string{},
-			traits:    map[moduleSource]module.Traits{},
-			formatter: formatter{},
-			cycles:    map[[2]string]bool{},
+			locals:       map[string]*local{},
+			analyses:     map[hcl.Expression]*analysis{},
+			folded:       map[foldKey]string{},
+			traits:       map[moduleSource]traits{},
+			dependencies: map[dependencyKey][]string{},
+			formatter:    formatter{},
+			cycles:       map[[2]string]bool{},
 		},
-		guard:            guard{inputs: map[string]bool{}},
-		hoisted:          map[string]string{},
-		probes:           map[string]Probe{},
-		protectedByPatch: map[string]bool{},
+		guard:             guard{inputs: map[string]bool{}},
+		hoisted:           map[string]string{},
+		probes:            map[string]Probe{},
+		patchedProtection: map[string][]patchedProtection{},
 	}
 }
 
@@ -123,6 +131,7 @@ func (r *renderer) warn(at hcl.Range, summary, detail string) {
 func (r *renderer) expandAll() {
 	for _, b := range r.blocks() {
 		r.expand(b)
+		r.checkDestroyProvisioners(b)
 	}
 }
 
@@ -142,7 +151,7 @@ func (r *renderer) writeAll() (patches []patch.Patch) {
 					"With this block they pass the limit of %d MiB. Does each item refer to all items of another group?", maxBytes>>20)
 				return nil
 			}
-			if len(r.diags) > before {
+			if r.diags[before:].HasErrors() {
 				break // the other items would mostly repeat the mistake
 			}
 		}

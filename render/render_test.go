@@ -33,7 +33,7 @@ resource "q" "n" {
     mistake = x.key
   }
 }`, "", valueOf(t, `{ tags = { a = 1, b = [2] } }`)))
-	file := result.Files[1]
+	file := result.Files[2]
 	var got []string
 	for i, line := range strings.Split(string(file.Content), "\n") {
 		if strings.Contains(line, "mistake") || strings.Contains(line, "[2]") || strings.Contains(line, "from =") {
@@ -75,7 +75,7 @@ func TestUncheckedAnswersStayOutOfTheGuard(t *testing.T) {
 	answers := withAnswer(nil, mustRender(t, in).Probes[0], valueOf(t, `["x"]`))
 	for checked, probed := range map[bool]map[string]cty.Value{true: answers, false: render.Unchecked(answers)} {
 		in.Probed = probed
-		if text := allContent(mustRender(t, in)); strings.Contains(text, "stale render") != checked || !strings.Contains(text, `"n_x"`) {
+		if text := allContent(mustRender(t, in)); strings.Contains(text, "ranges over has changed") != checked || !strings.Contains(text, `"n_x"`) {
 			t.Errorf("checked should be %t:\n%s", checked, text)
 		}
 	}
@@ -83,11 +83,11 @@ func TestUncheckedAnswersStayOutOfTheGuard(t *testing.T) {
 
 func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 	const rendered = `{ nets = [{ name = "a", id = later() }], zones = toset([{ name = "z", id = later() }, { name = "y", id = "1" }]) }`
-	guard := content(mustRender(t, input(t, `resource "a" "n" {
+	guard := allContent(mustRender(t, input(t, `resource "a" "n" {
 		expand "net" { for_each = var.nets }
 		expand "zone" { for_each = var.zones }
 		ids = [net.value.id, zone.value.id]
-	}`, "", valueOf(t, rendered))), guardFile)
+	}`, "", valueOf(t, rendered))))
 	for variables, holds := range map[string]bool{
 		rendered: true,
 		strings.ReplaceAll(rendered, "later()", `"0"`): true,
@@ -99,23 +99,6 @@ func TestGuardToleratesUnknownLeavesAndNoOtherChange(t *testing.T) {
 		plain, _ := valueOf(t, variables).UnmarkDeep()
 		if _, diags := engineContext(t, guard, map[string]cty.Value{"var": plain}); diags.HasErrors() == holds {
 			t.Errorf("%s: %v\n%s", variables, diags, guard)
-		}
-	}
-}
-
-func TestProtectionInsideAnExpandedModuleGetsAWarning(t *testing.T) {
-	const call = `module "db" {
-		expand "d" { for_each = ["a", "b"] }
-		source = "./protected"
-	}
-	`
-	const patched = call + `patch "a" "b" {
-		module = module.db
-		lifecycle { prevent_destroy = true }
-	}`
-	for template, warnings := range map[string]int{call: 1, patched: 0, `module "db" { source = "./protected" }`: 0} {
-		if _, diags := render.Render(input(t, template, "", cty.EmptyObjectVal)); len(diags) != warnings || diags.HasErrors() {
-			t.Errorf("%s\n%v", template, diags)
 		}
 	}
 }
@@ -181,10 +164,10 @@ func TestGuardSeesTheOrderOnlyWhereABlockDoes(t *testing.T) {
 			expand "u" { for_each = var.teams }
 			value = join(",", u.value.queues)`: {false, true},
 	} {
-		guard := content(mustRender(t, input(t, `resource "a" "n" {
+		guard := allContent(mustRender(t, input(t, `resource "a" "n" {
 			expand "t" { for_each = var.teams }
 			expand "q" { for_each = t.value.queues }
-			`+body+"\n}", "", valueOf(t, rendered))), guardFile)
+			`+body+"\n}", "", valueOf(t, rendered))))
 		for variables, stale := range map[string]bool{rendered: false, outer: sees[0], inner: sees[1], moved: true} {
 			if _, diags := engineContext(t, guard, map[string]cty.Value{"var": valueOf(t, variables)}); diags.HasErrors() != stale {
 				t.Errorf("%s\nwith %s: %v\n%s", body, variables, diags, guard)

@@ -1,11 +1,16 @@
 package render
 
 import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // provenance is where a resolved value came from, counting the iterators that its expression names.
@@ -55,6 +60,9 @@ func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provena
 		return cty.NilVal, nil, false
 	}
 	from, answered := s.provenance(a), false
+	if !d.inFull && from.unprobed && s.hasUnprobedBranch(a) {
+		value = withoutConvertible(value)
+	}
 	if !d.enough(value) || from.unprobed && hasUnknownOrder(value) {
 		if value, answered = s.probeOrWait(expr, d, from); !answered {
 			return cty.NilVal, nil, false
@@ -70,6 +78,48 @@ func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provena
 		s.block.reads = union(s.block.reads, readsOf(from.analyses...))
 	}
 	return value, from, true
+}
+
+// hasUnprobedBranch reports whether an expression, or a local behind it, has a conditional with a branch whose type only
+// the engine knows.
+func (s scope) hasUnprobedBranch(a *analysis) (found bool) {
+	for _, part := range withLocals(a) {
+		native, ok := part.expr.(hclsyntax.Expression)
+		if !ok || !part.needsProbe {
+			continue
+		}
+		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
+			if conditional, ok := node.(*hclsyntax.ConditionalExpr); ok {
+				found = found || s.mayRead(conditional.TrueResult) || s.mayRead(conditional.FalseResult)
+			}
+			return nil
+		})
+	}
+	return found
+}
+
+// mayRead reports whether a part of an expression may have the value of a resource, a data source or a module.
+func (s scope) mayRead(expr hclsyntax.Expression) bool {
+	return slices.ContainsFunc(expr.Variables(), func(path hcl.Traversal) bool {
+		subject, _ := module.Subject(path)
+		if name, isLocal := strings.CutPrefix(subject, "local."); isLocal && s.module.Locals[name] != nil {
+			return s.local(name).analysis == nil || s.local(name).analysis.needsProbe
+		}
+		return !slices.Contains([]string{"var", "path", "terraform"}, path.RootName())
+	})
+}
+
+// withoutConvertible makes the numbers and bools in a value unknown. In var.fixed ? { a = 80 } : { a = x.y.id } the
+// other branch makes a string of 80, which a render cannot know without the provider's schema.
+func withoutConvertible(val cty.Value) cty.Value {
+	plain, marks := val.UnmarkDeepWithPaths()
+	plain, _ = cty.Transform(plain, func(_ cty.Path, part cty.Value) (cty.Value, error) { // the function never fails
+		if ty := part.Type(); (ty == cty.Number || ty == cty.Bool) && !part.IsNull() {
+			return cty.UnknownVal(ty), nil
+		}
+		return part, nil
+	})
+	return plain.MarkWithPaths(marks)
 }
 
 // hasUnknownOrder reports whether a value is a set whose elements can be told apart neither by place nor by name.

@@ -14,12 +14,25 @@ type Result struct {
 	// Patches are the changes to make to other files, in the order of their source. The engine refuses Files until
 	// those of child modules are made.
 	Patches []Patch
+	// PatchedFiles are the files of the root module that Patches edit. The engine refuses Files until each has been
+	// through [MarkPatched].
+	PatchedFiles []string
 
 	// Expanded lists, sorted, the address of each resource and module call that expand made.
 	Expanded []string
 
-	// Groups gives for each of those the address of the template's block.
+	// Groups gives the address of the template's block for each of those, and for each item that has left its list.
 	Groups map[string]string
+	// Addresses translates the addresses of groups.
+	Addresses Addresses
+
+	// NeedsState is set if Files are only safe to apply when they are rendered with [Input.State]. If they were not, the
+	// engine refuses to plan with them.
+	NeedsState bool
+	// ReadsDownloads is set if Files depend on modules that init downloads, so that an init calls for another render.
+	ReadsDownloads bool
+	// LacksDownloads is set if a group calls a module that init has yet to download.
+	LacksDownloads bool
 
 	// Deferred lists the blocks that wait for a value, and then the blocks and outputs that depend on them.
 	// While it has entries, the engine refuses Files unless it is run with -target. The fields below are set only then.

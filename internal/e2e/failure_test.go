@@ -166,8 +166,8 @@ func TestTwoRunsShareACheckout(t *testing.T) {
 	other := s.start("live", applyAll...)
 	s.await("the other run to wait", func() bool { return strings.Contains(s.read("output"), "Waiting for another run") })
 	s.check(os.Remove(s.path("stall-apply")))
-	if one.Wait() != nil || other.Wait() != nil || strings.Count(s.read("output"), "Creation complete") != 3 {
-		t.Errorf("want two successes and three resources:\n%s", s.read("output"))
+	if one.Wait() != nil || other.Wait() != nil || strings.Count(s.read("output"), "Creation complete") != 4 {
+		t.Errorf("want two successes, three resources and the anchor:\n%s", s.read("output"))
 	}
 }
 

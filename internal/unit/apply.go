@@ -31,7 +31,7 @@ func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (resu
 		}
 	}
 	err := p.withHooks(ctx, func() (err error) {
-		if namedFile { // only now, since a hook may fetch the file
+		if namedFile && g.approval == nil { // only now, since a hook may fetch the file
 			if err := g.enterWithFile(ctx); err != nil {
 				return err
 			}
@@ -127,7 +127,9 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 			return nil, err
 		}
 		g.log().Info(fmt.Sprintf("Stage %d: applying %s, which %s waits for", number, strings.Join(s.Stage, ", "), s.Deferred[0].Address))
-		if err := applier.applyStage(ctx, args.WithTargets(s.Targets), needs); err != nil {
+		args, g.call.Args = g.withItemReplacements(args), g.withItemReplacements(g.call.Args)
+		records := s.Addresses.Records()
+		if err := applier.applyStage(ctx, args.WithTargets(slices.Concat(s.Targets, records)), slices.Concat(needs, records)); err != nil {
 			return nil, err
 		}
 		// Every later stage, and its probes, would carry out a -replace again.
@@ -135,6 +137,7 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 			return slices.ContainsFunc(needs, func(target string) bool { return plan.Covers(target, address) })
 		}
 		args, g.call.Args = args.WithoutValues("-replace", isApplied), g.call.Args.WithoutValues("-replace", isApplied)
+		g.stored.forget()
 		if err := g.renderReady(ctx, nil); err != nil {
 			return nil, err
 		}

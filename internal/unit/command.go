@@ -30,16 +30,28 @@ func (p *Prepared) Run(ctx context.Context) (result Result, _ error) {
 		if result.Deferred = deferred; err != nil || args.Command() == "" {
 			return err
 		}
-		if args.Is(engine.Pipes) {
+		calls, err := p.withItemOperands(ctx, args)
+		if args.Is(engine.Pipes) && len(calls) == 1 {
 			p.letOthersIn()
 		}
-		err = p.runShown(ctx, p.call.With(args), nil)
-		if args.Command() == "providers" && args.Subcommand() == "lock" {
-			err = errors.Join(err, p.copyLockFile())
+		for i := 0; i < len(calls) && err == nil; i++ {
+			err = p.runOther(ctx, calls[i])
 		}
 		return err
 	})
 	return result, err
+}
+
+// runOther makes one call of a command that neither plans nor applies, and sees to what follows from it.
+func (p *Prepared) runOther(ctx context.Context, args engine.Args) error {
+	err := p.runShown(ctx, p.call.With(args), nil)
+	switch {
+	case args.Command() == "providers" && args.Subcommand() == "lock":
+		return errors.Join(err, p.copyLockFile())
+	case err == nil && args.Command() == "import":
+		return p.anchorImport(ctx, args)
+	}
+	return err
 }
 
 // admit applies the unit's own rules to its job. destroys says that the job destroys even if its arguments do not.
@@ -81,6 +93,11 @@ func (p *Prepared) withHooks(ctx context.Context, work func() error) error {
 	if err := p.withSecondRender(ctx, nil, p.ready); err != nil {
 		return err
 	}
+	if !hooksMayWrite || p.lastRender().NeedsState { // a hook that runs the engine can do without an unneeded state
+		if err := p.finishRender(ctx, nil, p.ready); err != nil && !hooksMayWrite {
+			return err
+		}
+	}
 	user, err := p.commandHooks(ctx, command)
 	if err != nil {
 		return err
@@ -88,6 +105,7 @@ func (p *Prepared) withHooks(ctx context.Context, work func() error) error {
 	return around(ctx, user, func() error {
 		if hooksMayWrite {
 			p.tree = nil
+			p.stored.forget()
 			if err := p.setInputs(ctx); err != nil {
 				return err
 			}
@@ -100,7 +118,7 @@ func (p *Prepared) withHooks(ctx context.Context, work func() error) error {
 				return err
 			}
 		}
-		return work()
+		return p.retireRecords(ctx, work)
 	})
 }
 

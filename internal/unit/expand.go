@@ -30,19 +30,23 @@ func (r *Runner) Expand(ctx context.Context, job Job, mode ExpandMode, w io.Writ
 }
 
 func (p *Prepared) expand(ctx context.Context, mode ExpandMode, w io.Writer) error {
-	if mode == ExpandWrite {
+	if p.stored.need = neededForProbes; mode == ExpandWrite {
+		p.stored.need = neededForSafety
 		rendered, err := p.renderWhole(ctx, false)
 		if err == nil {
 			p.log().Info(p.summary(rendered))
+			if p.stored.file == nil && p.lastRender().NeedsState {
+				p.log().Warn("The engine will not plan with this render, which needs the state. Run init, and then run furrow expand again.")
+			}
 		}
 		return err
 	}
 	if err := p.checkPlainFiles(); err != nil {
 		return err
 	}
-	// Only a probe needs files on disk for a while, and init.
+	// Only a probe needs files on disk for a while, and init. So does a check of what a download decides.
 	rendered, err := p.preRender().Draft(ctx)
-	if err == nil && rendered != nil && len(rendered.Probes)+len(rendered.Deferred) > 0 {
+	if err == nil && rendered != nil && (len(rendered.Probes)+len(rendered.Deferred) > 0 || mode == ExpandCheck && rendered.LacksDownloads) {
 		rendered, err = p.renderWhole(ctx, true)
 	}
 	switch {
@@ -71,10 +75,13 @@ func (p *Prepared) renderWhole(ctx context.Context, undo bool) (_ *hooks.Rendere
 	}
 	// A module that was never initialized stays so if it can.
 	eager := p.bare != nil && (p.bare.Hooked || files.Exists(p.root().DataPath(".")))
-	if first := p.rendered; first != nil && (eager || len(first.Patches)+len(first.Probes) > 0) {
+	if first := p.rendered; first != nil && (eager || len(first.Patches)+len(first.Probes) > 0 || first.LacksDownloads || p.stored.file == nil && p.requiresState()) {
 		err = p.withSecondRender(ctx, nil, p.ready)
 	} else {
 		err = p.patch()
+	}
+	if err == nil {
+		err = p.finishRender(ctx, nil, p.ready)
 	}
 	if err != nil || p.call.Args.Command() == "validate" { // that needs no state and no credentials, and a probe would
 		return p.rendered, err

@@ -47,6 +47,9 @@ func (r *Runner) ExpandModule(ctx context.Context, m BareModule, mode ExpandMode
 	if _, err := p.renderWhole(ctx, false); err != nil {
 		return p.explain(err)
 	}
+	if err := p.refuseGroupFlags(); err != nil {
+		return err
+	}
 	if command := m.Args.Command(); command == "apply" || command == "plan" && len(p.lastRender().Expanded) > 0 {
 		return p.checkCollisions(ctx, p.call.Args)
 	}
@@ -100,13 +103,14 @@ func (p *Prepared) installRendered(ctx context.Context) error {
 		return syntax.Err(diags)
 	}
 	init := workdir.Init{Needs: workdir.ReadNeeds(tree.Rendered, tree.Children)}
-	firstProbe := len(p.lastRender().Probes) > 0 && !p.bare.Hooked && !files.Exists(p.root().DataPath("."))
-	if !p.bare.authored && !firstProbe && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
+	firstProbe := len(p.lastRender().Probes) > 0 && !files.Exists(p.root().DataPath("."))
+	opensBackend := !p.bare.Hooked && (firstProbe || p.requiresState() && p.lacksBackend(tree.Rendered))
+	if !p.bare.authored && !opensBackend && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
 		return nil
 	}
 	args := engine.ParseArgs([]string{"init", "-input=false", "-no-color"})
 	// The backend stays as it was initialized, with -backend-config arguments that furrow cannot see.
-	if rendersBackend := tree.Rendered.Backend() != nil && handwritten.Backend() == nil; p.bare.authored || !rendersBackend && !firstProbe {
+	if rendersBackend := tree.Rendered.Backend() != nil && handwritten.Backend() == nil; p.bare.authored || !rendersBackend && !opensBackend {
 		args = args.With("-backend=false")
 	}
 	if init.Call, err = p.call.Engine.Invoke(p.call.Dir, p.env, args); err != nil || init.Done() {
@@ -132,7 +136,7 @@ func (p *Prepared) initModule(ctx context.Context, init workdir.Init) error {
 	if p.renderIsPartial() {
 		init.HoldPins(p.call.Args)
 	}
-	p.tree = nil
+	p.tree, p.installed = nil, true
 	err := init.Run(ctx, p.runner.plugins, call, func() error {
 		stderr := render.Explain(p.job.Out.Stderr, p.renderedFiles())
 		return errors.Join(call.Run(ctx, engine.Streams{Stderr: stderr}), stderr.Close())

@@ -19,6 +19,7 @@ import (
 	"furrow/hooks"
 	"furrow/internal/tf/module"
 	"furrow/internal/unit/workdir"
+	"furrow/render"
 	"furrow/render/patch"
 )
 
@@ -54,7 +55,7 @@ func (p *Prepared) printRender(ctx context.Context, rendered *hooks.Rendered, w 
 		return nil
 	}
 	files, patches := contents(rendered)
-	text := describeFiles(files)
+	text := describeFiles(slices.DeleteFunc(slices.Clone(files), func(file workdir.File) bool { return file.Name == render.ItemsFileName }))
 	if len(patches) > 0 {
 		diffs, err := p.describePatches(ctx, files, patches)
 		if err != nil {
@@ -189,7 +190,9 @@ func (p *Prepared) checkRender(rendered *hooks.Rendered, w io.Writer) error {
 	}
 	var text []byte
 	for _, change := range changes {
-		text = append(text, describeChange(change)...)
+		if change.Name != render.ItemsFileName || len(change.Old) == 0 || change.New == nil { // its content depends on the state
+			text = append(text, describeChange(change)...)
+		}
 	}
 	if root := p.root(); patch.Compare(root, patches) != patch.InEffect {
 		if files.Exists(root.DataPath(".")) {

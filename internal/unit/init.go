@@ -26,12 +26,16 @@ import (
 
 // plainInit describes the init that furrow runs unasked.
 func (p *Prepared) plainInit() (init workdir.Init, err error) {
-	init.Call, err = p.runner.invoke(p.call.Engine, p.call.Dir, p.call.Env, p.config.Terraform, engine.ParseArgs([]string{"init"}))
-	init.Call.Args = initArgs(init.Call.Args, p.config.RemoteState)
+	init.Call, err = p.initCall()
 	if tree, err := p.module(); err == nil {
 		init.Needs = workdir.ReadNeeds(tree.Rendered, tree.Children)
 	}
 	return init, err
+}
+
+func (p *Prepared) initCall() (engine.Invocation, error) {
+	call, err := p.runner.invoke(p.call.Engine, p.call.Dir, p.call.Env, p.config.Terraform, engine.ParseArgs([]string{"init"}))
+	return call.With(initArgs(call.Args, p.config.RemoteState)), err
 }
 
 // autoInit runs init if anything that it depends on has changed, or if force is set.
@@ -129,6 +133,21 @@ func (p *Prepared) explicitInit(ctx context.Context) error {
 	if call.Args.TurnsOff("-get") {
 		return init.Forget()
 	}
+	if err := p.patch(); err != nil || !p.usesState() {
+		return err
+	}
+	return p.finishRender(ctx, nil, p.initAgain)
+}
+
+// initAgain installs what a render has added since the init that the user asked for, even if auto-init is off.
+func (p *Prepared) initAgain(ctx context.Context) error {
+	init, err := p.plainInit()
+	if err == nil && !init.Done() {
+		err = p.initUnasked(ctx, init)
+	}
+	if err != nil {
+		return err
+	}
 	return p.patch()
 }
 
@@ -148,7 +167,7 @@ func (p *Prepared) runInit(ctx context.Context, init workdir.Init, call engine.I
 		}
 		call.Engine = p.call.Engine // its version may be known now
 	}
-	defer func() { p.tree = nil }()
+	defer func() { p.tree, p.installed = nil, true }()
 	return around(ctx, p.hooks("init", call.Env), func() error {
 		if anyApplies(p.config.Terraform.BeforeHooks, "init") {
 			p.tree = nil

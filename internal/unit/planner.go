@@ -129,8 +129,8 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 	}
 	call.Dir, call.Env = copied.Dir, call.Env.With(copied.Env)
 	var targets []string
-	if why == forUser {
-		targets = pl.call.Args.Values("-target")
+	if why == forUser && pl.call.Args.IsTargeted() {
+		targets = call.Args.Values("-target")
 	}
 	return pl.planAround(ctx, call, why, preview.NewDeferral(tree, source, pl.unknownInputs(), targets), printed)
 }

@@ -43,6 +43,9 @@ type Prepared struct {
 	files    *module.Cache
 	tree     *module.Tree // nil when the directory has to be read again
 
+	stored renderState
+
+	installed     bool // init has run since the latest render
 	reinitialized bool // init has run because the engine asked for it
 }
 

@@ -26,7 +26,31 @@ func (p *Prepared) renderReady(ctx context.Context, probed map[string]cty.Value)
 	if err := p.render(ctx, probed); err != nil {
 		return err
 	}
-	return p.withSecondRender(ctx, probed, p.ready)
+	if err := p.withSecondRender(ctx, probed, p.ready); err != nil {
+		return err
+	}
+	return p.finishRender(ctx, probed, p.ready)
+}
+
+// maxRerenders allows for one render with the downloads, one with the state, and one with the modules of dropped items.
+const maxRerenders = 3
+
+// finishRender follows init. It renders again with what only that has brought within reach, the state and downloaded
+// modules, and has init install what those renders add.
+func (p *Prepared) finishRender(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
+	for range maxRerenders {
+		differs, err := p.readRenderState(ctx)
+		if err != nil || !differs && (!p.installed || !p.lastRender().ReadsDownloads) {
+			return err
+		}
+		if err := p.render(ctx, probed); err != nil {
+			return err
+		}
+		if err := p.withSecondRender(ctx, probed, init); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // render is the part of renderReady that comes before init.
@@ -35,7 +59,8 @@ func (p *Prepared) render(ctx context.Context, probed map[string]cty.Value) erro
 		return err
 	}
 	hook := p.preRender()
-	hook.Probed = probed
+	hook.Probed, hook.State, p.installed = probed, p.stateForRender(ctx), false
+	hook.Provisional = p.stored.need == neededAlways && (hook.State == nil || !p.call.Args.Is(engine.Evaluates))
 	rendered, err := hook.Run(ctx)
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func (pl planner) readProbes(ctx context.Context, s *stage) (map[string]cty.Valu
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	file := filepath.Join(dir, "probe")
-	args := pl.call.Args.Only("-var", "-var-file", "-replace", "-refresh", "-lock", "-lock-timeout", "-parallelism", "-state").
+	args := pl.withItemReplacements(pl.call.Args).Only("-var", "-var-file", "-replace", "-refresh", "-lock", "-lock-timeout", "-parallelism", "-state").
 		WithCommand("plan").With("-input=false", "-no-color", "-out="+file, "-var="+render.ProbeVariable+"=true", "-target="+render.ProbeAddress)
 	for {
 		run, err := pl.runPlan(ctx, args.WithTargets(s.moving), asProbe)
@@ -122,6 +122,7 @@ func (p *Prepared) argsForDeferred(ctx context.Context) (engine.Args, []render.D
 // leaves undone. The instances of those blocks are missing from the configuration, so the engine would destroy them.
 // The arguments have no command if nothing is left.
 func (p *Prepared) withoutDeferred(s stage, args engine.Args) (engine.Args, []render.Deferred, error) {
+	args = p.withItemFlags(args)
 	switch move, moves := s.deferredMove(); {
 	case len(s.Deferred) == 0:
 		return args, nil, nil
@@ -145,7 +146,7 @@ func (p *Prepared) withoutDeferred(s stage, args engine.Args) (engine.Args, []re
 // checkTargets refuses a choice of the user's that could reach the instances of a deferred block.
 func (s stage) checkTargets(args engine.Args) error {
 	for _, flag := range args.Flags(engine.TargetingFlags()...) {
-		if flag.Name != "-target" || !slices.Contains(s.Targets, plan.RootBlock(flag.Value)) {
+		if flag.Name != "-target" || !slices.Contains(s.Targets, plan.RootBlock(flag.Value)) && !plan.IsOwn(flag.Value) {
 			return fmt.Errorf("%s=%s cannot be used while %s is deferred (%s): target something that does not depend on it, or apply the whole unit first",
 				flag.Name, flag.Value, s.Deferred[0].Address, s.Deferred[0].Reason)
 		}

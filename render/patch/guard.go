@@ -11,9 +11,9 @@ import (
 	"furrow/internal/lang/value"
 )
 
-// applying is an expression that is false in a plan and true in an apply. In a plan the unknown bool does not fit the
+// Applying is an expression that is false in a plan and true in an apply. In a plan the unknown bool does not fit the
 // other branch's type. In an apply the conversion fails, and a branch that is not taken may.
-const applying = "can(true ? [] : tobool(timestamp()))"
+const Applying = "can(true ? [] : tobool(timestamp()))"
 
 // Guard returns an expression for the root module that fails a plan unless exactly these patches of child modules are
 // in effect, or "" if there are none. It lets a saved plan be applied anywhere, as that holds the patched files itself.
@@ -28,12 +28,14 @@ func Guard(dataDir string, patches []Patch) string {
 		fmt.Fprintf(&digests, "%s = %q\n", value.Quote(key), patchesDigest(wanted[key]))
 	}
 	return fmt.Sprintf(`%s || try({
-for call in jsondecode(file(%s)).Modules :
-call.Key => jsondecode(file("${call.Dir}/%s")).patches if basename(dirname(call.Dir)) == %q
+for call in jsondecode(file(%s)).Modules : call.Key => one([
+for origin in [jsondecode(file("${call.Dir}/%s"))] : origin.patches
+if alltrue([for name, sum in origin.sums : filesha256("${call.Dir}/${name}") == sum])
+]) if basename(dirname(call.Dir)) == %q
 } == {
 %s}, false) ? true : tobool(
 "furrow: stale render: the installed modules are not patched as the templates say. Run this command through furrow, or run furrow expand first."
-)`, applying, value.Quote(filepath.ToSlash(filepath.Join(dataDir, "modules", "modules.json"))), originName, copiesDir, digests.String())
+)`, Applying, value.Quote(filepath.ToSlash(filepath.Join(dataDir, "modules", "modules.json"))), originName, copiesDir, digests.String())
 }
 
 // guardName is the file in a copy that holds its guard.

@@ -96,7 +96,7 @@ func patchedCopy(root module.Root, manifest *module.Manifest, patches []Patch) (
 	if mayChange(root, dir) {
 		files[guardName] = copyGuard(original, dir, module.CallAddress(key), root.OpenTofu)
 	}
-	return moduleCopy{files, origin{dir, filesDigest(original), patchesDigest(patches)}}, nil
+	return moduleCopy{files, origin{dir, filesDigest(original), patchesDigest(patches), sums(files)}}, nil
 }
 
 // mayChange reports whether a module's files can change without init, as all but a download's can.

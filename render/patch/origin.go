@@ -19,6 +19,8 @@ type origin struct {
 	Dir     string `json:"dir"`     // the record's Dir before
 	Files   string `json:"files"`   // a digest of the original
 	Patches string `json:"patches"` // a digest
+	// Sums has the SHA-256 of each file of the copy, so that furrow and the guard notice one that is damaged.
+	Sums map[string]string `json:"sums"`
 }
 
 func isCopy(record module.Installed) bool {
@@ -54,4 +56,12 @@ func patchesDigest(patches []Patch) string {
 		_, _ = fmt.Fprintf(hash, "%q %q %q", p.Type, p.Name, p.Body)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+func sums(sources Sources) map[string]string {
+	byName := make(map[string]string, len(sources))
+	for name, content := range sources {
+		byName[name] = fmt.Sprintf("%x", sha256.Sum256(content))
+	}
+	return byName
 }

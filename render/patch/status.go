@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"maps"
 	"slices"
 
 	"furrow/internal/tf/module"
@@ -14,8 +15,8 @@ const (
 	InEffect Status = iota
 	// Different means that other patches are made, or none.
 	Different
-	// Outdated means that a module has changed since it was copied. Undo must precede an init, or the engine would
-	// install what the old copy calls.
+	// Outdated means that a module has changed since it was copied, or that its copy has. Undo must precede an init, or
+	// the engine would install what the old copy calls.
 	Outdated
 )
 
@@ -35,6 +36,9 @@ func Compare(root module.Root, patches []Patch) Status {
 			return Outdated
 		}
 		if sources, err := ReadSources(root.Path(from.Dir), root.OpenTofu); err != nil || filesDigest(sources) != from.Files {
+			return Outdated
+		}
+		if copied, err := ReadSources(root.Path(record.Dir), root.OpenTofu); err != nil || !maps.Equal(sums(copied), from.Sums) {
 			return Outdated
 		}
 		if patchesDigest(wanted[record.Key]) != from.Patches {

@@ -34,9 +34,11 @@ func IsTemplate(name string) bool {
 	return !isIgnored(name) && strings.HasSuffix(name, TemplateSuffix)
 }
 
-// IsRendered reports whether furrow rendered this file.
+// IsRendered reports whether furrow rendered this file. That includes one of which a crash has left nothing but zeros or
+// the start of its first line.
 func IsRendered(name string, content []byte) bool {
-	return strings.HasSuffix(name, RenderedSuffix) && bytes.HasPrefix(content, []byte(RenderedPrefix))
+	start := content[:min(len(content), len(RenderedPrefix))]
+	return strings.HasSuffix(name, RenderedSuffix) && bytes.HasPrefix([]byte(RenderedPrefix), bytes.TrimRight(start, "\x00"))
 }
 
 // IsRenderedFile is IsRendered for a file on disk, of which it reads only the start.

@@ -1,0 +1,109 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/tf/module"
+)
+
+// explicitMoves is what the author's own moved and removed blocks say. The engine refuses a second move from or to
+// one address, so furrow adds none there.
+type explicitMoves struct {
+	// destination has an entry for each from. It is empty for a removed block.
+	destination map[string]string
+	targets     map[string]bool
+
+	named    map[string]bool       // the resources and module calls in which some from begins
+	whole    map[string]*hcl.Block // the blocks whose from is a whole resource or module call, by that
+	removals map[string][]removal  // by the resource or module call in which from begins
+}
+
+// removal is the text of a removed block, around the resource or module call that it names.
+type removal struct{ before, within, after string }
+
+func (r *renderer) explicitMoves() explicitMoves {
+	moves := explicitMoves{
+		destination: map[string]string{}, targets: map[string]bool{},
+		named: map[string]bool{}, whole: map[string]*hcl.Block{}, removals: map[string][]removal{},
+	}
+	for _, block := range r.module.Blocks {
+		if isMove(block.Type) {
+			moves.add(block, r.module.File(block.DefRange.Filename).Source)
+		}
+	}
+	for _, b := range r.blocks() {
+		if !isMove(b.syntax.Type) {
+			continue
+		}
+		for _, inst := range b.instances {
+			for _, block := range parseBlocks(inst.text) {
+				moves.add(block, inst.text)
+				block.DefRange = b.syntax.DefRange()
+			}
+		}
+	}
+	return moves
+}
+
+func isMove(blockType string) bool { return blockType == "moved" || blockType == "removed" }
+
+func (m explicitMoves) add(block *hcl.Block, source []byte) {
+	from := module.Endpoint(block, "from")
+	if from == nil {
+		return
+	}
+	to := module.FormatAddress(module.Endpoint(block, "to"))
+	m.destination[module.FormatAddress(from)], m.targets[to] = to, true
+	subject, key, within := splitAddress(from)
+	if m.named[subject] = true; key == "" && len(within) == 0 {
+		m.whole[subject] = block
+	}
+	if block.Type != "removed" || key != "" {
+		return
+	}
+	text := removal{"removed {\nfrom = ", module.FormatAddress(within), fmt.Sprintf("\n\nlifecycle {\ndestroy = %t\n}\n}", !keepsObjects(block))}
+	if body, native := block.Body.(interface{ Range() hcl.Range }); native { // it may have provisioners too
+		at := module.Attribute(block.Body, "from").Expr.Range()
+		text.before, text.after = string(source[block.DefRange.Start.Byte:at.Start.Byte]), string(source[at.End.Byte:body.Range().End.Byte])
+		text.after = cmp.Or(text.after, " }") // the body of a block on one line ends with its argument
+		text.before, text.after = strings.ReplaceAll(text.before, "\r\n", "\n"), strings.ReplaceAll(text.after, "\r\n", "\n")
+	}
+	m.removals[subject] = append(m.removals[subject], text)
+}
+
+// follow gives the block and the key at which the moves leave an instance. The block is empty if it is removed.
+func (m explicitMoves) follow(block, key string) (toBlock, toKey string) {
+	for range len(m.destination) { // the engine reports a cycle
+		to, exact := m.destination[block+key]
+		if !exact && m.whole[block] == nil {
+			break
+		} else if !exact {
+			to = m.destination[block]
+		}
+		path, err := module.ParseAddress(to)
+		if err != nil {
+			return "", ""
+		}
+		next, nextKey, within := splitAddress(path)
+		if block = next; exact || nextKey != "" {
+			key = nextKey
+		}
+		if len(within) > 0 { // it leaves the root module
+			return block, key + module.FormatAddress(within)
+		}
+	}
+	return block, key
+}
+
+// lastAddress follows the moves of a whole block.
+func (m explicitMoves) lastAddress(block string) string {
+	for seen := []string{block}; m.destination[block] != "" && !slices.Contains(seen, m.destination[block]); seen = append(seen, block) {
+		block = m.destination[block]
+	}
+	return block
+}

@@ -1,0 +1,107 @@
+package render
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
+)
+
+// stored is what the state says about the blocks of the root module. It is empty if the state is not known.
+type stored struct {
+	blocks map[string]*storedBlock // the resources and module calls that have objects, by address
+	// objects has the whole address of each object, such as module.m["a"].aws_instance.this[0].
+	objects []string
+
+	anchored  bool            // the anchor has been applied
+	roster    roster          // nil if none has been applied
+	protected map[string]bool // the addresses that have a protection record
+}
+
+// storedBlock is the objects of one resource or module call.
+type storedBlock struct {
+	keys      map[string]bool // such as [0] or ["a"], and the empty string without count and for_each
+	providers map[string]bool // of a resource, as the state spells them
+}
+
+func readStored(file *state.File) stored {
+	s := stored{blocks: map[string]*storedBlock{}, protected: map[string]bool{}}
+	if file == nil {
+		return s
+	}
+	for _, resource := range file.Resources {
+		if resource.Mode == "managed" {
+			for _, instance := range resource.Instances {
+				s.add(resource, instance)
+			}
+		}
+	}
+	return s
+}
+
+// HasObject reports whether a state, which may be nil, has an object of a resource in the root module.
+func HasObject(file *state.File, address string) bool {
+	return file != nil && slices.ContainsFunc(file.Resources, func(r state.Resource) bool {
+		return r.Module == "" && r.Mode == "managed" && len(r.Instances) > 0 && r.Type+"."+r.Name == address
+	})
+}
+
+func (s *stored) add(resource state.Resource, instance state.Instance) {
+	address, key := resource.Type+"."+resource.Name, string(instance.Key)
+	var text string
+	if json.Unmarshal(instance.Key, &text) == nil {
+		key = value.Quote(text)
+	}
+	if key != "" {
+		key = "[" + key + "]"
+	}
+	switch {
+	case resource.Module != "":
+		s.objects = append(s.objects, resource.Module+"."+address+key)
+		if path, err := module.ParseAddress(resource.Module); err == nil {
+			call, key, _ := splitAddress(path)
+			s.block(call).keys[key] = true
+		}
+	case address == AnchorAddress:
+		s.anchored = true
+	case address == rosterAddress:
+		s.roster = decodeRoster(instance.Attributes)
+	case address == protectedAddress:
+		s.protected[text] = true
+	default:
+		s.objects = append(s.objects, address+key)
+		b := s.block(address)
+		b.keys[key], b.providers[resource.Provider+instance.Provider] = true, true
+	}
+}
+
+func (s *stored) block(address string) *storedBlock {
+	if s.blocks[address] == nil {
+		s.blocks[address] = &storedBlock{keys: map[string]bool{}, providers: map[string]bool{}}
+	}
+	return s.blocks[address]
+}
+
+// has reports whether some object has an address, or lies within what it names.
+func (s *stored) has(address string) bool {
+	return slices.ContainsFunc(s.objects, func(object string) bool {
+		rest, found := strings.CutPrefix(object, address)
+		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	})
+}
+
+// splitAddress takes module.m["a"].aws_instance.this apart into module.m, ["a"] and the steps after them.
+func splitAddress(path hcl.Traversal) (block, key string, rest hcl.Traversal) {
+	block, steps := module.Subject(path)
+	if rest = path[steps:]; len(rest) > 0 {
+		if index, ok := rest[0].(hcl.TraverseIndex); ok {
+			return block, module.AddressStep(index), rest[1:]
+		}
+	}
+	return block, "", rest
+}

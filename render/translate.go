@@ -1,0 +1,235 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
+)
+
+// Addresses translates the addresses that users give the engine: a.q["mail"] is a.q_mail, and a.q is all items of that
+// group, those that left its list included. The zero value translates nothing.
+type Addresses struct {
+	groups map[string]*groupItems
+	owners map[string]string // the group of each item, by address
+	stored stored
+
+	protected map[string]bool // the items that have a protection record, or are to get one
+	moving    []string        // both ends of each pending move of a record
+	records   []string        // the anchor and the roster, if they are rendered
+}
+
+type groupItems struct {
+	levels   int // the number of expand blocks; 0 for a group that only the roster knows
+	deferred bool
+	items    []groupItem
+}
+
+type groupItem struct {
+	keys    []string
+	address string
+}
+
+// StoredAddresses knows the groups as they were last applied. It serves where the templates cannot be rendered.
+func StoredAddresses(file *state.File) Addresses {
+	a := newAddresses(readStored(file))
+	for _, address := range slices.Sorted(maps.Keys(a.stored.roster)) {
+		if entry := a.stored.roster[address]; entry.Group != "" {
+			a.add(entry.Group, entry.Keys, address)
+			a.groups[entry.Group].levels = len(entry.Keys)
+		}
+	}
+	return a
+}
+
+func newAddresses(s stored) Addresses {
+	return Addresses{groups: map[string]*groupItems{}, owners: map[string]string{}, stored: s, protected: maps.Clone(s.protected)}
+}
+
+// addresses lists the items of the templates. Those that are gone are added later.
+func (r *renderer) addresses() Addresses {
+	a := newAddresses(r.stored)
+	for address, b := range r.groups {
+		a.groups[address] = &groupItems{levels: len(b.expands), deferred: b.root == nil}
+		for _, inst := range b.instances {
+			a.add(address, inst.keys, inst.address)
+		}
+	}
+	return a
+}
+
+func (a Addresses) add(group string, keys []string, address string) {
+	if a.groups[group] == nil {
+		a.groups[group] = &groupItems{}
+	}
+	a.groups[group].items, a.owners[address] = append(a.groups[group].items, groupItem{keys, address}), group
+}
+
+// A groupAddress is an address that begins with that of a group.
+type groupAddress struct {
+	*groupItems
+	subject string
+	keys    []string      // all that follow, also those of an item's own count or for_each
+	steps   hcl.Traversal // from the first of them on
+}
+
+func (a Addresses) parse(address string) (_ groupAddress, isGroup bool) {
+	path, err := module.ParseAddress(address)
+	if err != nil { // the engine reports it
+		return groupAddress{}, false
+	}
+	subject, length := module.Subject(path)
+	g := groupAddress{groupItems: a.groups[subject], subject: subject, steps: path[length:]}
+	for _, step := range g.steps {
+		index, ok := step.(hcl.TraverseIndex)
+		if !ok {
+			break
+		}
+		g.keys = append(g.keys, keyString(index.Key))
+	}
+	return g, g.groupItems != nil
+}
+
+// matches lists the items that the address names or lies in. Each has the address of that part of it, and the keys that
+// the address leaves open.
+func (g groupAddress) matches() (found []groupItem) {
+	for _, item := range g.items {
+		if n := min(len(g.keys), len(item.keys)); slices.Equal(g.keys[:n], item.keys[:n]) {
+			found = append(found, groupItem{item.keys[n:], item.address + module.FormatAddress(g.steps[n:])})
+		}
+	}
+	return found
+}
+
+func (g groupAddress) namesOneItem() bool { return g.levels > 0 && len(g.keys) >= g.levels }
+
+// Rendered gives the addresses that one stands for. That is the address itself, if it names no item.
+func (a Addresses) Rendered(address string) (found []string) {
+	g, isGroup := a.parse(address)
+	if !isGroup {
+		return []string{address}
+	}
+	for _, item := range g.matches() {
+		found = append(found, item.address)
+	}
+	if len(found) > 0 {
+		return found
+	}
+	if g.namesOneItem() {
+		if name := instanceName(g.subject, g.keys[:g.levels]); a.owners[name] == "" { // or else it belongs to another key
+			return []string{name + module.FormatAddress(g.steps[g.levels:])}
+		}
+	}
+	return []string{address}
+}
+
+// Move is the source and the destination of one "state mv".
+type Move struct{ From, To string }
+
+// Moves translates a "state mv". A group moves item by item, each under its keys. If the destination lies in another
+// state, its groups are not known, and their own render adopts what is moved to their addresses.
+func (a Addresses) Moves(from, to string, otherState bool) (moves []Move) {
+	open := map[string][]string{}
+	if g, isGroup := a.parse(from); isGroup {
+		for _, item := range g.matches() {
+			open[item.address] = item.keys
+		}
+	}
+	for _, source := range a.Stored(from) {
+		move, keys := Move{source, to}, open[source]
+		if g, isGroup := a.parse(to + keysText(keys)); isGroup && g.namesOneItem() && !otherState {
+			move.To = a.Rendered(to + keysText(keys))[0]
+		} else if len(keys) > 0 {
+			move.To += keysText([]string{strings.Join(keys, "/")})
+		}
+		moves = append(moves, move)
+	}
+	return moves
+}
+
+// Stored is Rendered for a command that works on what the state has now. Until it is adopted, an instance of a former
+// for_each is still at the group's own address.
+func (a Addresses) Stored(address string) []string {
+	var found []string
+	for _, candidate := range slices.Compact(append([]string{address}, a.Rendered(address)...)) {
+		if a.isStored(candidate) {
+			found = append(found, candidate)
+		}
+	}
+	if len(found) == 0 {
+		return a.Rendered(address)
+	}
+	return found
+}
+
+func (a Addresses) isStored(address string) bool {
+	path, err := module.ParseAddress(address)
+	if err != nil {
+		return false
+	}
+	block, key, _ := splitAddress(path)
+	return a.stored.blocks[block] != nil && (key == "" || a.stored.blocks[block].keys[key])
+}
+
+// Targets translates the values of -target, and adds those of furrow's records that the plan has to cover. writes says
+// that the plan may create objects, as one with -destroy or -refresh-only does not.
+func (a Addresses) Targets(addresses []string, writes bool) (targets []string) {
+	for _, address := range a.selected(addresses) {
+		targets = append(targets, address)
+		if record, whole := a.protectionOf(address); record != "" && (whole || writes) {
+			targets = append(targets, record)
+		}
+	}
+	if targets = append(targets, a.moving...); writes { // the engine refuses to leave a move out
+		targets = append(targets, a.Records()...)
+	}
+	return targets
+}
+
+// Exclusions translates the values of -exclude. A destroy that leaves something keeps furrow's records too.
+func (a Addresses) Exclusions(addresses []string, destroys bool) (excluded []string) {
+	for _, address := range a.selected(addresses) {
+		excluded = append(excluded, address)
+		if record, _ := a.protectionOf(address); record != "" && !slices.Contains(a.moving, record) {
+			excluded = append(excluded, record)
+		}
+	}
+	if destroys {
+		excluded = append(excluded, a.Records()...)
+	}
+	return excluded
+}
+
+// Records lists those of furrow's own resources that every apply has to cover.
+func (a Addresses) Records() []string { return a.records }
+
+// selected is Rendered for addresses that select a part of a plan.
+func (a Addresses) selected(addresses []string) (selected []string) {
+	for _, address := range addresses {
+		rendered := a.Rendered(address)
+		// The address also means the instances of a for_each, if there may be any and it has the form of one.
+		if g, _ := a.parse(address); rendered[0] != address && len(g.keys) <= 1 && (g.deferred || g.levels == 0 || a.stored.blocks[g.subject] != nil) {
+			selected = append(selected, address)
+		}
+		selected = append(selected, rendered...)
+	}
+	return selected
+}
+
+// protectionOf gives the protection record of the item in which an address lies, or "". whole says that the address is
+// that of the item itself.
+func (a Addresses) protectionOf(address string) (record string, whole bool) {
+	path, err := module.ParseAddress(address)
+	if err != nil {
+		return "", false
+	}
+	if item, _ := module.Subject(path); a.protected[item] {
+		return protectedAddress + "[" + value.Quote(item) + "]", item == address
+	}
+	return "", false
+}
