@@ -105,9 +105,10 @@ type Generate struct {
 	Name             string // its label, or "remote_state"
 	Path             string
 	Contents         string
-	IfExists         string // overwrite, overwrite_terragrunt, skip or error
-	IfDisabled       string // skip, remove or remove_terragrunt
-	CommentPrefix    string // "# " when unset
+	Sketch           *Sketch // set in place of Contents that wait for outputs, if most of their text is known
+	IfExists         string  // overwrite, overwrite_terragrunt, skip or error
+	IfDisabled       string  // skip, remove or remove_terragrunt
+	CommentPrefix    string  // "# " when unset
 	Disable          bool
 	DisableSignature bool
 	Format           bool // pass the file through the HCL formatter: hcl_fmt, else by extension

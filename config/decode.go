@@ -180,10 +180,12 @@ func (d *decoder) generate(document *block) []Generate {
 	var files []Generate
 	for _, b := range document.all("generate") {
 		path := d.text(b, "path")
+		contents, sketch := d.contents(b)
 		files = append(files, Generate{
 			Name:             b.label,
 			Path:             path,
-			Contents:         d.text(b, "contents"),
+			Contents:         contents,
+			Sketch:           sketch,
 			IfExists:         d.choice(b, "if_exists", ifExistsChoices()...),
 			IfDisabled:       d.choice(b, "if_disabled", ifDisabledChoices()...),
 			CommentPrefix:    d.textOr(b, "comment_prefix", defaultCommentPrefix),

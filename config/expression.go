@@ -134,6 +134,7 @@ func (p *pass) evaluateWith(s *scope, e *expression, replaced map[string]functio
 		return p.excuse(e, v, c.redact(diags, ctx))
 	case p.awaiting && p.reach&onPass != 0:
 		v = value.PlaceAwaited(v, sync.OnceValue(func() []value.Awaited { return e.awaited(ctx) }))
+		v = e.withSketch(v, ctx, s.file.source)
 	}
 	if e.schema != nil && e.schema.kind == anyKind && e.sees&seesDependency != 0 {
 		v = p.blankIdle(v)

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"furrow/internal/lang/syntax"
 	"furrow/internal/lang/value"
 )
 
@@ -46,7 +47,11 @@ func (p *pass) variable(s *scope, e *expression, name string, used *usage) (v ct
 	case name == "include" && e.sees&seesInclude != 0:
 		return p.includeVariable(s, used)
 	case name == "dependency" && e.sees&seesDependency != 0:
-		v, err = p.dependencyVariable(s, used)
+		if v, err = p.dependencyVariable(s, used); err == nil && p.outputs != nil && !v.IsWhollyKnown() {
+			if v = e.withUncertainNames(v, used); syntax.GoesByOrder(e.syntax) {
+				v = value.WithoutPartialSets(v)
+			}
+		}
 	case name == "dependency" && e.isLocal:
 		err = errorAt(used.at, "Dependency in locals", "Locals are evaluated before outputs are read. Refer to the dependency where the value is used.")
 	case (name == "unit" || name == "stack") && e.sees&seesEntries != 0:

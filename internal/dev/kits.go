@@ -24,6 +24,7 @@ func testKits() []kit {
 			"terraform-provider-tls=4.3.0",
 		}},
 		{name: "aws", packages: []string{"terraform-provider-aws=6.46.0"}, alone: true},
+		{name: "kubernetes", packages: []string{"terraform-provider-kubernetes=3.1.0"}, alone: true},
 		{name: "moto", packages: []string{"moto=5.1.22", "flask", "flask-cors"}, programs: map[string]string{"moto_server": "moto_server"}},
 		{name: "azurite", packages: []string{"nodejs=22"}, npm: "azurite@3.37.0", programs: map[string]string{"azurite-blob": "azurite-blob"}},
 		{name: "temporal", packages: []string{"temporalio-cli=1.7.0"}, programs: map[string]string{"temporal": "temporal"}},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,59 +11,109 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"furrow/internal/tf/plan"
 )
 
-// A unit's items are its own, or taken from a dependency. Each becomes a resource, keyed by its name or by its id.
-const randomModule = `
-variable "generation" { type = number }
-variable "note" { type = string }
-variable "by_id" { type = bool }
-variable "items" { type = list(object({ name = string, id = string, size = optional(number, 1) })) }
-resource "terraform_data" "base" { triggers_replace = var.generation }
-resource "terraform_data" "item" {
-  for_each         = { for item in var.items : var.by_id ? item.id : item.name => item }
-  input            = { note = var.note, size = each.value.size }
-  triggers_replace = each.value.id
-}
-output "id" { value = terraform_data.base.id }
-output "items" { value = [for i, name in var.items[*].name : { name = name, id = "${terraform_data.base.id}-${name}", size = i }] }
-`
+var (
+	planStacks = flag.Uint64("plan.stacks", 24, "how many random stacks TestStackPlanIsTrue tries")
+	planFirst  = flag.Uint64("plan.first", 0, "the seed of the first of them")
+)
 
-func writeRandomStack(s *sandbox, random *rand.Rand, dependencies [][]int) {
-	for unit, needs := range dependencies {
-		var text strings.Builder
-		items := []string{fmt.Sprintf(`[for name in slice(["a", "b", "c"], 0, %d) : { name = name, id = name }]`, random.IntN(3))}
-		for _, d := range needs {
-			fmt.Fprintf(&text, "dependency \"u%d\" { config_path = \"../u%[1]d\" }\n", d)
-			items = append(items, fmt.Sprintf([]string{
-				`[for item in dependency.u%d.outputs.items : merge(item, { name = "u%[1]d${item.name}", id = "u%[1]d${item.id}" })]`,
-				`[{ name = "u%d", id = upper(dependency.u%[1]d.outputs.id) }]`,
-			}[random.IntN(2)], d))
+// stackUnits is the length of a random stack, in which each unit reads the outputs of the one before it.
+const stackUnits = 3
+
+// writeRandomStack writes the same code for one seed. The generation changes what is unknown until it is applied.
+func writeRandomStack(s *sandbox, seed uint64, generation int) {
+	random := rand.New(rand.NewPCG(seed, 6))
+	var outputs map[string][]string
+	for unit := range stackUnits {
+		var config, module strings.Builder
+		texts := []string{"", "a", "b,a", "a,a,c"}
+		text := texts[(random.IntN(len(texts))+generation*random.IntN(2))%len(texts)]
+		fmt.Fprintf(&module, "resource \"terraform_data\" \"text\" { input = %q }\n", text)
+		fmt.Fprintf(&config, "remote_state {\nbackend = \"local\"\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n"+
+			"config = { path = \"${get_terragrunt_dir()}/../u%d.tfstate\" }\n}\n", unit)
+		variables := map[string][]string{}
+		if unit > 0 {
+			fmt.Fprintf(&config, "dependency \"up\" { config_path = \"../u%d\" }\n", unit-1)
+			variables = writeRandomInputs(expressions{random, outputs}, &config, &module)
+			writeRandomResources(s, unit, expressions{random, variables}, &module)
 		}
-		fmt.Fprintf(&text, `remote_state {
-  backend  = "local"
-  generate = { path = "backend.tf", if_exists = "overwrite" }
-  config   = { path = "${get_terragrunt_dir()}/../u%d.tfstate" }
-}
-inputs = { generation = %d, note = "%d", by_id = %t, items = concat(%s) }`,
-			unit, random.IntN(2), random.IntN(2), unit == len(dependencies)-1 && random.IntN(3) == 0, strings.Join(items, ", "))
-		s.write(fmt.Sprintf("u%d/terragrunt.hcl", unit), text.String())
-		s.write(fmt.Sprintf("u%d/main.tf", unit), randomModule)
+		variables["text"] = append(variables["text"], "terraform_data.text.output")
+		variables["list"] = append(variables["list"], `split(",", terraform_data.text.output)`)
+		outputs = writeRandomOutputs(expressions{random, variables}, &module)
+		s.write(fmt.Sprintf("u%d/terragrunt.hcl", unit), config.String())
+		s.write(fmt.Sprintf("u%d/main.tf", unit), module.String())
 	}
 }
 
-type stateObject struct{ ID, Input any }
+func writeRandomInputs(e expressions, config, module *strings.Builder) (variables map[string][]string) {
+	variables = map[string][]string{}
+	config.WriteString("inputs = {\n")
+	for _, kind := range kindNames {
+		fmt.Fprintf(config, "%s = %s\n", kind, e.of(kind, e.random.IntN(3)))
+		declared := valueKinds[kind]
+		if kind != "text" && e.random.IntN(3) == 0 { // the engine would parse a text that is given to any
+			declared = "any"
+		}
+		fmt.Fprintf(module, "variable %q { type = %s }\n", kind, declared)
+		variables[kind] = []string{"var." + kind}
+	}
+	config.WriteString("}\n")
+	return variables
+}
+
+func writeRandomResources(s *sandbox, unit int, e expressions, module *strings.Builder) {
+	for i := range 6 {
+		fmt.Fprintf(module, "resource \"terraform_data\" \"r%d\" {\n", i)
+		switch e.random.IntN(8) {
+		case 0:
+			fmt.Fprintf(module, "for_each = toset(%s)\n", e.of("set", 1))
+		case 1:
+			fmt.Fprintf(module, "count = %s ? 1 : 0\n", e.of("flag", 1))
+		case 2:
+			fmt.Fprintf(module, "triggers_replace = %s\n", e.of("text", 1))
+		}
+		fmt.Fprintf(module, "input = %s\n}\n", e.of(e.pick(kindNames), 2))
+	}
+	fmt.Fprintf(module, "module \"child\" {\nsource = \"./child\"\nlists = { a = %s, b = [] }\nnote = %s\n}\n", e.of("list", 1), e.of("text", 1))
+	s.write(fmt.Sprintf("u%d/child/main.tf", unit), `
+variable "lists" { type = map(any) }
+variable "note" { type = string }
+resource "terraform_data" "each" { count = length(var.lists.a) }
+resource "terraform_data" "one" { input = var.note }`)
+	s.write(fmt.Sprintf("u%d/items.furrow.hcl", unit), fmt.Sprintf(
+		"resource \"terraform_data\" \"item\" {\nexpand \"e\" { for_each = %s }\ninput = e.value.id\n}\n", e.of("things", 0)))
+}
+
+func writeRandomOutputs(e expressions, module *strings.Builder) (references map[string][]string) {
+	references = map[string][]string{}
+	for _, kind := range kindNames {
+		value, reference := e.of(kind, 2), "dependency.up.outputs."+kind
+		if kind != "record" && e.random.IntN(5) == 0 { // a null output is absent
+			value = `terraform_data.text.output == "" ? null : ` + value
+			references["flag"] = append(references["flag"], "can("+reference+")", `contains(keys(dependency.up.outputs), "`+kind+`")`)
+			reference = "try(" + reference + ", " + recipes[kind][0] + ")"
+		}
+		fmt.Fprintf(module, "output %q {\nvalue = %s\nsensitive = %t\n}\n", kind, value, kind != "things" && e.random.IntN(12) == 0 && e.references["set"] != nil)
+		references[kind] = append(references[kind], reference)
+	}
+	return references
+}
+
+type stateObject struct {
+	ID    string
+	Input struct{ Value, Type any }
+}
 
 func readObjects(s *sandbox, unit int) map[string]stateObject {
 	var state struct {
 		Resources []struct {
-			Name      string
-			Instances []struct {
-				Key        *string `json:"index_key"`
-				Attributes struct {
-					ID    string
-					Input struct{ Value any }
-				}
+			Module, Name string
+			Instances    []struct {
+				Key        json.RawMessage `json:"index_key"`
+				Attributes stateObject
 			}
 		}
 	}
@@ -72,77 +123,144 @@ func readObjects(s *sandbox, unit int) map[string]stateObject {
 	objects := map[string]stateObject{}
 	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
-			address := "terraform_data." + resource.Name
+			address := strings.TrimPrefix(resource.Module+".terraform_data."+resource.Name, ".")
 			if instance.Key != nil {
-				address += fmt.Sprintf("[%q]", *instance.Key)
+				address += "[" + string(instance.Key) + "]"
 			}
-			objects[address] = stateObject{instance.Attributes.ID, instance.Attributes.Input.Value}
+			if !plan.IsOwn(address) {
+				objects[address] = instance.Attributes
+			}
 		}
 	}
 	return objects
 }
 
+// keeps reports whether a real value of some type is the planned one, wherever the mask does not call that unknown.
+func keeps(planned, mask, real, realType any) bool {
+	kind, inner := "", any(nil)
+	if pair, ok := realType.([]any); ok {
+		kind, inner = pair[0].(string), pair[1]
+	}
+	switch planned := planned.(type) {
+	case map[string]any:
+		masks, _ := mask.(map[string]any)
+		attrs, _ := real.(map[string]any)
+		for name, attr := range attrs {
+			part, shown := planned[name]
+			partType := inner
+			if kind == "object" {
+				partType = inner.(map[string]any)[name]
+			}
+			if !shown && masks[name] != true || !keeps(part, masks[name], attr, partType) {
+				return false
+			}
+		}
+		return attrs != nil && len(attrs) >= len(planned)
+	case []any:
+		masks, _ := mask.([]any)
+		masks = append(masks, make([]any, len(planned))...)
+		items, _ := real.([]any)
+		for i, item := range planned {
+			if kind == "set" && masks[i] != true && !slices.Contains(items, item) || kind != "set" && (i >= len(items) || !keeps(item, masks[i], items[i], nil)) {
+				return false
+			}
+		}
+		return items != nil && (len(items) == len(planned) || kind == "set" && len(items) < len(planned))
+	}
+	return mask == true || reflect.DeepEqual(planned, real)
+}
+
 // checkPromises compares a unit's plan with what became of its state.
-func checkPromises(s *sandbox, unit int, deferred bool, before, after map[string]stateObject) {
-	var plan struct {
+func checkPromises(s *sandbox, unit int, deferred []string, before, after map[string]stateObject) {
+	var shown struct {
 		Changes []struct {
 			Address string
 			Change  struct {
-				Actions []string
-				After   struct{ Input any }
+				Actions      []string
+				After        struct{ Input any }
+				AfterUnknown struct {
+					Input    any
+					Triggers any `json:"triggers_replace"`
+				} `json:"after_unknown"`
 			}
 		} `json:"resource_changes"`
 	}
-	s.check(json.Unmarshal([]byte(s.read(fmt.Sprintf("json/u%d/tfplan.json", unit))), &plan))
+	if text, err := os.ReadFile(s.path(fmt.Sprintf("json/u%d/tfplan.json", unit))); err == nil {
+		s.check(json.Unmarshal(text, &shown))
+	}
 	unplanned := maps.Clone(before)
 	maps.Copy(unplanned, after)
-	for _, planned := range plan.Changes {
+	for _, planned := range shown.Changes {
 		delete(unplanned, planned.Address)
 		old, existed := before[planned.Address]
 		now, exists := after[planned.Address]
-		kept := map[string]bool{
-			"create": !existed && exists, "delete": existed && !exists, "delete create": existed && exists && old.ID != now.ID,
-			"update": exists && old.ID == now.ID, "no-op": reflect.DeepEqual(old, now),
-		}[strings.Join(planned.Change.Actions, " ")]
-		if !kept || !reflect.DeepEqual(planned.Change.After.Input, now.Input) {
+		change := planned.Change
+		done := map[string]bool{
+			"create": !existed && exists, "delete": existed && !exists, "update": exists && old.ID == now.ID, "no-op": reflect.DeepEqual(old, now),
+			"delete create": existed && exists && (old.ID != now.ID || change.AfterUnknown.Triggers == true),
+		}[strings.Join(change.Actions, " ")]
+		if !plan.IsOwn(planned.Address) && (!done || !keeps(change.After.Input, change.AfterUnknown.Input, now.Input.Value, now.Input.Type)) {
 			s.t.Errorf("u%d promised %+v, but %+v became %+v", unit, planned, old, now)
 		}
 	}
-	if len(unplanned) > 0 && !deferred {
-		s.t.Errorf("u%d has objects that its plan did not mention: %v", unit, slices.Collect(maps.Keys(unplanned)))
+	for address := range unplanned {
+		waits := slices.ContainsFunc(deferred, func(block string) bool {
+			return block == "" || plan.Covers(block, address) || block == "terraform_data.item" && strings.HasPrefix(address, block)
+		})
+		// An item that has left its list has no block any more, and a plan that leaves blocks out cannot name it.
+		_, stays := after[address]
+		if dropped := !stays && len(deferred) > 0 && strings.HasPrefix(address, "terraform_data.item"); !waits && !dropped && !reflect.DeepEqual(before[address], after[address]) {
+			s.t.Errorf("u%d changed %s, which its plan neither showed nor deferred: %q", unit, address, deferred)
+		}
 	}
 }
 
-// What the whole-stack plan promised is what an apply, which knows nothing of that plan or checks it, then does. A case
-// takes some thirty engine calls, so there are few, with fixed seeds and no shrinking.
-func TestStackPlanPromisesWhatApplyDoes(t *testing.T) {
-	for seed := range uint64(4) {
+func readDeferred(s *sandbox) map[string][]string {
+	var summary struct {
+		Units []struct {
+			Name     string
+			Deferred []struct{ Address string }
+		}
+	}
+	s.check(json.Unmarshal([]byte(s.read("summary.json")), &summary))
+	deferred := map[string][]string{}
+	for _, unit := range summary.Units {
+		for _, block := range unit.Deferred {
+			deferred[unit.Name] = append(deferred[unit.Name], block.Address)
+		}
+	}
+	return deferred
+}
+
+// What the whole-stack plan shows is what an apply then does: one that knows nothing of the plan, or one that is held to it.
+func TestStackPlanIsTrue(t *testing.T) {
+	for seed := *planFirst; seed < *planFirst+*planStacks; seed++ {
 		engine := engines[seed%2]
 		t.Run(fmt.Sprint(engine, seed), func(t *testing.T) {
 			t.Parallel()
-			s, random := newSandbox(t, engine), rand.New(rand.NewPCG(seed, 4))
-			dependencies := make([][]int, 3+random.IntN(2))
-			for unit := 1; unit < len(dependencies); unit++ {
-				dependencies[unit] = random.Perm(unit)[:1+random.IntN(min(unit, 2))]
-			}
-			for round := range 2 {
-				writeRandomStack(s, random, dependencies)
+			s := newSandbox(t, engine)
+			defer func() {
+				for unit := 0; t.Failed() && unit < stackUnits; unit++ {
+					t.Logf("u%d:\n%s\n%s", unit, s.read(fmt.Sprintf("u%d/terragrunt.hcl", unit)), s.read(fmt.Sprintf("u%d/main.tf", unit)))
+				}
+			}()
+			for generation := range 1 + int(seed/2%2) {
+				writeRandomStack(s, seed, generation)
 				var before []map[string]stateObject
-				for unit := range dependencies {
+				for unit := range stackUnits {
 					before = append(before, readObjects(s, unit))
 				}
-				plan := s.run(".", "furrow", "run", "--all", "--out-dir", "plans", "--json-out-dir", "json", "plan")
+				s.run(".", "furrow", "run", "--all", "--out-dir", "plans", "--json-out-dir", "json", "--plan-summary", "summary.json", "plan")
 				apply := s.command(".", "furrow", "run", "--all", "apply")
-				if (int(seed/2)+round)%2 == 0 {
+				if seed/4%3 == 0 {
 					apply.Args = append(apply.Args, "--out-dir", "plans")
 				}
-				apply.Stdin = strings.NewReader("y\ny\n") // the second is for deferred work that destroys
+				apply.Stdin = strings.NewReader(strings.Repeat("y\n", 2*stackUnits)) // deferred work that destroys needs a yes of its own
 				if output, err := apply.CombinedOutput(); err != nil {
 					t.Fatalf("%v\n%s", err, output)
 				}
-				for unit := range dependencies {
-					deferred := strings.Contains(plan.stdout, fmt.Sprintf("u%d: terraform_data.item waits", unit))
-					checkPromises(s, unit, deferred, before[unit], readObjects(s, unit))
+				for unit := range stackUnits {
+					checkPromises(s, unit, readDeferred(s)[fmt.Sprint("u", unit)], before[unit], readObjects(s, unit))
 				}
 			}
 		})

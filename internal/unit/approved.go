@@ -351,6 +351,8 @@ func (r *replan) begin(ctx context.Context, saved *plan.File) (edits []approval.
 		return nil, approval.Refusal("the plan was not applied, because the state has changed since it was made: plan again")
 	}
 	switch {
+	case a.Unplanned:
+		r.approved = &plan.Plan{}
 	case a.PlanFile != "":
 		r.approved, err = r.show(ctx, a.PlanFile)
 	case a.PreviewFile != "":

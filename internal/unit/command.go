@@ -19,7 +19,7 @@ func (p *Prepared) Run(ctx context.Context) (result Result, _ error) {
 	if skip, err := p.admit(false); skip || err != nil {
 		return Result{Skipped: skip}, err
 	}
-	if err := p.checkInputsKnown(); err != nil {
+	if err := p.checkInputsKnown(); err != nil && !p.call.Args.Is(engine.NeedsNoValues) {
 		return result, err
 	}
 	if p.call.Args.Command() == "init" {
@@ -145,6 +145,9 @@ func around(ctx context.Context, user hooks.User, action func() error) error {
 	err := user.Before(ctx)
 	if err == nil {
 		err = action()
+	}
+	if errors.Is(err, errUnplanned) {
+		return err
 	}
 	return user.After(ctx, err)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
 	"furrow/internal/lang/value"
@@ -43,11 +44,12 @@ func (p *Prepared) autoInit(ctx context.Context, force bool) error {
 	if p.bare != nil {
 		return p.installRendered(ctx)
 	}
-	if err := p.checkKnownForInit(); err != nil {
+	noBackend, err := p.backendWaits()
+	if err != nil {
 		return err
 	}
 	settings := p.runner.settings
-	if !settings.Legacy {
+	if !settings.Legacy && !noBackend {
 		if err := p.bootstrap(ctx); err != nil {
 			return err
 		}
@@ -56,7 +58,9 @@ func (p *Prepared) autoInit(ctx context.Context, force bool) error {
 	if err != nil {
 		return err
 	}
-	init.NoBackend = p.call.Args.Is(engine.NoBackend)
+	if init.NoBackend = noBackend || p.call.Args.Is(engine.NoBackend); noBackend {
+		init.Call.Args = init.Call.Args.With("-backend=false")
+	}
 	// The source was copied again, over whatever the hooks of init had done to it.
 	force = force || p.hasHooks("init") && files.Exists(filepath.Join(p.call.Dir, workdir.InitRequiredFile))
 	switch {
@@ -127,6 +131,12 @@ func (p *Prepared) explicitInit(ctx context.Context) error {
 	}
 	p.reinitialized = true
 	call := p.call.With(initArgs(p.call.Args, p.config.RemoteState))
+	if noBackend, err := p.backendWaits(); err != nil {
+		return err
+	} else if noBackend {
+		p.log().Info("Initializing without the backend, whose settings may wait for the outputs of a dependency")
+		call.Args = call.Args.With("-backend=false")
+	}
 	if err := p.runInit(ctx, init, call, func(call engine.Invocation) error { return p.runShown(ctx, call, nil) }); err != nil {
 		return err
 	}
@@ -288,6 +298,20 @@ func (p *Prepared) copyLockFile() error {
 	return module.KeepLockFile(p.home(), content)
 }
 
+// backendWaits reports whether init has to leave the backend out, because its settings may be unknown. That is an error
+// for a command that needs values.
+func (p *Prepared) backendWaits() (bool, error) {
+	err := p.checkKnownForInit()
+	unknown, waits := errors.AsType[*config.UnknownError](err)
+	if p.job.Args.Is(engine.NeedsNoValues) && (err == nil || unknown.What == backendSetting) {
+		return waits || len(p.config.Unknown) > 0, nil
+	}
+	return false, err
+}
+
+// backendSetting is what readByInit calls the settings of a terraform block.
+const backendSetting = "a setting of its backend or encryption"
+
 // checkKnownForInit refuses an init that reads an unknown input. The engine is not given those, so it would take the
 // variable's default, and tie the directory to a backend that is not the unit's.
 func (p *Prepared) checkKnownForInit() error {
@@ -316,7 +340,13 @@ func (p *Prepared) checkKnownForInit() error {
 func readByInit(block *hcl.Block) (what string, reads []hcl.Traversal) {
 	switch block.Type {
 	case "terraform":
-		return "a setting of its backend or encryption", module.References(block.Body)
+		return backendSetting, module.References(block.Body)
+	case "variable": // Terraform may hand such a variable down to the source of any module
+		if attr := module.Attribute(block.Body, "const"); attr != nil {
+			if set, _ := attr.Expr.Value(nil); set.RawEquals(cty.True) {
+				return "the const variable " + block.Labels[0], []hcl.Traversal{{hcl.TraverseRoot{Name: "var"}, hcl.TraverseAttr{Name: block.Labels[0]}}}
+			}
+		}
 	case "module":
 		for _, name := range []string{"source", "version"} {
 			if attr := module.Attribute(block.Body, name); attr != nil {

@@ -40,6 +40,10 @@ type Planned struct {
 	preview.Result
 	JSON  []byte
 	Saved approval.Saved
+
+	made   bool    // the engine has made a plan
+	place  string  // that of the unit's state, as a key of States
+	sequel *sequel // set if all of the unit is deferred
 }
 
 // Plan plans a unit. Work that waits for an unknown output is no error: it is listed in the plan's Deferred.
@@ -56,8 +60,18 @@ func (r *Runner) Plan(ctx context.Context, job Job, options PlanOptions) (Result
 	if err != nil {
 		return result, nil, err
 	}
-	if len(planned.Deferred) > 0 && planned.Outline == nil && mocks.wouldHelp(ctx, planned.Deferred) {
-		r.previewWithMocks(ctx, job, options, planned)
+	if planned.sequel != nil {
+		job.sequel = planned.sequel
+		previewed := false
+		if mocks.wouldHelp(ctx, planned.Deferred) {
+			previewed, err = r.previewWithMocks(ctx, job, options, planned)
+		}
+		if job.Outputs = mocks.upstream; !previewed && err == nil {
+			err = r.endUnplanned(ctx, job, planned.Deferred)
+		}
+		if err != nil {
+			return result, nil, err
+		}
 	}
 	for _, d := range planned.Deferred {
 		logged := slices.ContainsFunc(result.Deferred, func(other render.Deferred) bool { return other.Address == d.Address })
@@ -66,6 +80,9 @@ func (r *Runner) Plan(ctx context.Context, job Job, options PlanOptions) (Result
 		}
 	}
 	planned.Changing = planned.Outline == nil || planned.Outline.Changes || len(planned.Deferred) > 0 || options.isAfterChanges()
+	if planned.States = preview.ChangingStates(options.Upstream); planned.Reach != preview.AsApplied {
+		planned.States[planned.place] = options.Name
+	}
 	return result, planned, context.Cause(ctx)
 }
 
@@ -91,6 +108,7 @@ func (r *Runner) planWith(ctx context.Context, job Job, options PlanOptions) (re
 	if deferred, waits := deferralOf(err, upstream); waits && planned == nil {
 		planned = &Planned{Result: preview.Result{Deferred: []render.Deferred{deferred}, Reach: preview.Opaque}}
 		planned.Saved.Record, err = r.recordUnevaluated(ctx, job, options, planned, upstream)
+		planned.sequel = &sequel{record: planned.Saved.Record}
 	}
 	if _, unevaluated := errors.AsType[*evaluationError](err); unevaluated && len(upstream.PlannedUnits()) > 0 && ctx.Err() == nil {
 		err = fmt.Errorf("%w\nThis is with the outputs that the plan of %s leaves. --upstream=state would use the applied ones",
@@ -107,30 +125,21 @@ func (r *Runner) planWith(ctx context.Context, job Job, options PlanOptions) (re
 	return result, planned, mocks, err
 }
 
-// deferralOf turns an error that an unknown output caused, before the plan began, into the deferral of the whole unit.
-func deferralOf(err error, upstream *preview.Upstream) (_ render.Deferred, waits bool) {
-	deferred := render.Deferred{Reason: "init needs a variable that is not known yet"}
-	if unknown, ok := errors.AsType[*config.UnknownError](err); ok {
-		deferred = render.Deferred{Awaited: unknown.Awaited, Reason: unknown.What + " is not known yet"}
-	} else if !errors.Is(err, engine.ErrNeedsStaticValue) {
-		return deferred, false
-	}
-	if len(deferred.Awaited) == 0 {
-		deferred.Awaited = upstream.Awaited()
-	}
-	return deferred, len(deferred.Awaited) > 0
-}
-
-// previewWithMocks adds to a deferred unit what it would do with its mock_outputs. None of that is a promise.
-func (r *Runner) previewWithMocks(ctx context.Context, job Job, options PlanOptions, deferred *Planned) {
+// previewWithMocks adds to a deferred unit what it would do with its mock_outputs. None of that is a promise, so only
+// the failure of an after hook, which has seen the preview, is an error.
+func (r *Runner) previewWithMocks(ctx context.Context, job Job, options PlanOptions, deferred *Planned) (done bool, _ error) {
 	job.Out.Log.Warn("This unit waits for outputs that are not known yet. What follows is a preview with mock_outputs.")
 	job.Mocks, options.Outputs, options.Saved = config.MocksForUnknown, false, false
-	if _, mocked, _, err := r.planWith(ctx, job, options); err != nil {
-		job.Out.Log.Warn("The preview with mock_outputs failed, so the unit is only deferred: " + err.Error())
-	} else if mocked.Outline != nil {
-		deferred.MockPreview, deferred.Mocked = true, mocked.Mocked
-		deferred.Outline, deferred.Resources, deferred.JSON = mocked.Outline, mocked.Resources, mocked.JSON
+	_, mocked, _, err := r.planWith(ctx, job, options)
+	if job.sequel.hooked = true; !mocked.made {
+		if err != nil {
+			job.Out.Log.Warn("The preview with mock_outputs failed, so the unit is only deferred: " + err.Error())
+		}
+		return false, context.Cause(ctx)
 	}
+	deferred.MockPreview, deferred.Mocked = true, mocked.Mocked
+	deferred.Outline, deferred.Resources, deferred.JSON = mocked.Outline, mocked.Resources, mocked.JSON
+	return true, err
 }
 
 // Plan plans the unit between its hooks. It returns no plan if it did not get as far as one.
@@ -139,7 +148,7 @@ func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSou
 		return Result{Skipped: skip}, nil, err
 	}
 	err := p.withHooks(ctx, func() error {
-		pl, err := newPlanner(p)
+		pl, err := newPlanner(p, preview.ChangingStates(options.Upstream))
 		if err != nil {
 			return err
 		}
@@ -148,9 +157,15 @@ func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSou
 		if err := w.run(ctx); err != nil {
 			return err
 		}
-		result, planned = w.result, &w.planned
+		if result, planned = w.result, &w.planned; !w.ran.made {
+			return errUnplanned
+		}
+		planned.made = true
 		return nil
 	})
+	if errors.Is(err, errUnplanned) {
+		planned.sequel, err = &sequel{record: planned.Saved.Record, hooked: true}, nil
+	}
 	return result, planned, err
 }
 
@@ -179,6 +194,9 @@ type planning struct {
 
 func (w *planning) run(ctx context.Context) error {
 	w.planned.Mocked = w.mocks.used(ctx, w.config)
+	if w.options.Outputs {
+		w.planned.place = w.locate(w.call).Object()
+	}
 	if w.mayWriteOutDirectly() {
 		w.file = w.out
 	} else if w.out != "" || w.options.Outputs || w.options.JSON || w.options.Saved || w.checksCollisions() {
@@ -199,7 +217,7 @@ func (w *planning) run(ctx context.Context) error {
 	if err == nil && w.options.Outputs && !w.call.Args.Destroys() {
 		err = w.readOutputs()
 	}
-	if err == nil && (w.options.Saved || w.out != "" && w.saved != nil) {
+	if err == nil && (w.options.Saved || w.out != "" && (w.saved != nil || !w.ran.made)) {
 		err = w.save(ctx)
 	}
 	return err
@@ -254,7 +272,7 @@ func (w *planning) checksCollisions() bool {
 
 // isPreview reports whether the engine must not apply the plan, because it is incomplete or rests on unknowns or mocks.
 func (w *planning) isPreview() bool {
-	return len(w.unknown)+len(w.planned.Deferred) > 0 || len(w.planned.Mocked) > 0 && !w.options.AsTerragrunt
+	return w.hasUnknowns() || len(w.planned.Deferred) > 0 || w.job.sequel != nil || len(w.planned.Mocked) > 0 && !w.options.AsTerragrunt
 }
 
 // isUnsound also holds for a plan that rests on outputs which are not applied yet, and would be wrong if those never are.
@@ -273,7 +291,7 @@ func (w *planning) read(ctx context.Context) (err error) {
 	}
 	refreshes, collides := w.call.Args.Has("-refresh-only"), w.checksCollisions()
 	forSet := options.Saved && (w.isPreview() || refreshes)
-	forDependents := options.Outputs && (printed == nil || printed.ChangesOutputs || len(w.planned.Deferred) > 0)
+	forDependents := options.Outputs && (printed == nil || w.saved.Opaque && (printed.ChangesOutputs || len(w.planned.Deferred) > 0))
 	if !options.JSON && !collides && !forSet && !forDependents {
 		return nil
 	}
@@ -296,9 +314,11 @@ func (w *planning) read(ctx context.Context) (err error) {
 
 // readOutputs sets what the unit's dependents are planned with.
 func (w *planning) readOutputs() error {
-	var shown plan.Plan
-	if w.shown != nil {
-		shown = *w.shown
+	var outputs plan.Outputs
+	if w.saved != nil && !w.saved.Opaque {
+		outputs = w.saved.Outputs
+	} else if w.shown != nil {
+		outputs = w.shown.Outputs
 	}
 	switch targeted := w.call.Args.IsTargeted(); {
 	case len(w.planned.Deferred) > 0:
@@ -307,11 +327,11 @@ func (w *planning) readOutputs() error {
 			return err
 		}
 		variables, _ := module.ResolveVariables(tree.Written, w.variableSources()) // if it fails, none is known
-		w.planned.Outputs, w.planned.Reach = preview.IncompleteOutputs(tree.Written, variables.Known, shown.Outputs, w.planned.Deferred, targeted)
-	case shown.ChangesOutputs && targeted:
-		w.planned.Outputs, w.planned.Reach = shown.Outputs, preview.Targeted
-	case shown.ChangesOutputs:
-		w.planned.Outputs, w.planned.Reach = shown.Outputs, preview.Whole
+		w.planned.Outputs, w.planned.Reach = preview.IncompleteOutputs(tree.Written, variables.Known, outputs, w.planned.Deferred, targeted)
+	case outputs.Change() && targeted:
+		w.planned.Outputs, w.planned.Reach = outputs, preview.Targeted
+	case outputs.Change():
+		w.planned.Outputs, w.planned.Reach = outputs, preview.Whole
 	}
 	return nil
 }
@@ -319,8 +339,13 @@ func (w *planning) readOutputs() error {
 // save makes the plan's record, and writes the user's -out.
 func (w *planning) save(ctx context.Context) (err error) {
 	saved := &w.planned.Saved
-	if saved.Record, err = w.record(ctx); err != nil || w.saved == nil {
+	if w.job.sequel != nil { // this preview with mocks stands for the deferred unit
+		saved.Record = w.job.sequel.record
+	} else if saved.Record, err = w.record(ctx); err != nil {
 		return err
+	}
+	if w.saved == nil {
+		return nil
 	}
 	content, err := os.ReadFile(w.file)
 	switch {
@@ -332,19 +357,10 @@ func (w *planning) save(ctx context.Context) (err error) {
 		saved.Preview, err = plan.Conceal(w.shown.JSON, preview.Secrets(w.config.Inputs))
 	case w.shown != nil:
 		saved.Preview = w.shown.JSON
+		saved.Marked, err = saved.Record.Annotate(content, true)
 	}
 	if err != nil || w.out == "" {
 		return err
 	}
-	unsound := w.isUnsound()
-	if !w.saved.Opaque {
-		content, err = saved.Record.Annotate(content, unsound)
-	} else if unsound {
-		err = errors.Join(files.Remove(w.out), errors.New("-out saved nothing: this plan is incomplete or rests on outputs that are not applied, "+
-			"and an encrypted file cannot be marked so that the engine refuses it. Use --out-dir"))
-	}
-	if err != nil {
-		return err
-	}
-	return files.Deliver(w.out, content, 0o600)
+	return deliverPlan(w.out, content, saved.Record, w.isUnsound())
 }

@@ -18,6 +18,7 @@ import (
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/preview"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
@@ -26,6 +27,8 @@ type planner struct {
 	*Prepared
 	// unknown holds the variables that an input with unknown parts sets, converted to their types.
 	unknown map[string]cty.Value
+	// reads are the data sources whose results are unknown.
+	reads []preview.PendingRead
 	// mocks, if set, can tell that a preview with mocks would show more than a plan around the unknowns.
 	mocks *mockSource
 }
@@ -48,16 +51,16 @@ type planRun struct {
 	outline  *plan.Outline // as printed; nil if that left any doubt
 }
 
-// newPlanner finds the variables that the engine cannot be given. A type may drop every unknown part of an input, and
-// the engine still lacks the value. An input is not among them if the module does not declare it, or a var file or -var
-// overrides it.
-func newPlanner(p *Prepared) (planner, error) {
+// newPlanner finds the variables that the engine cannot be given, and the reads of the states that are about to change.
+// A type may drop every unknown part of an input, and the engine still lacks the value. An input is not among them if the
+// module does not declare it, or a var file or -var overrides it.
+func newPlanner(p *Prepared, changing map[string]string) (planner, error) {
 	pl := planner{Prepared: p, unknown: map[string]cty.Value{}}
-	if len(p.inputs.Unknown) == 0 {
-		return pl, nil
-	}
 	tree, err := p.module()
-	if err != nil {
+	readsStates := err == nil && len(changing) > 0 && tree.Contains(preview.ReadsState)
+	if len(p.inputs.Unknown) == 0 && !readsStates {
+		return pl, nil
+	} else if err != nil {
 		return pl, err
 	}
 	sources := p.variableSources()
@@ -69,8 +72,17 @@ func newPlanner(p *Prepared) (planner, error) {
 			pl.unknown[name] = known
 		}
 	}
-	return pl, syntax.Err(diags)
+	if diags.HasErrors() {
+		return pl, syntax.Err(diags)
+	}
+	if readsStates {
+		pl.reads = preview.PendingReads(tree, values.Known, changing)
+	}
+	return pl, preview.Validate(tree.Rendered, values.Known, pl.unknown)
 }
+
+// hasUnknowns reports whether the plan needs a copy of the module.
+func (pl planner) hasUnknowns() bool { return len(pl.unknown)+len(pl.reads) > 0 }
 
 // runPlan makes one plan with these arguments.
 func (pl planner) runPlan(ctx context.Context, args engine.Args, why purpose) (run planRun, err error) {
@@ -80,7 +92,7 @@ func (pl planner) runPlan(ctx context.Context, args engine.Args, why purpose) (r
 	}
 	run = planRun{made: true, targets: args.Values("-target")}
 	switch {
-	case len(pl.unknown) > 0:
+	case pl.hasUnknowns():
 		err = pl.withInit(ctx, func() (err error) {
 			run, err = pl.planInCopy(ctx, call, why, printed)
 			return pl.explainHidden(err)
@@ -110,29 +122,31 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 	if err != nil {
 		return planRun{}, err
 	}
-	dir, err := pl.runner.services.Vault.Dir()
-	if err != nil {
-		return planRun{}, err
+	source := preview.Source{Dir: call.Dir, Tree: tree, Variables: pl.unknown, Reads: pl.reads}
+	if !pl.layout.InPlace {
+		source.WorkingCopy = workdir.CopyRoot(call.Dir)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	source := preview.Source{Dir: call.Dir, Root: tree.Rendered, Variables: pl.unknown}
-	for _, child := range tree.Children {
-		if child.Installed != nil && !slices.Contains(source.Children, child.Installed) {
-			source.Children = append(source.Children, child.Installed)
-		}
-	}
-	copied, err := preview.MakeCopy(dir, source)
+	copied, err := preview.MakeCopy(source, pl.runner.services.Vault.Parent)
 	if _, noLinks := errors.AsType[*os.LinkError](err); noLinks {
-		return pl.deferUnit("planning with unknown inputs needs symbolic links, which could not be made"), nil
+		return pl.deferUnit("planning it with unknown inputs needs symbolic links, which could not be made"), nil
 	} else if err != nil {
 		return planRun{}, err
 	}
-	call.Dir, call.Env = copied.Dir, call.Env.With(copied.Env)
+	defer func() { _ = copied.Close() }()
 	var targets []string
 	if why == forUser && pl.call.Args.IsTargeted() {
 		targets = call.Args.Values("-target")
 	}
-	return pl.planAround(ctx, call, why, preview.NewDeferral(tree, source, pl.unknownInputs(), targets), printed)
+	waiting := preview.NewDeferral(source, pl.unknownInputs(), targets)
+	if waiting.HasUnknownProviders() {
+		current, err := pl.readState(ctx, pl.call)
+		if err != nil {
+			return planRun{}, err
+		}
+		waiting.HoldProviders(current)
+	}
+	call.Dir, call.Env = copied.Dir, call.Env.With(copied.Env)
+	return pl.planAround(ctx, call, why, waiting, printed)
 }
 
 // planAround plans all that does not wait. If the engine refuses some blocks for unknown keys, it runs again without
@@ -159,6 +173,8 @@ func (pl planner) planAround(ctx context.Context, call engine.Invocation, why pu
 		case ctx.Err() != nil:
 		case errors.Is(err, engine.ErrNeedsStaticValue):
 			return pl.deferUnit("the engine needs them before it can plan anything"), nil
+		case errors.Is(err, engine.ErrMoveOutsideTarget) && waiting.HoldWholeCalls():
+			continue
 		case errors.Is(err, engine.ErrMoveOutsideTarget) && (narrowed || why == forUser && !pl.call.Args.IsTargeted()):
 			return pl.deferUnit("a moved block keeps the engine from planning only a part"), nil
 		case err != nil && waiting.HoldBlamed(engine.Diagnostics(err)):
@@ -190,7 +206,11 @@ func (pl planner) unknownInputs() map[string]cty.Value {
 }
 
 func (pl planner) deferUnit(reason string) planRun {
-	return planRun{deferred: []render.Deferred{{Awaited: value.AwaitedBy(cty.ObjectVal(pl.unknownInputs())), Reason: reason}}}
+	awaited := value.AwaitedBy(cty.ObjectVal(pl.unknownInputs()))
+	for _, read := range pl.reads {
+		awaited = append(awaited, read.Awaited...)
+	}
+	return planRun{deferred: []render.Deferred{{Awaited: slices.Compact(awaited), Reason: reason}}}
 }
 
 // show decodes a plan that the call has made, or one like it.

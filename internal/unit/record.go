@@ -22,6 +22,7 @@ import (
 	"furrow/internal/sys/git"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
 	"furrow/internal/tf/state"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/preview"
@@ -39,7 +40,7 @@ func (w *planning) record(ctx context.Context) (*approval.Record, error) {
 	opaque := w.saved != nil && w.saved.Opaque
 	w.planned.Storable = preview.Storable(tree.Written, opaque || tree.Written.EncryptsState())
 	r.SetFlags(w.call.Args, w.job.Args, w.planned.Storable)
-	r.Targets, r.Unknowns = w.ran.targets, len(w.unknown) > 0
+	r.Targets, r.Unknowns, r.Unplanned = w.ran.targets, w.hasUnknowns(), !w.ran.made
 	r.Reread = w.options.isAfterChanges() && tree.Contains(func(block *hcl.Block) bool { return block.Type == "data" })
 	if w.options.AsTerragrunt && len(w.planned.Mocked) == 0 {
 		r.Assumed = nil
@@ -59,6 +60,7 @@ func (w *planning) record(ctx context.Context) (*approval.Record, error) {
 	if r.Deferred {
 		watched = append(watched, variablesOf(tree.Written, w.planned.Deferred, w.lastRender().Groups)...)
 	}
+	watched = slices.DeleteFunc(watched, preview.IsHole)
 	r.Code, r.Values = code, given.Watch(without(watched, tree.Written.ProviderVariables(tree.Children)), r.Deferred)
 	return r, nil
 }
@@ -92,7 +94,7 @@ func (r *Runner) recordUnevaluated(ctx context.Context, job Job, options PlanOpt
 	if outs := u.call.Args.Values("-out"); len(outs) > 0 { // an older plan must not pass for this one
 		err = files.Remove(files.From(u.call.Dir, outs[len(outs)-1]))
 	}
-	if err != nil || !options.Saved {
+	if err != nil || !options.Saved && !u.call.Args.Has("-out") {
 		return nil, err
 	}
 	record := newRecord(planned.Deferred, upstream, r.checkout(ctx, job.Unit, u.call.Dir))
@@ -102,7 +104,7 @@ func (r *Runner) recordUnevaluated(ctx context.Context, job Job, options PlanOpt
 		planned.Storable = preview.Storable(code.whole, encrypted)
 	}
 	record.SetFlags(u.call.Args, job.Args, planned.Storable)
-	record.Unknowns = true
+	record.Unknowns, record.Unplanned = true, true
 
 	place := u.locateIn(ctx, code, readErr)
 	record.State = approval.StateAt(place, record.Checkout)
@@ -167,7 +169,7 @@ func (o PlanOptions) inheritedStorable() (names []string) {
 func variablesOf(written *module.Module, deferred []render.Deferred, groups map[string]string) []string {
 	var addresses []string
 	for _, d := range deferred {
-		addresses = append(addresses, cmp.Or(groups[d.Address], d.Address))
+		addresses = append(addresses, cmp.Or(groups[plan.RootBlock(d.Address)], plan.RootBlock(d.Address)))
 	}
 	for _, block := range written.TemplateBlocks() {
 		if block.Type == "patch" { // no reference leads to it from what it changes

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -21,6 +22,7 @@ import (
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/state"
 	"furrow/internal/unit/approval"
+	"furrow/internal/unit/preview"
 	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
@@ -57,6 +59,9 @@ type Job struct {
 
 	Outputs config.Outputs // of its dependencies; nil for the applied ones
 	Mocks   config.MockPolicy
+
+	describes bool    // the job only says where the unit runs
+	sequel    *sequel // set if the job ends the plan of a unit that is deferred as a whole
 }
 
 // Result is how a job went, beyond its error.
@@ -118,7 +123,7 @@ func (r *Runner) run(ctx context.Context, job Job, destroys bool, work func(cont
 	if err != nil {
 		return Result{}, &evaluationError{err}
 	}
-	return r.attempt(ctx, job, cfg, func(p *Prepared) (Result, error) { return work(ctx, p) })
+	return r.attempt(ctx, job, job.sequel.without(cfg), func(p *Prepared) (Result, error) { return work(ctx, p) })
 }
 
 // evaluationError is a failure in a unit's configuration, which comes before anything is prepared.
@@ -126,8 +131,27 @@ type evaluationError struct{ error }
 
 func (e *evaluationError) Unwrap() error { return e.error }
 
+// resolve evaluates a job's unit. Outside its inputs, only a plan and the commands that need no values allow unknowns.
 func (r *Runner) resolve(ctx context.Context, job Job) (*config.Config, error) {
-	return job.Unit.Resolve(ctx, r.outputsFor(job), job.Mocks)
+	needsNone := job.describes || job.Args.Is(engine.NeedsNoValues)
+	if needsNone && job.Mocks == config.MocksWhenEmpty {
+		job.Mocks = config.UnknownWhenEmpty
+	}
+	cfg, err := job.Unit.Resolve(ctx, r.outputsFor(job), job.Mocks)
+	if _, unknown := errors.AsType[*config.UnknownError](err); !unknown || !needsNone && job.Args.Command() != "plan" {
+		return cfg, err
+	}
+	partial, partialErr := job.Unit.ResolveKnown(ctx, r.outputsFor(job), job.Mocks)
+	if partialErr != nil {
+		return nil, err
+	}
+	if filled, ok := preview.FillSketches(partial); ok {
+		return filled, nil
+	}
+	if needsNone && !slices.Contains(partial.Unknown, "terraform.source") {
+		return knownPart(partial), nil
+	}
+	return nil, err
 }
 
 func (r *Runner) outputsFor(job Job) config.Outputs {
@@ -201,6 +225,7 @@ type Info struct {
 
 // Info fills a unit's working directory, and describes it.
 func (r *Runner) Info(ctx context.Context, job Job) (info Info, _ error) {
+	job.describes = true
 	err := r.inspect(ctx, job, func(p *Prepared) error {
 		info = Info{Config: p.config, Engine: p.call.Engine.Path, WorkDir: p.call.Dir}
 		return nil

@@ -33,6 +33,7 @@ func Engine(dir string, openTofu bool) map[string]function.Function {
 	} else {
 		table["convert"] = typeexpr.ConvertFunc
 	}
+	hidePartialSets(table)
 	for _, name := range slices.Collect(maps.Keys(table)) {
 		if name != "try" && name != "can" { // their arguments are expressions
 			table[name] = discreet(table[name])

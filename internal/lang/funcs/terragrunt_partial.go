@@ -29,6 +29,7 @@ var partialTable = sync.OnceValue(func() map[string]function.Function {
 			return inner.Call([]cty.Value{value.Blur(args[0], collection(cty.DynamicPseudoType))})
 		})
 	}
+	hidePartialSets(table)
 	table["length"] = around(table["length"], lengthOfShape)
 	table["lookup"] = around(table["lookup"], lookupElement)
 	table["merge"] = around(table["merge"], mergeElements)
@@ -41,6 +42,20 @@ var partialTable = sync.OnceValue(func() map[string]function.Function {
 // around returns a function with the parameters of inner, whose arguments reach call as they are.
 func around(inner function.Function, call func(inner function.Function, args []cty.Value) (cty.Value, error)) function.Function {
 	return intercept(inner, func(args []cty.Value) (cty.Value, error) { return call(inner, args) })
+}
+
+// hidePartialSets applies value.WithoutPartialSets to the sets of strings or numbers that functions make. A set of
+// objects stays, since its elements can still be told apart by their known attributes.
+func hidePartialSets(table map[string]function.Function) {
+	for _, name := range []string{"toset", "setunion", "setproduct"} {
+		table[name] = around(table[name], func(inner function.Function, args []cty.Value) (cty.Value, error) {
+			result, err := inner.Call(args)
+			if err != nil || !result.Type().IsSetType() || result.Type().ElementType().IsObjectType() {
+				return result, err
+			}
+			return value.WithoutPartialSets(result), nil
+		})
+	}
 }
 
 // whollyKnown waits for every part of the arguments, for functions that fail on an unknown element.
@@ -157,7 +172,8 @@ func attempt(arg cty.Value) (v cty.Value, certain bool, diags hcl.Diagnostics) {
 	if v, diags = closure.Value(); diags.HasErrors() {
 		return v, false, diags
 	}
-	return v, v.IsWhollyKnown() || selectsFromKnown(closure.Expression, closure.EvalContext), diags
+	// A dependency will not have an output that turns out null, and selecting it then fails.
+	return v, v.IsWhollyKnown() || !value.MayTurnOutNull(v) && selectsFromKnown(closure.Expression, closure.EvalContext), diags
 }
 
 // selectsFromKnown reports whether expr is a reference whose last step starts from a known value.

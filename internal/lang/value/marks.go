@@ -19,6 +19,15 @@ type Awaited struct {
 	Output string `json:"output"`
 }
 
+// MayBeAbsent marks an unknown attribute that its object will lack if it turns out null, as a state lacks such an output.
+type MayBeAbsent struct{}
+
+// MayTurnOutNull reports whether v is unknown as a whole, and nothing rules out a null.
+func MayTurnOutNull(v cty.Value) bool {
+	v, _ = v.Unmark()
+	return !v.IsKnown() && !v.Range().DefinitelyNotNull()
+}
+
 // AwaitedBy lists, in order, the outputs for which v waits.
 func AwaitedBy(v cty.Value) []Awaited {
 	_, found := v.UnmarkDeep()

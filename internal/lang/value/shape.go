@@ -19,6 +19,19 @@ func Loose(v cty.Value) cty.Value {
 	return v.WithMarks(marks)
 }
 
+// WithoutPartialSets makes unknown each set in v that has an unknown element. That element may sort anywhere, or equal
+// another, yet a for expression would go through the set as if its order and length were known.
+func WithoutPartialSets(v cty.Value) cty.Value {
+	if v.IsWhollyKnown() {
+		return v
+	}
+	v, marks := v.Unmark()
+	if v.IsKnown() && v.Type().IsSetType() {
+		return cty.UnknownVal(v.Type()).RefineNotNull().WithMarks(marks)
+	}
+	return rebuild(v, WithoutPartialSets).WithMarks(marks)
+}
+
 // Blank replaces each unknown part of v by the empty string, as Terragrunt does.
 // It must not be given a value that waits for an output, except for display.
 func Blank(v cty.Value) cty.Value {

@@ -32,10 +32,16 @@ type Vault struct {
 // IsVault reports whether a folder of this name is a vault.
 func IsVault(name string) bool { return strings.HasPrefix(name, vaultPrefix) }
 
+// Root returns the vault's own directory, which lies in Parent and has nothing but the vault's lock at first.
+func (v *Vault) Root() (string, error) {
+	v.open.Do(func() { v.err = v.create() })
+	return v.root, v.err
+}
+
 // Dir makes a new, empty directory in the vault.
 func (v *Vault) Dir() (string, error) {
-	if v.open.Do(func() { v.err = v.create() }); v.err != nil {
-		return "", v.err
+	if _, err := v.Root(); err != nil {
+		return "", err
 	}
 	return os.MkdirTemp(v.root, "")
 }

@@ -37,6 +37,9 @@ const (
 	// OneUnit marks the commands whose arguments make sense in one unit only.
 	OneUnit
 
+	// NeedsNoValues marks the commands that work in a unit whose dependencies have no outputs yet.
+	NeedsNoValues
+
 	jsonDocument // it is a Document if it gets -json
 	hasSubcommands
 )
@@ -49,26 +52,26 @@ var commands = map[string]Trait{
 	"env":          IgnoresCode | hasSubcommands,
 	"fmt":          IgnoresCode | NoBackend,
 	"force-unlock": IgnoresCode | OneUnit,
-	"get":          Installs | NoBackend,
+	"get":          Installs | NoBackend | NeedsNoValues,
 	"graph":        ReadOnly | Document | Pipes,
 	"import":       Evaluates | EditsState | ForPeople | OneUnit,
-	"init":         Installs | Prompts | ForPeople,
+	"init":         Installs | Prompts | ForPeople | NeedsNoValues,
 	"login":        IgnoresCode,
 	"logout":       IgnoresCode,
 	"metadata":     hasSubcommands,
 	"modules":      0,
 	"output":       ReadOnly | IgnoresCode | Document | Pipes,
 	"plan":         Plans | Evaluates | ReadOnly | Prompts | ForPeople,
-	"providers":    ReadOnly | Installs | jsonDocument | hasSubcommands,
+	"providers":    ReadOnly | Installs | jsonDocument | hasSubcommands | NeedsNoValues,
 	"query":        0,
 	"refresh":      Evaluates | EditsState | Prompts | ForPeople,
-	"show":         ReadOnly | IgnoresCode | jsonDocument | Pipes,
+	"show":         ReadOnly | IgnoresCode | jsonDocument | Pipes | NeedsNoValues,
 	"stacks":       hasSubcommands,
 	"state":        EditsState | IgnoresCode | Document | Pipes | hasSubcommands,
 	"taint":        EditsState | IgnoresCode | OneUnit,
 	"test":         NoBackend | ForPeople,
 	"untaint":      EditsState | IgnoresCode | OneUnit,
-	"validate":     ReadOnly | NoBackend | ForPeople | jsonDocument,
+	"validate":     ReadOnly | NoBackend | ForPeople | jsonDocument | NeedsNoValues,
 	"version":      ReadOnly | IgnoresCode | Document,
 	"workspace":    IgnoresCode | hasSubcommands,
 }
@@ -89,6 +92,9 @@ func (a Args) Traits() Trait {
 		if traits &^= ForPeople; traits&jsonDocument != 0 {
 			traits |= Document
 		}
+	}
+	if a.Command() == "show" && len(a.positional) == 0 || a.Has("-migrate-state") || a.Has("-force-copy") { // they are about the state
+		traits &^= NeedsNoValues
 	}
 	return traits
 }

@@ -65,7 +65,7 @@ const (
 	ErrOtherState        Cause = "the saved plan is for another state"
 	ErrOtherVariables    Cause = "a variable has another value than in the saved plan"
 	ErrCannotSavePlan    Cause = "the backend cannot save a plan"
-	ErrUnknownKey        Cause = "a count, for_each or similar argument is known only after apply"
+	ErrUnknownKey        Cause = "something that a plan must know, such as a count, is known only after apply"
 	ErrNeedsStaticValue  Cause = "something that is evaluated before the plan lacks a value"
 	ErrMoveOutsideTarget Cause = "the targets reach only one end of a move"
 	ErrFailedRead        Cause = "a data source or a file could not be read"
@@ -86,8 +86,8 @@ var words = map[Cause]string{
 	ErrOtherState:        `^Saved plan does not match the given state`,
 	ErrOtherVariables:    `^(Mismatch between input and plan variable value|Can't change variable when applying a saved plan)`,
 	ErrCannotSavePlan:    `^Saving a generated plan is`,
-	ErrUnknownKey:        `^.*(count|for_each|import|enabled).*\n.*(until apply|during the apply|only after apply)`,
-	ErrNeedsStaticValue:  `^.*(Unable to compute static value|static context|Failed to request input from user for variable)`,
+	ErrUnknownKey:        `(?i)until (the )?apply|during (the )?apply|only after apply|(not|must be) (yet )?(wholly )?known|unknown (value|key|instance)|is unknown`,
+	ErrNeedsStaticValue:  `^.*(Unable to compute static value|static context|[Cc]onst variable|Failed to request input from user for variable)`,
 	ErrMoveOutsideTarget: `^.*excluded by targeting`,
 	ErrFailedRead:        `no file exists at`,
 }

@@ -64,6 +64,11 @@ func BlockAddress(block *hcl.Block) string {
 // Needs returns, in order, the named objects and all that they read, directly or not.
 func (g *Graph) Needs(names ...string) []string { return reach(names, g.reads) }
 
+// Providers names the provider configurations that an object uses itself.
+func (g *Graph) Providers(name string) []string {
+	return slices.DeleteFunc(slices.Clone(g.reads[name]), func(read string) bool { return !strings.HasPrefix(read, "provider.") })
+}
+
 // Dependents returns, in order, the named objects and all that read them, directly or not.
 func (g *Graph) Dependents(names ...string) []string { return reach(names, g.readBy) }
 

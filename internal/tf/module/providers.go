@@ -18,7 +18,7 @@ func (m *Module) Providers() []Provider {
 	byName := map[string]Provider{}
 	blocks := m.allBlocks()
 	for _, block := range blocks {
-		if name := impliedProvider(block); name != "" && name != "terraform" {
+		if name := ImpliedProvider(block); name != "" && name != "terraform" {
 			byName[name] = Provider{Name: name, Source: "hashicorp/" + name}
 		}
 	}
@@ -38,11 +38,11 @@ func (m *Module) Providers() []Provider {
 	return sortedValues(byName)
 }
 
-// impliedProvider is the local name of the provider that a block uses or configures, or "".
-func impliedProvider(block *hcl.Block) string {
+// ImpliedProvider is the local name of the provider that a block uses or configures, or "".
+func ImpliedProvider(block *hcl.Block) string {
 	if block.Type == "check" {
 		for _, data := range Blocks(block.Body, "data", "type", "name") {
-			return impliedProvider(data)
+			return ImpliedProvider(data)
 		}
 	}
 	if len(block.Labels) == 0 {

@@ -26,6 +26,7 @@ const (
 // The numbers of the fields of the tfplan message, on which both engines agree.
 const (
 	variablesField = 2
+	outputsField   = 4
 	targetsField   = 5
 	excludesField  = 6 // OpenTofu only
 	backendField   = 13
@@ -43,6 +44,7 @@ type File struct {
 	// and -replace.
 	Scope     []string
 	Variables map[string]cty.Value // without the ephemeral ones
+	Outputs   Outputs
 	Workspace string
 	State     *state.File
 	Record    []byte // what Annotate added, or nil
@@ -77,7 +79,7 @@ func parseFile(content []byte) (*File, error) {
 	if err := errors.Join(planErr, stateErr); err != nil {
 		return nil, err
 	}
-	f := &File{Variables: map[string]cty.Value{}}
+	f := &File{Variables: map[string]cty.Value{}, Outputs: Outputs{}}
 	if f.Record, err = fs.ReadFile(archive, recordEntry); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -98,6 +100,8 @@ func (f *File) readMessage(message []byte) error {
 				return errors.New("a variable's value is damaged") // err may quote a secret
 			}
 			f.Variables[string(field(content, 1))] = v
+		case outputsField:
+			f.Outputs[string(field(content, 1))] = readOutput(content)
 		case targetsField, excludesField, replaceField:
 			f.Scope = append(f.Scope, flags[number]+string(content))
 		case modeField:
@@ -109,6 +113,23 @@ func (f *File) readMessage(message []byte) error {
 		}
 	}
 	return nil
+}
+
+// readOutput reads a message that has an output's name, its change and whether it is sensitive.
+func readOutput(message []byte) Output {
+	const deleteAction = "\x05"
+	change := field(message, 2)
+	action := string(field(change, 1)) // it is left out for no change
+	output := Output{Changes: action != "", Sensitive: string(field(message, 3)) == "\x01"}
+	for number, content := range fields(change) {
+		if number == 2 { // the value before, the value after, or both in that order
+			output.Exact = field(content, 1)
+		}
+	}
+	if action == deleteAction || output.Exact == nil {
+		output.Exact = NewOutput(cty.NullVal(cty.DynamicPseudoType), false).Exact
+	}
+	return output
 }
 
 // fields yields the number and content of each field of a message, up to the first that is damaged. The engine reports that.

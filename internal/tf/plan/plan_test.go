@@ -41,7 +41,7 @@ func TestOutputsKeepKnownPartsTypesAndSecrecy(t *testing.T) {
 	got, err := carried.Object("net")
 	unknown := cty.DynamicVal.Mark(value.Awaited{Unit: "net", Output: "half"})
 	want := cty.ObjectVal(map[string]cty.Value{
-		"half":  cty.TupleVal([]cty.Value{cty.ObjectVal(map[string]cty.Value{"n": cty.NumberIntVal(9007199254740993), "id": unknown}), unknown}),
+		"half": unknown, // JSON does not say whether it is a set
 		"typed": cty.SetVal([]cty.Value{cty.StringVal("a")}).Mark(value.Sensitive),
 	})
 	if err != nil || !got.RawEquals(want) {
@@ -115,16 +115,12 @@ func TestListener(t *testing.T) {
 	}
 }
 
-func TestEncodeIsTheReverseOfDecode(t *testing.T) {
+func TestAnOutputKeepsTheTypesOfItsUnknownParts(t *testing.T) {
 	want := cty.ObjectVal(map[string]cty.Value{
-		"big": cty.MustParseNumberVal("12345678901234567890123"), "unknown": cty.DynamicVal, "null": cty.NullVal(cty.DynamicPseudoType),
-		"items": cty.TupleVal([]cty.Value{cty.DynamicVal, cty.StringVal("a"), cty.True, cty.EmptyObjectVal, cty.EmptyTupleVal}),
+		"big": cty.MustParseNumberVal("12345678901234567890123"), "any": cty.DynamicVal, "null": cty.NullVal(cty.Number),
+		"ids": cty.UnknownVal(cty.Set(cty.String)).RefineNotNull(), "zones": cty.SetVal([]cty.Value{cty.StringVal("a")}),
 	})
-	encoded, err := Encode(want)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, err := encoded.Decode(); err != nil || !got.RawEquals(want) {
+	if got, err := NewOutput(want, false).Typed(); err != nil || !got.RawEquals(want) {
 		t.Errorf("got %#v, %v", got, err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/internal/lang/value"
 )
@@ -77,31 +76,6 @@ func merge(known, mask, flag tree) cty.Value {
 		return cty.UnknownVal(cty.Number) // its exponent is out of range
 	}
 	return cty.NullVal(cty.DynamicPseudoType)
-}
-
-// Encode is the reverse of Decode. It drops marks.
-func Encode(v cty.Value) (Value, error) { return newValue(split(value.Plain(v))) }
-
-func split(v cty.Value) (known, mask tree) {
-	switch ty := v.Type(); {
-	case !v.IsKnown():
-		return nil, true
-	case v.IsNull():
-		return nil, false
-	case ty.IsPrimitiveType():
-		return ctyjson.SimpleJSONValue{Value: v}, false
-	case ty.IsMapType() || ty.IsObjectType():
-		attrs, masks := map[string]tree{}, map[string]tree{}
-		for name, part := range v.AsValueMap() {
-			attrs[name], masks[name] = split(part)
-		}
-		return attrs, masks
-	}
-	items, masks := make([]tree, v.LengthInt()), make([]tree, v.LengthInt())
-	for i, part := range v.AsValueSlice() {
-		items[i], masks[i] = split(part)
-	}
-	return items, masks
 }
 
 // maskItems returns the masks of a list's items, which the engine leaves out where none is set.

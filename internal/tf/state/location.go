@@ -82,7 +82,15 @@ func (l Location) Path(path string) string {
 
 // Address is equal for two locations of one state, whatever their credentials, and holds no secret. For a local state it
 // is the absolute path of the file. It is empty if the place is Unknown.
-func (l Location) Address() string {
+func (l Location) Address() string { return l.address(l.addressParts()) }
+
+// Object is Address without the server. It is equal for two locations that may be one, where one of them takes its
+// endpoint from the environment and the other spells it out.
+func (l Location) Object() string {
+	return l.address(slices.DeleteFunc(l.addressParts(), func(p part) bool { return strings.Contains(p.names[0], "endpoint") }))
+}
+
+func (l Location) address(parts []part) string {
 	switch l.Kind() {
 	case Unknown:
 		return ""
@@ -94,7 +102,7 @@ func (l Location) Address() string {
 		return filepath.Clean(l.Path(path))
 	}
 	address := l.Backend
-	for _, part := range l.addressParts() {
+	for _, part := range parts {
 		if setting := withoutCredentials(part.find(l)); setting != "" {
 			address += fmt.Sprintf(" %s=%q", part.names[0], setting)
 		}

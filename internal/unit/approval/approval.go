@@ -82,6 +82,8 @@ type Saved struct {
 	Record *Record
 	// Plan is the engine's file, if the engine can apply it. Otherwise Preview is the plan's JSON, if there was a plan.
 	Plan, Preview []byte
+	// Marked goes with Preview. It is the engine's file, marked so that no engine applies it, unless that is encrypted.
+	Marked []byte
 }
 
 // Annotate returns an engine's plan that is not opaque with the record inside, for -out. A preview is marked so that no

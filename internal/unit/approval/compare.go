@@ -23,6 +23,8 @@ type Comparison struct {
 	Targets []string
 	// Generated lists the blocks of the root module that generated files declare. Only a record of version 1 needs it.
 	Generated []string
+
+	waiting, planned, targets blockSet // Record.Waiting, Record.Targets and Targets
 }
 
 // Verdict is the outcome of a Comparison.
@@ -37,6 +39,7 @@ type Finding struct{ Address, Text string }
 
 // Verdict compares the plans.
 func (c Comparison) Verdict() (v Verdict) {
+	c.waiting, c.planned, c.targets = newBlockSet(c.Record.Waiting), newBlockSet(c.Record.Targets), newBlockSet(c.Targets)
 	promised := byAddress(c.Approved.Changes)
 	for _, change := range c.Actual.Changes {
 		switch breach := c.firstBreach(promised[change.Address], change); {
@@ -61,21 +64,38 @@ func byAddress(changes []plan.Change) map[string][]plan.Change {
 
 // isDeferred reports whether an instance belongs to the work that the approved plan could not show.
 func (c Comparison) isDeferred(address, block string, action plan.Action) bool {
-	r, rendered := c.Record, plan.RootBlock(address)
+	r := c.Record
 	switch {
 	case !r.Deferred:
 		return false
-	case len(r.Targets) == 0, slices.Contains(r.Waiting, rendered):
+	case len(r.Targets) == 0, c.waiting.has(address):
 		return true
-	case isAmong(rendered, r.Targets):
+	case c.planned.has(address):
 		return false
 	}
 	// A plan that leaves blocks out also leaves out the removal of what the module no longer declares.
-	return slices.Contains(r.Waiting, block) || action == plan.Delete || action == plan.Forget
+	return c.waiting[block] || action == plan.Delete || action == plan.Forget
 }
 
-func isAmong(block string, targets []string) bool {
-	return slices.ContainsFunc(targets, func(target string) bool { return plan.RootBlock(target) == block })
+// A blockSet holds the addresses of resources and module calls, without keys.
+type blockSet map[string]bool
+
+func newBlockSet(addresses []string) blockSet {
+	set := blockSet{}
+	for _, address := range addresses {
+		set[plan.Resource(address)] = true
+	}
+	return set
+}
+
+// has reports whether an instance belongs to one of the blocks.
+func (s blockSet) has(instance string) bool {
+	for address := plan.Resource(instance); strings.Contains(address, "."); address = address[:strings.LastIndex(address, ".")] {
+		if s[address] {
+			return true
+		}
+	}
+	return false
 }
 
 // judgeDeferred lets work that nobody saw create and update, as long as its code and its state are the approved ones.
@@ -177,7 +197,7 @@ func (c Comparison) formerDifference(promise, change plan.Change) (attribute str
 func (c Comparison) omissions() (found []Finding) {
 	changing, staying := byAddress(c.Actual.Changes), byAddress(c.Actual.Unchanged)
 	for _, promise := range c.Approved.Changes {
-		left := c.Early || len(c.Targets) > 0 && !isAmong(plan.RootBlock(promise.Address), c.Targets)
+		left := c.Early || len(c.Targets) > 0 && !c.targets.has(promise.Address)
 		current := slices.DeleteFunc(slices.Clone(changing[promise.Address]), func(change plan.Change) bool { return change.Deposed })
 		if promise.Own || promise.Deposed || left || len(current) > 0 {
 			continue

@@ -49,6 +49,8 @@ type Record struct {
 	// Plan and Preview are the digests of planFile and of jsonFile. Plan is set only if the engine can apply the plan.
 	Plan    string `json:"plan,omitempty"`
 	Preview string `json:"preview,omitempty"`
+	// Marked is the digest of a planFile that the engine shows and refuses to apply.
+	Marked string `json:"marked,omitempty"`
 
 	Checkout Checkout `json:"checkout,omitzero"`
 	State    *State   `json:"state,omitempty"`
@@ -65,6 +67,9 @@ type Record struct {
 	Deferred bool     `json:"deferred,omitempty"`
 	Waiting  []string `json:"waiting,omitempty"`
 	Targets  []string `json:"targets,omitempty"`
+
+	// Unplanned says that all of the unit is deferred. A plan that comes with the record then promises nothing.
+	Unplanned bool `json:"unplanned,omitempty"`
 
 	// Code is nil if it could not be read. Values has digests of what the plan could not show.
 	Code   Code   `json:"code,omitempty"`

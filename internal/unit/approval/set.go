@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,6 +58,9 @@ func (s Set) Save(unit string, saved Saved) error {
 	} else if saved.Preview != nil {
 		r.Preview, content[jsonFile] = digest(saved.Preview), saved.Preview
 	}
+	if saved.Marked != nil {
+		r.Marked, content[planFile] = digest(saved.Marked), saved.Marked
+	}
 	content[recordFile] = r.Encode()
 	return s.Import(unit, content)
 }
@@ -104,7 +108,7 @@ func (s Set) Open(unit string) (*Approval, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.verify(unit, planFile, r.Plan), s.verify(unit, jsonFile, r.Preview)); err != nil {
+	if err := errors.Join(s.verify(unit, planFile, cmp.Or(r.Plan, r.Marked)), s.verify(unit, jsonFile, r.Preview)); err != nil {
 		return nil, err
 	}
 	a := &Approval{Record: r, Appliable: r.Plan != "", Early: r.SentEarly || s.isEarly(unit, r, nil), recordFile: s.path(unit, recordFile)}

@@ -1,46 +1,59 @@
 package preview
 
 import (
+	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"furrow/internal/sys/files"
 )
 
-// mirror is a view of the file system in which some files differ. The directories that lead to those files are real,
-// and everything beside them is a link to the original. So every relative path, however far up it goes, finds what it
-// would find from the original, and nothing is written there.
+// A mirror is a view of a part of the file system in which some files differ. Nothing is written to the original.
+//
+// Each of its trees consists of real files and folders, so that a program which packs one gets the same archive as from
+// the original. If the mirror stands for more than one folder's parent, everything beside the way to a tree is a link
+// to the original, and every relative path, however far up it goes, finds what it would find from there.
 type mirror struct {
-	root  string
-	files map[string][]byte // by the absolute path of the original
+	root   string // the mirror's own directory
+	anchor string // the directory for which root stands; empty for the whole file system
+	trees  []string
+	skip   []string          // folders within the trees that the mirror does without
+	files  map[string][]byte // the files that differ, by the absolute path of the original
 }
 
 func (m *mirror) path(original string) string {
-	return filepath.Join(m.root, strings.TrimPrefix(original, filepath.VolumeName(original)))
+	return filepath.Join(m.root, strings.TrimPrefix(strings.TrimPrefix(original, m.anchor), filepath.VolumeName(original)))
+}
+
+func (m *mirror) isInTree(path string) bool {
+	return slices.ContainsFunc(m.trees, func(tree string) bool { return files.Within(tree, path) })
 }
 
 func (m *mirror) build() error {
-	dirs := map[string]bool{}
-	for original, content := range m.files {
-		if err := os.MkdirAll(filepath.Dir(m.path(original)), 0o700); err != nil {
+	above := map[string]bool{}
+	for _, tree := range m.trees {
+		if m.isInTree(filepath.Dir(tree)) && filepath.Dir(tree) != tree {
+			continue
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(m.path(tree)), 0o700), m.copyDir(tree)); err != nil {
 			return err
 		}
-		if err := os.WriteFile(m.path(original), content, 0o600); err != nil {
-			return err
-		}
-		for dir := filepath.Dir(original); !dirs[dir]; dir = filepath.Dir(dir) {
-			dirs[dir] = true
+		for dir := filepath.Dir(tree); m.anchor == "" && !above[dir]; dir = filepath.Dir(dir) {
+			above[dir] = true
 		}
 	}
-	for dir := range dirs {
+	for dir := range above {
 		entries, err := os.ReadDir(dir)
 		if err != nil && !os.IsPermission(err) { // an ancestor may allow only passing through
 			return err
 		}
 		for _, entry := range entries {
 			original := filepath.Join(dir, entry.Name())
-			if _, differs := m.files[original]; differs || dirs[original] || files.IsVault(entry.Name()) {
+			if above[original] || m.isInTree(original) || files.IsVault(entry.Name()) {
 				continue
 			}
 			if err := os.Symlink(original, m.path(original)); err != nil {
@@ -49,6 +62,69 @@ func (m *mirror) build() error {
 		}
 	}
 	return nil
+}
+
+// copyDir keeps the modes and times, which an archive may record.
+func (m *mirror) copyDir(dir string) error {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err := errors.Join(err, os.Mkdir(m.path(dir), 0o700)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	for original, content := range m.files {
+		if filepath.Dir(original) == dir {
+			if err := os.WriteFile(m.path(original), content, 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	for _, entry := range entries {
+		if err := m.copyEntry(filepath.Join(dir, entry.Name()), entry); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return errors.Join(os.Chmod(m.path(dir), info.Mode().Perm()|0o700), os.Chtimes(m.path(dir), info.ModTime(), info.ModTime()))
+}
+
+func (m *mirror) copyEntry(original string, entry fs.DirEntry) error {
+	switch _, differs := m.files[original]; {
+	case differs, slices.Contains(m.skip, original), files.IsVault(entry.Name()), entry.Name() == ".terragrunt-cache":
+		return nil
+	case entry.IsDir():
+		return m.copyDir(original)
+	case entry.Type() == fs.ModeSymlink:
+		target, err := os.Readlink(original)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(target, m.path(original))
+	case !entry.Type().IsRegular(), os.Link(original, m.path(original)) == nil: // a hard link is a real file, and costs nothing
+		return nil
+	}
+	return copyFile(original, m.path(original))
+}
+
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if errors.Is(err, fs.ErrPermission) { // the engine could not read it either
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, source)
+	return errors.Join(err, copied.Close(), os.Chmod(to, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
 // differingHeads strips from two paths the last elements that they share.

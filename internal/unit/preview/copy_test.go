@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"pgregory.net/rapid"
 
 	_ "furrow/internal/dev/seeded"
@@ -75,6 +76,7 @@ func drawValue(t *rapid.T, ty cty.Type) cty.Value {
 // An expression evaluates to the value that it spells, type and unknown parts included, and holds no secret.
 func TestSpellingIsExact(t *testing.T) {
 	functions := funcs.Engine(".", true)
+	functions["toset"] = stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)) // the engine's own keeps unknown elements
 	functions["uuid"] = function.New(&function.Spec{
 		Type: function.StaticReturnType(cty.String),
 		Impl: func([]cty.Value, cty.Type) (cty.Value, error) { return cty.UnknownVal(cty.String), nil },
@@ -86,7 +88,7 @@ func TestSpellingIsExact(t *testing.T) {
 		if secret {
 			input = want.Mark(value.Sensitive)
 		}
-		file, env := spellLocals(Source{Root: declared, Variables: map[string]cty.Value{"x": input}})
+		file, env := spellLocals(Source{Tree: &module.Tree{Rendered: declared}, Variables: map[string]cty.Value{"x": input}})
 		_, text, _ := strings.Cut(strings.TrimSuffix(string(file), "\n}\n"), localName("x")+" = ")
 		list, diags := hclsyntax.ParseExpression([]byte(env), "", hcl.InitialPos)
 		if diags.HasErrors() {
@@ -133,23 +135,18 @@ func TestCopyRewritesReferencesAndKeepsLines(t *testing.T) {
 	for name, text := range files {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text[0]), 0o644))
 	}
-	module, diags := module.LoadRendered(dir, true)
-	if diags.HasErrors() {
-		t.Fatal(diags)
-	}
-	into := t.TempDir()
+	tree, err := module.Root{Dir: dir}.Tree()
+	check(t, err)
 	half := cty.TupleVal([]cty.Value{cty.StringVal("hunter2").Mark(value.Sensitive), cty.DynamicVal})
-	copied, err := MakeCopy(into, Source{Dir: dir, Root: module, Variables: map[string]cty.Value{"x": half, "z": cty.DynamicVal}})
+	copied, err := MakeCopy(Source{Dir: dir, Tree: tree, Variables: map[string]cty.Value{"x": half, "z": cty.DynamicVal}}, t.TempDir())
 	check(t, err)
 	for name, text := range files {
-		if got, _ := os.ReadFile(filepath.Join(copied.Dir, name)); string(got) != text[1] {
+		whole, _ := os.ReadFile(filepath.Join(copied.Dir, name))
+		if got, locals, _ := strings.Cut(string(whole), "\nvariable \""+secretsVariable); got != text[1] || strings.Contains(locals, "hunter2") {
 			t.Errorf("%s:\n got %q\nwant %q", name, got, text[1])
 		}
 	}
-	if locals, err := os.ReadFile(filepath.Join(copied.Dir, localsFile)); err != nil || strings.Contains(string(locals), "hunter2") {
-		t.Errorf("the locals are %s, %v", locals, err)
-	}
-	check(t, os.RemoveAll(into))
+	check(t, copied.Close())
 	for name, text := range files {
 		if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != text[0] {
 			t.Errorf("the original %s became %q", name, got)

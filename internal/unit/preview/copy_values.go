@@ -21,6 +21,8 @@ type speller struct {
 
 func (s *speller) value(v cty.Value) string {
 	switch ty := v.Type(); {
+	case !v.IsKnown() && v.Range().DefinitelyNotNull() && !ty.HasDynamicTypes():
+		return "coalesce(" + unknownOf(ty) + ")" // the engine knows that its result is not null
 	case !v.IsKnown():
 		return unknownOf(ty)
 	case v.IsNull(), !s.secret && value.Writable(v):

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
@@ -16,34 +17,36 @@ import (
 	"furrow/render"
 )
 
-// A Deferral works out which blocks of a root module cannot be planned while some of its variables are unknown.
+// A Deferral works out which blocks of a module tree cannot be planned while some of its values are unknown.
 type Deferral struct {
-	tree     *module.Tree
-	refs     *references
-	below    map[string][]*module.Module // by the call in the root module that leads to them
-	variable func(name string) cty.Value // one of those with unknown parts, as the engine sees it
-	inputs   map[string]cty.Value        // from which those come, with the marks that say what they await
-	blocks   map[string]render.Deferred  // the blocks that wait, and all that read them
-	scope    []string                    // if set, all that the user's -target flags reach
+	source Source
+	refs   *references
+	inputs map[string]cty.Value       // from which the unknown variables come, with the marks that say what they await
+	blocks map[string]render.Deferred // the blocks that wait, and all that read them
+	scope  []string                   // if set, all that the user's -target flags reach
+	// tentative are the providers with unknown settings that the engine may try to plan with.
+	tentative []string
 }
 
-// NewDeferral defers what uses a provider or backend with unknown settings. inputs are the unit's inputs for the
-// variables of source. If there are targets, it leaves out what a plan of those would not touch anyway.
-func NewDeferral(tree *module.Tree, source Source, inputs map[string]cty.Value, targets []string) *Deferral {
-	d := &Deferral{
-		tree: tree, refs: newReferences(tree.Rendered), below: map[string][]*module.Module{},
-		variable: source.Seen, inputs: inputs, blocks: map[string]render.Deferred{},
-	}
-	for _, child := range tree.Children {
-		if call := "module." + child.Top().Name; child.Installed != nil {
-			d.below[call] = append(d.below[call], child.Installed)
-		}
-	}
+// NewDeferral defers what uses a backend with unknown settings. inputs are the unit's inputs for the variables of
+// source. If there are targets, it leaves out what a plan of those would not touch anyway.
+func NewDeferral(source Source, inputs map[string]cty.Value, targets []string) *Deferral {
+	d := &Deferral{source: source, refs: newReferences(source.Tree), inputs: inputs, blocks: map[string]render.Deferred{}}
 	for _, target := range targets {
-		d.scope = append(d.scope, d.refs.Needs(plan.RootBlock(target))...)
+		d.scope = append(d.scope, d.reach(target)...)
 	}
-	d.holdSettings()
+	if settings := d.refs.objects[settingsAddress]; settings != nil {
+		d.hold(settingsAddress, "its backend or encryption settings are not known yet", settings.reads)
+	}
 	return d
+}
+
+// reach lists the objects that the engine plans for a target.
+func (d *Deferral) reach(target string) []string {
+	target = plan.Resource(target)
+	return d.refs.needs(slices.DeleteFunc(d.refs.addresses(), func(address string) bool {
+		return !plan.Covers(target, address) && (!plan.Covers(address, target) || d.refs.objects[address].open)
+	})...)
 }
 
 func (d *Deferral) concerns(address string) bool {
@@ -51,14 +54,27 @@ func (d *Deferral) concerns(address string) bool {
 }
 
 // awaited lists the upstream outputs on which the value of some reads may depend. It is nil if there are none.
-func (d *Deferral) awaited(reads []hcl.Traversal) []value.Awaited {
+func (d *Deferral) awaited(reads dependence) []value.Awaited {
 	var unknown []cty.Value
-	for _, read := range d.refs.variablesBehind(reads) {
+	variables := slices.Clone(reads.variables)
+	for _, address := range d.refs.needs(reads.objects...) {
+		if o := d.refs.objects[address]; o != nil {
+			variables = append(variables, o.reads.variables...)
+		}
+		for _, pending := range d.source.Reads {
+			for _, output := range pending.Awaited {
+				if plan.Covers(address, pending.address) && !d.refs.objects[address].open {
+					unknown = append(unknown, cty.DynamicVal.Mark(output))
+				}
+			}
+		}
+	}
+	for _, read := range variables {
 		input, ok := d.inputs[variableName(read)]
 		if !ok {
 			continue
 		}
-		variable := d.variable(variableName(read))
+		variable := d.source.Seen(variableName(read))
 		part, diags := read[2:].TraverseRel(variable)
 		if diags.HasErrors() {
 			part = variable
@@ -76,78 +92,98 @@ func (d *Deferral) awaited(reads []hcl.Traversal) []value.Awaited {
 	return append([]value.Awaited{}, value.AwaitedBy(cty.TupleVal(unknown))...)
 }
 
+func (d *Deferral) isHeld(address string) bool {
+	_, held := d.blocks[address]
+	return held
+}
+
 // hold defers a block, with all that reads it, if what it needs is awaited.
-func (d *Deferral) hold(address, reason string, needs []hcl.Traversal) {
-	awaited := d.awaited(needs)
-	if _, held := d.blocks[address]; held || awaited == nil || !d.concerns(address) {
+func (d *Deferral) hold(address, reason string, needs dependence) {
+	if awaited := d.awaited(needs); awaited != nil {
+		d.holdFor(render.Deferred{Address: address, Awaited: awaited, Reason: reason})
+	}
+}
+
+func (d *Deferral) holdFor(block render.Deferred) {
+	if d.isHeld(block.Address) || !d.concerns(block.Address) {
 		return
 	}
-	d.blocks[address] = render.Deferred{Address: address, Awaited: awaited, Reason: reason}
-	for _, reader := range d.refs.Dependents(address) {
-		if _, held := d.blocks[reader]; !held && d.concerns(reader) {
-			d.blocks[reader] = render.Deferred{Address: reader, Awaited: awaited, Reason: "it depends on " + address}
+	d.blocks[block.Address] = block
+	for _, reader := range d.refs.dependents(block.Address) {
+		if !d.isHeld(reader) && d.concerns(reader) {
+			d.blocks[reader] = render.Deferred{Address: reader, Awaited: block.Awaited, Reason: "it depends on " + block.Address}
 		}
 	}
 }
 
-// holdSettings defers what uses a provider or backend with unknown settings. The engine would not object, and a
-// provider that takes an unknown for "not set" looks in the wrong place and finds its resources gone.
-func (d *Deferral) holdSettings() {
-	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
-		reads := d.refs.reads[address]
-		switch {
-		case address == settingsAddress:
-			d.hold(address, "its backend or encryption settings are not known yet", reads)
-		case strings.HasPrefix(address, "provider."):
-			d.hold(address, "its settings are not known yet", reads)
-		case slices.ContainsFunc(d.below[address], configuresProviders):
-			d.hold(address, "it configures a provider, whose settings may not be known yet", reads)
-		}
-	}
-}
-
-func configuresProviders(mod *module.Module) bool {
-	return slices.ContainsFunc(mod.Blocks, func(block *hcl.Block) bool {
-		return block.Type == "provider" && len(module.References(block.Body)) > 0
-	})
-}
-
-// HoldBlamed defers the blocks that the engine refused for unknown keys. It returns false unless that explains every failure.
+// HoldBlamed defers more after the engine has failed to plan what was left. It returns false if no unknown explains the
+// failure.
 func (d *Deferral) HoldBlamed(failures []engine.Diagnostic) bool {
-	before := len(d.blocks)
+	before, explained := len(d.blocks), true
 	for _, failure := range failures {
-		if !failure.Has(engine.ErrUnknownKey) || !d.blame(failure) {
-			return false
+		explained = failure.Has(engine.ErrUnknownKey) && d.blame(failure) && explained
+	}
+	switch {
+	case !explained && len(d.tentative) > 0:
+		d.holdTentative()
+	case !explained:
+		return false
+	case len(d.blocks) == before: // the engine knows of a reference that leads into a module, and furrow does not
+		return d.HoldWholeCalls()
+	}
+	return true
+}
+
+// blame defers the blocks at which a failure points, and reports whether one of them is now deferred.
+func (d *Deferral) blame(failure engine.Diagnostic) (explained bool) {
+	dir := d.source.Tree.Path(path.Dir(failure.File))
+	isAt := func(rng hcl.Range) bool {
+		return rng.Filename == path.Base(failure.File) && rng.Start.Line <= failure.Line && failure.Line <= rng.End.Line
+	}
+	for _, address := range d.refs.addresses() {
+		o, blamed := d.refs.objects[address], false
+		if o.module != nil && o.module.Dir == dir {
+			for _, key := range o.keys {
+				if isAt(key.Range) {
+					blamed = true
+					d.hold(address, "its "+key.Name+" is not known yet", key.reads)
+				}
+			}
+			if !blamed && slices.ContainsFunc(o.blocks, func(block *hcl.Block) bool { return isAt(extent(block)) }) {
+				blamed = true
+				d.hold(address, "the engine needs a value in it that is not known yet", o.reads)
+			}
+		}
+		if slices.ContainsFunc(o.below, func(m *module.Module) bool { return m.Dir == dir }) {
+			blamed = true
+			d.hold(address, "a count or for_each inside it is not known yet", o.reads)
+		}
+		explained = explained || blamed && d.isHeld(address)
+	}
+	return explained
+}
+
+func extent(block *hcl.Block) hcl.Range {
+	if body, native := block.Body.(*hclsyntax.Body); native {
+		return hcl.RangeOver(block.DefRange, body.SrcRange)
+	}
+	return hcl.RangeOver(block.DefRange, block.Body.MissingItemRange())
+}
+
+// HoldWholeCalls defers each module call of the root module that is deferred in part. It returns false if there is none.
+func (d *Deferral) HoldWholeCalls() bool {
+	before := len(d.blocks)
+	for _, block := range d.List() {
+		if call := plan.RootBlock(block.Address); call != block.Address && strings.HasPrefix(call, "module.") {
+			d.holdFor(render.Deferred{Address: call, Awaited: block.Awaited, Reason: "it cannot be planned without " + block.Address})
 		}
 	}
 	return len(d.blocks) > before
 }
 
-// blame defers the blocks at whose keys a failure points, and reports whether one of them is now deferred.
-func (d *Deferral) blame(failure engine.Diagnostic) (explained bool) {
-	dir := d.tree.Path(path.Dir(failure.File))
-	for _, address := range slices.Sorted(maps.Keys(d.refs.reads)) {
-		blamed := false
-		for _, key := range d.refs.keys[address] {
-			if rng := key.Range; rng.Filename == failure.File && rng.Start.Line <= failure.Line && failure.Line <= rng.End.Line {
-				blamed = true
-				d.hold(address, "its "+key.Name+" is not known yet", key.Expr.Variables())
-			}
-		}
-		if slices.ContainsFunc(d.below[address], func(m *module.Module) bool { return m.Dir == dir }) {
-			blamed = true
-			d.hold(address, "a count or for_each inside it is not known yet", d.refs.reads[address])
-		}
-		_, held := d.blocks[address]
-		explained = explained || blamed && held
-	}
-	return explained
-}
-
 // IsIndivisible reports whether something waits, and no -target can leave it out of a plan with these arguments.
 func (d *Deferral) IsIndivisible(args engine.Args) bool {
-	_, settingsWait := d.blocks[settingsAddress]
-	return settingsWait || len(d.blocks) > 0 && len(args.Flags(engine.TargetingFlags()...)) > len(args.Values("-target"))
+	return d.isHeld(settingsAddress) || len(d.blocks) > 0 && len(args.Flags(engine.TargetingFlags()...)) > len(args.Values("-target"))
 }
 
 // Narrow limits a plan to what is not deferred. It returns false if nothing is left.
@@ -155,31 +191,42 @@ func (d *Deferral) Narrow(args engine.Args) (engine.Args, bool) {
 	if len(d.blocks) == 0 {
 		return args, true
 	}
-	isHeld := func(target string) bool { _, held := d.blocks[plan.RootBlock(target)]; return held }
-	targets := args.Values("-target")
-	if len(targets) == 0 {
-		targets = d.refs.Targets()
-		for _, move := range d.refs.Moves() { // the engine wants both ends of a move, or neither
-			if from, to := subject(move.From), subject(move.To); d.refs.Targetable(to) && !isHeld(to) && !slices.Contains(targets, from) {
-				targets = append(targets, from)
+	asked := args.Values("-target")
+	if len(asked) == 0 {
+		asked = slices.DeleteFunc(d.refs.addresses(), func(address string) bool {
+			return !d.refs.objects[address].targetable || address != d.refs.objects[address].local
+		})
+		for _, move := range d.refs.moves { // the engine wants both ends of a move, or neither
+			if from, to := subject(move.From), subject(move.To); slices.Contains(asked, to) && !d.isHeld(to) && !slices.Contains(asked, from) {
+				asked = append(asked, from)
 			}
 		}
 	}
-	for _, target := range targets {
-		if isHeld(target) { // the engine would have planned what it reads
-			targets = append(targets, slices.DeleteFunc(d.refs.Needs(plan.RootBlock(target)), func(need string) bool {
-				return !d.refs.Targetable(need) || slices.Contains(targets, need)
-			})...)
+	var targets []string
+	for _, target := range asked {
+		reached := d.reach(target)
+		if !slices.ContainsFunc(reached, d.isHeld) {
+			targets = append(targets, target)
+			continue
+		}
+		for _, address := range reached { // the engine would have planned these too
+			if o := d.refs.objects[address]; o != nil && o.targetable && !o.open && !d.isHeld(address) {
+				targets = append(targets, address)
+			}
 		}
 	}
-	targets = slices.DeleteFunc(targets, isHeld)
-	return args.Without("-target").WithTargets(targets), len(targets) > 0
+	slices.Sort(targets)
+	return args.Without("-target").WithTargets(slices.Compact(targets)), len(targets) > 0
 }
 
-// List returns what is deferred, without locals and variables, which mean nothing to a reviewer.
+// List returns what is deferred, without what means nothing to a reviewer: locals, variables, the outputs of child
+// modules, and the parts of a module call that is listed itself.
 func (d *Deferral) List() (deferred []render.Deferred) {
 	for _, address := range slices.Sorted(maps.Keys(d.blocks)) {
-		if !strings.HasPrefix(address, "local.") && !strings.HasPrefix(address, "var.") {
+		kind, _, _ := strings.Cut(d.refs.objects[address].local, ".")
+		inner := address != d.refs.objects[address].local
+		if !slices.Contains([]string{"", "local", "var"}, kind) && (!inner || kind != "output") &&
+			!slices.ContainsFunc(deferred, func(call render.Deferred) bool { return inner && plan.Covers(call.Address, address) }) {
 			deferred = append(deferred, d.blocks[address])
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/internal/lang/funcs"
 	"furrow/internal/lang/value"
@@ -22,7 +21,7 @@ import (
 // if the state has a value, since the deferred work may change it. written is the root module with its templates.
 // Under a -target of the user's the apply may leave an output as it is, so targeted makes all of those unknown.
 func IncompleteOutputs(written *module.Module, variables map[string]cty.Value, planned plan.Outputs, deferred []render.Deferred, targeted bool) (plan.Outputs, Reach) {
-	f := &forecast{module: written, variables: variables, functions: funcs.Engine(written.Dir, written.OpenTofu), locals: map[string]cty.Value{}}
+	f := newForecast(written, variables)
 	outputs := plan.Outputs{}
 	for _, block := range slices.Concat(written.Blocks, written.TemplateBlocks()) {
 		if block.Type == "preprocess" && planned == nil || block.Type == "output" && len(module.Blocks(block.Body, "expand", "name")) > 0 {
@@ -35,7 +34,7 @@ func IncompleteOutputs(written *module.Module, variables map[string]cty.Value, p
 		output, found := planned[name]
 		if !found || slices.ContainsFunc(deferred, func(d render.Deferred) bool { return d.Address == "output."+name }) {
 			if output = f.output(block); targeted {
-				output = plan.UnknownOutput(output.Sensitive)
+				output = plan.NewOutput(cty.DynamicVal, output.Sensitive)
 			}
 		}
 		outputs[name] = output
@@ -51,20 +50,19 @@ type forecast struct {
 	locals    map[string]cty.Value
 }
 
+func newForecast(mod *module.Module, variables map[string]cty.Value) *forecast {
+	return &forecast{module: mod, variables: variables, functions: funcs.Engine(mod.Dir, mod.OpenTofu), locals: map[string]cty.Value{}}
+}
+
 func (f *forecast) output(block *hcl.Block) plan.Output {
 	flag := module.Attribute(block.Body, "sensitive")
-	output := plan.UnknownOutput(flag != nil && !f.value(flag.Expr).RawEquals(cty.False))
+	sensitive := flag != nil && !f.value(flag.Expr).RawEquals(cty.False)
 	attr := module.Attribute(block.Body, "value")
 	overridden := slices.ContainsFunc(f.module.Overrides, func(b *hcl.Block) bool { return b.Type == "output" && slices.Equal(b.Labels, block.Labels) })
 	if attr == nil || overridden || module.Attribute(block.Body, "type") != nil {
-		return output
+		return plan.NewOutput(cty.DynamicVal, sensitive)
 	}
-	value := f.value(attr.Expr)
-	if encoded, err := plan.Encode(value); err == nil {
-		output.Value = encoded
-		output.Type, _ = ctyjson.MarshalType(value.Type()) // then it is as JSON has it
-	}
-	return output
+	return plan.NewOutput(f.value(attr.Expr), sensitive)
 }
 
 func (f *forecast) value(expr hcl.Expression) cty.Value {
@@ -94,7 +92,11 @@ func (f *forecast) value(expr hcl.Expression) cty.Value {
 
 func (f *forecast) lookUp(scope, name string) cty.Value {
 	if val, set := f.variables[name]; set && scope == "var" {
-		return value.Plain(val)
+		// The type of an unknown collection may only stand in for the real one: see rewriter.compares.
+		if declared := f.module.Variables[name]; declared != nil && declared.Type.HasDynamicTypes() && !val.IsWhollyKnown() {
+			return value.Loose(value.Plain(val))
+		}
+		return value.WithoutPartialSets(value.Plain(val))
 	}
 	attr := f.module.Locals[name]
 	if attr == nil || scope == "var" {

@@ -1,65 +1,252 @@
 package preview
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"furrow/internal/graph"
 	"furrow/internal/tf/module"
 )
 
 // settingsAddress stands for the terraform blocks, which have no address of their own.
 const settingsAddress = "terraform"
 
-// references adds to a root module's graph just what each object reads, since part of a variable may be known.
-type references struct {
-	*module.Graph
-	reads map[string][]hcl.Traversal
-	keys  map[string][]*hcl.Attribute // what the engine must know to plan an object at all, such as its count
+// wholeCall follows the address of a module call, to name all that is in the module.
+const wholeCall = ".*"
+
+// An object is a block or a local, in the root module or below it. Its address is that in its own module, after those
+// of the calls that lead there.
+type object struct {
+	local  string // its address in its own module
+	module *module.Module
+	blocks []*hcl.Block
+	reads  dependence
+	// keys are what the engine must know to plan the object at all, such as its count.
+	keys []key
+	// below has the modules that a call leads to, if they are not looked into: no -target can name a part of a module
+	// that has count or for_each without knowing its keys.
+	below []*module.Module
+	// open says that the object is a call whose module's objects are listed too. They all read it.
+	open       bool
+	targetable bool
 }
 
-func newReferences(mod *module.Module) *references {
-	blocks := slices.Concat(mod.Blocks, mod.Overrides)
-	r := &references{Graph: module.NewGraph(blocks), reads: map[string][]hcl.Traversal{}, keys: map[string][]*hcl.Attribute{}}
-	for name, attr := range mod.Locals {
-		r.reads["local."+name] = attr.Expr.Variables()
-	}
-	for _, block := range blocks {
-		address := module.BlockAddress(block)
-		switch block.Type {
-		case "variable": // what its validation reads is no part of its value
-			continue
-		case "terraform":
-			address = settingsAddress
-		case "import":
-			for _, to := range attributes(block.Body, "to") {
-				address = firstSubject(to.Expr)
-			}
-			r.keys[address] = append(r.keys[address], attributes(block.Body, "id", "identity")...)
+// A dependence is what some expressions read.
+type dependence struct {
+	objects []string
+	// variables are the references to variables of the root module, since a part of such a variable may be known.
+	variables []hcl.Traversal
+}
+
+type key struct {
+	*hcl.Attribute
+	reads dependence
+}
+
+// references says which objects of a tree read which others. It may have more edges than the engine's graph.
+type references struct {
+	objects map[string]*object
+	readBy  map[string][]string
+	moves   []module.Move // of the root module
+}
+
+func newReferences(tree *module.Tree) *references {
+	r := &references{objects: map[string]*object{}, readBy: map[string][]string{}}
+	r.addModule(tree, nil, tree.Rendered)
+	for address, o := range r.objects {
+		for _, read := range o.reads.objects {
+			r.readBy[read] = append(r.readBy[read], address)
 		}
-		r.reads[address] = append(r.reads[address], module.References(block.Body)...)
-		r.keys[address] = append(r.keys[address], attributes(block.Body, "count", "for_each")...)
-		for _, lifecycle := range module.Blocks(block.Body, "lifecycle") {
-			r.keys[address] = append(r.keys[address], attributes(lifecycle.Body, "enabled")...)
-		}
 	}
-	delete(r.reads, "")
-	delete(r.keys, "")
 	return r
 }
 
-// variablesBehind returns the traversals of variables that reads amount to, through locals, resources and all else.
-func (r *references) variablesBehind(reads []hcl.Traversal) []hcl.Traversal {
-	all := slices.Clone(reads)
-	for _, address := range r.Needs(module.Subjects(reads)...) {
-		all = append(all, r.reads[address]...)
-	}
-	return slices.DeleteFunc(all, func(read hcl.Traversal) bool { return read.RootName() != "var" || len(read) < 2 })
+// A scope is one module of a tree while its objects are added.
+type scope struct {
+	*references
+	prefix string
+	module *module.Module
 }
 
+func (s scope) object(local string) *object {
+	if s.objects[s.prefix+local] == nil {
+		s.objects[s.prefix+local] = &object{local: local, module: s.module}
+	}
+	return s.objects[s.prefix+local]
+}
+
+// addModule adds the objects of a module, which call leads to, and of those below it.
+func (r *references) addModule(tree *module.Tree, call *module.Child, mod *module.Module) {
+	s := scope{references: r, module: mod}
+	if call != nil {
+		s.prefix = module.CallAddress(call.Key) + "."
+	}
+	blocks := slices.Concat(mod.Blocks, mod.Overrides)
+	own := module.NewGraph(blocks)
+	if call == nil {
+		r.moves = own.Moves()
+	}
+	var listed []*object
+	for _, block := range blocks {
+		if address := addressOf(block); address != "" {
+			o := s.object(address)
+			if o.blocks == nil {
+				listed = append(listed, o)
+			}
+			o.blocks, o.targetable = append(o.blocks, block), own.Targetable(address)
+		}
+	}
+	for _, child := range tree.Children {
+		if child.Parent == call && child.Installed != nil {
+			s.addCall(tree, child)
+		}
+	}
+	for name, attr := range mod.Locals {
+		s.object("local." + name).reads = s.resolve(attr.Expr.Variables())
+	}
+	for _, o := range listed {
+		s.link(o, own.Providers(o.local))
+	}
+}
+
+// addressOf names the object to which a block belongs, or returns "".
+func addressOf(block *hcl.Block) string {
+	switch block.Type {
+	case "variable": // what its validation reads is no part of its value
+		return ""
+	case "terraform":
+		return settingsAddress
+	case "import":
+		if to := module.Attribute(block.Body, "to"); to != nil {
+			return firstSubject(to.Expr)
+		}
+	}
+	return module.BlockAddress(block)
+}
+
+func (s scope) addCall(tree *module.Tree, child *module.Child) {
+	o := s.object("module." + child.Name)
+	_, native := child.Block.Body.(*hclsyntax.Body)
+	if o.open = native && len(o.blocks) == 1 && len(keysOf(child.Block)) == 0; o.open {
+		s.addModule(tree, child, child.Installed)
+		return
+	}
+	for _, other := range tree.Children {
+		if other.Installed != nil && strings.HasPrefix(other.Key+".", child.Key+".") {
+			o.below = append(o.below, other.Installed)
+		}
+	}
+}
+
+// link sets what an object reads.
+func (s scope) link(o *object, providers []string) {
+	for _, provider := range providers {
+		o.reads.objects = append(o.reads.objects, s.prefix+provider)
+	}
+	if o.open {
+		s.linkCall(o)
+		return
+	}
+	for _, block := range o.blocks {
+		o.reads.add(s.resolve(module.References(block.Body)))
+		for _, attr := range keysOf(block) {
+			o.keys = append(o.keys, key{attr, s.resolve(attr.Expr.Variables())})
+		}
+	}
+}
+
+// linkCall has each variable of a called module read its argument.
+func (s scope) linkCall(call *object) {
+	address := s.prefix + call.local
+	for name, attr := range call.blocks[0].Body.(*hclsyntax.Body).Attributes {
+		if reads := s.resolve(attr.Expr.Variables()); name == "depends_on" || name == "source" || name == "version" {
+			call.reads.add(reads)
+		} else if name != "providers" {
+			s.objects[address+".var."+name] = &object{local: "var." + name, reads: reads}
+		}
+	}
+	whole := &object{reads: dependence{objects: []string{address}}}
+	for inner, o := range s.objects {
+		if strings.HasPrefix(inner, address+".") {
+			o.reads.objects, whole.reads.objects = append(o.reads.objects, address), append(whole.reads.objects, inner)
+		}
+	}
+	s.objects[address+wholeCall] = whole
+}
+
+func (d *dependence) add(more dependence) {
+	d.objects, d.variables = append(d.objects, more.objects...), append(d.variables, more.variables...)
+}
+
+// resolve finds the objects that references in the scope's module name.
+func (s scope) resolve(reads []hcl.Traversal) (d dependence) {
+	for _, read := range reads {
+		name, steps := module.Subject(read)
+		if steps == 0 {
+			continue
+		}
+		if name = s.prefix + name; s.objects[name] != nil && s.objects[name].open {
+			if len(read) > steps && stepName(read[steps]) != "" {
+				name += ".output." + stepName(read[steps])
+			} else {
+				name += wholeCall
+			}
+		}
+		if d.objects = append(d.objects, name); s.prefix == "" && read.RootName() == "var" {
+			d.variables = append(d.variables, read)
+		}
+	}
+	return d
+}
+
+// keysOf lists the arguments of a block that the engine must know in a plan.
+func keysOf(block *hcl.Block) []*hcl.Attribute {
+	found := attributes(block.Body, "count", "for_each")
+	if block.Type == "import" {
+		found = append(found, attributes(block.Body, "id", "identity", "to")...)
+	}
+	for _, attr := range attributes(block.Body, "provider", "providers") {
+		if slices.ContainsFunc(attr.Expr.Variables(), func(read hcl.Traversal) bool {
+			return slices.Contains([]string{"var", "local", "each"}, read.RootName())
+		}) {
+			found = append(found, attr) // it picks one instance of a provider
+		}
+	}
+	for _, lifecycle := range module.Blocks(block.Body, "lifecycle") {
+		found = append(found, attributes(lifecycle.Body, "enabled")...)
+		for _, trigger := range module.Blocks(lifecycle.Body, "action_trigger") {
+			found = append(found, attributes(trigger.Body, "condition")...)
+		}
+	}
+	return found
+}
+
+// needs returns the named objects and all that they read, directly or not.
+func (r *references) needs(addresses ...string) []string {
+	return append(graph.Reach(addresses, 0, func(address string) []string {
+		if o := r.objects[address]; o != nil {
+			return o.reads.objects
+		}
+		return nil
+	}), addresses...)
+}
+
+// dependents returns all that reads an object, directly or not.
+func (r *references) dependents(address string) []string {
+	return graph.Reach([]string{address}, 0, func(address string) []string { return r.readBy[address] })
+}
+
+func (r *references) addresses() []string { return slices.Sorted(maps.Keys(r.objects)) }
+
 // variableName returns x for var.x or local.x, and "" for an index in its place.
-func variableName(read hcl.Traversal) string {
-	attr, _ := read[1].(hcl.TraverseAttr)
+func variableName(read hcl.Traversal) string { return stepName(read[1]) }
+
+func stepName(step hcl.Traverser) string {
+	attr, _ := step.(hcl.TraverseAttr)
 	return attr.Name
 }
 

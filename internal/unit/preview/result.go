@@ -26,6 +26,10 @@ type Result struct {
 	// Changing says that applying this plan, or that of a unit above it, changes something.
 	Changing bool `json:"changing,omitempty"`
 
+	// States names, by state.Location.Object, the units whose outputs this plan or one above it changes. The key is empty
+	// for a state whose place is not known.
+	States map[string]string `json:"states,omitempty"`
+
 	Reach   Reach        `json:"reach,omitempty"`
 	Outputs plan.Outputs `json:"outputs,omitempty"`
 

@@ -125,8 +125,8 @@ func WithChangesUnknown(upstream map[string]*Result) (_ map[string]*Result, chan
 		result := *planned
 		result.Outputs = maps.Clone(planned.Outputs)
 		for name, output := range result.Outputs {
-			if value, err := output.Decode(); err == nil && output.Changes && value.IsKnown() && !value.IsNull() {
-				result.Outputs[name], changed = plan.UnknownOutput(output.Sensitive), true
+			if value, err := output.Typed(); err == nil && output.Changes && value.IsKnown() && !value.IsNull() {
+				result.Outputs[name], changed = plan.NewOutput(cty.UnknownVal(value.Type()), output.Sensitive), true
 			}
 		}
 		blurred[key] = &result
