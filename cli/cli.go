@@ -77,7 +77,7 @@ func (inv *invocation) report(ctx context.Context, err error) int {
 	}
 	if !inv.log.Enabled(ctx, slog.LevelError) {
 		if _, shown := errors.AsType[*proc.ExitError](err); !shown { // never fail without a word
-			fmt.Fprintln(inv.console.Stderr, err)
+			fmt.Fprintln(inv.console.Stderr, inv.console.Mask(err.Error()))
 		}
 	}
 	inv.log.Error(err.Error())

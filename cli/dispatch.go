@@ -83,8 +83,8 @@ func (inv *invocation) act(ctx context.Context, self *urfave.Command, line *comm
 			}
 		}
 	}
-	if inv.global.compat != "" {
-		inv.legacy = isLegacyVersion(inv.global.compat)
+	if inv.global.compat.IsPinned() {
+		inv.legacy = inv.global.compat.Preferred().IsLegacy()
 	}
 	if wantsVersion {
 		inv.printVersion()
@@ -98,7 +98,10 @@ func (inv *invocation) act(ctx context.Context, self *urfave.Command, line *comm
 		return err
 	}
 	inv.explainInert()
-	return inv.traced(ctx, line)
+	return inv.profiled(func() error {
+		inv.followConstraints(ctx)
+		return inv.traced(ctx, line)
+	})
 }
 
 // traced runs a command's action, as the root span of a trace if the environment asks for one.

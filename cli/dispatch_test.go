@@ -137,7 +137,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"plan --log-level loud":               "unknown log level",
 		"plan --log-custom-format %x":         "unknown placeholder",
 		"plan --experiment nope":              "use one of",
-		"plan --compat 0.50":                  "use 0.67, 1.0 or 1.1",
+		"plan --compat 0.50":                  "use 0.67, 1.0, 1.1, 1.2",
 		"plan --log-disable --working-dir no": "does not exist",
 
 		"--strict-control deprecated-commands run-all plan": "refuses the command run-all: use run --all",

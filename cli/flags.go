@@ -2,6 +2,8 @@ package cli
 
 import (
 	"slices"
+
+	"furrow/config"
 )
 
 // sharedFlags are the flags that several commands take, by their headings in help.
@@ -39,7 +41,7 @@ func (f *sharedFlags) unitOptions() []option {
 	return slices.Concat(
 		f.config.options(), f.source.options(),
 		only(f.run.options(), "tf-path", "no-auto-init", "inputs-debug", "version-manager-file-name",
-			"no-dependency-fetch-output-from-state"),
+			"no-dependency-fetch-output-from-state", "no-dependency-outputs", "no-hooks"),
 		only(f.backend.options(), "backend-require-bootstrap", "disable-bucket-update"), // auto-init may create a bucket
 		f.credentials.options(), f.providers.options(),
 	)
@@ -79,7 +81,8 @@ type globalFlags struct {
 	workingDir     string
 	nonInteractive bool
 	noColor        bool
-	compat         string
+	compat         config.Compat
+	profile        profileFlags
 
 	experiments, controls      []string
 	experimentMode, strictMode bool
@@ -91,7 +94,7 @@ type globalFlags struct {
 func (f *globalFlags) options() []option {
 	const noTips = "furrow shows no tips"
 	oldLog := []string{"legacy-logs"}
-	return under(globalGroup, []option{
+	return under(globalGroup, append([]option{
 		{name: "working-dir", old: "working-dir", value: text(&f.workingDir, "DIR"),
 			usage: "Start in this directory instead of the current one"},
 		{name: "non-interactive", old: "non-interactive", value: boolean(&f.nonInteractive),
@@ -99,7 +102,7 @@ func (f *globalFlags) options() []option {
 		{name: "no-color", old: "no-color", value: boolean(&f.noColor),
 			usage: "Turn off colours, the engine's too. NO_COLOR does the same"},
 		{name: "compat", value: compatVersion(&f.compat),
-			usage: "Behave as, and report, this Terragrunt version: 0.67, 1.0, 1.1 or one of their releases"},
+			usage: "Behave as, and report, this Terragrunt version: 0.67, 1.0, 1.1, 1.2 or one of their releases. The default goes by terragrunt_version_constraint"},
 		{name: "log-level", old: "log-level", value: text(&f.logLevel, "LEVEL"),
 			usage: "How much to log: stderr, stdout, error, warn, info (default), debug or trace"},
 		// Variables take effect in this order, so TG_LOG_FORMAT wins, as in Terragrunt. Of two flags the later one does.
@@ -130,5 +133,5 @@ func (f *globalFlags) options() []option {
 			value: shorthand(&f.logFormat, "json"), usage: "The same as --log-format json"},
 		{name: "tf-logs-to-json", old: "tf-logs-to-json", oldEnv: []string{"TERRAGRUNT_TF_JSON_LOG"}, oldOnly: true,
 			hidden: true, controls: oldLog, value: shorthand(&f.logFormat, "json"), usage: "The same as --log-format json"},
-	}...)
+	}, f.profile.options()...)...)
 }

@@ -66,6 +66,7 @@ type filterFlags struct {
 	queries                           []string
 	affected, allowDestroy            bool
 	filtersFile, excludesFile         string
+	boundary                          string
 	noFiltersFile                     bool
 	includeDirs, excludeDirs, reading []string
 	includeExternal, excludeExternal  bool
@@ -82,6 +83,8 @@ func (f *filterFlags) options() []option {
 			usage: "Select the units that differ from the default branch. Implies --all"},
 		{name: "filter-allow-destroy", value: boolean(&f.allowDestroy),
 			usage: "Destroy the units that a git filter finds removed"},
+		{name: "discovery-boundary", value: text(&f.boundary, "DIR"),
+			usage: "Keep the dependents and dependencies that filters add, and the stacks that are generated, within this directory"},
 		{name: "filters-file", value: text(&f.filtersFile, "FILE"),
 			usage: "Read filters from this file, in place of .terragrunt-filters"},
 		{name: "no-filters-file", value: boolean(&f.noFiltersFile),
@@ -105,5 +108,5 @@ func (f *filterFlags) options() []option {
 		{name: "queue-strict-include", old: "strict-include", value: boolean(&f.strictInclude), hidden: true,
 			controls: []string{"queue-strict-include", "deprecated-flags"},
 			usage:    "Do not add the dependencies of included directories, as the 0.67 interface otherwise does"},
-	}...), "no-filters-file", "queue-exclude-external", "queue-strict-include")
+	}...), "discovery-boundary", "no-filters-file", "queue-exclude-external", "queue-strict-include")
 }

@@ -78,6 +78,7 @@ type runFlags struct {
 	forwardStdout                          bool
 	checkDependents, noCheckDependents     bool
 	outputsFromEngine                      bool
+	noHooks, noOutputs                     bool
 	anyCommand                             bool
 }
 
@@ -102,6 +103,10 @@ func (f *runFlags) options() []option {
 			usage: "Another file through which a version manager picks the engine"},
 		{name: "no-dependency-fetch-output-from-state", value: boolean(&f.outputsFromEngine),
 			usage: "Ask the engine for the outputs of dependencies, instead of reading their state"},
+		{name: "no-dependency-outputs", value: boolean(&f.noOutputs),
+			usage: "Read no outputs of dependencies. Allowed mocks stand in, and other inputs that need outputs are left unset"},
+		{name: "no-hooks", value: boolean(&f.noHooks),
+			usage: "Run no before_hook, after_hook or error_hook"},
 
 		{name: "dependency-fetch-output-from-state", old: "fetch-dependency-output-from-state", hidden: true,
 			controls: []string{"dependency-fetch-output-from-state"}, inert: "furrow reads outputs from state by default"},

@@ -74,13 +74,15 @@ func (inv *invocation) scaffold(ctx context.Context, r *stack.Repository, flags 
 
 func catalogCommand(inv *invocation) *command {
 	var flags scaffoldFlags
-	var ignoreFile string
+	var ignoreFile, format string
 	return &command{
 		name: "catalog", args: "[REPOSITORY...]", usage: "List the modules of repositories, and scaffold one",
 		details: "Without a repository it reads those of the nearest catalog block, or else the working directory. " +
 			"With --non-interactive it only lists.",
 		options: append(flags.options(), option{
 			name: "ignore-file", value: text(&ignoreFile, "FILE"), usage: "More rules to follow a repository's .terragrunt-catalog-ignore",
+		}, option{
+			name: "format", value: choice(&format, "tui", "jsonl", "md"), usage: "With jsonl or md, print the modules in that form and ask nothing",
 		}),
 		action: func(ctx context.Context, repositories []string) error {
 			r := inv.open("catalog")
@@ -91,7 +93,17 @@ func catalogCommand(inv *invocation) *command {
 			if len(repositories) == 0 {
 				repositories = settings.URLs
 			}
-			chosen, err := inv.chooseModule(ctx, r, repositories, inv.path(ignoreFile))
+			everywhere := format == "jsonl" || format == "md" || inv.compat().Preferred().AtLeast("1.1")
+			modules, err := inv.findModules(ctx, r, repositories, inv.path(ignoreFile), everywhere)
+			switch {
+			case err != nil:
+				return err
+			case format == "jsonl":
+				return scaffold.WriteJSONLines(inv.console.Stdout, modules)
+			case format == "md":
+				return scaffold.WriteMarkdown(inv.console.Stdout, modules)
+			}
+			chosen, err := inv.chooseModule(ctx, modules)
 			if chosen == nil {
 				return err
 			}
@@ -100,8 +112,7 @@ func catalogCommand(inv *invocation) *command {
 	}
 }
 
-// chooseModule lists the modules, and returns the one that the user picks, if any.
-func (inv *invocation) chooseModule(ctx context.Context, r *stack.Repository, repositories []string, ignoreFile string) (*scaffold.Module, error) {
+func (inv *invocation) findModules(ctx context.Context, r *stack.Repository, repositories []string, ignoreFile string, everywhere bool) ([]scaffold.Module, error) {
 	if len(repositories) == 0 {
 		repositories = []string{"."}
 	}
@@ -111,12 +122,17 @@ func (inv *invocation) chooseModule(ctx context.Context, r *stack.Repository, re
 		if err != nil {
 			return nil, err
 		}
-		found, err := scaffold.FindModules(dir, repository, ignoreFile)
+		found, err := scaffold.FindModules(dir, repository, ignoreFile, everywhere)
 		if err != nil {
 			return nil, err
 		}
 		modules = append(modules, found...)
 	}
+	return modules, nil
+}
+
+// chooseModule lists the modules, and returns the one that the user picks, if any.
+func (inv *invocation) chooseModule(ctx context.Context, modules []scaffold.Module) (*scaffold.Module, error) {
 	if len(modules) == 0 {
 		return nil, errors.New("found no module at the top of a repository or in its folder \"modules\"; " +
 			"name a repository, or list some in the urls of a catalog block")

@@ -31,7 +31,7 @@ func (inv *invocation) settings() stack.Settings {
 	s := stack.Settings{
 		Env: inv.env, CacheDir: inv.cacheDir(), Unit: inv.unitSettings(),
 		Config: stack.ConfigSettings{
-			Path: inv.configPath(), Features: inv.config.features,
+			Path: inv.configPath(), Features: inv.config.features, NoHooks: inv.run.noHooks, NoOutputs: inv.run.noOutputs,
 			Experiments: inv.global.activeExperiments(), StrictControls: inv.global.activeControls(),
 			Role: inv.credentials.role(), AuthCommand: inv.credentials.command, NoDiscoveryAuth: inv.credentials.skipInDiscovery,
 		},
@@ -39,7 +39,7 @@ func (inv *invocation) settings() stack.Settings {
 			Many: inv.many(), Graph: q.graph, GraphRoot: inv.path(q.graphRoot), Filters: f.queries,
 			Aliases: discover.Aliases{
 				IncludeDirs: f.includeDirs, ExcludeDirs: f.excludeDirs, Reading: f.reading,
-				IncludeExternal: f.includeExternal, StrictInclude: f.strictInclude, Affected: f.affected,
+				IncludeExternal: f.includeExternal, StrictInclude: f.strictInclude, Affected: f.affected, Boundary: inv.path(f.boundary),
 				FiltersFile: f.filtersFile, NoFiltersFile: f.noFiltersFile, ExcludesFile: f.excludesFile, Legacy: inv.legacy,
 			},
 			AllowDestroy: f.allowDestroy, NoExternal: f.excludeExternal, NoGenerate: q.noStackGenerate, NoValidate: f.noStackValidate,
@@ -72,7 +72,7 @@ func (inv *invocation) unitSettings() unit.Settings {
 	}
 	return unit.Settings{
 		Engine: inv.enginePath(), VersionFiles: inv.run.versionFiles,
-		TerragruntVersion: inv.terragruntVersion(), Legacy: inv.legacy, ProcessDir: inv.processDir, StartDir: inv.dir,
+		Compat: inv.compat(), Legacy: inv.legacy, ProcessDir: inv.processDir, StartDir: inv.dir,
 		Source: unit.SourceSettings{Overrides: inv.source.overrides(), DownloadDir: downloadDir, Update: inv.source.update},
 		Init: unit.InitSettings{
 			Disable:          inv.run.noAutoInit,
@@ -83,6 +83,7 @@ func (inv *invocation) unitSettings() unit.Settings {
 			ProviderCache:    inv.providers.share, NoAutoProviderCache: inv.providers.noAuto,
 		},
 		NoAutoRetry: inv.run.noAutoRetry, InputsDebug: inv.run.inputsDebug, NoStateReads: inv.run.outputsFromEngine,
+		HookContext: slices.Contains(inv.global.activeExperiments(), "hook-context-env"), ProfileDir: inv.path(inv.global.profile.dir),
 	}
 }
 

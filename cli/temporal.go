@@ -37,6 +37,7 @@ func (f *temporalFlags) options() []option {
 // describesMachine reports whether an option is a credential or a place of the machine that it is given on.
 func describesMachine(o *option) bool {
 	return slices.Contains([]string{
+		"profile-cpu", "profile-mem", "profile-goroutine", "profile-dir",
 		"download-dir", "iam-assume-role-web-identity-token", "provider-cache-dir", "no-auto-provider-cache-dir", "provider-cache",
 	}, o.name)
 }
@@ -45,7 +46,7 @@ func describesMachine(o *option) bool {
 func (inv *invocation) temporalOptions() temporal.Options {
 	options := temporal.Options{
 		Server: inv.temporal.server, Artifacts: inv.temporal.artifacts, HeartbeatTimeout: time.Duration(inv.temporal.workerTimeout) * time.Second,
-		Purpose: fmt.Sprint(inv.global.compat, inv.global.activeExperiments()),
+		Purpose: fmt.Sprint(inv.compat().Preferred(), inv.global.activeExperiments()),
 	}
 	for _, word := range inv.argv {
 		if token := inv.credentials.webIdentityToken; token != "" {

@@ -1,23 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"runtime/debug"
 	"strings"
+
+	"furrow/config"
+	"furrow/internal/stack/discover"
 )
 
 const programName = "furrow"
-
-// The Terragrunt releases that furrow stands for.
-const (
-	currentTerragrunt = "1.0.6"
-	legacyTerragrunt  = "0.67.16"
-)
 
 // version is stamped into a release by the linker: -X furrow/cli.version=v1.2.3.
 var version string
@@ -33,38 +27,41 @@ func ownVersion() string {
 	return "development"
 }
 
-// compatVersion is the value of --compat. It keeps a full version number.
-func compatVersion(into *string) value {
-	series := map[string]string{"0.67": legacyTerragrunt, "1.0": currentTerragrunt, "1.1": "1.1.4"}
-	return value{arg: "VERSION", choices: []string{"0.67", "1.0", "1.1"}, set: func(text string) error {
-		text = strings.TrimPrefix(text, "v")
-		if !regexp.MustCompile(`^(0\.67|1\.[01])(\.\d{1,4})?$`).MatchString(text) {
-			return errors.New("use 0.67, 1.0 or 1.1, or one of their releases such as 0.67.4")
-		}
-		*into = cmp.Or(series[text], text)
-		return nil
+// compatVersion is the value of --compat.
+func compatVersion(into *config.Compat) value {
+	return value{arg: "VERSION", choices: config.CompatSeries(), set: func(text string) (err error) {
+		*into, err = config.ParseCompat(text)
+		return err
 	}}
 }
 
-func isLegacyVersion(terragrunt string) bool { return strings.HasPrefix(terragrunt, "0.") }
-
-// terragruntVersion is the version of Terragrunt that this invocation stands for.
-func (inv *invocation) terragruntVersion() string {
+// compat says which releases of Terragrunt this invocation may stand for.
+func (inv *invocation) compat() config.Compat {
 	if inv.legacy {
-		return cmp.Or(inv.global.compat, legacyTerragrunt)
+		return inv.global.compat.Preferring(config.LegacyRelease)
 	}
-	return cmp.Or(inv.global.compat, currentTerragrunt)
+	return inv.global.compat
+}
+
+// followConstraints changes between the interface of Terragrunt 0.67 and the later one, if the units allow only the other.
+func (inv *invocation) followConstraints(ctx context.Context) {
+	s := inv.settings()
+	invocation := config.Invocation{
+		Env: inv.env, ProcessDir: inv.processDir, StartDir: inv.dir, ConfigName: s.Config.Name,
+		Features: s.Config.Features, Experiments: s.Config.Experiments, Compat: inv.compat(),
+	}
+	inv.legacy = inv.legacy != discover.NeedsOtherInterface(ctx, invocation, s.Config.Path)
 }
 
 // printVersion prints Terragrunt's own line when furrow is called by that name, since version managers, editors and
 // CI actions parse it.
 func (inv *invocation) printVersion() {
 	if strings.HasPrefix(strings.ToLower(filepath.Base(inv.argv[0])), "terragrunt") {
-		fmt.Fprintf(inv.console.Stdout, "terragrunt version v%s\n", inv.terragruntVersion())
+		fmt.Fprintf(inv.console.Stdout, "terragrunt version v%s\n", inv.compat().Preferred())
 		return
 	}
 	fmt.Fprintf(inv.console.Stdout, "%s version %s (stands for Terragrunt v%s)\n",
-		programName, ownVersion(), inv.terragruntVersion())
+		programName, ownVersion(), inv.compat().Preferred())
 }
 
 func versionCommand(inv *invocation) *command {

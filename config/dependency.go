@@ -121,6 +121,31 @@ func (p *pass) dependency(s *scope, label string) result {
 	return r
 }
 
+// outputsByLabel returns the outputs of some dependency blocks and of their instances, for [pass.shown].
+func (p *pass) outputsByLabel(s *scope, dependencies []*block) (map[string]cty.Value, error) {
+	outputs := map[string]cty.Value{}
+	note := func(label string, v cty.Value) {
+		if v.Type().HasAttribute("outputs") {
+			outputs[label] = v.GetAttr("outputs")
+		}
+	}
+	for _, dependency := range dependencies {
+		r := p.dependency(s, dependency.label)
+		if p.reach |= r.reach; r.err != nil {
+			return nil, r.err
+		}
+		if dependency.expanded == nil {
+			note(dependency.label, r.value)
+		}
+		for _, instance := range dependency.blocks {
+			if r.value.Type().HasAttribute(instance.key) {
+				note(instance.label, r.value.GetAttr(instance.key))
+			}
+		}
+	}
+	return outputs, nil
+}
+
 // outputsOf returns a dependency's outputs, or the mocks or unknown value that replace them. It returns cty.NilVal if there
 // are none of these.
 func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {

@@ -109,14 +109,14 @@ func TestParentsSeeTheMergedDependencies(t *testing.T) {
 		}
 		locals { early = include.root.inputs.net }
 		dependency "db" { config_path = "../db" }
-		inputs = { early = local.early, labels = keys(dependency) }
+		inputs = { early = local.early, labels = keys(dependency), exposed = include.root.dependency.net.outputs.id }
 -- root.hcl --
 		dependency "net" { config_path = "../net" }
 		inputs = { db = dependency.db.outputs.id, net = dependency.net.outputs.id }
 -- db/terragrunt.hcl --
 -- net/terragrunt.hcl --`)
 	r.outputs.values["db"], r.outputs.values["net"] = literal(t, `{ id = "d" }`), literal(t, `{ id = "n" }`)
-	r.wantInputs("app", `{ db = "d", net = "n", early = "n", labels = ["db", "net"] }`)
+	r.wantInputs("app", `{ db = "d", net = "n", early = "n", exposed = "n", labels = ["db", "net"] }`)
 	wantEqual(t, len(r.outputs.asked), 2)
 }
 

@@ -10,6 +10,11 @@ import (
 	"furrow/internal/sys/proc"
 )
 
+// callsService reports whether a function runs a program or asks a cloud.
+func callsService(name string) bool {
+	return name == "run_cmd" || name == "sops_decrypt_file" || strings.HasPrefix(name, "get_aws_")
+}
+
 // runOptions are the options that may precede the program in run_cmd.
 type runOptions struct{ quiet, global, uncached bool }
 

@@ -14,12 +14,12 @@ const (
 	UnitFile     = "terragrunt.hcl"
 	UnitFileJSON = "terragrunt.hcl.json" // wins over UnitFile in the same directory
 	StackFile    = "terragrunt.stack.hcl"
+	ValuesFile   = "terragrunt.values.hcl"
 	StackDir     = ".terragrunt-stack" // the directory, beside a stack file, in which its units are generated
 )
 
-// The files that a stack adds to what it generates.
+// The files that a stack's autoinclude blocks become.
 const (
-	valuesFileName           = "terragrunt.values.hcl"
 	autoincludeFileName      = "terragrunt.autoinclude.hcl"
 	stackAutoincludeFileName = "terragrunt.autoinclude.stack.hcl"
 )

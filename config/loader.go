@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -71,6 +72,14 @@ func NewLoader(invocation Invocation, services Services) *Loader {
 	if l.log == nil {
 		l.log = slog.New(slog.DiscardHandler)
 	}
+	return l
+}
+
+// NewQuietLoader returns a loader for a first look at a repository. Whatever would run a program or ask a service fails in it.
+func NewQuietLoader(invocation Invocation) *Loader {
+	invocation.Command = "find"
+	l := NewLoader(invocation, Services{})
+	maps.DeleteFunc(l.bindings, func(name string, _ binding) bool { return callsService(name) || name == "get_working_dir" })
 	return l
 }
 

@@ -137,7 +137,7 @@ func schemaOf(path string) *blockSchema {
 	switch filepath.Base(path) {
 	case StackFile:
 		return stackSchema()
-	case valuesFileName:
+	case ValuesFile:
 		return valuesSchema()
 	}
 	return unitSchema()
@@ -163,25 +163,9 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 	for _, parent := range t.parents {
 		t.markRead(parent.file.path)
 	}
-	outputs := map[string]cty.Value{}
-	for _, dependency := range document.all("dependency") {
-		r := p.dependency(own, dependency.label)
-		if p.reach |= r.reach; r.err != nil {
-			return cty.NilVal, r.err
-		}
-		note := func(label string, v cty.Value) {
-			if v.Type().HasAttribute("outputs") {
-				outputs[label] = v.GetAttr("outputs")
-			}
-		}
-		if dependency.expanded == nil {
-			note(dependency.label, r.value)
-		}
-		for _, instance := range dependency.blocks {
-			if r.value.Type().HasAttribute(instance.key) {
-				note(instance.label, r.value.GetAttr(instance.key))
-			}
-		}
+	outputs, err := p.outputsByLabel(own, document.all("dependency"))
+	if err != nil {
+		return cty.NilVal, err
 	}
 	return p.shown(document, outputs), nil
 }

@@ -153,7 +153,7 @@ func (p *pass) noteArguments(s *scope, d *declaration) (errs error) {
 func (p *pass) valueWithoutServices(s *scope, e *expression) (cty.Value, error) {
 	unknown := map[string]function.Function{}
 	for _, name := range e.calls {
-		if name == "run_cmd" || name == "sops_decrypt_file" || strings.HasPrefix(name, "get_aws_") {
+		if callsService(name) {
 			unknown[name] = noting(func([]cty.Value) {})
 		}
 	}

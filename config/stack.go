@@ -58,7 +58,7 @@ func (l *Loader) Stack(ctx context.Context, path string) (*Stack, error) {
 	t := newTree(path, stackSchema())
 	l.forget(path, stackSchema())
 	l.forget(filepath.Join(t.dir, stackAutoincludeFileName), stackSchema())
-	l.forget(filepath.Join(t.dir, valuesFileName), valuesSchema())
+	l.forget(filepath.Join(t.dir, ValuesFile), valuesSchema())
 	q := question{fresh: true, validating: l.invocation.Command == "hcl"}
 	if !q.validating {
 		q.outputs = l.services.Outputs
@@ -127,7 +127,7 @@ func (p *pass) entry(s *scope, declared *declaration) (StackEntry, error) {
 }
 
 func (d *decoder) valuesFile(entry *block) StackEntryFile {
-	file := StackEntryFile{Name: valuesFileName}
+	file := StackEntryFile{Name: ValuesFile}
 	if _, ok := d.known(entry, "values"); ok {
 		var err error
 		file.Content, err = valuesText(entry.fields["values"])

@@ -143,3 +143,16 @@ func (p *pass) members(path string, names []string) ([]member, error) {
 	}
 	return members, nil
 }
+
+// mayBeGenerated reports whether dir lies where a stack generates its units.
+func (p *pass) mayBeGenerated(dir string) bool {
+	if slices.Contains(strings.Split(filepath.ToSlash(dir), "/"), StackDir) {
+		return true
+	}
+	stack := p.findAbove(dir, StackFile, maxParentFolders)
+	if stack == "" {
+		return false
+	}
+	members, err := p.members(stack, nil)
+	return err != nil || slices.ContainsFunc(members, func(m member) bool { return m.dir == dir })
+}

@@ -36,11 +36,29 @@ func (u *Unit) CheckEdges(ctx context.Context) error {
 	return err
 }
 
+// CheckDependencies reports the enabled dependency blocks that lead to no unit or stack, as Terragrunt's hcl validate
+// does since 1.2. It spares a unit that an earlier release is chosen for, and whatever a stack may yet generate.
+func (u *Unit) CheckDependencies(ctx context.Context) error {
+	if compat := u.loader.invocation.Compat; compat.Preferred().IsLegacy() || !compat.Allows(u.Constraint(ctx), "1.2") {
+		return nil
+	}
+	_, err := ask(ctx, u, question{}, func(p *pass) (_ struct{}, missing error) {
+		targets, _, _ := p.targets() // Validate reports a block that cannot be evaluated
+		for _, found := range targets {
+			if found.missing != nil && !p.mayBeGenerated(found.dir) {
+				missing = also(missing, found.missing)
+			}
+		}
+		return struct{}{}, missing
+	})
+	return err
+}
+
 // NeedsValues reports whether the unit refers to values and has no values file, as the source of a stack's unit does.
 func (u *Unit) NeedsValues(ctx context.Context) bool {
 	needs, _ := ask(ctx, u, question{wholeFile: true}, func(p *pass) (bool, error) {
 		own, err := p.own(p.root)
-		if err != nil || p.exists(filepath.Join(u.Dir, valuesFileName)) {
+		if err != nil || p.exists(filepath.Join(u.Dir, ValuesFile)) {
 			return false, err
 		}
 		for e := range own.file.root.expressions() {
@@ -72,6 +90,11 @@ func (u *Unit) RemoteState(ctx context.Context) (*RemoteState, error) {
 func (u *Unit) Exclude(ctx context.Context) (*Exclude, error) {
 	asInDiscovery := question{features: featuresAsDeclared}
 	return askPart(ctx, u, asInDiscovery, selecting("exclude"), (*decoder).exclude)
+}
+
+// Errors returns the rules for retrying and ignoring failures.
+func (u *Unit) Errors(ctx context.Context) (Errors, error) {
+	return askPart(ctx, u, question{}, selecting(append(retryAttributes(), "errors")...), (*decoder).errors)
 }
 
 // Catalog returns the catalog block, or nil.

@@ -106,7 +106,7 @@ func (p *pass) object(s *scope, attrs []*expression) (cty.Value, error) {
 
 // valuesBeside reads the values file in a file's directory, if there is one.
 func (p *pass) valuesBeside(f *file) (cty.Value, bool, error) {
-	path := filepath.Join(f.dir, valuesFileName)
+	path := filepath.Join(f.dir, ValuesFile)
 	if !p.exists(path) {
 		return cty.NilVal, false, nil
 	}
@@ -162,7 +162,18 @@ func (p *pass) exposed(s *scope, used *usage) (cty.Value, error) {
 		return cty.NilVal, err
 	}
 	document.locals = locals
-	return p.shown(document, nil), nil
+	// Only a reference that names outputs reads them, so that the rest of a parent serves before its dependencies have run.
+	read := slices.DeleteFunc(slices.Clone(document.all("dependency")), func(b *block) bool {
+		return used.parts["dependency"] == nil || !used.parts["dependency"].parts[b.label].reaches("outputs")
+	})
+	if len(read) > 0 && s.tree.outline {
+		return cty.NilVal, p.abort(errOutline)
+	}
+	outputs, err := p.outputsByLabel(s, read)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return p.shown(document, outputs), nil
 }
 
 // A usage is the part of an object that an expression refers to: all of it, or some of its
@@ -176,8 +187,8 @@ type usage struct {
 
 func everyName() *usage { return &usage{whole: true} }
 
-// usageDepth reaches the name in include.root.locals.name.
-const usageDepth = 4
+// usageDepth reaches the end of include.root.dependency.vpc["eu"].outputs.
+const usageDepth = 6
 
 func (u *usage) add(reference hcl.Traversal) {
 	for _, step := range reference[:min(len(reference), usageDepth)] {
@@ -195,6 +206,11 @@ func (u *usage) add(reference hcl.Traversal) {
 		u = u.parts[name]
 	}
 	u.whole = true
+}
+
+// reaches reports whether a reference spells out a name at any depth. u may be nil.
+func (u *usage) reaches(name string) bool {
+	return u != nil && slices.ContainsFunc(u.names, func(part string) bool { return part == name || u.parts[part].reaches(name) })
 }
 
 // of returns the usage of one attribute, or nil if it is not used.

@@ -25,6 +25,8 @@ type User struct {
 	// Dir is where hooks run by default; a relative working_dir starts at ProcessDir.
 	Dir, ProcessDir string
 	Env             map[string]string // the whole environment
+	// Source is the unit's source for TG_CTX_SOURCE. It is empty unless the experiment hook-context-env is on.
+	Source string
 
 	Log            *slog.Logger // nil discards
 	Stdin          io.Reader    // nil is empty
@@ -81,6 +83,9 @@ func (u User) runErrorHooks(ctx context.Context, cause error) error {
 func (u User) run(ctx context.Context, kind string, hook config.Hook) error {
 	orDiscard(u.Log).Info("Executing hook: " + hook.Name)
 	command := u.command(hook)
+	if u.Source != "" {
+		command.Env = command.Env.With(proc.Env{"TG_CTX_HOOK_TYPE": kind, "TG_CTX_SOURCE": u.Source, "TG_CTX_TERRAGRUNT_DIR": u.Config.Dir})
+	}
 	var err error
 	if command.Path == "tflint" {
 		err = runTflint(ctx, command, hook, u.Config)

@@ -15,14 +15,20 @@ import (
 )
 
 // TestMain puts this test binary on PATH as furrow, which saves linking the program a second time.
+// It is also furrow through a link named terragrunt.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"furrow": func() {
-		log.SetOutput(io.Discard)
-		ctx, stop := proc.NotifyContext(context.Background())
-		code := cli.Main(ctx, os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
-		stop()
-		os.Exit(code)
-	}})
+	if filepath.Base(os.Args[0]) == "terragrunt" {
+		furrowMain()
+	}
+	testscript.Main(m, map[string]func(){"furrow": furrowMain})
+}
+
+func furrowMain() {
+	log.SetOutput(io.Discard)
+	ctx, stop := proc.NotifyContext(context.Background())
+	code := cli.Main(ctx, os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
 }
 
 var engines = []string{"tofu", "terraform"}

@@ -8,32 +8,34 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
 
 	"furrow/internal/lang/syntax"
 	"furrow/internal/source"
 	"furrow/internal/sys/files"
-	"furrow/internal/tf/module"
 )
 
-// A Module is a folder with Terraform files.
+// A Module is an entry of a catalog: a folder with Terraform files, a unit, a stack or a template.
 type Module struct {
+	Kind               Kind
+	Tags               []string
 	Source             string // what a unit writes to use it
 	Title, Description string
 	Readme             string // the whole text, or empty
 }
 
 // FindModules returns the modules in dir, the files of the repository with the given source: the root, and all below
-// "modules". A repository with an ignore file says itself what to leave out, and is searched everywhere.
+// the usual folders, or else everywhere. A repository with an ignore file says itself what to leave out, and is searched everywhere.
 // The rules of ignoreFile, if it is named, follow the repository's.
-func FindModules(dir, repository, ignoreFile string) ([]Module, error) {
+func FindModules(dir, repository, ignoreFile string, everywhere bool) ([]Module, error) {
 	var ruleFiles []string
-	everywhere := files.Exists(filepath.Join(dir, ignoreName))
-	if everywhere {
-		ruleFiles = append(ruleFiles, filepath.Join(dir, ignoreName))
+	if own := filepath.Join(dir, ignoreName); files.Exists(own) {
+		everywhere, ruleFiles = true, []string{own}
 	}
 	if ignoreFile != "" {
 		ruleFiles = append(ruleFiles, ignoreFile)
@@ -47,21 +49,30 @@ func FindModules(dir, repository, ignoreFile string) ([]Module, error) {
 		if err != nil || !d.IsDir() {
 			return err
 		}
-		inScope := everywhere || strings.HasPrefix(name+"/", "modules/")
+		top, _, _ := strings.Cut(name, "/")
+		inScope := everywhere || slices.Contains([]string{"modules", "units", "stacks", "templates"}, top)
 		if name != "." && (!inScope || strings.HasPrefix(d.Name(), ".") || ignore.matches(name)) {
 			return fs.SkipDir
 		}
-		files, err := module.ConfigNames(filepath.Join(dir, name), true)
-		if len(files) > 0 {
-			modules = append(modules, describe(dir, repository, name))
+		kind := kindOf(filepath.Join(dir, name))
+		if kind != "" {
+			modules = append(modules, describe(dir, repository, name, kind))
 		}
-		return err
+		if name != "." && kind != "" && kind != ModuleKind && !hasTerraformFiles(filepath.Join(dir, name)) {
+			return fs.SkipDir // what lies below is part of it
+		}
+		return nil
 	})
 	return modules, err
 }
 
-func describe(dir, repository, name string) Module {
-	module := Module{Source: repository, Readme: readReadme(filepath.Join(dir, name))}
+func describe(dir, repository, name string, kind Kind) Module {
+	module := Module{Kind: kind, Source: repository, Readme: readReadme(filepath.Join(dir, name))}
+	if front := frontMatter.FindStringSubmatch(module.Readme); front != nil {
+		var fields struct{ Tags []string }
+		_ = yaml.Unmarshal([]byte(front[1]), &fields) // a README that is not well-formed has no tags
+		module.Tags = fields.Tags
+	}
 	if name != "." {
 		module.Source = source.JoinSubdir(repository, name)
 	}

@@ -17,7 +17,7 @@ const descriptionWidth = 110
 func ListModules(w io.Writer, modules []Module, search string) error {
 	var list strings.Builder
 	for i, m := range modules {
-		if !strings.Contains(strings.ToLower(m.Title+"\n"+m.Description+"\n"+m.Source), strings.ToLower(search)) {
+		if !strings.Contains(strings.ToLower(m.Title+"\n"+m.Description+"\n"+m.Source+"\n"+strings.Join(m.Tags, "\n")), strings.ToLower(search)) {
 			continue
 		}
 		fmt.Fprintf(&list, "%3d  %s\n", i+1, m.Title)

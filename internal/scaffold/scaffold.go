@@ -52,6 +52,13 @@ func Run(ctx context.Context, fetcher *source.Fetcher, renderer boilerplate.Rend
 		return nil, err
 	}
 	out := output{}
+	if !m.isModule && m.kind != TemplateKind {
+		copied, err := copyOf(m, r.OutputDir)
+		if err != nil {
+			return nil, err
+		}
+		return out.finish(out.store(copied))
+	}
 	template := cmp.Or(r.Template, m.ownTemplate(), r.DefaultTemplate)
 	if template == "" {
 		return out.finish(r.writeBuiltIn(out, m, values))
@@ -97,7 +104,9 @@ func existsAbove(dir, name string) bool {
 // fetchedModule is what a unit is made for.
 type fetchedModule struct {
 	source             string // with its version, as the new unit writes it
-	dir                string // where its files are now
+	dir, root          string // where its files are now, and the download that they are part of
+	kind               Kind
+	isModule           bool // Terraform files make it one, whatever else it holds.
 	required, optional []input
 }
 
@@ -109,11 +118,16 @@ func (r Request) fetchModule(ctx context.Context, fetcher *source.Fetcher, env p
 	if m.source, err = fetcher.Pin(ctx, r.Module, r.Dir, env, pin); err != nil {
 		return m, err
 	}
-	if m.dir, err = fetcher.Fetch(ctx, m.source, r.Dir, env); err != nil {
+	download, subdir, err := fetcher.FetchWhole(ctx, m.source, r.Dir, env)
+	if err != nil {
 		return m, err
 	}
-	if m.required, m.optional, err = readInputs(m.dir); err != nil {
-		return m, fmt.Errorf("cannot read the module: %w", err)
+	m.root, m.dir = download.Dir, filepath.Join(download.Dir, subdir)
+	m.kind = kindOf(m.dir)
+	if m.isModule = m.kind == "" || hasTerraformFiles(m.dir); m.isModule {
+		if m.required, m.optional, err = readInputs(m.dir); err != nil {
+			return m, fmt.Errorf("cannot read the module: %w", err)
+		}
 	}
 	if !filepath.IsAbs(m.source) {
 		m.source = source.Rebase(m.source, r.Dir, r.OutputDir)
@@ -140,8 +154,11 @@ func pinFor(values boilerplate.Values) (source.Pin, error) {
 }
 
 func (m fetchedModule) ownTemplate() string {
-	if dir := filepath.Join(m.dir, ".boilerplate"); files.Exists(dir) {
+	if dir := filepath.Join(m.dir, templateFolder); files.Exists(dir) {
 		return dir
+	}
+	if !m.isModule {
+		return m.dir
 	}
 	return ""
 }
@@ -171,10 +188,17 @@ func (o output) write(fileSet []boilerplate.File) error {
 			}
 			fileSet[i].Content = hclwrite.Format(file.Content)
 		}
+	}
+	return o.store(fileSet)
+}
+
+// store writes the files as they are, or none of them if one would replace a user's file.
+func (o output) store(fileSet []boilerplate.File) error {
+	for _, file := range fileSet {
 		if _, err := os.Lstat(file.Path); err != nil || o[file.Path] {
 			continue
 		}
-		if old, _ := os.ReadFile(file.Path); !bytes.Equal(old, fileSet[i].Content) {
+		if old, _ := os.ReadFile(file.Path); !bytes.Equal(old, file.Content) {
 			return fmt.Errorf("%s exists already; move it away, or scaffold into another folder", file.Path)
 		}
 	}

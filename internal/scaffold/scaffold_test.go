@@ -188,3 +188,30 @@ func TestAFailureTakesBackOnlyWhatDependenciesAdded(t *testing.T) {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }
+
+func TestAUnitIsCopiedWithValuesToFillIn(t *testing.T) {
+	const unit = `inputs   = {
+  a = values.name, b = try(values.name, "x"), c = try(values.size, 2), d = try(values["zone"], local.zone), e = try(values.tags.team, "ops")
+}`
+	dir := checkout(t, contents{"units/app/terragrunt.hcl": unit, "units/app/files/a.txt": "a", "units/app/.terragrunt-cache/b": ""})
+	request := Request{Dir: dir, OutputDir: filepath.Join(dir, "out"), Module: dir + "//units/app"}
+	run := func() error {
+		_, err := Run(t.Context(), source.NewFetcher(t.TempDir(), slog.New(slog.DiscardHandler)), boilerplate.Renderer{Env: testEnv()}, request)
+		return err
+	}
+	err := run()
+	want := contents{
+		"terragrunt.hcl": unit, "files/a.txt": "a",
+		"terragrunt.values.hcl": "# Required\nname = \"TODO\"\n\n# Optional\nsize = 2\n# tags =\n# zone =\n",
+	}
+	if diff := cmp.Diff(want, read(t, request.OutputDir)); diff != "" || err != nil {
+		t.Fatalf("%v; files (-want +got):\n%s", err, diff)
+	}
+
+	if err := os.Symlink(filepath.Join(checkout(t, nil), "module/main.tf"), filepath.Join(dir, "units/app/outside")); err != nil {
+		t.Fatal(err)
+	}
+	if err := run(); err == nil || !strings.Contains(err.Error(), "cannot copy outside") {
+		t.Errorf("got %v, want a refusal of the link", err)
+	}
+}

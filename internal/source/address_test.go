@@ -67,3 +67,21 @@ func FuzzParseAddress(f *testing.F) {
 		_, _ = Overrides{Source: source}.Apply(source, true)
 	})
 }
+
+func TestEveryFormOfAnS3AddressNamesTheSameObject(t *testing.T) {
+	for source, want := range map[string]string{
+		"s3::https://s3.eu-west-1.amazonaws.com/b/m.zip":     "s3-eu-west-1.amazonaws.com/b/m.zip",
+		"s3::https://a.b.s3.eu-west-1.amazonaws.com/m.zip":   "s3-eu-west-1.amazonaws.com/a.b/m.zip",
+		"s3::https://b.s3-eu-west-1.amazonaws.com/m.zip":     "s3-eu-west-1.amazonaws.com/b/m.zip",
+		"s3::https://b.s3.amazonaws.com/m.zip":               "s3-us-east-1.amazonaws.com/b/m.zip",
+		"s3::https://b.s3.cn-north-1.amazonaws.com.cn/m.zip": "s3-cn-north-1.amazonaws.com.cn/b/m.zip",
+		"b.s3.eu-west-1.amazonaws.com/m.zip":                 "s3-eu-west-1.amazonaws.com/b/m.zip",
+		"s3.eu-west-1.amazonaws.com/b/m.zip":                 "s3-eu-west-1.amazonaws.com/b/m.zip",
+		"s3::https://s3.example.test/b/m.zip":                "s3.example.test/b/m.zip",
+	} {
+		address, err := detect(source, "/")
+		if got := inPathStyle(&address.root); err != nil || got.Host+got.Path != want {
+			t.Errorf("%s: got %s and %v, want %s", source, got, err, want)
+		}
+	}
+}

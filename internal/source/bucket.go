@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/hashicorp/go-getter"
@@ -30,15 +31,32 @@ func serveBucket(_ context.Context, call bucketCall) (getter.ClientMode, error) 
 		client = new(getter.GCSGetter)
 	}
 	u, err := url.Parse(call.URL)
-	switch {
-	case err != nil:
+	if err != nil {
 		return getter.ClientModeInvalid, err
+	}
+	switch u = inPathStyle(u); {
 	case call.File != "":
 		return getter.ClientModeFile, client.GetFile(call.File, u)
 	case call.Dir != "":
 		return getter.ClientModeDir, client.Get(call.Dir, u)
 	}
 	return client.ClientMode(u)
+}
+
+// s3Host matches AWS's names for S3. Its groups are the bucket, the region and the domain.
+var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:\.dualstack)?(?:[.-]([a-z0-9-]+))?\.(amazonaws\.com(?:\.cn)?)$`)
+
+// inPathStyle writes an address of AWS in the one form of which go-getter always takes the right bucket and region.
+func inPathStyle(u *url.URL) *url.URL {
+	parts := s3Host.FindStringSubmatch(u.Host)
+	if parts == nil {
+		return u
+	}
+	plain := *u
+	if plain.Host = "s3-" + cmp.Or(parts[2], "us-east-1") + "." + parts[3]; parts[1] != "" {
+		plain.Path = "/" + parts[1] + u.Path
+	}
+	return &plain
 }
 
 // bucketGetter is a [getter.Getter] that hands each call to bucketTask.

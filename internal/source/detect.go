@@ -30,6 +30,9 @@ func detect(source, baseDir string) (Address, error) {
 	if bare := webScheme.ReplaceAllString(source, ""); detects(hosts, bare) {
 		source = bare
 	}
+	if host, _, _ := strings.Cut(source, "/"); strings.HasPrefix(host, "s3.") && s3Host.MatchString(host) {
+		source = "s3::https://" + source // go-getter would take "s3" for the bucket
+	}
 	hosts = append(hosts, new(getter.S3Detector))
 	if !forcedGetter.MatchString(source) && !hasScheme.MatchString(source) && (isPath(source) || !detects(hosts, source)) {
 		return localAddress(source, baseDir), nil

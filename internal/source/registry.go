@@ -163,7 +163,7 @@ func (m *registryModule) discover(ctx context.Context) (*url.URL, error) {
 		return nil, fmt.Errorf("%q is not the name of a registry: %w", m.host, err)
 	}
 	services := disco.New()
-	services.Transport = boundTransport{ctx, m.client.Transport}
+	services.Transport = discoveryTransport{ctx, m.client.Transport}
 	if m.token != "" {
 		services.SetCredentialsSource(auth.StaticCredentialsSource(map[svchost.Hostname]map[string]any{host: {"token": m.token}}))
 	}
@@ -174,14 +174,19 @@ func (m *registryModule) discover(ctx context.Context) (*url.URL, error) {
 	return service, err
 }
 
-// A boundTransport gives a context to the requests of a library that takes none.
-type boundTransport struct {
+// A discoveryTransport gives a context to the requests of a library that takes none. It also lets a registry send its
+// JSON under any content type, as Terragrunt does.
+type discoveryTransport struct {
 	ctx  context.Context
 	base http.RoundTripper
 }
 
-func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return t.base.RoundTrip(request.WithContext(t.ctx))
+func (t discoveryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.base.RoundTrip(request.WithContext(t.ctx))
+	if err == nil {
+		response.Header.Set("Content-Type", "application/json")
+	}
+	return response, err
 }
 
 func (m *registryModule) tokenAdvice() string {

@@ -114,7 +114,6 @@ func serveRegistry(t *testing.T, s *site) (server *httptest.Server, host string)
 	repo.commit(contents{"module/sub/main.tf": "2.0.0"})
 	mux := http.NewServeMux()
 	mux.HandleFunc("/.well-known/terraform.json", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprint(w, `{"modules.v1": "/api/", "login.v1": {}}`)
 	})
 	mux.HandleFunc("/api/a/b/c/versions", func(w http.ResponseWriter, _ *http.Request) {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
 )
 
@@ -98,8 +99,9 @@ func (s *store) permanent(ctx context.Context, key string, update bool, fill fun
 	if err != nil {
 		return Snapshot{}, err
 	}
+	done := console.WaitingFor(s.log, "another run that is downloading the same source, and holds "+entry+".lock")
 	unlock, err := files.Lock(ctx, entry+".lock")
-	if err != nil {
+	if done(); err != nil {
 		return Snapshot{}, err
 	}
 	defer unlock()

@@ -48,6 +48,9 @@ func (s ReportSettings) Check() error {
 // Conclude prints the summaries of a run and writes its reports. The failures of units are not among its errors.
 func (c Command) Conclude(ctx context.Context, results *Results) (Conclusion, error) {
 	s, entries := results.schedule, results.Entries()
+	for i := range entries {
+		entries[i].Cause = c.Console.Mask(entries[i].Cause)
+	}
 	var errs []error
 	if s.Args.Command() == "plan" {
 		errs = append(errs, c.showPlans(s, results.Overview()))

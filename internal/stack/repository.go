@@ -31,6 +31,7 @@ type Repository struct {
 	Fetcher  *source.Fetcher
 
 	console  *console.Console
+	first    *console.Console // of the repository that was opened, to which its forks' downloads and backends log
 	args     engine.Args
 	finder   *config.Loader // for discovery: Loader, unless discovery must go without credentials
 	backends *backend.Client
@@ -44,7 +45,7 @@ type Repository struct {
 // The caller must close it.
 func Open(settings Settings, out *console.Console, args engine.Args) *Repository {
 	r := &Repository{
-		Settings: settings, console: out, args: args,
+		Settings: settings, console: out, first: out, args: args,
 		Fetcher:  source.NewFetcher(settings.CacheDir, out.Log),
 		backends: backend.NewClient(out.Log),
 		broker:   cloud.NewBroker(settings.Config.AuthCommand, cloud.Role(settings.Config.Role), out.Stderr),
@@ -86,7 +87,7 @@ func (r *Repository) wire() {
 		Env: s.Env, Console: out, Fetcher: r.Fetcher, Backends: r.backends, Broker: r.broker, Vault: r.vault,
 	})
 	services := config.Services{
-		Stdout: r.commandEcho(), Stderr: out.Stderr, Log: out.Log,
+		Stdout: r.commandEcho(), Stderr: out.Stderr, Log: out.Log, Conceal: r.conceal,
 		Outputs: r.Runner, Decrypt: cloud.DecryptSOPS, WorkDir: r.WorkDir,
 		Identity: (&awsIdentity{broker: r.broker, legacy: s.Unit.Legacy, log: out.Log}).field,
 	}
@@ -113,9 +114,18 @@ func (r *Repository) configInvocation() config.Invocation {
 		ConfigName: s.Config.Name, ConfigFile: s.Unit.ConfigFile,
 		Source: s.Unit.Source.Overrides.Source, DownloadDir: s.Unit.Source.DownloadDir,
 		Role: s.Config.Role, Features: s.Config.Features, Experiments: s.Config.Experiments,
-		StrictControls: s.Config.StrictControls, Legacy: s.Unit.Legacy,
+		StrictControls: s.Config.StrictControls, Legacy: s.Unit.Legacy, Compat: s.Unit.Compat,
+		NoHooks: s.Config.NoHooks, NoOutputs: s.Config.NoOutputs,
 	}
 }
+
+func (r *Repository) conceal(secret string) {
+	r.console.Conceal(secret)
+	r.first.Conceal(secret)
+}
+
+// Mask returns text without the secrets that the configurations of r and its forks have held.
+func (r *Repository) Mask(text string) string { return r.first.Mask(text) }
 
 // commandEcho is where run_cmd shows its output: not on a stdout that a program is going to read.
 func (r *Repository) commandEcho() io.Writer {

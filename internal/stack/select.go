@@ -128,7 +128,7 @@ func (r *Repository) Dependents(ctx context.Context, u *config.Unit, uncertain b
 func (r *Repository) Generator() discover.Generator {
 	s := &r.Settings
 	return discover.Generator{
-		Loader: r.Loader, Fetcher: r.Fetcher, Env: s.Env, Log: r.console.Log, Walker: s.walker(),
+		Loader: r.Loader, Fetcher: r.Fetcher, Env: s.Env, Log: r.console.Log, Walker: s.walker(), Boundary: s.Select.Aliases.Boundary,
 		SourceMap: s.Unit.Source.Overrides.Map, NoValidate: s.Select.NoValidate, Parallelism: s.Run.Parallelism,
 	}
 }

@@ -30,6 +30,7 @@ type ConfigSettings struct {
 
 	Features                    map[string]string
 	Experiments, StrictControls []string
+	NoHooks, NoOutputs          bool // as in config.Invocation
 
 	Role        config.Role
 	AuthCommand string // prints a unit's credentials

@@ -23,6 +23,9 @@ func (r *Runner) bootstrap(ctx context.Context, remote *config.RemoteState, call
 	if remote == nil || remote.DisableInit || !settings.Bootstrap {
 		return nil
 	}
+	if r.settings.Legacy && remote.Backend == "azurerm" { // Terragrunt 0.67 bootstraps unasked, and never Azure
+		return nil
+	}
 	return r.services.Backends.Bootstrap(ctx, state.Location{Backend: remote.Backend, Config: remote.Config, Dir: call.Dir, Env: call.Env},
 		backend.Policy{Require: settings.RequireBootstrap, NoUpdate: settings.NoBucketUpdate, Confirm: confirm})
 }
@@ -44,7 +47,7 @@ func (e *UnmanagedError) Error() string {
 	if e.Backend == "" {
 		return "it has no remote_state"
 	}
-	return fmt.Sprintf("its backend is %s, and this command manages s3 and gcs", e.Backend)
+	return fmt.Sprintf("its backend is %s, and this command manages s3, gcs and azurerm", e.Backend)
 }
 
 // managedState is a unit's remote_state, with the credentials that its init has.
@@ -154,7 +157,9 @@ func (m StateManager) Migrate(ctx context.Context, from, to *config.Unit, bootst
 		}
 	}
 	if !kept && maps.EqualFunc(ends[0].config.RemoteState.Encryption, ends[1].config.RemoteState.Encryption, cty.Value.RawEquals) {
-		return false, backends.Migrate(ctx, places[0], places[1], m.Policy)
+		if err := backends.Migrate(ctx, places[0], places[1], m.Policy); !errors.Is(err, backend.ErrUseEngine) {
+			return false, err
+		}
 	}
 	return true, m.Runner.copyState(ctx, from, to)
 }

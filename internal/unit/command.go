@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,10 +134,14 @@ func (p *Prepared) commandHooks(ctx context.Context, command string) (_ hooks.Us
 
 // hooks are the unit's hooks for a command, to be run in its working directory.
 func (p *Prepared) hooks(command string, env proc.Env) hooks.User {
-	out := p.job.Out
+	out, source := p.job.Out, ""
+	if settings := &p.runner.settings; settings.HookContext {
+		source, _ = settings.Source.Overrides.Apply(p.config.Terraform.Source, p.job.Many) // fetching it reports any mistake
+		source = cmp.Or(source, ".")
+	}
 	return hooks.User{
 		Config: p.config, Command: command, Engine: p.call.Engine.Path, Dir: p.call.Dir, ProcessDir: p.runner.settings.ProcessDir,
-		Env: env, Log: out.Log, Stdin: out.Stdin, Stdout: out.Stdout, Stderr: out.Stderr,
+		Env: env, Source: source, Log: out.Log, Stdin: out.Stdin, Stdout: out.Stdout, Stderr: out.Stderr,
 	}
 }
 

@@ -14,7 +14,9 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"furrow/config"
+	"furrow/internal/source"
 	"furrow/internal/sys/console"
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/render"
@@ -22,14 +24,12 @@ import (
 
 // chooseEngine picks the engine for the unit whose configuration is at path, and checks its version constraints.
 func (r *Runner) chooseEngine(ctx context.Context, path string, settings config.Settings, env proc.Env) (engine.Engine, error) {
-	if wanted := settings.TerragruntVersionConstraint; wanted != "" {
-		own, err := version.NewVersion(r.settings.TerragruntVersion)
-		if err != nil {
-			return engine.Engine{}, err
-		}
-		if err := checkVersion(path+": terragrunt_version_constraint", wanted, "furrow stands for Terragrunt", own); err != nil {
-			return engine.Engine{}, fmt.Errorf("%w; to stand for another release, pass --compat or set TG_COMPAT", err)
-		}
+	switch release, err := r.settings.Compat.Choose(settings.TerragruntVersionConstraint); {
+	case err != nil:
+		return engine.Engine{}, fmt.Errorf("%s: %w", path, err)
+	case release.IsLegacy() != r.settings.Legacy:
+		return engine.Engine{}, fmt.Errorf("%s: terragrunt_version_constraint asks for Terragrunt %s, and this run has the interface of %s; run the unit by itself, or pass --compat %[2]s",
+			path, release, r.settings.Compat.Preferred())
 	}
 	dir, name := filepath.Dir(path), cmp.Or(r.settings.Engine, settings.TerraformBinary)
 	if filepath.Base(name) != name && name != "" && !filepath.IsAbs(name) {
@@ -94,11 +94,29 @@ func (p *Prepared) runShown(ctx context.Context, call engine.Invocation, also io
 	return p.withInit(ctx, func() error {
 		streams, flush := p.streams(call)
 		defer flush()
+		call := p.withProfile(call)
 		if also != nil {
 			streams.Stdout = io.MultiWriter(also, streams.Stdout)
 		}
 		return call.Run(ctx, streams)
 	})
+}
+
+// withProfile has OpenTofu write a CPU profile of the call, under --profile-dir. Terraform ignores the variable.
+func (p *Prepared) withProfile(call engine.Invocation) engine.Invocation {
+	const variable = "TOFU_CPU_PROFILE"
+	s := &p.runner.settings
+	if s.ProfileDir == "" || call.Env[variable] != "" {
+		return call
+	}
+	name, below := files.Below(s.StartDir, p.config.Dir)
+	if !below {
+		name = filepath.Join("external", source.HashName(p.config.Dir))
+	}
+	if dir := filepath.Join(s.ProfileDir, name); os.MkdirAll(dir, 0o777) == nil {
+		call.Env = call.Env.With(proc.Env{variable: filepath.Join(dir, "tofu_cpu_"+call.Args.Command()+".prof")})
+	}
+	return call
 }
 
 // output makes a call that the user does not see, and returns its standard output.

@@ -28,6 +28,7 @@ import (
 // plainInit describes the init that furrow runs unasked.
 func (p *Prepared) plainInit() (init workdir.Init, err error) {
 	init.Call, err = p.initCall()
+	init.Log = p.log()
 	if tree, err := p.module(); err == nil {
 		init.Needs = workdir.ReadNeeds(tree.Rendered, tree.Children)
 	}
@@ -261,7 +262,7 @@ func (p *Prepared) bootstrap(ctx context.Context) error {
 // withProviderCache points the engine at the machine's provider cache, unless the user has chosen one.
 func (p *Prepared) withProviderCache(ctx context.Context, env proc.Env) (proc.Env, error) {
 	settings := p.runner.settings.Init
-	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || env[workdir.PluginCacheVariable] != "") {
+	if settings.ProviderCacheDir == "" || !settings.ProviderCache && (settings.NoAutoProviderCache || workdir.PluginCacheDir(env, p.call.Engine.OpenTofu) != "") {
 		return env, nil
 	}
 	if err := p.identifyEngine(ctx); err != nil {

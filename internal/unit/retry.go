@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"furrow/config"
 	"furrow/internal/sys/proc"
 	"furrow/internal/unit/approval"
@@ -51,7 +53,7 @@ func withRetries(ctx context.Context, rules config.Errors, log *slog.Logger, att
 			return outcome, err
 		}
 		if tries >= rule.MaxAttempts {
-			return outcome, fmt.Errorf("gave up after %d attempts: %w", tries, err)
+			return outcome, fmt.Errorf("%w after %d attempts: %w", errGaveUp, tries, err)
 		}
 		outcome.Retried = rule.Name
 		log.Warn(fmt.Sprintf("Attempt %d of %d failed with a retryable error. Trying again in %ds.", tries, rule.MaxAttempts, rule.SleepSeconds))
@@ -62,6 +64,33 @@ func withRetries(ctx context.Context, rules config.Errors, log *slog.Logger, att
 		}
 	}
 }
+
+// retriedOutputs reads outputs for a unit, and tries a failed read again as that unit's retry blocks say.
+type retriedOutputs struct {
+	runner *Runner
+	unit   *config.Unit
+	source config.Outputs
+}
+
+func (o retriedOutputs) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
+	outputs, failure := o.source.Outputs(ctx, target)
+	if failure == nil || o.runner.settings.NoAutoRetry || errors.Is(failure, errGaveUp) {
+		return outputs, failure
+	}
+	rules, _ := o.unit.Errors(ctx) // rules that cannot be evaluated without outputs allow no retry
+	first := true
+	_, err := withRetries(ctx, config.Errors{Retry: rules.Retry}, o.runner.services.Console.Log, func() error {
+		if !first {
+			o.runner.outputs.Forget(target.Path)
+			outputs, failure = o.source.Outputs(ctx, target)
+		}
+		first = false
+		return failure
+	})
+	return outputs, err
+}
+
+var errGaveUp = errors.New("gave up")
 
 func retryRule(rules []config.Retry, raw string) *config.Retry {
 	for _, rule := range rules {

@@ -156,9 +156,9 @@ func (r *Runner) resolve(ctx context.Context, job Job) (*config.Config, error) {
 
 func (r *Runner) outputsFor(job Job) config.Outputs {
 	if job.Outputs == nil {
-		return r
+		return retriedOutputs{r, job.Unit, r}
 	}
-	return job.Outputs
+	return retriedOutputs{r, job.Unit, job.Outputs}
 }
 
 // attempt prepares the unit anew for each try that its errors block allows, and calls work.

@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"furrow/config"
 	"furrow/internal/source"
 	"furrow/internal/sys/cloud"
 	"furrow/internal/sys/console"
@@ -13,10 +14,10 @@ import (
 type Settings struct {
 	Engine       string   // --tf-path; absolute if it has a directory
 	VersionFiles []string // --version-manager-file-name
-	// TerragruntVersion is what terragrunt_version_constraint is checked against.
-	TerragruntVersion string
-	Legacy            bool   // the 0.67 interface was used
-	ProcessDir        string // where furrow was started
+	// Compat is what terragrunt_version_constraint is checked against.
+	Compat     config.Compat
+	Legacy     bool   // the 0.67 interface was used
+	ProcessDir string // where furrow was started
 	// ConfigFile is the --config of a single run. Wherever it lies, that unit's files and cache are those of StartDir.
 	ConfigFile, StartDir string
 
@@ -27,8 +28,10 @@ type Settings struct {
 	OnWorker bool
 
 	NoAutoRetry  bool
-	InputsDebug  bool // write the inputs to terragrunt-debug.tfvars.json
-	NoStateReads bool // ask the engine for all outputs
+	InputsDebug  bool   // write the inputs to terragrunt-debug.tfvars.json
+	NoStateReads bool   // ask the engine for all outputs
+	HookContext  bool   // the experiment hook-context-env
+	ProfileDir   string // where OpenTofu writes its CPU profiles
 }
 
 // SourceSettings say where modules come from and go to.

@@ -51,6 +51,9 @@ func (s stateReader) readDirectly(ctx context.Context, l state.Location) (_ *sta
 	if s.outputsOnly && s.runner.settings.NoStateReads {
 		return nil, false, nil
 	}
+	if backend.NeedsNewEngine(l) && !s.engine.OpenTofu && !s.isNewEngine(ctx, l) {
+		return nil, false, nil
+	}
 	file, err := s.runner.services.Backends.ReadState(ctx, l)
 	switch {
 	case errors.Is(err, backend.ErrUseEngine), err == nil && file.Opaque() && s.outputsOnly:
@@ -61,6 +64,16 @@ func (s stateReader) readDirectly(ctx context.Context, l state.Location) (_ *sta
 		return state.None(), true, nil
 	}
 	return file, true, err
+}
+
+// isNewEngine reports whether the engine is known to be of version 1.6 or later.
+func (s stateReader) isNewEngine(ctx context.Context, l state.Location) bool {
+	dir := l.Dir
+	for !files.IsDir(dir) && filepath.Dir(dir) != dir { // the working directory may not have been made yet
+		dir = filepath.Dir(dir)
+	}
+	found, err := s.runner.engines.Find(ctx, s.engine.Path, dir, l.Env)
+	return err == nil && found.AtLeast(1, 6)
 }
 
 // askEngine costs one init and one more call.
@@ -161,7 +174,7 @@ func (r *Runner) readState(ctx context.Context, job Job, outputsOnly bool) (*sta
 // readDeclaredState is not done unless remote_state is enough.
 func (u *unprepared) readDeclaredState(ctx context.Context, outputsOnly bool) (_ *state.File, done bool, _ error) {
 	l, exact := u.locateDeclared()
-	if l.Kind() == state.Unknown || !exact && l.Kind() == state.Local && !filepath.IsAbs(l.Setting("path")) {
+	if l.Kind() == state.Unknown || backend.HasRelativePaths(l) || !exact && l.Kind() == state.Local && !filepath.IsAbs(l.Setting("path")) {
 		return nil, false, nil
 	}
 	reader, err := u.reader(ctx, &l, outputsOnly)
@@ -260,7 +273,7 @@ func (r *Runner) printOutputs(ctx context.Context, job Job) (done bool, _ error)
 		return false, nil
 	}
 	l, exact := u.locateDeclared()
-	if !exact && l.Kind() == state.Local && !filepath.IsAbs(l.Setting("path")) {
+	if backend.HasRelativePaths(l) || !exact && l.Kind() == state.Local && !filepath.IsAbs(l.Setting("path")) {
 		return false, nil
 	}
 	reader, err := u.reader(ctx, &l, true)

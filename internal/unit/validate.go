@@ -42,11 +42,17 @@ func (c Checker) File(ctx context.Context, path string) hcl.Diagnostics {
 	if err == nil {
 		_, err = u.Validate(ctx)
 	}
+	if err == nil {
+		err = u.CheckDependencies(ctx)
+	}
 	diags, code := diagnosticsOf(path, err), localCode{unitDir: filepath.Dir(path), root: module.Root{Dir: filepath.Dir(path)}}
 	if u != nil {
 		code = c.Runner.localCode(ctx, u, c.Many)
 	}
 	diags = append(diags, code.templateMistakes()...)
+	for _, diag := range diags {
+		diag.Detail = c.Console.Mask(diag.Detail)
+	}
 	if c.CompareInputs && !diags.HasErrors() {
 		return c.Inputs(ctx, u)
 	}

@@ -48,13 +48,12 @@ func Azurite(t testing.TB) (string, http.Handler) {
 	return address, httputil.NewSingleHostReverseProxy(target)
 }
 
-// Azure returns an environment in which blobs serves AzureAccount. The backend has no setting for
-// an endpoint, so this poses as a private cloud whose storage is behind a proxy. The proxy
-// also answers for the account's name in the public cloud.
-func Azure(t testing.TB, blobs http.Handler) proc.Env {
+// Azure returns an environment in which services answers for AzureAccount, the sign-in and the resource manager.
+// The backend has no setting for an endpoint, so this poses as a private cloud whose storage is behind a proxy.
+// The proxy also answers for the account's name in the public cloud.
+func Azure(t testing.TB, services http.Handler) proc.Env {
 	routes := http.NewServeMux()
-	routes.Handle(azureHost+"/", blobs)
-	routes.Handle(publicHost+"/", blobs)
+	routes.Handle("/", services)
 	routes.HandleFunc("/metadata/endpoints", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"name": "test", "resourceManager": "https://%[1]s/", "microsoftGraphResourceId": "https://%[1]s/",
 			"authentication": {"loginEndpoint": "https://%[1]s/", "audiences": ["https://%[1]s/"], "tenant": "common", "identityProvider": "AAD"},

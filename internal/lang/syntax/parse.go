@@ -94,6 +94,14 @@ func Parse(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	return hclsyntax.ParseConfig(src, name, hcl.InitialPos)
 }
 
+// ParseExpression parses text that is one expression.
+func ParseExpression(text string) (hclsyntax.Expression, hcl.Diagnostics) {
+	if diags := checkNesting("", []byte(text), false); diags != nil {
+		return nil, diags
+	}
+	return hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+}
+
 // ParseJSON parses HCL's JSON syntax, whatever the file's name is.
 func ParseJSON(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	if diags := checkNesting(name, src, true); diags != nil {

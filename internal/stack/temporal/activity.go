@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -13,14 +14,11 @@ import (
 	"furrow/internal/stack"
 )
 
-// heartbeatInterval is how often a worker stores a unit's output, tells the server that it lives, and learns of a Ctrl-C.
-const heartbeatInterval = time.Second
+// tick is how often a worker stores a unit's output, and looks in the store for word of a Ctrl-C.
+const tick = time.Second
 
-// heartbeat tells a client how much of an attempt's log has been stored.
-type heartbeat struct {
-	Attempt int `json:"attempt"`
-	Chunks  int `json:"chunks"`
-}
+// heartbeatsPerTimeout is how many heartbeats fit in --worker-timeout. Temporal Cloud bills each one, and limits their rate.
+const heartbeatsPerTimeout = 6
 
 // cancellation is context.Canceled with a reason.
 type cancellation string
@@ -37,7 +35,7 @@ const (
 // that ended while the server restarted would then count as interrupted.
 func (s *daemon) answerUnit(task context.Context, in unitInput) (verdict, error) {
 	v, failure := s.runUnit(task, in)
-	for ; ; time.Sleep(heartbeatInterval) {
+	for ; ; time.Sleep(tick) {
 		err := s.client.CompleteActivity(context.WithoutCancel(task), activity.GetInfo(task).TaskToken, v, failure)
 		if err != nil {
 			s.log.Warn(fmt.Sprintf("%s: the end of a unit did not reach the Temporal server: %v", in.Run, err))
@@ -59,7 +57,8 @@ func (s *daemon) runUnit(task context.Context, in unitInput) (verdict, error) {
 	ctx, stop := context.WithCancelCause(s.life)
 	defer stop(nil)
 	log := &transcript{attempt: attempt{in.Unit, int(info.Attempt)}}
-	defer every(heartbeatInterval, func() { s.beat(lasting, info.TaskToken, log, stop) })()
+	pulse := &pulse{daemon: s, task: info, stop: stop, last: time.Now()}
+	defer every(tick, func() { pulse.beatIfDue(lasting) })()
 
 	run, leave := s.sessions.enter(in.Run)
 	defer leave()
@@ -75,6 +74,11 @@ func (s *daemon) runUnit(task context.Context, in unitInput) (verdict, error) {
 		return "", err
 	}
 	log.artifacts = run.artifacts
+	// The answer to a heartbeat is what says that the run is cancelled, and the halt comes with that.
+	defer every(tick, func() {
+		halted, _ := run.artifacts.has(ctx, haltKey)
+		pulse.urgent.Store(halted && ctx.Err() == nil)
+	})()
 	return s.recordEnd(lasting, run, log, s.attempt(ctx, run, log), context.Cause(ctx))
 }
 
@@ -112,18 +116,40 @@ func every(interval time.Duration, work func()) (stop func()) {
 	return func() { close(done); working.Wait() }
 }
 
-// beat sends a heartbeat, and stops the unit if the answer says so.
-func (s *daemon) beat(ctx context.Context, token []byte, log *transcript, stop context.CancelCauseFunc) {
+// A pulse sends the heartbeats of one attempt. The SDK's own would end the attempt when one of them fails.
+type pulse struct {
+	*daemon
+	task activity.Info
+	stop context.CancelCauseFunc
+
+	urgent   atomic.Bool // a heartbeat is due at every tick
+	last     time.Time   // of the last heartbeat that arrived
+	reported bool        // a pause or a reset has been logged
+}
+
+// beatIfDue sends a heartbeat if it is time for one, and stops the unit if the answer says so.
+func (p *pulse) beatIfDue(ctx context.Context) {
+	if !p.urgent.Load() && time.Since(p.last) < p.task.HeartbeatTimeout/heartbeatsPerTimeout {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	switch err := s.client.RecordActivityHeartbeat(ctx, token, heartbeat{log.attempt.number, int(log.chunks.Load())}); {
+	switch err := p.client.RecordActivityHeartbeat(ctx, p.task.TaskToken); {
 	case sdk.IsCanceledError(err):
-		stop(errRunCancelled)
+		p.stop(errRunCancelled)
 	case isGone(err):
-		stop(errGivenUp)
+		p.stop(errGivenUp)
+	case errors.Is(err, activity.ErrActivityPaused), errors.Is(err, activity.ErrActivityReset):
+		if !p.reported {
+			p.log.Warn(fmt.Sprintf("%s: the Temporal server says %q, but an engine cannot wait or start over, so the unit goes on. To stop it, cancel the run",
+				p.task.WorkflowExecution.ID, err))
+		}
+		p.reported = true
 	case err != nil:
-		s.log.Warn("A heartbeat did not reach the Temporal server: " + err.Error())
+		p.log.Warn("A heartbeat did not reach the Temporal server: " + err.Error())
+		return
 	}
+	p.last = time.Now()
 }
 
 // recordEnd stores how an attempt ended, and returns the answer for the server. stopped says why the attempt was cut short, if it was.

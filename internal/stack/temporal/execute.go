@@ -26,7 +26,7 @@ import (
 
 // attempt runs a unit, and stores its output meanwhile.
 func (s *daemon) attempt(ctx context.Context, run *session, log *transcript) (end endRecord) {
-	defer every(heartbeatInterval, func() {
+	defer every(tick, func() {
 		if err := log.flush(context.WithoutCancel(ctx)); err != nil {
 			s.log.Warn(err.Error())
 		}
@@ -75,7 +75,7 @@ func (s *daemon) execute(ctx context.Context, run *session, log *transcript, end
 	}
 	if err != nil {
 		end.Failure = stack.FailureOf(err)
-		end.Failure.Cause = strings.ReplaceAll(end.Failure.Cause, folders.here, folders.there) // as the client's own run would say it
+		end.Failure.Cause = strings.ReplaceAll(run.repository.Mask(end.Failure.Cause), folders.here, folders.there) // as the client's own run would say it
 	}
 	if end.Plans, end.JSON, err = folders.collect(task.Name); err != nil || end.Failure != nil {
 		return err

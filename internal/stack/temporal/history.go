@@ -134,7 +134,6 @@ func closing(event *historypb.HistoryEvent) (closes bool, stopped error) {
 type runningUnit struct {
 	attempt
 	worker string
-	chunks int // of its log
 }
 
 // running asks the server, since the history shows the start of an activity only when that has ended.
@@ -148,12 +147,7 @@ func (r *Run) running(ctx context.Context) (found []runningUnit, err error) {
 		if !ok || a.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED || a.GetLastStartedTime() == nil {
 			continue
 		}
-		s := runningUnit{attempt: attempt{unit, int(a.GetAttempt())}, worker: a.GetLastWorkerIdentity()}
-		var last heartbeat // which may be that of an earlier attempt
-		if converter.GetDefaultDataConverter().FromPayloads(a.GetHeartbeatDetails(), &last) == nil && last.Attempt == s.number {
-			s.chunks = last.Chunks
-		}
-		found = append(found, s)
+		found = append(found, runningUnit{attempt: attempt{unit, int(a.GetAttempt())}, worker: a.GetLastWorkerIdentity()})
 	}
 	return found, nil
 }

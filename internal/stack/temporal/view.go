@@ -71,7 +71,7 @@ func (v *view) poll(ctx context.Context) {
 		}
 		v.active = time.Now()
 		if d := v.display(ctx, s.attempt, s.worker); !printsDocuments(v.run.Schedule.Args) {
-			_ = v.showChunks(ctx, d, s.chunks)
+			_ = v.showChunks(ctx, d, math.MaxInt)
 		}
 	}
 	if time.Since(v.active) > stallNotice && !v.cancelled && !v.cutOff {

@@ -85,12 +85,24 @@ func (s *AWSSession) Retrieve(ctx context.Context) (aws.Credentials, error) {
 			return aws.Credentials{}, err
 		}
 		s.settings = found
-		s.client = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+		s.client = &http.Client{Transport: transport, CheckRedirect: followTemporary}
 	}
 	s.credentials = found.Credentials
 	// By the wall clock, as the monotonic one stands still while a laptop sleeps.
 	s.renewAt = time.Now().Round(0).Add(time.Until(found.Credentials.Expires) / 2)
 	return s.credentials, nil
+}
+
+// followTemporary redirects as the SDK's own client does: only where the method stays, and without the session's token
+// if the host changes.
+func followTemporary(next *http.Request, earlier []*http.Request) error {
+	if status := next.Response.StatusCode; status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect || len(earlier) >= 10 {
+		return http.ErrUseLastResponse
+	}
+	if next.URL.Host != earlier[0].URL.Host {
+		next.Header.Del("X-Amz-Security-Token")
+	}
+	return nil
 }
 
 // AWSService is an AWS service, by its SDK identifier.

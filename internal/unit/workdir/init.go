@@ -4,6 +4,7 @@ package workdir
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
@@ -16,6 +17,7 @@ type Init struct {
 	Needs Needs
 	// NoBackend is for an init that leaves the backend out, and for a command that does not open it.
 	NoBackend bool
+	Log       *slog.Logger // may be nil
 
 	held []module.Pin // see HoldPins
 }
@@ -38,9 +40,9 @@ func (i Init) Run(ctx context.Context, providers *PluginCache, call engine.Invoc
 	}
 	pinned := func() error { return i.holdingPins(start) }
 	var err error
-	if cache := call.Env[PluginCacheVariable]; cache != "" && i.Downloads() {
+	if cache := PluginCacheDir(call.Env, call.Engine.OpenTofu); cache != "" && i.Downloads() {
 		err = providers.Do(ctx, CacheRequest{
-			Cache: i.root().Path(cache), Dir: call.Dir, Upgrade: call.Args.Has("-upgrade"),
+			Cache: i.root().Path(cache), Dir: call.Dir, Log: i.Log, Upgrade: call.Args.Has("-upgrade"),
 			Needs: fmt.Sprintf("%q %v %q %q %q %v", call.Engine.Path, call.Engine.Version, call.Env["TF_CLI_CONFIG_FILE"],
 				call.Args.Only("-upgrade", "-lockfile", "-plugin-dir", "-get").List(), i.Needs.downloads, i.held),
 		}, pinned)

@@ -8,7 +8,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"furrow/internal/lang/syntax"
 	"furrow/internal/tf/module"
 )
 
@@ -31,20 +33,64 @@ func encode(value cty.Value, variable *module.Variable, legacy bool) (string, er
 		if !takesExpression(variable) {
 			return text, nil
 		}
-		if _, ok := evaluate(text); ok { // such as the result of jsonencode()
-			return text, nil
-		}
-		// Terragrunt cannot pass this string at all, so nobody relies on what it would make of "$${".
-		return quote(strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text), true), nil
+		return encodeText(text, variable)
 	}
 	var out strings.Builder
 	err := writeJSON(&out, value, style)
 	return out.String(), err
 }
 
+// encodeText writes a string for a variable whose text the engine evaluates. JSON, and HCL that only spells out data, stand
+// for that data. Any other string stays a string, although the engine could compute 2008 from "2024-01-15".
+func encodeText(text string, variable *module.Variable) (string, error) {
+	evaluated, isExpression := evaluate(text)
+	if data, ok := decodeJSON(text); ok {
+		var out strings.Builder
+		err := writeJSON(&out, data, escapeAll)
+		if meant, _ := evaluate(out.String()); err != nil || !isExpression || !evaluated.RawEquals(meant) {
+			return out.String(), err
+		}
+		return text, nil
+	}
+	if isExpression && (variable.Type != cty.DynamicPseudoType || spellsData(text)) {
+		return text, nil
+	}
+	// Terragrunt cannot pass this string as it is, so nobody relies on what it would make of "$${".
+	return quote(strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text), true), nil
+}
+
+// decodeJSON reads a JSON object, array or string.
+func decodeJSON(text string) (cty.Value, bool) {
+	if trimmed := strings.TrimSpace(text); trimmed == "" || !strings.ContainsAny(trimmed[:1], `{["`) || !json.Valid([]byte(text)) {
+		return cty.NilVal, false
+	}
+	var decoded ctyjson.SimpleJSONValue
+	err := decoded.UnmarshalJSON([]byte(text))
+	return decoded.Value, err == nil
+}
+
+// spellsData reports whether an expression has no operator. A number alone must also lose nothing, as "007" or "1.10" would.
+func spellsData(text string) bool {
+	if number, err := cty.ParseNumberVal(text); err == nil {
+		return !strings.ContainsAny(text, "eE") && number.AsBigFloat().Text('f', -1) == text
+	}
+	expr, _ := syntax.ParseExpression(text)
+	switch expr.(type) {
+	case *hclsyntax.ObjectConsExpr, *hclsyntax.TupleConsExpr, *hclsyntax.ForExpr, *hclsyntax.TemplateExpr:
+	default:
+		return text == "true" || text == "false" || text == "null"
+	}
+	return !hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
+		if _, computes := node.(*hclsyntax.BinaryOpExpr); computes {
+			return hcl.Diagnostics{{Severity: hcl.DiagError}}
+		}
+		return nil
+	}).HasErrors()
+}
+
 // evaluate reads text as the engine reads a variable of a complex type.
 func evaluate(text string) (cty.Value, bool) {
-	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	expr, diags := syntax.ParseExpression(text)
 	if diags.HasErrors() {
 		return cty.NilVal, false
 	}

@@ -34,6 +34,22 @@ func TestTextIsTerragruntsWhereverThatWorks(t *testing.T) {
 	}
 }
 
+func TestAStringArrivesAsData(t *testing.T) {
+	for text, want := range map[string]string{
+		"2024-01-15": `"2024-01-15"`, "1/2": `"1/2"`, "[0-9]": `"[0-9]"`, "012": `"012"`, "1.10": `"1.10"`, "1e9999": `"1e9999"`, "1 # one": `"1 # one"`,
+		"-1.5": "-1.5", "true": "true", "{ a = [-1] }": "{ a = [-1] }", `"quoted"`: `"quoted"`,
+		`{"home": "${aws:username}", "%{if}": "${1}"}`: `{ home = "$${aws:username}", "%%{if}" = "$${1}" }`,
+		`["a\/b", "$${escaped}"]`:                      `["a/b", "$${escaped}"]`,
+		strings.Repeat("[", 1_000_000):                 `"` + strings.Repeat("[", 1_000_000) + `"`,
+	} {
+		encoded, err := encode(cty.StringVal(text), &module.Variable{HasType: true, Type: cty.DynamicPseudoType}, false)
+		got, ok := evaluate(encoded)
+		if wanted, _ := evaluate(want); err != nil || !ok || !got.RawEquals(wanted) {
+			t.Errorf("%.50s became %.50s, %v", text, encoded, err)
+		}
+	}
+}
+
 func TestTheEngineReadsBackWhatWasEncoded(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"$", "%", "{", "}", "${", "%{", `"`, `\`, "\n", "\b", "\f", "b", "é", " ", "~"})
 	text := rapid.Map(rapid.SliceOf(piece), func(pieces []string) string { return strings.Join(pieces, "") }).

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,7 +14,10 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"furrow/internal/sys/cliconfig"
+	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 )
@@ -25,6 +29,15 @@ import (
 // PluginCacheVariable names the environment variable that gives the engine its provider cache.
 const PluginCacheVariable = "TF_PLUGIN_CACHE_DIR"
 
+// PluginCacheDir returns the provider cache that an engine would use: that of the variable, or of its CLI configuration.
+func PluginCacheDir(env proc.Env, openTofu bool) string {
+	if dir := env[PluginCacheVariable]; dir != "" {
+		return dir
+	}
+	config, _ := cliconfig.Load(env, openTofu) // the engine reports a configuration that cannot be read
+	return config.PluginCacheDir
+}
+
 // PluginCache orders the inits of one run, and through a file lock those of other runs. Its zero value is ready to use.
 type PluginCache struct {
 	// turn keeps a stream of readers from starving a writer, and lets each init see what the last one chose.
@@ -35,10 +48,11 @@ type PluginCache struct {
 
 // CacheRequest is an init that uses a cache.
 type CacheRequest struct {
-	Cache   string // the cache's directory
-	Dir     string // the root module
-	Needs   string // equal for inits that would choose the same providers, given the same lock file
-	Upgrade bool   // it chooses versions anew, whatever the lock file says
+	Cache   string       // the cache's directory
+	Dir     string       // the root module
+	Needs   string       // equal for inits that would choose the same providers, given the same lock file
+	Upgrade bool         // it chooses versions anew, whatever the lock file says
+	Log     *slog.Logger // may be nil
 }
 
 func (r CacheRequest) lockFile() string { return filepath.Join(r.Dir, module.LockFile) }
@@ -80,7 +94,9 @@ func (r CacheRequest) locked(ctx context.Context, acquire acquirer, init func() 
 	lock := flock.New(filepath.Join(r.Cache, ".furrow-lock"))
 	defer func() { _ = lock.Unlock() }()
 	// A cache that cannot be locked is read-only, and so needs no lock.
-	if _, err := acquire(lock, ctx, 20*time.Millisecond); err != nil && ctx.Err() != nil {
+	done := console.WaitingFor(r.Log, "another init to finish with the provider cache "+r.Cache)
+	_, err := acquire(lock, ctx, 20*time.Millisecond)
+	if done(); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return init()

@@ -138,7 +138,7 @@ func TestCommittedRenderIsNotCopied(t *testing.T) {
 func TestBadSources(t *testing.T) {
 	for source, want := range map[string]string{
 		"../missing":            "does not exist; a relative source starts at /",
-		"cas::git::https://h/m": "cas sources are not supported",
+		"cas::git::https://h/m": "write cas::sha1:",
 		"../module//missing":    `has no folder "missing"`,
 		"../module//../unit":    "leaves the part before it",
 		"oci://h/m":             "oci sources are not supported",

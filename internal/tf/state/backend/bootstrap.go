@@ -10,7 +10,7 @@ import (
 	"furrow/internal/tf/state"
 )
 
-// Bootstrap creates the bucket and table that an s3 or gcs backend needs, or brings them up to date.
+// Bootstrap creates what an s3, gcs or azurerm backend needs, or brings them up to date.
 // Units that ask for the same bucket with the same settings share one check and one question.
 // It does nothing for other backends, or if the user declines.
 func (c *Client) Bootstrap(ctx context.Context, ref state.Location, policy Policy) error {

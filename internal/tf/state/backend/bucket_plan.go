@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"furrow/internal/sys/console"
 )
 
 // bucketPlan says how to bring a bucket about.
@@ -40,8 +42,9 @@ func (s settings) wanted(features ...feature) []feature {
 
 // ensure creates the bucket, or gives an existing one the features that it lacks, as far as the policy allows.
 func (c *Client) ensure(ctx context.Context, plan bucketPlan, policy Policy) error {
+	done := console.WaitingFor(c.log, "the "+plan.name)
 	exists, err := plan.exists(ctx)
-	switch {
+	switch done(); {
 	case err != nil:
 	case !exists:
 		err = c.createBucket(ctx, plan, policy)

@@ -40,7 +40,8 @@ type Client struct {
 	transports  cloud.Transports
 	aws         cloud.AWSSessions
 	google      memo.Map[proc.CallKey, *googleTokens]
-	azureClouds memo.Map[string, string] // The storage domain, by metadata host.
+	entra       memo.Map[proc.CallKey, *entraTokens]
+	azureClouds memo.Map[string, azureCloud] // By metadata host.
 	prepared    memo.Map[string, *preparation]
 }
 

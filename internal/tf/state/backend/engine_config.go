@@ -53,6 +53,8 @@ func bootstrapSchema(backend string) schema {
 		return s3BootstrapSchema()
 	case "gcs":
 		return gcsBootstrapSchema()
+	case "azurerm":
+		return azureBootstrapSchema()
 	}
 	return nil
 }

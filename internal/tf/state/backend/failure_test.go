@@ -136,7 +136,9 @@ func TestS3UsesOnlyTheUnitsCredentials(t *testing.T) {
 	write(t, env["HOME"], ".aws/config", "[default]\nendpoint_url = "+server.URL+"\n[profile program]\ncredential_process = "+program+"\nendpoint_url = "+server.URL)
 	client := quickClient()
 	read := func(config string, variables map[string]string) (string, error) {
-		stored, err := client.ReadState(t.Context(), state.Location{Backend: "s3", Env: env.With(variables), Config: parse(t, `bucket = "b", key = "k", region = "r", `+config)})
+		stored, err := client.ReadState(t.Context(), state.Location{
+			Backend: "s3", Dir: env["HOME"], Env: env.With(variables), Config: parse(t, `bucket = "b", key = "k", region = "r", `+config),
+		})
 		return rawText(stored), err
 	}
 
@@ -148,6 +150,7 @@ func TestS3UsesOnlyTheUnitsCredentials(t *testing.T) {
 		{"ENV", ``, map[string]string{"AWS_ACCESS_KEY_ID": "ENV", "AWS_SECRET_ACCESS_KEY": "s"}},
 		{"CONFIG", `access_key = "CONFIG", secret_key = "s"`, map[string]string{"AWS_ACCESS_KEY_ID": "ENV", "AWS_SECRET_ACCESS_KEY": "s"}},
 		{"FILE", `profile = "own", shared_credentials_files = ["~/own"], endpoints = { s3 = "` + server.URL + `" }`, nil},
+		{"FILE", `profile = "own", endpoints = { s3 = "` + server.URL + `" }`, map[string]string{"AWS_SHARED_CREDENTIALS_FILE": "own"}},
 		{"RED", `profile = "program"`, map[string]string{"TEAM": "RED"}},
 		{"BLUE", `profile = "program"`, map[string]string{"TEAM": "BLUE"}},
 	} {
@@ -160,6 +163,35 @@ func TestS3UsesOnlyTheUnitsCredentials(t *testing.T) {
 	units.Wait()
 	_, err := read("", nil)
 	wantError(t, err, "getting AWS credentials")
+	if _, err := read(`profile = "own", access_key = "CONFIG", secret_key = "s"`, nil); !errors.Is(err, ErrUseEngine) {
+		t.Errorf("with a profile and keys: got %v, want ErrUseEngine", err)
+	}
+}
+
+func TestS3FollowsATemporaryRedirect(t *testing.T) {
+	ref := remotes()["s3"](t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/moved" {
+			http.Redirect(w, r, "/moved", http.StatusTemporaryRedirect)
+			return
+		}
+		fmt.Fprint(w, aState)
+	}))
+	if stored, err := quickClient().ReadState(t.Context(), ref); rawText(stored) != aState {
+		t.Errorf("got %q and %v, want the state", rawText(stored), err)
+	}
+}
+
+func TestABucketThatCanBeListedExists(t *testing.T) {
+	ref := remotes()["s3"](t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("list-type") {
+			fmt.Fprint(w, "<ListBucketResult/>")
+		} else {
+			refuse(http.StatusNotFound, "NoSuchBucket")(w, r)
+		}
+	}))
+	if _, err := quickClient().ReadState(t.Context(), ref); !errors.Is(err, ErrNoState) {
+		t.Errorf("got %v, want ErrNoState", err)
+	}
 }
 
 func TestGCSUsesOnlyTheUnitsCredentials(t *testing.T) {

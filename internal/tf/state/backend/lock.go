@@ -2,13 +2,14 @@ package backend
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/user"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // lockTimeout bounds the taking of a lock, and its release. Neither stops at an interrupt, which could leave it behind.
@@ -23,7 +24,7 @@ type stateLock interface {
 	erase(ctx context.Context, record []byte) error
 }
 
-// lockRecord has the engines' fields in their order: force-unlock encodes it again, and expects the same bytes.
+// lockRecord's ID is a UUID, as Azure wants for a lease. It has the engines' fields in their order: force-unlock encodes it again, and expects the same bytes.
 type lockRecord struct {
 	ID, Operation, Info, Who, Version string
 	Created                           time.Time
@@ -35,7 +36,7 @@ func newLockRecord(operation string) lockRecord {
 	if account, err := user.Current(); err == nil {
 		who = account.Username + "@" + who
 	}
-	return lockRecord{ID: rand.Text(), Operation: operation, Who: who, Created: time.Now().UTC()}
+	return lockRecord{ID: uuid.NewString(), Operation: operation, Who: who, Created: time.Now().UTC()}
 }
 
 // whileLocked does work while it holds the locks that an engine would take on each of the states. It waits for none.

@@ -23,22 +23,24 @@ type managed interface {
 }
 
 // Manages reports whether Bootstrap, Delete and Migrate work on a backend.
-func Manages(backend string) bool { return backend == "s3" || backend == "gcs" }
+func Manages(backend string) bool { return backend == "s3" || backend == "gcs" || backend == "azurerm" }
 
 func (c *Client) openManaged(ctx context.Context, ref state.Location) (managed, error) {
 	if err := ref.Err(); err != nil {
 		return nil, err
 	}
-	switch ref.Backend {
+	switch ref = withAbsolutePaths(ref); ref.Backend {
 	case "s3":
 		return c.openS3(ctx, ref)
 	case "gcs":
 		return c.openGCS(ctx, ref)
+	case "azurerm":
+		return c.openAzure(ctx, ref)
 	}
 	return nil, useEngine("changing the " + ref.Backend + " backend")
 }
 
-// Delete removes a state from an s3 or gcs backend, and gives ErrUseEngine for any other.
+// Delete removes a state from an s3, gcs or azurerm backend, and gives ErrUseEngine for any other.
 // It holds the state's lock meanwhile. It refuses if another run has that, and, unless forced, if the bucket keeps no versions.
 func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) error {
 	place, err := c.openManaged(ctx, ref)

@@ -92,6 +92,9 @@ func s3BootstrapsAsTerragrunt(t *testing.T, env proc.Env) {
 		for _, tool := range []string{"terragrunt", "furrow"} {
 			name := fmt.Sprint(tool, i)
 			config := fmt.Sprintf(`bucket = %q, dynamodb_table = %[1]q, accesslogging_bucket_name = "%[1]s-logs", %s`, name, options)
+			if tool == "furrow" { // The Terragrunt of the tests is from before 1.2, and writes the statement unasked.
+				config += ", enable_bucket_root_access = true"
+			}
 			ref, state := s3Ref(t, env, config)
 			if tool == "furrow" {
 				must(t, quickClient().Bootstrap(t.Context(), ref, Policy{}))
@@ -172,10 +175,13 @@ func s3Updates(t *testing.T, env proc.Env) {
 	}
 	must(t, quickClient().Bootstrap(t.Context(), ref, Policy{}))
 	after := fmt.Sprint(describe(t, state.s3, "existing", "existing"))
-	for _, want := range []string{"Sid:Own", "NotPrincipal", "Sid:RootAccess", "Sid:EnforcedTLS", "Status:Enabled", "BlockPublicAcls:true", "SSEAlgorithm:AES256"} {
+	for _, want := range []string{"Sid:Own", "NotPrincipal", "Sid:EnforcedTLS", "Status:Enabled", "BlockPublicAcls:true", "SSEAlgorithm:AES256"} {
 		if !strings.Contains(after, want) {
 			t.Errorf("the bucket lacks %s: %s", want, after)
 		}
+	}
+	if strings.Contains(after, "RootAccess") {
+		t.Errorf("the whole account was given access unasked: %s", after)
 	}
 }
 
@@ -188,6 +194,11 @@ func s3UsesLockTable(t *testing.T, env proc.Env) {
 	must(t, state.table.setDigest(t.Context(), state.lockID(), digest([]byte("lost"))))
 	_, err := quickClient().ReadState(t.Context(), ref)
 	wantError(t, err, "does not match its digest")
+
+	must(t, state.table.setDigest(t.Context(), state.lockID(), "mended by hand"))
+	if _, err := quickClient().ReadState(t.Context(), ref); !errors.Is(err, ErrNoState) {
+		t.Errorf("got %v, want ErrNoState, since the engines ignore what is no digest", err)
+	}
 }
 
 func s3MovesAndDeletes(t *testing.T, env proc.Env) {

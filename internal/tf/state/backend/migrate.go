@@ -9,7 +9,7 @@ import (
 	"furrow/internal/tf/state"
 )
 
-// Migrate moves a state, byte for byte, between s3 and gcs backends, each reached with its own credentials.
+// Migrate moves a state, byte for byte, between s3, gcs and azurerm backends, each reached with its own credentials.
 // It gives ErrUseEngine for any other backend. The source goes only once the copy has been read back,
 // and a state with content at the destination is never replaced, so running it again after a failure is safe.
 // It holds the locks of both states meanwhile, and refuses if another run has either.

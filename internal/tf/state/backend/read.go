@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"furrow/internal/sys/console"
 	"furrow/internal/tf/state"
 )
 
@@ -27,7 +28,7 @@ type object interface {
 
 // open returns the place that the engine would use, or ErrUseEngine if there is any doubt.
 func (c *Client) open(ctx context.Context, ref state.Location) (object, error) {
-	switch ref.Backend {
+	switch ref = withAbsolutePaths(ref); ref.Backend {
 	case "local", "":
 		return openLocal(ref)
 	case "s3":
@@ -41,6 +42,9 @@ func (c *Client) open(ctx context.Context, ref state.Location) (object, error) {
 		}
 		return c.openGCS(ctx, ref)
 	case "azurerm":
+		if err := checkDirectAzure(ref); err != nil {
+			return nil, err
+		}
 		return c.openAzure(ctx, ref)
 	case "http":
 		return c.openHTTP(ref)
@@ -55,17 +59,23 @@ func (c *Client) ReadState(ctx context.Context, ref state.Location) (*state.File
 	if ref.Kind() == state.Unknown {
 		return nil, useEngine("finding this state")
 	}
+	done := console.WaitingFor(c.log, "the credentials of the backend "+ref.Address())
 	place, err := c.open(ctx, ref)
-	if err != nil {
+	if done(); err != nil {
 		return nil, err
 	}
-	return c.readWhole(ctx, place)
+	file, err := c.readWhole(ctx, place)
+	if errors.Is(err, errEntra) && ctx.Err() == nil { // The engines have further ways to sign in.
+		return nil, fmt.Errorf("%w: %w", useEngine("this sign-in"), err)
+	}
+	return file, err
 }
 
 // readWhole tries again when the content arrives broken, which the SDKs' own retries cannot see.
 func (c *Client) readWhole(ctx context.Context, place object) (*state.File, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
+	defer console.WaitingFor(c.log, "the state at "+place.String())()
 	for attempt := 1; ; attempt++ {
 		text, err := place.read(ctx)
 		if err == nil {

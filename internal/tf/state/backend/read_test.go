@@ -169,6 +169,8 @@ func TestWhatIsLeftToTheEngine(t *testing.T) {
 		{"gcs", `bucket = "b", universe_domain = "x"`, ""},
 		{"azurerm", azure + `use_azuread_auth = true`, ""},
 		{"azurerm", azure + `resource_group_name = "g"`, ""},
+		{"azurerm", azure + `access_key = "a2V5", sas_token = "sig=s"`, ""},
+		{"azurerm", azure + `use_azuread_auth = true, tenant_id = "t", client_id = "c", client_secret = "s", use_oidc = true`, ""},
 		{"azurerm", azure + `access_key = "a2V5", environment = "moon"`, ""},
 		{"http", `address = "http://127.0.0.1:1"`, "blue"},
 		{"http", ``, ""},

@@ -8,7 +8,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -140,11 +142,14 @@ func (s *s3State) read(ctx context.Context) ([]byte, error) {
 	switch {
 	case digestErr != nil: // The engines, too, read without it.
 		s.client.log.Debug(fmt.Sprintf("Not checking the digest of %s: %v", s, digestErr))
-	case expected != "" && (state == nil || expected != digest(state)):
+	case !isDigest.MatchString(expected): // The engines ignore one that was mended by hand, and badly.
+	case state == nil || !strings.EqualFold(expected, digest(state)):
 		return nil, fmt.Errorf("%w: it does not match its digest in the table %s", errIncomplete, s.table.name)
 	}
 	return state, err
 }
+
+var isDigest = regexp.MustCompile(`^[0-9a-fA-F]{32}$`)
 
 func digest(state []byte) string {
 	sum := md5.Sum(state)
@@ -163,6 +168,11 @@ func (s *s3State) get(ctx context.Context, key string) ([]byte, error) {
 	case errorCode(err) == "NoSuchKey":
 		return nil, ErrNoState
 	case errorCode(err) == "NoSuchBucket":
+		// Some servers say this of a missing key. The engines tell the two apart by listing the workspaces.
+		listing := &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: aws.String(s3Workspaces(s.config) + "/"), MaxKeys: aws.Int32(1)}
+		if _, err := s.s3.ListObjectsV2(ctx, listing); err == nil {
+			return nil, ErrNoState
+		}
 		return nil, errNeedsBootstrap()
 	}
 	return nil, err

@@ -25,7 +25,7 @@ func s3BootstrapSchema() schema {
 			"skip_bucket_public_access_blocking", "disable_bucket_update", "skip_bucket_accesslogging",
 			"skip_accesslogging_bucket_acl", "skip_accesslogging_bucket_enforced_tls",
 			"skip_accesslogging_bucket_public_access_blocking", "skip_accesslogging_bucket_ssencryption",
-			"enable_lock_table_ssencryption", "disable_aws_client_checksums",
+			"enable_bucket_root_access", "enable_lock_table_ssencryption", "disable_aws_client_checksums",
 		},
 	}
 }
@@ -85,7 +85,9 @@ func (s *s3State) statePlan(policy Policy) bucketPlan {
 		b.publicAccessBlock("skip_bucket_public_access_blocking"),
 		b.encryption("skip_bucket_ssencryption", s.config.text("bucket_sse_algorithm"), s.config.text("bucket_sse_kms_key_id")),
 		b.enforcedTLS("skip_bucket_enforced_tls"),
-		b.rootAccess("skip_bucket_root_access"),
+	}
+	if s.config.flag("enable_bucket_root_access") {
+		features = append(features, b.rootAccess("skip_bucket_root_access"))
 	}
 	if s.config.has("accesslogging_bucket_name") {
 		features = append(features, feature{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"furrow/internal/sys/cloud"
@@ -57,6 +58,11 @@ func checkDirectS3(ref state.Location) error {
 		return useEngine(`a key with "./", "../" or "//"`)
 	case config.has("profile") && ref.Env["AWS_ACCESS_KEY_ID"] != "": // Which wins depends on the engine's version.
 		return useEngine("a profile together with keys in the environment")
+	case config.has("profile") && config.has("access_key"): // The engines still take an endpoint and a CA bundle from it.
+		return useEngine("a profile together with access_key")
+	case config.has("shared_config_files") && ref.Env["AWS_CONFIG_FILE"] != "",
+		(config.has("shared_credentials_files") || config.has("shared_credentials_file")) && ref.Env["AWS_SHARED_CREDENTIALS_FILE"] != "":
+		return useEngine("shared files in both a setting and a variable")
 	}
 	return cmp.Or(
 		config.exactly(s3Schema()),
@@ -64,6 +70,17 @@ func checkDirectS3(ref state.Location) error {
 		config.object("assume_role").exactly(roleSchema()),
 		config.object("assume_role_with_web_identity").exactly(roleSchema()),
 	)
+}
+
+// NeedsNewEngine reports whether an endpoint comes from the variables that Terraform ignores before 1.6. That engine and
+// furrow would then ask different servers.
+func NeedsNewEngine(ref state.Location) bool {
+	for name, value := range ref.Env {
+		if ref.Backend == "s3" && strings.HasPrefix(name, "AWS_ENDPOINT_URL") && value != "" {
+			return true
+		}
+	}
+	return false
 }
 
 func s3Key(config settings, workspace string) string {
@@ -125,7 +142,11 @@ func s3Source(ref state.Location, config settings) (cloud.AWSSource, error) {
 	for _, file := range config.list("shared_config_files") {
 		source.ConfigFiles = append(source.ConfigFiles, homePath(ref, os.Expand(file, func(name string) string { return ref.Env[name] })))
 	}
-	for _, file := range append(config.list("shared_credentials_files"), config.text("shared_credentials_file")) {
+	older := config.text("shared_credentials_file")
+	if ref.Env["AWS_SHARED_CREDENTIALS_FILE"] != "" { // In the engines the variable replaces this setting.
+		older = ""
+	}
+	for _, file := range append(config.list("shared_credentials_files"), older) {
 		if file != "" {
 			source.CredentialsFiles = append(source.CredentialsFiles, homePath(ref, os.Expand(file, func(name string) string { return ref.Env[name] })))
 		}
