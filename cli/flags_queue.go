@@ -13,6 +13,7 @@ type queueFlags struct {
 	upstream               string // empty: planned
 	failOnDeferred, review bool
 	planSummary            string
+	allow                  []string
 
 	reportFile, reportFormat, reportSchemaFile string
 	summaryDisable, summaryPerUnit             bool
@@ -46,6 +47,8 @@ func (f *queueFlags) options() []option {
 			usage: "Fail if some work cannot be planned until its dependencies are applied"},
 		{name: "review", value: boolean(&f.review),
 			usage: "With apply or destroy: plan the unit or the whole stack, ask once, and apply only what was shown"},
+		{name: "allow", env: noEnv, value: list(&f.allow, "RULE"),
+			usage: "Let this run break the rule of that name in furrow.hcl"},
 		{name: "plan-summary", value: text(&f.planSummary, "FILE"),
 			usage: "Write the summary of a plan to a .json or .md file"},
 		{name: "report-file", value: text(&f.reportFile, "FILE"),

@@ -89,7 +89,7 @@ func (inv *invocation) validate(ctx context.Context, f validateFlags) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return inv.showDiagnostics(slices.Concat(found...), f)
+	return inv.showDiagnostics(append(slices.Concat(found...), unit.CheckRuleFiles(inv.dir, paths)...), f)
 }
 
 func (inv *invocation) showDiagnostics(diags hcl.Diagnostics, f validateFlags) (err error) {

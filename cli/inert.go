@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"furrow/internal/stack"
+	"furrow/internal/tf/engine"
 
 	"furrow/config"
 )
@@ -64,7 +65,7 @@ func (inv *invocation) checkSelection() error {
 		return nil
 	}
 	forOneToo := []string{
-		"review", "out-dir", "json-out-dir", "plan-summary", "upstream", "fail-on-deferred", "report-file", "report-format", "report-schema-file",
+		"allow", "review", "out-dir", "json-out-dir", "plan-summary", "upstream", "fail-on-deferred", "report-file", "report-format", "report-schema-file",
 	}
 	var names []string
 	for _, o := range inv.line.options {
@@ -95,6 +96,7 @@ func (inv *invocation) checkRunFlags(run stack.Command) error {
 	}
 	inv.needs(run.Reviews(), here, "review")
 	inv.needs(plans, here, "plan-summary", "json-out-dir", "upstream")
+	inv.needs(args.Is(engine.Plans), here, "allow")
 	inv.needs(hasPlans, here, "fail-on-deferred")
 	inv.needs(hasPlans || args.Command() == "show", here, "out-dir")
 	inv.needs(inv.queue.reportFile != "", "without --report-file", "report-format")

@@ -147,6 +147,7 @@ func retype(flags []use, except ...string) (words []string) {
 
 var (
 	globSpecial = regexp.MustCompile(`[*?\[\]{}\\]`)
+	edgeSpace   = regexp.MustCompile(`^[\s\v\x{85}\pZ]|[\s\v\x{85}\pZ]$`)
 	plainPath   = regexp.MustCompile(`^[\w-]+(/[\w-]+)*$`)
 	plainWord   = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
 )
@@ -164,7 +165,8 @@ func pathQuery(c *discover.Component) string {
 	if plainPath.MatchString(c.Name) {
 		return "./" + c.Name
 	}
-	return "{" + globSpecial.ReplaceAllString(c.Name, `\$0`) + "}"
+	// A filter drops the space around its text, unless that is in a class.
+	return "{" + edgeSpace.ReplaceAllString(globSpecial.ReplaceAllString(c.Name, `\$0`), "[$0]") + "}"
 }
 
 // shellWord quotes for a POSIX shell. What was redacted becomes an unset variable, so that the shell refuses the line as it is.

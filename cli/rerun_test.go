@@ -25,6 +25,7 @@ func TestRerunCommand(t *testing.T) {
 		want           string
 	}{
 		{"run --all --filter a* plan", "", []string{"a", "b c"}, numbered("o"), "run --all --filter=./a '--filter={b c}' plan"},
+		{"plan --all", "", []string{" a "}, nil, "plan --all '--filter={[ ]a[ ]}'"},
 		{"plan --all --filters-file f", "", []string{"a"}, nil, "plan --all --no-filters-file --filter=./a"},
 		{"plan --all --source git::https://me:pw@h.test/m", "", []string{"a"}, nil, `plan --all --source="${REDACTED?}" --filter=./a`},
 		{"plan --terragrunt-strict-include --filter a", "", []string{"a"}, nil, "plan --terragrunt-strict-include --all --terragrunt-include-dir=a"},

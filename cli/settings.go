@@ -82,7 +82,7 @@ func (inv *invocation) unitSettings() unit.Settings {
 			ProviderCacheDir: cmp.Or(inv.path(inv.providers.cacheDir), filepath.Join(inv.userCacheDir(), "terragrunt", "providers")),
 			ProviderCache:    inv.providers.share, NoAutoProviderCache: inv.providers.noAuto,
 		},
-		NoAutoRetry: inv.run.noAutoRetry, InputsDebug: inv.run.inputsDebug, NoStateReads: inv.run.outputsFromEngine,
+		Allow: inv.queue.allow, NoAutoRetry: inv.run.noAutoRetry, InputsDebug: inv.run.inputsDebug, NoStateReads: inv.run.outputsFromEngine,
 		HookContext: slices.Contains(inv.global.activeExperiments(), "hook-context-env"), ProfileDir: inv.path(inv.global.profile.dir),
 	}
 }

@@ -29,6 +29,11 @@ func testKits() []kit {
 		{name: "azurite", packages: []string{"nodejs=22"}, npm: "azurite@3.37.0", programs: map[string]string{"azurite-blob": "azurite-blob"}},
 		{name: "temporal", packages: []string{"temporalio-cli=1.7.0"}, programs: map[string]string{"temporal": "temporal"}},
 		{name: "sops", packages: []string{"go-sops=3.13.1"}, alone: true, programs: map[string]string{"sops": "sops"}},
+		{name: "conftest", packages: []string{"conftest=0.68.0"}, alone: true, programs: map[string]string{"conftest": "conftest"}},
+		{
+			name: "actionlint", packages: []string{"actionlint=1.7.12", "shellcheck=0.11.0"},
+			programs: map[string]string{"actionlint": "actionlint", "shellcheck": "shellcheck"},
+		},
 		{name: "tflint", packages: []string{"tflint=0.62.1"}, programs: map[string]string{"tflint": "tflint"}},
 	}
 }

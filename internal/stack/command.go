@@ -18,6 +18,7 @@ import (
 	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
 	"furrow/internal/unit/approval"
+	"furrow/internal/unit/rules"
 )
 
 // ErrDeclined ends a command whose question was answered with no. Nothing has been changed.
@@ -79,12 +80,14 @@ func (c Command) Run(ctx context.Context) (Conclusion, error) {
 	run := c.Settings.Run
 	saving := Saving{Plans: run.PlanDir, JSON: run.JSONDir, Resources: c.Settings.Report.PlanSummary != ""}
 	if c.Reviews() {
+		saving.Destroys, saving.Resources = true, saving.Resources || c.Console.Interactive()
 		return c.review(ctx, saving)
 	}
 	r := Open(c.Settings, c.Console, c.Args)
 	defer r.Close()
 	plain := !c.Settings.Select.Many && !usesPlans(c.Args, saving)
 	saving.AsTerragrunt = run.FromState
+	saving.Destroys = saving.Plans != "" || c.Settings.Select.Many && !c.Settings.Report.NoSummary && !c.Args.Has("-json")
 	s, err := c.schedule(ctx, r, Request{Args: c.Args}, saving)
 	if err == nil {
 		err = c.confirmDependents(ctx, r, s)
@@ -123,13 +126,13 @@ func (c Command) review(ctx context.Context, saving Saving) (_ Conclusion, err e
 	if err != nil {
 		return Conclusion{}, err
 	}
-	plans := results.Overview()
+	plans := c.overview(results)
 	idle := plans.Count(report.StatusUnchanged)+plans.Count(report.StatusExcluded) == len(plans)
 	forbidden := c.Settings.Run.FailOnDeferred && plans.Count(report.StatusDeferred) > 0
-	if idle || forbidden || cmp.Or(ctx.Err(), results.Stopped, results.Err()) != nil {
+	if idle || forbidden || cmp.Or(ctx.Err(), results.Stopped, results.Err(), plans.Verdicts().Err()) != nil {
 		return c.Conclude(ctx, results)
 	}
-	if err := c.showPlans(planning, plans); err != nil {
+	if err := c.showPlans(planning, plans, plans.TextWithoutLosses()); err != nil {
 		return Conclusion{}, err
 	}
 
@@ -140,6 +143,7 @@ func (c Command) review(ctx context.Context, saving Saving) (_ Conclusion, err e
 		err = c.confirmDependents(ctx, applier, applying)
 	}
 	if err == nil {
+		c.printPlans(planning, plans.Losses())
 		err = c.confirm(ctx, "Apply these plans?")
 	}
 	if err != nil {
@@ -165,6 +169,11 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 		return nil, err
 	}
 	c.logExcluded(s)
+	if request.Args.Is(engine.Plans) {
+		if err := c.readRuleFiles(s, r.Runner); err != nil {
+			return nil, err
+		}
+	}
 	if c.Workers != nil {
 		if err := c.Workers.Check(ctx, r, s); err != nil {
 			return nil, err
@@ -174,7 +183,10 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 	case request.Args.Command() == "plan":
 		return s, saving.Clear(discover.Names(units.Order(func(c *discover.Component) bool { return c.Selected })))
 	case request.planDir != "":
-		return s, s.checkSavedPlans(ctx, r.Runner, run.FailOnDeferred && !run.Review)
+		if err := s.checkSavedPlans(ctx, r.Runner, run.FailOnDeferred && !run.Review); err != nil || run.Review {
+			return s, err // a review has just checked the rules
+		}
+		return s, s.checkSavedRules(ctx, r.Runner)
 	}
 	return s, nil
 }
@@ -343,6 +355,10 @@ func (c Command) runPlain(ctx context.Context, r *Repository, s *Schedule) (Conc
 			err = errors.New(err.Error()) // without its exit code
 		}
 		return Conclusion{}, fmt.Errorf("%s failed in %s: %w", c.Args.Command(), u.Dir, err)
+	}
+	verdicts := rules.Judge(rules.Findings{u.Name: result.Findings})
+	if c.announce(verdicts); verdicts.Err() != nil {
+		return Conclusion{}, verdicts.Err()
 	}
 	deferred := len(result.Deferred) > 0
 	if deferred && c.Settings.Run.FailOnDeferred {

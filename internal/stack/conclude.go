@@ -51,9 +51,14 @@ func (c Command) Conclude(ctx context.Context, results *Results) (Conclusion, er
 	for i := range entries {
 		entries[i].Cause = c.Console.Mask(entries[i].Cause)
 	}
-	var errs []error
-	if s.Args.Command() == "plan" {
-		errs = append(errs, c.showPlans(s, results.Overview()))
+	verdicts, plans := results.Verdicts(), s.Args.Command() == "plan"
+	errs := []error{verdicts.Err()}
+	if plans {
+		overview := c.overview(results)
+		errs = append(errs, c.showPlans(s, overview, overview.Text()))
+	}
+	if !plans || !c.printsSummary(s) && !c.Settings.Run.Review {
+		c.announce(verdicts)
 	}
 	if len(entries) > 0 && c.printsSummary(s) {
 		style := report.Style{PerUnit: c.Settings.Report.SummaryPerUnit, Color: c.Console.Color()}
@@ -105,24 +110,6 @@ func (c Command) writeReport(entries ...report.Entry) error {
 func (c Command) printsSummary(s *Schedule) bool {
 	printsJSON := s.Args.Has("-json") || slices.ContainsFunc(s.Units(), func(u *discover.Component) bool { return s.effective[u].Has("-json") })
 	return !c.Settings.Report.NoSummary && !s.single && s.Args.Command() != "output" && !printsJSON
-}
-
-// showPlans prints the table of a plan, and writes its summary file.
-func (c Command) showPlans(s *Schedule, plans report.Overview) error {
-	switch {
-	case len(plans) == 0:
-	case c.printsSummary(s):
-		fmt.Fprint(c.Console.Stdout, plans.Text())
-	case c.Settings.Run.Review: // the question refers to it
-		fmt.Fprint(c.Console.Stderr, plans.Text())
-	}
-	if c.Settings.Report.PlanSummary == "" {
-		return nil
-	}
-	if err := plans.Write(c.Settings.Report.PlanSummary); err != nil {
-		return fmt.Errorf("writing the plan summary: %w", err)
-	}
-	return nil
 }
 
 func (c Command) describeFailures(results *Results) (string, []Rerun) {

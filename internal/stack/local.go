@@ -29,7 +29,7 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 	}
 	out := l.Console.Unit(u.Dir)
 	defer out.Close()
-	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: !l.Single}
+	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: !l.Single, Home: task.Home}
 	result, plan, err := l.execute(ctx, task, job)
 	if err != nil {
 		out.Log.Error(err.Error())
@@ -63,6 +63,7 @@ func (l *Local) plan(ctx context.Context, task Task, job unit.Job) (unit.Result,
 	result, planned, err := l.Runner.Plan(ctx, job, unit.PlanOptions{
 		Name: task.Name, Upstream: task.Upstream, AsTerragrunt: saving.AsTerragrunt,
 		Outputs: task.Feeds, JSON: saving.JSON != "" || saving.Resources, Saved: saving.Plans != "",
+		Destroys: saving.Destroys, Rules: true,
 	})
 	if err != nil {
 		return unit.Result{}, nil, err

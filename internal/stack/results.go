@@ -40,6 +40,8 @@ type line struct {
 	result report.Result
 	reason report.Reason
 	cause  string
+	// blocker names the unit whose failure kept this one from starting.
+	blocker string
 }
 
 // NewResults begins with the units that the schedule excludes.
@@ -77,7 +79,7 @@ func (r *Results) Skip(c, failed *discover.Component) {
 	now := time.Now()
 	entry := line{End: End{Started: now, Ended: now}, result: report.EarlyExit}
 	if failed != nil {
-		entry.reason, entry.cause = report.AncestorError, path.Base(failed.Name)
+		entry.reason, entry.cause, entry.blocker = report.AncestorError, path.Base(failed.Name), failed.Name
 	}
 	r.lines[c] = entry
 }
@@ -132,7 +134,14 @@ func (r *Results) Overview() (o report.Overview) {
 		dependencies := graph.Nearest(c,
 			func(from *discover.Component) []*discover.Component { return from.Dependencies },
 			func(to *discover.Component) bool { return to.Selected })
-		o = append(o, report.NewUnit(c.Name, r.lines[c].result, r.lines[c].Plan, discover.Names(dependencies)))
+		entry := r.lines[c]
+		u := report.NewUnit(c.Name, entry.result, entry.Plan, discover.Names(dependencies))
+		if u.Findings = entry.Findings; entry.result == report.Failed {
+			u.Reason = entry.cause
+		} else if entry.blocker != "" {
+			u.Reason = entry.blocker + " failed"
+		}
+		o = append(o, u)
 	}
 	return o
 }

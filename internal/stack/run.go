@@ -9,6 +9,7 @@ import (
 	"furrow/internal/sys/console"
 	"furrow/internal/unit"
 	"furrow/internal/unit/preview"
+	"furrow/internal/unit/rules"
 )
 
 // Task is the run of one unit. It survives a round trip through JSON, and may hold secrets.
@@ -16,6 +17,7 @@ type Task struct {
 	Name string   `json:"name"`
 	Path string   `json:"path"` // of the unit's configuration
 	Args []string `json:"args"`
+	Home string   `json:"home,omitempty"` // as in unit.Job
 
 	Feeds    bool                       `json:"feeds,omitempty"`    // other units will be planned with its outputs
 	Upstream map[string]*preview.Result `json:"upstream,omitempty"` // the plans of its dependencies, by preview.Key
@@ -28,6 +30,8 @@ type Outcome struct {
 	Retried string          `json:"retried,omitempty"` // the label of a retry block
 	Ignored string          `json:"ignored,omitempty"` // the label of an ignore block
 	Plan    *preview.Result `json:"plan,omitempty"`
+
+	Findings []rules.Finding `json:"findings,omitempty"` // as in unit.Result
 }
 
 // Executor runs one unit, and shows its output and its failure. It is called concurrently.
@@ -82,5 +86,5 @@ func execute(ctx context.Context, executor Executor, task Task) End {
 
 // OutcomeOf keeps of a unit's result what a report needs.
 func OutcomeOf(result unit.Result) Outcome {
-	return Outcome{Changes: result.Changes, Skipped: result.Skipped, Retried: result.Retried, Ignored: result.Ignored}
+	return Outcome{Changes: result.Changes, Skipped: result.Skipped, Retried: result.Retried, Ignored: result.Ignored, Findings: result.Findings}
 }

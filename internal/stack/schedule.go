@@ -231,7 +231,7 @@ func (s *Schedule) Units() []*discover.Component { return s.Graph.Order(s.Runs) 
 
 // Task describes the run of one unit. planned returns the result of a dependency's plan, or nil.
 func (s *Schedule) Task(c *discover.Component, planned func(*discover.Component) *preview.Result) Task {
-	task := Task{Name: c.Name, Path: c.Unit.Path, Args: s.args(c).List()}
+	task := Task{Name: c.Name, Path: c.Unit.Path, Args: s.args(c).List(), Home: otherHome(c)}
 	if !s.passesPlans(c) {
 		return task
 	}

@@ -10,10 +10,11 @@ import (
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/approval"
+	"furrow/internal/unit/rules"
 	"furrow/render"
 )
 
-// Apply is the gate through which every apply and destroy passes. It checks the unit's protection and its mocks, and
+// Apply is the gate through which every apply and destroy passes. It checks the unit's protection, mocks and rules, and
 // holds the apply to its approval: the one given, or else the plan file that the command names. The hooks run once
 // around all that it does.
 func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (result Result, _ error) {
@@ -39,9 +40,10 @@ func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (resu
 		if g.approval != nil {
 			return g.applyApproved(ctx)
 		}
-		result.Deferred, err = g.applyInStages(ctx, p.call.Args, plainApply{p})
+		result.Deferred, err = g.applyInStages(ctx, p.call.Args, g.unapproved())
 		return err
 	})
+	result.Findings = g.allowed
 	return result, err
 }
 
@@ -53,10 +55,16 @@ type gate struct {
 
 	approval *approval.Approval // nil if the engine plans and asks by itself
 	asIs     bool               // the engine's saved plan is to be applied, and the unit not planned again
+
+	rules   rules.Set
+	allowed []rules.Finding // what the rules that --allow names have found
 }
 
 // enter makes the checks that need no engine, and chooses the call for which the directory is rendered and initialized.
-func (g *gate) enter(ctx context.Context, approved *approval.Approval) error {
+func (g *gate) enter(ctx context.Context, approved *approval.Approval) (err error) {
+	if g.rules, err = g.runner.Rules(g.job); err != nil {
+		return err
+	}
 	destroys := g.applying.Args.Destroys() || approved != nil && approved.Destroy
 	if err := g.checkProtection(destroys); err != nil {
 		return err
@@ -120,7 +128,7 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 			if number > 1 {
 				g.log().Info("Last stage: applying the rest")
 			}
-			return deferred, applier.applyStage(ctx, rest, nil)
+			return deferred, g.applyDecided(ctx, applier, rest, nil, map[string]bool{})
 		}
 		needs, err := s.needs(done)
 		if err != nil {
@@ -129,7 +137,7 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 		g.log().Info(fmt.Sprintf("Stage %d: applying %s, which %s waits for", number, strings.Join(s.Stage, ", "), s.Deferred[0].Address))
 		args, g.call.Args = g.withItemReplacements(args), g.withItemReplacements(g.call.Args)
 		records := s.Addresses.Records()
-		if err := applier.applyStage(ctx, args.WithTargets(slices.Concat(s.Targets, records)), slices.Concat(needs, records)); err != nil {
+		if err := g.applyDecided(ctx, applier, args.WithTargets(slices.Concat(s.Targets, records)), slices.Concat(needs, records), map[string]bool{}); err != nil {
 			return nil, err
 		}
 		// Every later stage, and its probes, would carry out a -replace again.

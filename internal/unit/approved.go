@@ -99,6 +99,9 @@ func (g *gate) applyAsIs(ctx context.Context, checkout approval.Checkout) (done 
 	if err := g.checkCollisions(ctx, g.call.Args); err != nil {
 		return true, err
 	}
+	if inStages, err := g.enforceOnSaved(ctx); inStages || err != nil {
+		return !inStages, err
+	}
 	g.note(approval.Begun)
 	mayReplan := func(err error) bool {
 		return !a.Foreign && errors.Is(err, engine.ErrOtherVariables) || a.Resumable() && errors.Is(err, engine.ErrStalePlan)
@@ -153,7 +156,7 @@ func (g *gate) plannedValues(ctx context.Context) (*module.Module, module.Values
 		return &module.Module{}, module.Values{} // the engine says why
 	}
 	sources := g.variableSources()
-	if g.call.Args.Command() != "plan" {
+	if g.approval != nil && g.call.Args.Command() != "plan" {
 		a, root := g.approval, g.checkout(ctx).Root
 		planning, _ := g.runner.invoke(g.call.Engine, g.call.Dir, g.call.Env, g.config.Terraform, a.Repeat(g.job.Args, root))
 		sources.Env = planning.Env
@@ -274,7 +277,12 @@ func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []strin
 	if err == nil && needs != nil && slices.ContainsFunc(comparison.Actual.Changes, func(change plan.Change) bool {
 		return !change.Own && !slices.ContainsFunc(needs, func(target string) bool { return plan.Covers(target, change.Address) })
 	}) {
-		comparison, saved, err = r.planAndCompare(ctx, args.Without("-target").WithTargets(needs), path, true)
+		if err = r.enforceRules(ctx, comparison.Actual, false); err == nil {
+			comparison, saved, err = r.planAndCompare(ctx, args.Without("-target").WithTargets(needs), path, true)
+		}
+	}
+	if err == nil {
+		err = r.enforceRules(ctx, comparison.Actual, true)
 	}
 	if err != nil {
 		return err

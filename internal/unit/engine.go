@@ -77,8 +77,10 @@ func (p *Prepared) identifyEngine(ctx context.Context) error {
 func (p *Prepared) streams(call engine.Invocation) (_ engine.Streams, flush func()) {
 	args, out := call.Args, p.job.Out
 	p.log().Debug("Running " + call.Engine.Path + " " + strings.TrimSpace(args.Command()+" "+args.Subcommand()) + " in " + call.Dir)
+	// Among those of many units, an address is of no use without the name of its unit.
+	listsAddresses := p.job.Many && args.Command() == "state" && args.Subcommand() == "list"
 	stdout, stderr := out.Engine(call.Engine.Path, args.CommandLine().List(), console.Output{
-		Document: args.Is(engine.Document), JSON: args.Has("-json"),
+		Document: args.Is(engine.Document) && !listsAddresses, JSON: args.Has("-json"),
 		Verbatim: args.Command() == "console" || slices.ContainsFunc([]string{"-version", "-help", "-h"}, args.Has),
 	})
 	explained := render.Explain(stderr, p.renderedFiles())

@@ -17,6 +17,7 @@ import (
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/preview"
+	"furrow/internal/unit/rules"
 	"furrow/render"
 )
 
@@ -30,9 +31,11 @@ type PlanOptions struct {
 	// the outputs that it read.
 	AsTerragrunt bool
 
-	Outputs bool // the planned outputs, for dependents
-	JSON    bool // Planned.JSON and the list of resources
-	Saved   bool // Planned.Saved
+	Outputs  bool // the planned outputs, for dependents
+	JSON     bool // Planned.JSON and the list of resources
+	Saved    bool // Planned.Saved
+	Rules    bool // Result.Findings
+	Destroys bool // the list of resources, if the plan destroys or replaces one
 }
 
 // Planned is a unit's plan.
@@ -185,6 +188,7 @@ type planning struct {
 	out     string // the user's -out, if any
 	file    string // where the engine saves the plan: out, or a file in the vault; empty if nothing needs a file
 
+	rules   rules.Set
 	ran     planRun
 	saved   *plan.File // nil unless the engine saved a plan
 	shown   *plan.Plan // nil unless its JSON was needed
@@ -193,13 +197,16 @@ type planning struct {
 }
 
 func (w *planning) run(ctx context.Context) error {
+	if err := w.findRules(); err != nil {
+		return err
+	}
 	w.planned.Mocked = w.mocks.used(ctx, w.config)
 	if w.options.Outputs {
 		w.planned.place = w.locate(w.call).Object()
 	}
 	if w.mayWriteOutDirectly() {
 		w.file = w.out
-	} else if w.out != "" || w.options.Outputs || w.options.JSON || w.options.Saved || w.checksCollisions() {
+	} else if w.out != "" || w.options.Outputs || w.options.JSON || w.options.Saved || w.checksCollisions() || w.mayListDestroys() || !w.rules.IsEmpty() {
 		dir, err := w.runner.services.Vault.Dir()
 		if err != nil {
 			return err
@@ -213,6 +220,9 @@ func (w *planning) run(ctx context.Context) error {
 	}
 	if err == nil && w.ran.made && w.file != "" {
 		err = w.read(ctx)
+	}
+	if err == nil {
+		err = w.checkRules(ctx)
 	}
 	if err == nil && w.options.Outputs && !w.call.Args.Destroys() {
 		err = w.readOutputs()
@@ -292,20 +302,16 @@ func (w *planning) read(ctx context.Context) (err error) {
 	refreshes, collides := w.call.Args.Has("-refresh-only"), w.checksCollisions()
 	forSet := options.Saved && (w.isPreview() || refreshes)
 	forDependents := options.Outputs && (printed == nil || w.saved.Opaque && (printed.ChangesOutputs || len(w.planned.Deferred) > 0))
-	if !options.JSON && !collides && !forSet && !forDependents {
+	if !options.JSON && !collides && !forSet && !forDependents && !w.listsDestroys() && w.rules.IsEmpty() {
 		return nil
 	}
 	if w.shown, err = w.show(ctx, w.file); err != nil {
 		return err
 	}
-	outline, secrets := w.shown.Outline(), preview.Secrets(w.config.Inputs)
+	outline := w.shown.Outline()
 	outline.Changes = outline.Changes || w.shown.Drifted && refreshes
 	w.planned.JSON, w.planned.Outline = w.shown.JSON, &outline
-	for _, change := range w.shown.Changes {
-		if !change.Own {
-			w.planned.Resources = append(w.planned.Resources, preview.Resource{Address: preview.HideSecretKeys(change.Address, secrets), Action: change.Action})
-		}
-	}
+	w.listChanges(ctx)
 	if collides {
 		return w.reportCollisions(w.shown)
 	}

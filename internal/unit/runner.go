@@ -23,6 +23,7 @@ import (
 	"furrow/internal/tf/state"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/preview"
+	"furrow/internal/unit/rules"
 	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
@@ -35,6 +36,8 @@ type Runner struct {
 	engines *engine.Finder
 	plugins *workdir.PluginCache
 	syncer  *workdir.Syncer
+	rules   *rules.Finder
+	tally   *rules.Tally
 	outputs memo.Map[string, cty.Value] // by the path of a unit's configuration
 }
 
@@ -43,11 +46,15 @@ func NewRunner(settings Settings, services Services) *Runner {
 	return &Runner{
 		settings: settings, services: services, syncer: workdir.NewSyncer(services.Fetcher),
 		engines: &engine.Finder{VersionFiles: settings.VersionFiles}, plugins: &workdir.PluginCache{},
+		rules: &rules.Finder{StartDir: settings.StartDir, Allowed: settings.Allow}, tally: &rules.Tally{Ledger: &rules.MemoryLedger{}},
 	}
 }
 
 // ShareTools has a Runner that has not been used yet know what another learns about engines and the provider cache.
 func (r *Runner) ShareTools(other *Runner) { r.engines, r.plugins = other.engines, other.plugins }
+
+// ShareLedger has a Runner that has not been used yet count changes together with the other processes of its run.
+func (r *Runner) ShareLedger(ledger rules.Ledger) { r.tally.Ledger = ledger }
 
 // Job is one command on one unit.
 type Job struct {
@@ -56,6 +63,8 @@ type Job struct {
 	Out  *console.Unit
 	// Many says that other units run too.
 	Many bool
+	// Home is the unit's place in the user's checkout, if the unit lies in a worktree of another commit.
+	Home string
 
 	Outputs config.Outputs // of its dependencies; nil for the applied ones
 	Mocks   config.MockPolicy
@@ -71,6 +80,8 @@ type Result struct {
 	// Retried and Ignored are the labels of the blocks in errors that came into play.
 	Retried, Ignored string
 	Deferred         []render.Deferred
+	// Findings are what the rules found in a plan. Of an apply they are those that --allow let pass.
+	Findings []rules.Finding
 }
 
 // Run runs any command in a unit.
@@ -79,7 +90,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (Result, error) {
 	case job.Args.Is(engine.Applies):
 		return r.Apply(ctx, job, nil)
 	case job.Args.Command() == "plan":
-		result, _, err := r.Plan(ctx, job, PlanOptions{})
+		result, _, err := r.Plan(ctx, job, PlanOptions{Rules: true})
 		return result, err
 	case state.CanPrint(job.Args):
 		if done, err := r.printOutputs(ctx, job); done {
@@ -170,11 +181,11 @@ func (r *Runner) attempt(ctx context.Context, job Job, cfg *config.Config, work 
 	if err := base.hooks("terragrunt-read-config", base.env).After(ctx, nil); err != nil {
 		return result, err
 	}
-	rules := cfg.Errors
+	handling := cfg.Errors
 	if r.settings.NoAutoRetry {
-		rules.Retry = nil
+		handling.Retry = nil
 	}
-	outcome, err := withRetries(ctx, rules, job.Out.Log, func() (err error) {
+	outcome, err := withRetries(ctx, handling, job.Out.Log, func() (err error) {
 		p := *base
 		if p.env, err = r.services.Broker.Assume(ctx, base.env, cloud.Role(cfg.Role)); err != nil {
 			return err

@@ -27,6 +27,9 @@ type Settings struct {
 	// OnWorker says that the units run away from the user's machine, where a local state is not the user's.
 	OnWorker bool
 
+	// Allow names the rules that this run may break.
+	Allow []string
+
 	NoAutoRetry  bool
 	InputsDebug  bool   // write the inputs to terragrunt-debug.tfvars.json
 	NoStateReads bool   // ask the engine for all outputs

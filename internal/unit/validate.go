@@ -15,6 +15,7 @@ import (
 	"furrow/internal/lang/syntax"
 	"furrow/internal/sys/console"
 	"furrow/internal/tf/module"
+	"furrow/internal/unit/rules"
 )
 
 // This file finds the mistakes in configurations without running them, for hcl validate.
@@ -113,4 +114,19 @@ func (f Findings) Err() error {
 		return nil
 	}
 	return fmt.Errorf("mistakes found: %d, in %s", f.errors, strings.Join(f.Paths, ", "))
+}
+
+// CheckRuleFiles returns the mistakes in the files of rules that hold for the start directory or for some configurations.
+func CheckRuleFiles(startDir string, configurations []string) (diags hcl.Diagnostics) {
+	var finder rules.Finder
+	paths := finder.Paths(startDir)
+	for _, path := range configurations {
+		paths = append(paths, finder.Paths(filepath.Dir(path))...)
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		_, found := rules.Load(path)
+		diags = append(diags, diagnosticsOf(path, syntax.Err(found))...)
+	}
+	return diags
 }

@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"text/tabwriter"
-	"unicode"
 
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/preview"
+	"furrow/internal/unit/rules"
 	"furrow/render"
 )
 
@@ -34,12 +32,32 @@ const (
 type Unit struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
+	// Reason says why a unit failed or was skipped.
+	Reason string `json:"reason,omitempty"`
 	plan.Counts
-	Deferred     []render.Deferred  `json:"deferred,omitempty"`
-	Mocked       []string           `json:"mocked,omitempty"`
+	Deferred []render.Deferred `json:"deferred,omitempty"`
+	Mocked   []string          `json:"mocked,omitempty"`
+	// MockPreview says that Resources and MockCounts show what the unit would do with mocks. That promises nothing, so
+	// Counts is zero.
 	MockPreview  bool               `json:"mock_preview,omitempty"`
+	MockCounts   plan.Counts        `json:"mock_counts,omitzero"`
 	Resources    []preview.Resource `json:"resources,omitempty"`
+	Drift        []plan.Drift       `json:"drift,omitempty"`
+	Removal      *Removal           `json:"removed,omitempty"`
 	Dependencies []string           `json:"dependencies,omitempty"`
+
+	Findings []rules.Finding `json:"-"` // the file has their verdicts
+}
+
+// Removal describes a unit that is no longer in the configuration.
+type Removal struct {
+	RenamedTo string `json:"renamed_to,omitempty"`
+	// Destroyed says that the run destroys the unit, and StateKept that RenamedTo uses its state.
+	Destroyed bool `json:"destroyed,omitempty"`
+	StateKept bool `json:"state_kept,omitempty"`
+	// Left lists the objects that nothing manages any more, unless Unread says why its state could not be read.
+	Left   []string `json:"left_running,omitempty"`
+	Unread string   `json:"unread,omitempty"`
 }
 
 // NewUnit makes the line of a unit that ended with result. plan may be nil.
@@ -58,6 +76,9 @@ func NewUnit(name string, result Result, plan *preview.Result, dependencies []st
 			if u.Counts, u.Status = plan.Outline.Counts, StatusUnchanged; plan.Outline.Changes {
 				u.Status = StatusChanges
 			}
+		}
+		if u.Drift = plan.Drift; plan.MockPreview {
+			u.Counts, u.MockCounts = u.MockCounts, u.Counts
 		}
 		if len(plan.Deferred) > 0 {
 			u.Status = StatusDeferred
@@ -86,12 +107,23 @@ func (o Overview) Count(status Status) (n int) {
 	return n
 }
 
-// totals leaves out previews with mocks, which promise nothing.
+// destroyed lists what the unit destroys or replaces.
+func (u Unit) destroyed() []preview.Resource {
+	return slices.DeleteFunc(slices.Clone(u.Resources), func(r preview.Resource) bool { return u.MockPreview || !r.Action.Destroys() })
+}
+
+// Verdicts are those of the rules on all the plans.
+func (o Overview) Verdicts() rules.Verdicts {
+	findings := rules.Findings{}
+	for _, u := range o {
+		findings[u.Name] = u.Findings
+	}
+	return rules.Judge(findings)
+}
+
 func (o Overview) totals() (sum plan.Counts) {
 	for _, u := range o {
-		if !u.MockPreview {
-			sum = sum.Plus(u.Counts)
-		}
+		sum = sum.Plus(u.Counts)
 	}
 	return sum
 }
@@ -112,96 +144,25 @@ func (o Overview) Write(path string) error {
 	if strings.EqualFold(filepath.Ext(path), ".md") {
 		return files.Deliver(path, []byte(o.markdown()), 0o644)
 	}
+	type loss struct {
+		Unit string `json:"unit"`
+		preview.Resource
+	}
+	losses := []loss{}
+	for _, u := range o {
+		for _, r := range u.destroyed() {
+			losses = append(losses, loss{u.Name, r})
+		}
+	}
 	data, err := json.MarshalIndent(struct {
-		Version int         `json:"version"`
-		Totals  plan.Counts `json:"totals"`
-		Units   []Unit      `json:"units"`
-	}{formatVersion, o.totals(), append([]Unit{}, o...)}, "", "  ")
+		Version  int            `json:"version"`
+		Totals   plan.Counts    `json:"totals"`
+		Destroys []loss         `json:"destroys"`
+		Rules    rules.Verdicts `json:"rules,omitempty"`
+		Units    []Unit         `json:"units"`
+	}{formatVersion, o.totals(), losses, o.Verdicts(), append([]Unit{}, o...)}, "", "  ")
 	if err != nil {
 		return err
 	}
 	return files.Deliver(path, append(data, '\n'), 0o644)
-}
-
-// Text is the overview for a terminal.
-func (o Overview) Text() string {
-	var table strings.Builder
-	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	var waits []string
-	for i, u := range o.notable() {
-		if i == 0 {
-			fmt.Fprintln(w, "Unit\tAdd\tChange\tReplace\tDestroy\t")
-		}
-		fmt.Fprintf(w, "%s\t%s\t%s\n", printable(u.Name), strings.Join(u.cells(), "\t"), printable(u.note()))
-		for _, line := range u.waits() {
-			waits = append(waits, printable(u.Name+": "+line))
-		}
-	}
-	_ = w.Flush() // into a string
-	text := "\n❯❯ Plan Summary  " + o.headline() + "\n"
-	for line := range strings.Lines(table.String()) {
-		text += "   " + strings.TrimRight(line, " \n") + "\n"
-	}
-	if len(waits) > 0 {
-		text += "\n   Deferred until apply:\n     " + strings.Join(waits, "\n     ") + "\n"
-	}
-	return text
-}
-
-func (o Overview) headline() string {
-	sum := o.totals()
-	text := fmt.Sprintf("%d to add, %d to change, %d to replace, %d to destroy. Units:", sum.Add, sum.Change, sum.Replace, sum.Destroy)
-	for _, status := range []Status{StatusChanges, StatusDeferred, StatusUnread, StatusUnchanged, StatusFailed, StatusSkipped, StatusExcluded} {
-		if n := o.Count(status); n > 0 {
-			text += fmt.Sprintf(" %d %s,", n, strings.Replace(string(status), string(StatusChanges), "with changes", 1))
-		}
-	}
-	return strings.TrimSuffix(text, ",") + "."
-}
-
-func (u Unit) cells() []string {
-	if u.Status == StatusFailed || u.Status == StatusSkipped || u.Status == StatusUnread || u.Status == StatusDeferred && u.Counts == (plan.Counts{}) {
-		return []string{"-", "-", "-", "-"}
-	}
-	return []string{strconv.Itoa(u.Add), strconv.Itoa(u.Change), strconv.Itoa(u.Replace), strconv.Itoa(u.Destroy)}
-}
-
-func (u Unit) note() string {
-	var notes []string
-	switch {
-	case u.Status == StatusChanges && u.Counts == (plan.Counts{}):
-		notes = append(notes, "only outputs or state")
-	case u.Status == StatusUnread:
-		notes = append(notes, "see its plan")
-	case u.Status != StatusChanges && u.Status != StatusUnchanged:
-		notes = append(notes, string(u.Status))
-	}
-	if u.MockPreview {
-		notes = append(notes, "previewed with mock_outputs of "+strings.Join(u.Mocked, ", "))
-	} else if len(u.Mocked) > 0 {
-		notes = append(notes, "used mock_outputs of "+strings.Join(u.Mocked, ", "))
-	}
-	return strings.Join(notes, "; ")
-}
-
-// waits describes the unit's deferred work. Outputs are named only if nothing else is.
-func (u Unit) waits() (lines []string) {
-	deferred := slices.DeleteFunc(slices.Clone(u.Deferred), func(d render.Deferred) bool { return strings.HasPrefix(d.Address, "output.") })
-	if len(deferred) == 0 {
-		deferred = u.Deferred
-	}
-	for _, d := range deferred {
-		lines = append(lines, preview.Describe(d))
-	}
-	return lines
-}
-
-// printable keeps users' text from moving the cursor or beginning a line.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

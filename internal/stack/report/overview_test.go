@@ -1,8 +1,11 @@
 package report
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -10,6 +13,7 @@ import (
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/preview"
+	"furrow/internal/unit/rules"
 	"furrow/render"
 )
 
@@ -26,36 +30,92 @@ func sample() Overview {
 	}
 }
 
-func TestText(t *testing.T) {
-	want := `
-❯❯ Plan Summary  1 to add, 0 to change, 2 to replace, 0 to destroy. Units: 1 with changes, 1 deferred, 1 unchanged, 1 failed.
-   Unit         Add  Change  Replace  Destroy
-   a|b` + "`" + `<i>"@x�  1    0       2        0
-   app          1    0       2        0        deferred; previewed with mock_outputs of net
-   bad          -    -       -        -        failed
+// eventful adds to the sample all that a reviewer must not miss.
+func eventful() Overview {
+	o := sample()
+	o[0].Resources = append(o[0].Resources, preview.Resource{
+		Address: "db.main", Action: plan.Replace, ForcedBy: []string{"zone"}, Upstream: []value.Awaited{{Unit: "net", Output: "zone"}},
+	})
+	o[0].Findings = []rules.Finding{{Rule: rules.Rule{Name: "keep", File: "furrow.hcl", Message: "Ask @dba.", Allowed: true}, Addresses: []string{"db.main"}}}
+	o[1].Drift = []plan.Drift{{Address: "vm.a", Action: plan.Update, Attributes: []string{"tags"}}}
+	o[3].Reason = "tofu: exit status 1\nInvalid count (main.tf:2)"
+	return append(o, Unit{Name: "old", Status: StatusExcluded, Removal: &Removal{Left: []string{"vm.b"}}})
+}
 
-   Deferred until apply:
-     app: the whole unit waits for output id of net (why)
-`
-	if diff := cmp.Diff(want, sample().Text()); diff != "" {
-		t.Error(diff)
+func golden(t *testing.T, name, got string) {
+	t.Helper()
+	want, err := os.ReadFile(filepath.Join("testdata", name))
+	if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
 	}
 }
 
-func TestMarkdownKeepsUsersTextAsText(t *testing.T) {
-	want := "## Plan summary\n\n" +
-		"1 to add, 0 to change, 2 to replace, 0 to destroy. Units: 1 with changes, 1 deferred, 1 unchanged, 1 failed.\n\n" +
-		"| Unit | Add | Change | Replace | Destroy | Note |\n|---|--:|--:|--:|--:|---|\n" +
-		"| `` a\\|b`<i>\"@x� `` | 1 | 0 | 2 | 0 |  |\n" +
-		"| `app` | 1 | 0 | 2 | 0 | `deferred; previewed with mock_outputs of net` |\n" +
-		"| `bad` | - | - | - | - | failed |\n\n" +
-		"### Deferred until apply\n\n- `app`: `the whole unit waits for output id of net (why)`\n\n" +
-		"```mermaid\nflowchart LR\n" +
-		"  u0[\"a#124;b#96;#60;i#62;#34;#64;x#65533;<br/>1 add, 0 change, 2 replace, 0 destroy\"]\n" +
-		"  u1[\"app<br/>deferred\"]\n  u0 --> u1\n```\n\n" +
-		"### `` a|b`<i>\"@x� ``\n\n- create `a.b[\"*x*\"]`\n"
-	if diff := cmp.Diff(want, sample().markdown()); diff != "" {
-		t.Error(diff)
+func TestText(t *testing.T) { golden(t, "overview.txt", eventful().Text()) }
+
+func TestMarkdownKeepsUsersTextAsText(t *testing.T) { golden(t, "overview.md", eventful().markdown()) }
+
+func TestLinesSurviveBeingStored(t *testing.T) {
+	for _, u := range eventful() {
+		if diff := cmp.Diff(u, DecodeUnit(u.Name, u.Encode())); diff != "" {
+			t.Error(diff)
+		}
+	}
+	if u := DecodeUnit("a", []byte("{")); u.Status != StatusUnread {
+		t.Errorf("a damaged line is %v", u)
+	}
+}
+
+// many makes units that each do one thing to some instances.
+func many(units, instances int, action plan.Action, block string) (o Overview) {
+	for i := range units {
+		u := Unit{Name: fmt.Sprint(block, "/unit-", i), Status: StatusChanges}
+		for n := range instances {
+			u.Resources = append(u.Resources, preview.Resource{Address: fmt.Sprintf(`%s["é-%d-%d"]`, block, i, n), Action: action})
+		}
+		if action == plan.Delete {
+			u.Destroy = instances
+		} else {
+			u.Add = instances
+		}
+		o = append(o, u)
+	}
+	return o
+}
+
+func TestMarkdownFitsOneComment(t *testing.T) {
+	database, failed := many(1, 1, plan.Delete, "database.main"), Unit{Name: "bad", Status: StatusFailed, Reason: strings.Repeat("why ", 50_000)}
+	for _, c := range []struct {
+		others   Overview
+		complete bool
+	}{
+		{many(1, 55, plan.Create, "record.r"), true},
+		{many(3000, 20, plan.Create, "record.r"), true},
+		{slices.Concat(many(50, 500, plan.Create, "record.r"), many(10, 150, plan.Delete, "queue.q")), true},
+		{many(10, 1000, plan.Delete, "record.r"), false},
+	} {
+		o := slices.Concat(c.others, database, Overview{failed})
+		text := o.markdown()
+		open, _, _ := strings.Cut(text, "<details>")
+		if len(text) > 65_536 || strings.Count(text, "<details>") != strings.Count(text, "</details>") || !strings.Contains(open, "why why") {
+			t.Errorf("the summary has %d bytes, a fold that is not closed, or no reason for the failure", len(text))
+		}
+		named, saysSo := strings.Count(open, "  - destroy "), strings.HasPrefix(text, "## Plan summary\n\n> [!CAUTION]")
+		if (named == o.totals().Destroy) != c.complete || saysSo == c.complete || !strings.Contains(open, "`database") {
+			t.Errorf("it names %d of %d destroys, and begins:\n%.600s", named, o.totals().Destroy, text)
+		}
+	}
+}
+
+func TestNoUnits(t *testing.T) {
+	if got := (Overview{}).markdown(); got != "## Plan summary\n\nNo unit is selected, so nothing was planned.\n" {
+		t.Error(got)
+	}
+}
+
+func TestCellsAreNoFormulas(t *testing.T) {
+	text, err := encodeCSV([]Entry{{Name: "=1+1", Cause: " @x", Ref: "a=b", Args: []string{"-sum(A1)"}}})
+	if row := strings.Split(string(text), "\n")[1]; err != nil || !strings.HasPrefix(row, "'=1+1,") || !strings.HasSuffix(row, ",' @x,a=b,,'-sum(A1)") {
+		t.Errorf("%v: %s", err, text)
 	}
 }
 
@@ -68,8 +128,5 @@ func TestWritesTheFirstVersion(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, _ := os.ReadFile(path)
-	want, err := os.ReadFile("testdata/overview_v1.json")
-	if diff := cmp.Diff(string(want), string(got)); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
-	}
+	golden(t, "overview_v1.json", string(got))
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -95,9 +96,27 @@ func encodeCSV(entries []Entry) ([]byte, error) {
 			string(e.Result), string(e.Reason), e.Cause, e.Ref, e.Cmd, strings.Join(e.Args, "|"),
 		})
 	}
+	for _, row := range rows {
+		for i, cell := range row {
+			if rows[0][i] != "Args" || !plainFlags.MatchString(cell) { // tools for Terragrunt split that cell
+				row[i] = asText(cell)
+			}
+		}
+	}
 	var out bytes.Buffer
 	err := csv.NewWriter(&out).WriteAll(rows)
 	return out.Bytes(), err
+}
+
+// plainFlags matches arguments such as -lock=false|-no-color, which lack the characters to call anything.
+var plainFlags = regexp.MustCompile(`^-[a-z][\w=|./:,-]*$`)
+
+// asText puts an apostrophe before a cell that a spreadsheet would evaluate as a formula.
+func asText(cell string) string {
+	if strings.IndexAny(strings.TrimLeft(cell, " "), "=+-@\t\r\n") == 0 {
+		return "'" + cell
+	}
+	return cell
 }
 
 // Style says how a summary looks.

@@ -8,6 +8,7 @@
 //	RUN/halt                    present once --fail-fast has struck, or the run is cancelled
 //	RUN/UNIT.approved           the saved plan that the unit is to apply or show
 //	RUN/UNIT.begun              present once a worker has begun a command that must not be repeated
+//	RUN/UNIT.findings           what rules with more_than found in the plans that it has set out to apply
 //	RUN/UNIT.planned            the unit's planned outputs, for its dependents
 //	RUN/UNIT.ATTEMPT.log-CHUNK  what it has printed so far
 //	RUN/UNIT.ATTEMPT.plans      its plan, if that is for a review and is not to be kept

@@ -66,7 +66,7 @@ func (s *daemon) execute(ctx context.Context, run *session, log *transcript, end
 	stdout, stderr := log.streams()
 	runWith := func(args engine.Args) (stack.Outcome, error) {
 		task.Args = args.List()
-		return run.execute(ctx, task, job.Scope, folders.saving, stdout, stderr)
+		return run.execute(ctx, unit, task, job.Scope, folders.saving, stdout, stderr)
 	}
 	if args := engine.ParseArgs(task.Args); log.attempt.number > 1 && args.Command() == "plan" {
 		end.Outcome, end.Lock, err = planAgain(args, runWith)

@@ -180,10 +180,11 @@ func generateStacks(ctx context.Context, r *stack.Repository, client Settings) e
 
 // execute gives a unit a console and a repository of its own. All that it prints is then its log, and it reads the
 // outputs of dependencies anew, which another worker may just have changed.
-func (run *session) execute(ctx context.Context, task stack.Task, scope []string, saving stack.Saving, stdout, stderr io.Writer) (stack.Outcome, error) {
+func (run *session) execute(ctx context.Context, index int, task stack.Task, scope []string, saving stack.Saving, stdout, stderr io.Writer) (stack.Outcome, error) {
 	out := console.New(run.shown, nil, stdout, stderr)
 	defer out.Close()
 	r := run.repository.Fork(out)
+	r.Runner.ShareLedger(ledger{run.artifacts, index})
 	u, err := r.Loader.Unit(task.Path)
 	if err != nil {
 		return stack.Outcome{}, fmt.Errorf("the commit does not have this unit, which git may ignore: %w", err)

@@ -57,6 +57,12 @@ func (c *Console) Ask(ctx context.Context, prompt string) (string, error) {
 	return c.ask(ctx, c.source, prompt)
 }
 
+// Prompt is Console.Ask for a question that stands in for one of the engine's. It is asked even if the console is not
+// interactive, as the engine's would be.
+func (u *Unit) Prompt(ctx context.Context, prompt string) (string, error) {
+	return u.console.ask(ctx, u.source, prompt)
+}
+
 func (c *Console) ask(ctx context.Context, v *source, prompt string) (string, error) {
 	select {
 	case c.asking <- struct{}{}:

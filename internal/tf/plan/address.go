@@ -22,6 +22,15 @@ var instanceKey = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
 // Resource returns an instance's address without any key, such as module.m.a.b.
 func Resource(address string) string { return instanceKey.ReplaceAllString(address, "") }
 
+// TypeOf returns the resource type in an instance's address.
+func TypeOf(address string) string {
+	steps := strings.Split(Resource(address), ".")
+	for len(steps) > 2 && steps[0] == "module" {
+		steps = steps[2:]
+	}
+	return steps[0]
+}
+
 // Covers reports whether an address is a target or lies within it.
 func Covers(target, address string) bool {
 	rest, ok := strings.CutPrefix(address, target)

@@ -19,7 +19,8 @@ func Conceal(text []byte, secrets []string) ([]byte, error) {
 		return nil, err
 	}
 	c := concealer(secrets)
-	doc.Variables = nil
+	doc.Variables, doc.EngineVersion = nil, ""
+	clear(doc.Drift) // only their number is kept
 	for _, resource := range doc.Resources {
 		*resource.Change = c.change(*resource.Change)
 	}

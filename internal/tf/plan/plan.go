@@ -46,6 +46,10 @@ type Change struct {
 	Deposed   bool // the object is what an earlier replacement left behind
 	Tainted   bool // it is replaced because its creation failed
 	Requested bool // it is replaced because of -replace
+	Triggered bool // it is replaced because of replace_triggered_by
+	// ForcedBy names the top-level attributes whose change forces a replacement.
+	ForcedBy []string
+	Origin   Origin
 	// Importing is the id or the identity of the object to import, and null if there is no import.
 	Importing cty.Value
 	MovedFrom string
@@ -67,6 +71,7 @@ type Invocation struct {
 // Plan is a plan's JSON, decoded.
 type Plan struct {
 	JSON        []byte
+	Reduced     bool     // JSON is what Conceal left of the engine's
 	Changes     []Change // without data sources
 	Unchanged   []Change // the objects that stay as they are
 	Invocations []Invocation
@@ -75,15 +80,17 @@ type Plan struct {
 	Outputs        Outputs
 	ChangesOutputs bool
 	Drifted        bool // the refresh found changes, which is all that a -refresh-only plan may have
+	Drift          []Drift
 }
 
 // document is the part of tfjson.Plan that furrow reads. The rest is most of the text, and costly to decode.
 type document struct {
 	FormatVersion string                          `json:"format_version"`
+	EngineVersion string                          `json:"terraform_version,omitempty"`
 	Variables     map[string]*tfjson.PlanVariable `json:"variables,omitempty"`
 	Resources     []tfjson.ResourceChange         `json:"resource_changes"`
 	Invocations   []tfjson.ActionInvocation       `json:"action_invocations,omitempty"`
-	Drift         []struct{}                      `json:"resource_drift,omitempty"`
+	Drift         []tfjson.ResourceChange         `json:"resource_drift,omitempty"`
 	Outputs       map[string]tfjson.Change        `json:"output_changes"`
 	Planned       struct {
 		Outputs map[string]struct {
@@ -136,7 +143,7 @@ func Parse(stdout []byte, groups map[string]string) (*Plan, error) {
 		return nil, err
 	}
 	blockOf := func(address string) string { return cmp.Or(groups[RootBlock(address)], RootBlock(address)) }
-	p := &Plan{JSON: text, Outputs: Outputs{}, Variables: map[string]cty.Value{}, Drifted: len(doc.Drift) > 0}
+	p := &Plan{JSON: text, Outputs: Outputs{}, Variables: map[string]cty.Value{}, Drifted: len(doc.Drift) > 0, Reduced: doc.EngineVersion == ""}
 	for _, resource := range doc.Resources {
 		if resource.Mode != tfjson.ManagedResourceMode {
 			continue
@@ -158,6 +165,7 @@ func Parse(stdout []byte, groups map[string]string) (*Plan, error) {
 	for name, variable := range doc.Variables {
 		p.Variables[name] = merge(cmp.Or(variable, &tfjson.PlanVariable{}).Value, nil, true)
 	}
+	p.readDrift(doc)
 	return p, p.readOutputs(doc)
 }
 
@@ -185,6 +193,7 @@ func newChange(r tfjson.ResourceChange) Change {
 	c := Change{
 		Address: r.Address, Type: r.Type, Own: IsOwn(r.Address), Steps: strings.Join(steps, ", "), Deposed: r.DeposedKey != "",
 		Tainted: r.ActionReason == tfjson.ActionReasonReplaceBecauseTainted, Requested: r.ActionReason == tfjson.ActionReasonReplaceByRequest,
+		Triggered: r.ActionReason == tfjson.ActionReasonReplaceByTriggers, ForcedBy: forcingAttributes(r.Change),
 		Before:    merge(r.Change.Before, r.Change.BeforeSensitive, concealed),
 		After:     merge(r.Change.After, r.Change.AfterUnknown, true),
 		Sensitive: merge(r.Change.AfterSensitive, nil, true),

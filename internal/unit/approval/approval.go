@@ -84,6 +84,8 @@ type Saved struct {
 	Plan, Preview []byte
 	// Marked goes with Preview. It is the engine's file, marked so that no engine applies it, unless that is encrypted.
 	Marked []byte
+	// JSON, if set, goes beside Plan, so that rules can be checked without the engine.
+	JSON []byte
 }
 
 // Annotate returns an engine's plan that is not opaque with the record inside, for -out. A preview is marked so that no

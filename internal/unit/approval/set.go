@@ -44,7 +44,8 @@ func (s Set) Clear(unit string) error {
 			return err
 		}
 	}
-	return errors.Join(files.Remove(s.path(unit, planFile)), s.ClearJSON(unit), files.Remove(s.path(unit, recordFile)))
+	return errors.Join(files.Remove(s.path(unit, planFile)), s.ClearJSON(unit), files.Remove(s.path(unit, recordFile)),
+		files.Remove(s.path(unit, summaryFile)))
 }
 
 // ClearJSON is Clear for a folder that SaveJSON writes.
@@ -55,6 +56,9 @@ func (s Set) Save(unit string, saved Saved) error {
 	r, content := *saved.Record, Files{}
 	if saved.Plan != nil {
 		r.Plan, content[planFile] = digest(saved.Plan), saved.Plan
+		if saved.JSON != nil {
+			content[jsonFile] = saved.JSON
+		}
 	} else if saved.Preview != nil {
 		r.Preview, content[jsonFile] = digest(saved.Preview), saved.Preview
 	}

@@ -15,6 +15,7 @@ type Result struct {
 	Name      string        `json:"name"`
 	Outline   *plan.Outline `json:"outline,omitempty"`   // nil if nothing was planned, or nothing needed it to be read
 	Resources []Resource    `json:"resources,omitempty"` // only where the plan's JSON was wanted
+	Drift     []plan.Drift  `json:"drift,omitempty"`     // likewise
 
 	// Deferred is the work that could not be planned. An empty address stands for the whole unit.
 	Deferred []render.Deferred `json:"deferred,omitempty"`
@@ -47,12 +48,6 @@ const (
 	Targeted  Reach = "partial" // Outputs replaces those that it names
 	Opaque    Reach = "unknown" // not even their names are known
 )
-
-// Resource is an instance that a plan changes.
-type Resource struct {
-	Address string      `json:"address"`
-	Action  plan.Action `json:"action"`
-}
 
 // Describe says in one line what is deferred, why, and for which outputs it waits.
 func Describe(d render.Deferred) string {
