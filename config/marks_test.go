@@ -56,7 +56,7 @@ func TestUnknownsReachInputs(t *testing.T) {
 
 // onOutputs spells out the "up" with which the tests abbreviate a dependency's outputs.
 func onOutputs(expression string) string {
-	return regexp.MustCompile(`\bup([.,])`).ReplaceAllString(expression, "dependency.up.outputs$1")
+	return regexp.MustCompile(`\bup([.,)])`).ReplaceAllString(expression, "dependency.up.outputs$1")
 }
 
 func TestUnknownsInADeepMerge(t *testing.T) {
