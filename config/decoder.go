@@ -62,7 +62,7 @@ func (d *decoder) known(b *block, name string) (cty.Value, bool) {
 // unknown fails for an attribute that is not known, with the error that says why.
 func (d *decoder) unknown(b *block, name string) {
 	p := d.pass
-	if p == nil {
+	if p == nil || p.awaiting && p.loader.invocation.Command == "plan" && isIdleInPlan(b) {
 		return
 	}
 	if !d.strict && (p.validating || p.partial && p.awaiting) {
@@ -91,6 +91,17 @@ func (d *decoder) unknown(b *block, name string) {
 		return
 	}
 	d.fail(p.abort(&UnknownError{What: what, Range: at, Awaited: value.AwaitedBy(b.get(name))}))
+}
+
+// isIdleInPlan reports whether a block is a hook that no plan runs, and whose unknown parts therefore defer nothing.
+func isIdleInPlan(b *block) bool {
+	if !strings.HasSuffix(b.schema.name, "_hook") {
+		return false
+	}
+	commands := b.textsIfKnown("commands")
+	return len(commands) > 0 && !slices.ContainsFunc(commands, func(command string) bool {
+		return slices.Contains([]string{"plan", "init", "init-from-module", "terragrunt-read-config", "output", "state"}, command)
+	})
 }
 
 // idleUnknown returns the error for an unknown value that waits for no output: see [pass.blankIdle].

@@ -84,7 +84,7 @@ variable "note" { type = string }
 resource "terraform_data" "each" { count = length(var.lists.a) }
 resource "terraform_data" "one" { input = var.note }`)
 	s.write(fmt.Sprintf("u%d/items.furrow.hcl", unit), fmt.Sprintf(
-		"resource \"terraform_data\" \"item\" {\nexpand \"e\" { for_each = %s }\ninput = e.value.id\n}\n", e.of("things", 0)))
+		"resource \"terraform_data\" \"item\" {\nexpand \"e\" {\nfor_each = %s\nkey = nonsensitive(sensitive(e.key))\n}\ninput = e.value.id\n}\n", e.of("things", 0)))
 }
 
 func writeRandomOutputs(e expressions, module *strings.Builder) (references map[string][]string) {
@@ -96,7 +96,7 @@ func writeRandomOutputs(e expressions, module *strings.Builder) (references map[
 			references["flag"] = append(references["flag"], "can("+reference+")", `contains(keys(dependency.up.outputs), "`+kind+`")`)
 			reference = "try(" + reference + ", " + recipes[kind][0] + ")"
 		}
-		fmt.Fprintf(module, "output %q {\nvalue = %s\nsensitive = %t\n}\n", kind, value, kind != "things" && e.random.IntN(12) == 0 && e.references["set"] != nil)
+		fmt.Fprintf(module, "output %q {\nvalue = %s\nsensitive = %t\n}\n", kind, value, e.random.IntN(12) == 0)
 		references[kind] = append(references[kind], reference)
 	}
 	return references

@@ -90,26 +90,36 @@ func (r *Runner) endUnplanned(ctx context.Context, job Job, deferred []render.De
 	cfg, after := job.sequel.without(knownPart(partial)), partial.Terraform.AfterHooks
 	for _, hook := range after {
 		if hook.Applies("plan") && len(hook.Execute) == 0 {
-			return errors.New(`after_hook "` + hook.Name + `" cannot check this plan, because its command waits for outputs: ` +
-				"give the hook no unknown output, or apply the dependencies first")
+			job.Out.Log.Warn(`after_hook "` + hook.Name + `" does not run: its command waits for outputs, and so does all of the plan`)
 		}
 	}
 	call, err := r.invoke(engine.Engine{}, cfg.Dir, r.services.Env, cfg.Terraform, job.Args)
 	if err != nil || !call.Args.Has("-out") && !anyApplies(after, "plan") {
 		return err
 	}
-	if slices.Contains(cfg.Unknown, "terraform.source") {
-		return errors.New("-out and after hooks need the unit's working directory, and terraform.source waits for outputs: " +
-			"use --out-dir, or apply the dependencies first")
-	}
-	_, err = r.attempt(ctx, job, cfg, func(p *Prepared) (Result, error) {
+	end := func(p *Prepared) (Result, error) {
 		p.initForShow(ctx)
 		user, err := p.commandHooks(ctx, "plan")
 		if err != nil {
 			return Result{}, err
 		}
 		return Result{}, user.After(ctx, p.writePlaceholder(ctx, deferred))
-	})
+	}
+	if !slices.Contains(cfg.Unknown, "terraform.source") {
+		_, err = r.attempt(ctx, job, cfg, end)
+		return err
+	}
+	// The name of the working directory comes from the source, so an empty module takes its place.
+	p, err := r.newPrepared(ctx, job, cfg)
+	if err != nil {
+		return err
+	}
+	if p.call.Dir, err = r.services.Vault.DirWith("main.tf", nil); err != nil {
+		return err
+	}
+	if err = p.setCommand(ctx, job.Args); err == nil {
+		_, err = end(p)
+	}
 	return err
 }
 
