@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 
 	"github.com/gofrs/flock"
@@ -101,5 +102,19 @@ func TestCachedProvidersAreSharedUnlessThatFails(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%+v: ran %s", c, got)
 		}
+	}
+}
+
+func TestTheCacheMayComeFromTheCLIConfiguration(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "cli.tfrc")
+	if err := os.WriteFile(file, []byte(`plugin_cache_dir = "$HOME/plugins"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	env := proc.Env{"TF_CLI_CONFIG_FILE": file, "HOME": "/home/ann"}
+	if got := PluginCacheDir(env, true); got != "/home/ann/plugins" {
+		t.Errorf("got %q, want the directory that the file names", got)
+	}
+	if got := PluginCacheDir(env.With(proc.Env{PluginCacheVariable: "/other"}), true); got != "/other" {
+		t.Errorf("got %q, want the directory of the variable", got)
 	}
 }

@@ -141,7 +141,7 @@ func TestBadSources(t *testing.T) {
 		"cas::git::https://h/m": "write cas::sha1:",
 		"../module//missing":    `has no folder "missing"`,
 		"../module//../unit":    "leaves the part before it",
-		"oci://h/m":             "oci sources are not supported",
+		"oci://127.0.0.1:1/m:1": "?tag=",
 		"tfr://h/m":             "tfr://HOST/NAMESPACE/NAME/PROVIDER",
 		"https://u:pw@h:x/":     `"https://redacted@h:x/": invalid source`,
 	} {
