@@ -29,7 +29,7 @@ func (p PreRender) forCommand(ctx context.Context, written *workdir.Ledger) (*Re
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case err != nil && (args.Is(engine.IgnoresCode) || args.Is(engine.Installs) && unset):
+	case err != nil && (args.Is(engine.IgnoresCode) || (args.Is(engine.Installs) || command == "test") && unset):
 		p.log().Warn("Going on without a new render, which " + command + " can do. " + err.Error())
 		return last, nil
 	case err != nil:

@@ -22,10 +22,15 @@ type draft struct {
 	pristine map[string][]byte // an overlay that hides what earlier renders wrote
 	module   *module.Module
 	values   module.Values
+	modules  *module.Walker
+
+	// called and run are set in a draft for a run block of a test.
+	called *module.Child
+	run    *TestRun
 }
 
 func (p PreRender) draft(ctx context.Context, written *workdir.Ledger) (*draft, error) {
-	d := &draft{Rendered: &Rendered{}, hook: p, pristine: written.Pristine()}
+	d := &draft{Rendered: &Rendered{}, hook: p, pristine: written.Pristine(), modules: p.Walker()}
 	var diags hcl.Diagnostics
 	if d.module, diags = p.LoadOver(".", d.pristine); diags.HasErrors() {
 		return nil, syntax.Err(diags)
@@ -44,6 +49,9 @@ func (p PreRender) draft(ctx context.Context, written *workdir.Ledger) (*draft, 
 
 // resolve finds the variables' values, as they would be with the files of overlay in the folder.
 func (d *draft) resolve(overlay map[string][]byte) error {
+	if d.run != nil {
+		return d.resolveForRun(overlay)
+	}
 	p := d.hook
 	values, diags := module.ResolveVariables(d.module, module.VariableSources{Env: p.Env, Args: p.Args, Inputs: p.Inputs, Secrets: p.Secrets, Overlay: overlay})
 	d.values = values
@@ -51,16 +59,17 @@ func (d *draft) resolve(overlay map[string][]byte) error {
 }
 
 func (d *draft) input() render.Input {
-	root := d.hook.Root
+	root, command := d.hook.Root, d.hook.Args.Command()
 	return render.Input{
 		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked,
-		Workspace: root.Workspace(), DataDir: root.DataDir(), Validating: d.hook.Args.Command() == "validate",
-		State: d.hook.State, Provisional: d.hook.Provisional, Targeted: d.hook.Args.IsTargeted(), Destroys: d.hook.Args.Destroys(),
+		Workspace: root.Workspace(), Modules: d.modules, Called: d.called, Copied: d.called != nil, BeforeInit: d.hook.BeforeInit,
+		Validating: command == "validate" || command == "test" && d.called == nil, // each run of a test has a render of its own
+		State:      d.hook.State, Provisional: d.hook.Provisional, Targeted: d.hook.Args.IsTargeted(), Destroys: d.hook.Args.Destroys(),
 	}
 }
 
 func (d *draft) render() error {
-	if len(d.values.Undeclared) > 0 {
+	if len(d.values.Undeclared) > 0 && d.hook.Args.Command() != "test" { // a test file may use them
 		return fmt.Errorf("-var sets %s, which the module does not declare", strings.Join(d.values.Undeclared, " and "))
 	}
 	var diags hcl.Diagnostics

@@ -1,12 +1,9 @@
 package hooks
 
 import (
-	"fmt"
 	"maps"
-	"path/filepath"
 
 	"furrow/internal/lang/syntax"
-	"furrow/internal/tf/module"
 	"furrow/internal/unit/workdir"
 	"furrow/render"
 	"furrow/render/patch"
@@ -60,36 +57,10 @@ func (d *draft) handwritten() (patch.Sources, error) {
 }
 
 // Patch makes the patches of child modules, which init must have installed, unless they are in effect. It takes what
-// Run returned, even nil, and fails if a child module has a template, which nothing would render.
-func (p PreRender) Patch(rendered *Rendered) error {
-	root := p.Root
-	if err := checkChildModules(root); err != nil {
-		return err
+// Run returned, even nil.
+func (p PreRender) Patch(rendered *Rendered) (err error) {
+	if rendered != nil && !rendered.Kept && patch.Compare(p.Root, rendered.Renders(), rendered.Patches) != patch.InEffect {
+		_, err = patch.Install(p.Root, rendered.Renders(), rendered.Patches)
 	}
-	if rendered == nil || rendered.Kept || patch.Compare(root, rendered.Patches) == patch.InEffect {
-		return nil
-	}
-	return patch.Install(root, rendered.Patches)
-}
-
-func checkChildModules(root module.Root) error {
-	manifest, err := root.Manifest()
-	if err != nil {
-		return err
-	}
-	clean := map[string]bool{".": true}
-	for _, record := range manifest.Modules {
-		dir := patch.OriginalDir(root, record)
-		if clean[dir] {
-			continue
-		}
-		templates, _ := module.TemplateNames(root.Path(dir)) // the engine reports a missing module
-		if len(templates) == 0 {
-			clean[dir] = true
-		} else if used, _ := manifest.InUse(record.Key); used {
-			return fmt.Errorf("%s: %s has a template, but templates are rendered only in the root module: "+
-				"move it there, or make this module a unit's source", filepath.Join(dir, templates[0]), module.CallAddress(record.Key))
-		}
-	}
-	return nil
+	return err
 }

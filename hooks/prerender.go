@@ -31,6 +31,7 @@ type PreRender struct {
 	Probed      map[string]cty.Value // as in render.Input
 	Unmarked    bool                 // as in render.Input
 	State       *state.File          // as in render.Input
+	BeforeInit  bool                 // as in render.Input
 	Provisional bool                 // as in render.Input
 
 	Log    *slog.Logger // nil discards
@@ -93,10 +94,11 @@ func (p PreRender) hasWork(written *workdir.Ledger) (bool, error) {
 		return true, err
 	}
 	mod, diags := p.LoadOver(".", written.Pristine()) // the engine reports what does not parse
-	return !diags.HasErrors() && render.Input{Module: mod, State: p.State}.HasWork(), nil
+	return !diags.HasErrors() && render.Input{Module: mod, Modules: p.Walker(), State: p.State}.HasWork(), nil
 }
 
-// commit writes the files, sets r.Changed, and takes back patches that must not be there when init runs.
+// commit writes the files and installs the renders of called modules. It sets r.Changed, and takes back patches that
+// must not be there when init runs.
 func (p PreRender) commit(r *Rendered, written *workdir.Ledger) error {
 	changes, err := written.Commit(r.Written)
 	if err != nil {
@@ -113,12 +115,12 @@ func (p PreRender) commit(r *Rendered, written *workdir.Ledger) error {
 	if r.Kept {
 		return nil
 	}
-	status := patch.Compare(p.Root, r.Patches)
+	status := patch.Compare(p.Root, r.Renders(), r.Patches)
 	r.Changed = r.Changed || status != patch.InEffect
-	if status == patch.Outdated || status == patch.Different && len(r.Patches) == 0 {
-		return patch.Undo(p.Root)
+	if status == patch.Outdated || status == patch.Different && (len(r.Patches) == 0 || len(r.Children) > 0) {
+		_, err = patch.Install(p.Root, r.Renders(), nil)
 	}
-	return nil
+	return err
 }
 
 func (p PreRender) log() *slog.Logger { return orDiscard(p.Log) }

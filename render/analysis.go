@@ -41,6 +41,9 @@ type needs struct {
 	makesSecrets bool // it calls a function that gives a secret in both views
 	impure       bool // it reads files or paths, or calls a function that is never folded
 	needsProbe   bool // it reads a resource, a data source or a module, or calls a provider's function
+	// fromCaller is set if that happens in the call of this module. A guard of all blocks must not depend on such a variable.
+	fromCaller bool
+	unchecked  bool // the caller has it from an answer that is Unchecked
 	// obstacle is the first part that can never be known while rendering.
 	obstacle *hcl.Diagnostic
 }
@@ -51,6 +54,8 @@ func (n *needs) add(other needs) {
 	n.makesSecrets = n.makesSecrets || other.makesSecrets
 	n.impure = n.impure || other.impure
 	n.needsProbe = n.needsProbe || other.needsProbe
+	n.fromCaller = n.fromCaller || other.fromCaller
+	n.unchecked = n.unchecked || other.unchecked
 	n.obstacle = cmp.Or(n.obstacle, other.obstacle)
 }
 

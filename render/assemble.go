@@ -8,6 +8,7 @@ import (
 
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
+	"furrow/render/patch"
 )
 
 // The rendered files that have no template.
@@ -29,13 +30,19 @@ type assembly struct {
 func (r *renderer) assemble(result *Result) {
 	a := assembly{r, r.explicitMoves(), map[string]*instance{}, map[string]bool{}}
 	result.Addresses, result.PatchedFiles = r.addresses(), r.patchedFiles(result.Patches)
+	if !r.isGuarded() && !r.input.hasOwnWork() { // it only passes values on
+		r.mergeCalls(result)
+		result.ReadsDownloads = r.readsDownloads
+		return
+	}
 	for _, t := range r.templates {
 		result.Files = append(result.Files, a.file(t))
 	}
 	var guard, items page
 	items.line(module.RenderedPrefix+" for the state that it found. Do not edit."+notLinted, hcl.Range{})
 	released := a.writeItems(&items, result)
-	if len(r.templates) > 0 {
+	r.renderTombstones(items.text)
+	if r.mergeCalls(result); r.isGuarded() {
 		records := a.writeGuard(&guard, result)
 		for _, address := range released {
 			records.release(&items, address)
@@ -47,6 +54,8 @@ func (r *renderer) assemble(result *Result) {
 			writeEnd(&items, ItemsFileName)
 		}
 		result.Files = append(result.Files, File{Name: guardFileName, Content: guard.text, Origins: guard.origins})
+	} else {
+		a.guardRetirement(&items)
 	}
 	result.Files = append(result.Files, File{Name: ItemsFileName, Content: items.text, Origins: items.origins})
 	a.checkPlainReferences()
@@ -61,6 +70,17 @@ func (r *renderer) assemble(result *Result) {
 		}
 	}
 	slices.Sort(result.Expanded)
+}
+
+// guardRetirement is the guard of a module that has no template left. One that it calls may still have some, and not be
+// downloaded yet.
+func (a assembly) guardRetirement(p *page) {
+	if a.unfinished {
+		writeUnfinishedEnd(p)
+	}
+	if a.input.Called == nil && len(a.module.Calls()) > 0 {
+		p.block("locals {\n" + checksName + " = " + patch.RenderGuard(a.root().DataDir()) + "\n}")
+	}
 }
 
 // file puts a template's rendered blocks and its comments together.
@@ -93,12 +113,19 @@ func (a assembly) file(t *template) File {
 // writeItems writes the anchor, the roster, and what is left of former items. It returns the addresses whose protection
 // records are to go.
 func (a assembly) writeItems(p *page, result *Result) (released []string) {
-	writeAnchorProvider(p)
-	if len(a.templates) > 0 {
-		a.writeAnchor(p)
-		result.Addresses.records = []string{AnchorAddress}
+	isRoot := a.input.Called == nil // an anchor in a called module would keep its call from being deleted
+	if isRoot {
+		writeAnchorProvider(p)
+	}
+	if a.isGuarded() {
+		if isRoot {
+			a.writeAnchor(p)
+			result.Addresses.records = []string{AnchorAddress}
+		} else {
+			p.block("locals { " + anchoredName + " = null }")
+		}
 		if len(a.statefulGroups()) > 0 || a.stored.roster != nil {
-			writeRoster(p, a.nextRoster())
+			writeRoster(p, a.nextRoster(), isRoot)
 			result.Addresses.records = append(result.Addresses.records, rosterAddress)
 		}
 	} else {

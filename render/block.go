@@ -41,7 +41,8 @@ type instance struct {
 	name, address string
 	names         *binding
 
-	text      []byte // empty if it is left out
+	called    moduleSource // empty unless it is a module call
+	text      []byte       // empty if it is left out
 	origins   []Origin
 	protected bool
 	// held is set if it depends on a deferred block or is one, so that it cannot be planned.

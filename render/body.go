@@ -39,7 +39,7 @@ func (r *renderer) write(b *block, inst *instance) {
 		b.waits[len(b.waits)-1].omits = true
 		return
 	}
-	inst.text, inst.origins = r.cache.formatter.format(w.text), w.origins
+	inst.text, inst.origins, inst.called = r.cache.formatter.format(w.text), w.origins, w.called
 	item := inst.names.item()
 	for i := range inst.origins {
 		inst.origins[i].Item = item

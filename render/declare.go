@@ -29,7 +29,10 @@ func (r *renderer) declare() {
 			r.errorf(t.body.Attributes[name].NameRange, "Argument outside a block", "A template holds blocks only. Put %s in a locals block.", name)
 		}
 		for _, syntax := range t.body.Blocks {
-			if syntax.Type == "preprocess" {
+			if syntax.Type == "preprocess" && r.input.Called != nil && !r.input.Copied {
+				r.errorf(syntax.DefRange(), "preprocess in a called module", "furrow runs programs only for the root module. "+
+					"Move the block there and pass the result in, or commit the program's output.")
+			} else if syntax.Type == "preprocess" {
 				r.guardAllVariables() // its program reads them all
 			} else {
 				t.blocks = append(t.blocks, r.declareBlock(t, syntax))

@@ -16,23 +16,27 @@ type deferral struct {
 	*renderer
 	waiting []*block
 	graph   *module.Graph
+	seeds   map[string]bool // what waits itself
 	held    map[string]bool // all that must not be planned, by its name in the graph
 }
 
 // settle works out what can be planned, probed and applied while some blocks wait.
 func (r *renderer) settle(result *Result) {
-	waiting := slices.DeleteFunc(r.blocks(), func(b *block) bool { return len(b.waits) == 0 })
+	waiting := slices.DeleteFunc(append(r.blocks(), r.callBlocks()...), func(b *block) bool { return len(b.waits) == 0 })
 	if len(waiting) == 0 {
 		return
 	}
-	d := deferral{renderer: r, waiting: waiting, graph: r.referenceGraph(), held: map[string]bool{}}
-	if separable := d.holdBack(); separable {
+	d := deferral{renderer: r, waiting: waiting, graph: r.referenceGraph(), seeds: map[string]bool{}, held: map[string]bool{}}
+	separable := d.holdBack()
+	if separable {
 		result.Targets = d.targets()
 	}
-	result.Deferred, result.Probes, result.Stage = d.list(), d.readableProbes(), d.stage()
+	result.Deferred, result.Probes = d.list(), d.readableProbes()
 	result.ReadsDeferred = len(d.graph.Dependents(deferredAddress)) > 1
+	d.stage(result, d.settleCalls(result, separable))
 
-	if len(result.Probes)+len(result.Stage) == 0 && !slices.ContainsFunc(d.waits(), wait.isUpstream) {
+	result.waitsUpstream = slices.ContainsFunc(d.waits(), wait.isUpstream)
+	if len(result.Probes)+len(result.Stage)+len(result.stageVariables) == 0 && !result.waitsUpstream && !r.input.vacant {
 		w := waiting[0].waits[0]
 		r.errorf(w.at, "Value can never be known", "No apply can make this %s known: it depends on the block itself, "+
 			"on another one that waits for this one, or on a function whose result the engine only knows while it applies.", w.what)
@@ -65,6 +69,9 @@ func (d deferral) holdBack() (separable bool) {
 	for _, b := range d.waiting {
 		subjects, known := d.affectedBy(b)
 		seeds, separable = append(seeds, subjects...), separable && known
+	}
+	for _, name := range seeds {
+		d.seeds[name] = true
 	}
 	for _, name := range d.graph.Dependents(seeds...) {
 		d.held[name] = true
@@ -143,9 +150,9 @@ func (d deferral) readableProbes() (probes []Probe) {
 	return probes
 }
 
-// stage lists what the probes that were answered with unknown values read, as far as it can be applied.
-func (d deferral) stage() []string {
-	var unknown []string
+// stage adds what the probes that were answered with unknown values read, as far as it can be applied. unknown lists what
+// those of called modules read through their arguments.
+func (d deferral) stage(result *Result, unknown []string) {
 	for _, w := range d.waits() {
 		if w.probe == "" {
 			for _, key := range w.answers {
@@ -153,7 +160,13 @@ func (d deferral) stage() []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(d.graph.Needs(unknown...), func(name string) bool { return !d.graph.Targetable(name) || d.held[name] })
+	for _, name := range d.graph.Needs(unknown...) {
+		if variable, ok := strings.CutPrefix(name, "var."); ok && d.variables.needs[variable].fromCaller {
+			result.stageVariables = append(result.stageVariables, variable)
+		} else if d.graph.Targetable(name) && !d.held[name] {
+			result.Stage = append(result.Stage, name)
+		}
+	}
 }
 
 // targets includes where things may have to be moved from, as the engine refuses to leave a move out.

@@ -100,9 +100,16 @@ func (s scope) elements(a *analysis) (found []*element) {
 }
 
 // pathObject is the object that path names.
-func pathObject(mod *module.Module) cty.Value {
-	dir, _ := filepath.Abs(mod.Dir)
+func pathObject(in Input) cty.Value {
+	dir, _ := filepath.Abs(in.Modules.Dir)
+	own, root := ".", "."
+	if in.Called != nil {
+		own = filepath.ToSlash(in.Called.Dir)
+	}
+	if in.Copied {
+		root = own
+	}
 	return cty.ObjectVal(map[string]cty.Value{
-		"module": cty.StringVal("."), "root": cty.StringVal("."), "cwd": cty.StringVal(filepath.ToSlash(dir)),
+		"module": cty.StringVal(own), "root": cty.StringVal(root), "cwd": cty.StringVal(filepath.ToSlash(dir)),
 	})
 }

@@ -54,10 +54,14 @@ func (a assembly) writeFormer(p *page, result *Result) (released []string) {
 			f.item(address, entry)
 		}
 	}
-	declared := a.declared()
+	declared, recorded := a.declared(), a.recorded()
 	for _, address := range slices.Sorted(maps.Keys(a.stored.protected)) {
-		// The item was forgotten with state rm, or has become a block of its own.
-		if a.stored.blocks[address] == nil && !f.claimed[address] || declared[address] {
+		if slices.ContainsFunc(recorded, func(b *block) bool { return b.address() == address }) {
+			continue
+		}
+		// The item was forgotten with state rm, or has become a block of its own. Or a block of its own was deleted.
+		deleted := a.input.passed != nil && !f.claimed[address] && a.stored.roster[address].Group == "" && len(a.groupsSpelling(address)) == 0
+		if a.stored.blocks[address] == nil && !f.claimed[address] || declared[address] || deleted {
 			f.released = append(f.released, address)
 		}
 	}
@@ -174,7 +178,7 @@ func (f *former) buryCall(t tombstone, patched []patchedProtection) (protected b
 				p.Protected = p.Protected && f.stored.protected[t.address]
 			}
 			body := "lifecycle {\n  prevent_destroy = " + strconv.FormatBool(p.Protected) + "\n}\n"
-			f.result.Patches = append(f.result.Patches, patch.Patch{Type: p.Type, Name: p.Name, Key: name + p.Below, Body: []byte(body), Range: b.syntax.DefRange()})
+			f.result.Patches = append(f.result.Patches, patch.Patch{Type: p.Type, Name: p.Name, Key: f.callKey(name + p.Below), Body: []byte(body), Range: f.rangeOf(b)})
 			kept = append(kept, p)
 		}
 	}

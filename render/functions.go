@@ -9,8 +9,8 @@ import (
 )
 
 // functionTable is the engine's functions, with a nonsensitive that leaves the mark released.
-func functionTable(module *module.Module) map[string]function.Function {
-	table := funcs.Engine(module.Dir, module.OpenTofu)
+func functionTable(module *module.Module, rootDir string) map[string]function.Function {
+	table := funcs.Engine(rootDir, module.OpenTofu)
 	table["nonsensitive"] = function.New(&function.Spec{
 		Params: []function.Parameter{anyArgument()},
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },

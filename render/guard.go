@@ -47,7 +47,7 @@ func (s scope) noteFact(expr hclsyntax.Expression, from *provenance, val cty.Val
 // factsFor picks the guard that is to check a value.
 func (s scope) factsFor(from *provenance) *facts {
 	switch {
-	case slices.ContainsFunc(from.answers, func(key string) bool { return isUnchecked(s.input.Probed[key]) }):
+	case from.unchecked, slices.ContainsFunc(from.answers, func(key string) bool { return isUnchecked(s.input.Probed[key]) }):
 		return nil
 	case from.needsProbe:
 		return &s.block.facts
@@ -92,6 +92,12 @@ func (r *renderer) guardChecks(result *Result) (checks []string) {
 	}
 	if r.guard.facts.count() > 0 {
 		checks = append(checks, r.guard.facts.check("the items or keys in a file, a local or a sensitive variable have changed"))
+	}
+	if r.input.Called != nil { // the root module checks all copies
+		return checks
+	}
+	if len(r.module.WrittenCalls()) > 0 {
+		checks = append(checks, patch.RenderGuard(r.root().DataDir()))
 	}
 	if check := patch.Guard(r.root().DataDir(), result.Patches); check != "" {
 		checks = append(checks, check)
@@ -187,13 +193,15 @@ func (s scope) guardInputs(a *analysis) {
 	}
 	a.guarded = true
 	for _, name := range a.inputs() {
-		s.guard.inputs[name] = true
+		if variable, ok := strings.CutPrefix(name, "var."); !ok || !s.variables.needs[variable].fromCaller {
+			s.guard.inputs[name] = true
+		}
 	}
 }
 
 // followsFromGuard reports whether the engine is bound to get this value, given what the guard checks already.
 func (s scope) followsFromGuard(a *analysis, value cty.Value) bool {
-	if a.impure || len(a.locals) > 0 && !s.foldable(a) {
+	if a.impure || a.fromCaller || len(a.locals) > 0 && !s.foldable(a) {
 		return false
 	}
 	if !s.usesMarked(a) {

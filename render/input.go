@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -12,6 +13,14 @@ import (
 // Input is all that a render depends on, besides the files that its templates read and the modules that they call.
 type Input struct {
 	Module *module.Module
+	// Modules finds the modules that it calls. If it is nil, Module is the root module and the data directory is the default.
+	Modules *module.Walker
+	// Called is nil if Module is the root module. Otherwise its render is the first of [Result.Children], without an anchor.
+	Called *module.Child
+	// Copied says that the engine runs a copy of Called as its root module, as it does for a run block of a test.
+	Copied bool
+	// BeforeInit says that init may yet replace the downloaded modules. One whose render fails is then left for the next render.
+	BeforeInit bool
 
 	// Variables holds the values that the engine will give the root variables: defaults included, and converted to
 	// their types. One that is absent is unset, which is an error only where its value must be known.
@@ -23,7 +32,6 @@ type Input struct {
 	Unmarked bool
 
 	Workspace string // the value of terraform.workspace; "default" if empty
-	DataDir   string // the engine's, as in TF_DATA_DIR; ".terraform" if empty
 
 	// State is the state that the engine will work on, or nil if that is not known. It tells which items have left their lists.
 	State *state.File
@@ -38,12 +46,34 @@ type Input struct {
 	Validating bool
 
 	// Probed answers the Probes of earlier results, by [Probe.Key]. An answer may be partly or wholly unknown.
-	Probed map[string]cty.Value
+	Probed answers
+
+	passed map[string]argumentValue // set for a call, whose arguments stand in for Variables
+	vacant bool                     // the call, or one that leads to it, has no instances
 }
 
-// HasWork reports whether the engine needs a render. It still does when the last template is gone, for as long as the
-// state has furrow's records or a local refers to one that only a render defines.
+type answers = map[string]cty.Value
+
+func (in Input) withDefaults() Input {
+	in.Workspace = cmp.Or(in.Workspace, "default")
+	if in.Modules == nil {
+		in.Modules = module.Root{Dir: in.Module.Dir, OpenTofu: in.Module.OpenTofu}.Walker()
+	}
+	return in
+}
+
+// HasWork reports whether the engine needs a render of the module, or of one below it.
 func (in Input) HasWork() bool {
+	return in.hasOwnWork() || hasRoster(in.State) ||
+		slices.ContainsFunc(in.withDefaults().Modules.Below(in.Called, in.Module.Calls()...), needsRender)
+}
+
+// hasOwnWork reports whether the module itself needs a render. It still does when the last template is gone, for as long as the
+// state has furrow's records or a local refers to one that only a render defines.
+func (in Input) hasOwnWork() bool {
+	if in.Called != nil && len(in.Module.Templates) == 0 && in.Module.Locals[renderedName] != nil {
+		return false // it was published with a render in place of its templates
+	}
 	if len(in.Module.Templates) > 0 || HasObject(in.State, AnchorAddress) || HasObject(in.State, rosterAddress) {
 		return true
 	}

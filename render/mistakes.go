@@ -2,6 +2,7 @@ package render
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -97,6 +98,43 @@ func (s scope) checkItemReferences(a *analysis) bool {
 		}
 	}
 	return len(s.diags) == before
+}
+
+// checkPatchedModule reports a patch whose resource is not in the module that it names, and may be in one below that.
+// key is as in [Patch]. Any other patch that matches nothing is reported when it is made.
+func (r *renderer) checkPatchedModule(b *block, key string) {
+	address, own := strings.Join(b.syntax.Labels, "."), r.callKey("")
+	declares := func(m *module.Module) bool {
+		return m != nil && slices.ContainsFunc(slices.Concat(m.Blocks, m.TemplateBlocks()), func(block *hcl.Block) bool {
+			return block.Type == "resource" && module.BlockAddress(block) == address
+		})
+	}
+	if key == own && declares(r.module) {
+		return
+	}
+	named, where := key == own, "this module"
+	var holders, unseen []string
+	for _, child := range r.input.Modules.Below(r.input.Called, r.module.WrittenCalls()...) {
+		call := module.CallAddress(strings.TrimPrefix(child.Key, own+"."))
+		switch {
+		case child.Key == key: // a download may be about to change, and a template may render the name
+			named, where = (child.Local || !r.input.BeforeInit) && child.Module != nil && !child.HasTemplates() && !declares(child.Module), call
+		case key != "" && !strings.HasPrefix(child.Key, key+"."):
+		case declares(child.Module):
+			holders = append(holders, call)
+		case child.Module == nil && key == own:
+			unseen = append(unseen, call)
+		}
+	}
+	switch {
+	case !named:
+	case len(holders) > 0:
+		r.errorf(b.syntax.DefRange(), "Patch matches nothing", "There is no resource %s in %s. It is in %s: set module = %s in the patch.",
+			address, where, strings.Join(holders, " and in "), holders[0])
+	case len(unseen) > 0:
+		r.errorf(b.syntax.DefRange(), "Patch matches nothing", "There is no resource %s in %s. If it is in a called module, "+
+			"say which, as in module = %s.", address, where, unseen[0])
+	}
 }
 
 // byteOrderMarkHint is a sentence to add to an error about an item whose first column came from a CSV file that Excel

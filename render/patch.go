@@ -23,10 +23,13 @@ func (r *renderer) patch(b *block, inst *instance) (patches []patch.Patch) {
 	if len(b.waits) > w.earlierWaits {
 		return nil
 	}
+	if len(calls) > 0 && inst == b.instances[0] && !r.input.Validating { // for validation, generated files may be missing
+		r.checkPatchedModule(b, r.callKey(strings.Join(calls[0], ".")))
+	}
 	body := w.formatted()
 	for _, call := range calls {
 		patches = append(patches, patch.Patch{
-			Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Key: strings.Join(call, "."), Body: body, Range: b.syntax.DefRange(),
+			Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Key: r.callKey(strings.Join(call, ".")), Body: body, Range: r.rangeOf(b),
 		})
 		if len(call) > 0 && b.setsLifecycle("prevent_destroy") {
 			below := strings.TrimPrefix(strings.Join(call, "."), call[0])
@@ -97,4 +100,11 @@ func (s scope) foldPatched(expr hclsyntax.Expression, what string) string {
 		}
 	}
 	return s.fold(expr)
+}
+
+// rangeOf gives the header of a block, with its file's path from the root module.
+func (r *renderer) rangeOf(b *block) hcl.Range {
+	at := b.syntax.DefRange()
+	at.Filename = r.pathOf(at.Filename)
+	return at
 }

@@ -1,6 +1,10 @@
 package render
 
-import "github.com/zclconf/go-cty/cty"
+import (
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
 
 const (
 	// ProbeAddress is the rendered resource whose planned input holds the answers, by the probes' keys.
@@ -8,6 +12,9 @@ const (
 	// ProbeVariable is set to true in a plan of Address, which may have to reach a stub and is never applied.
 	ProbeVariable = "furrow_probing"
 )
+
+// IsProbe reports whether an address is ProbeAddress, in any module.
+func IsProbe(address string) bool { return strings.HasSuffix("."+address, "."+ProbeAddress) }
 
 type unchecked struct{}
 

@@ -18,9 +18,21 @@ const (
 	releaseNote = "To drop a protected item, first keep it and apply it with prevent_destroy = false."
 )
 
+// recorded lists the blocks whose instances get records. In a called module that includes a resource without expand whose
+// prevent_destroy is computed: once the call has no instance, there are no arguments to compute it from.
+func (r *renderer) recorded() []*block {
+	return slices.DeleteFunc(r.blocks(), func(b *block) bool {
+		if b.isStatefulGroup() || r.input.passed == nil || b.syntax.Type != "resource" {
+			return !b.isStatefulGroup()
+		}
+		attr := b.lifecycleAttribute("prevent_destroy")
+		return attr == nil || len(attr.Expr.Variables()) == 0
+	})
+}
+
 // hasRecords reports whether some group can have protected items, whatever its items are.
 func (r *renderer) hasRecords() bool {
-	return slices.ContainsFunc(r.statefulGroups(), func(b *block) bool {
+	return slices.ContainsFunc(r.recorded(), func(b *block) bool {
 		if b.syntax.Type == "module" {
 			return r.protectingPatch("", "") != nil || r.mindsDestruction(b)
 		}
@@ -55,7 +67,7 @@ type records struct {
 // targets, so nothing may be moved.
 func (r records) write(p *page, deferring bool) {
 	var instances []*instance
-	for _, b := range r.statefulGroups() {
+	for _, b := range r.recorded() {
 		instances = append(instances, b.instances...)
 	}
 	var keys []string

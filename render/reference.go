@@ -27,6 +27,9 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 	subject, rest := c.subject()
 	switch {
 	case s.inPatch() && bound == nil && subject == "path.module":
+		if s.input.Called != nil {
+			return value.Literal(s.paths.GetAttr("module"), s.layout) + s.stepsText(rest), true
+		}
 		return "path.root" + s.stepsText(rest), true
 	case s.pathsAsText != "" && bound == nil && c.root != "var" && c.root != "local" && c.root != patch.Patched:
 		text, _ := s.staticPath(c.root, c.steps, s.pathsAsText)

@@ -6,7 +6,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
@@ -14,8 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/syntax"
-	"furrow/internal/sys/proc"
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
 	"furrow/render/patch"
 )
 
@@ -29,7 +28,7 @@ const (
 // Render expands the templates of a module. Equal inputs give equal bytes. If there are errors, the result is empty,
 // as it is without [Input.HasWork]. No diagnostic quotes a secret.
 func Render(in Input) (Result, hcl.Diagnostics) {
-	if !in.HasWork() {
+	if in = in.withDefaults(); !in.HasWork() {
 		return Result{}, nil
 	}
 	r := newRenderer(in)
@@ -40,16 +39,18 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 		r.checkNames,
 		func() { result.Patches = r.writeAll() },
 		r.writeSamples,
+		r.renderCalls,
 		func() { r.settle(&result) },
 		func() { r.refusePartialRekeying(&result) },
 		func() { r.assemble(&result) },
+		func() { r.finishCalled(&result) },
 	}
 	for _, step := range steps {
 		if step(); r.diags.HasErrors() {
-			return Result{}, r.diags
+			return Result{}, r.locatedDiagnostics()
 		}
 	}
-	return result, r.diags
+	return result, r.locatedDiagnostics()
 }
 
 // renderer is the state of one render.
@@ -61,6 +62,9 @@ type renderer struct {
 	catalog
 	stored stored
 	items  int // made so far, for maxItems
+
+	calls      []*call            // those that lead to templates
+	localCalls []module.Installed // the records of all calls whose source is a path
 
 	variables variables
 	paths     cty.Value
@@ -84,13 +88,16 @@ type cache struct {
 	traits       map[moduleSource]traits
 	providers    []module.Provider
 	dependencies map[dependencyKey][]string
+	callAnalyses map[hcl.Expression]*analysis // of the arguments of calls
+	states       map[string]*state.File
+	answers      map[string]answers
 	formatter    formatter
 	graph        *module.Graph // of the blocks as they are written
 	cycles       map[[2]string]bool
 }
 
 func newRenderer(in Input) *renderer {
-	in.Workspace = cmp.Or(in.Workspace, "default")
+	in = in.withDefaults()
 	mod := in.Module
 	return &renderer{
 		input:     in,
@@ -98,14 +105,15 @@ func newRenderer(in Input) *renderer {
 		catalog:   newCatalog(mod),
 		stored:    readStored(in.State),
 		variables: newVariables(mod, in),
-		paths:     pathObject(mod),
-		functions: functionTable(mod),
+		paths:     pathObject(in),
+		functions: functionTable(mod, in.Modules.Dir),
 		cache: cache{
 			locals:       map[string]*local{},
 			analyses:     map[hcl.Expression]*analysis{},
 			folded:       map[foldKey]string{},
 			traits:       map[moduleSource]traits{},
 			dependencies: map[dependencyKey][]string{},
+			callAnalyses: map[hcl.Expression]*analysis{},
 			formatter:    formatter{},
 			cycles:       map[[2]string]bool{},
 		},
@@ -116,9 +124,7 @@ func newRenderer(in Input) *renderer {
 	}
 }
 
-func (r *renderer) root() module.Root {
-	return module.Root{Dir: r.module.Dir, Env: proc.Env{"TF_DATA_DIR": r.input.DataDir}, OpenTofu: r.module.OpenTofu}
-}
+func (r *renderer) root() module.Root { return r.input.Modules.Root }
 
 func (r *renderer) errorf(at hcl.Range, summary, detail string, args ...any) {
 	r.diags = append(r.diags, syntax.Errorf(at, summary, detail, args...)...)

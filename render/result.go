@@ -1,6 +1,8 @@
 package render
 
 import (
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/lang/value"
@@ -18,7 +20,10 @@ type Result struct {
 	// through [MarkPatched].
 	PatchedFiles []string
 
-	// Expanded lists, sorted, the address of each resource and module call that expand made.
+	// Children are the renders of called modules, each after its caller. The engine refuses Files until they are installed.
+	Children []Child
+
+	// Expanded lists, sorted, the address of each resource and module call that expand made, in called modules too.
 	Expanded []string
 
 	// Groups gives the address of the template's block for each of those, and for each item that has left its list.
@@ -45,6 +50,10 @@ type Result struct {
 	Probes []Probe
 	// Stage lists the addresses to apply before the probes that were answered with unknown values can tell more.
 	Stage []string
+
+	stageVariables []string // those whose arguments the caller has to apply too
+	waitsUpstream  bool     // something waits for another unit
+	hasTemplates   bool     // the module, or one below it, has
 }
 
 // File is one rendered file.
@@ -80,7 +89,13 @@ type Awaited = value.Awaited
 
 // Probe is a value of the unit's own resources, data sources or modules that a template needs.
 type Probe struct {
-	Key        string    // an identifier, the same for the same Expression
+	Key        string    // an identifier, the same for the same Expression, after the address of the module that it is in
 	Expression string    // for the engine to evaluate in a plan of the module with the result's Files
 	Range      hcl.Range // where the template needs it
+}
+
+// Place gives the resource whose planned input holds the answer, and the attribute of the input that does.
+func (p Probe) Place() (resource, attribute string) {
+	end := strings.LastIndexByte(p.Key, '.') + 1
+	return p.Key[:end] + ProbeAddress, p.Key[end:]
 }

@@ -104,10 +104,13 @@ func (r *renderer) nextRoster() roster {
 	return next
 }
 
-func writeRoster(p *page, r roster) {
+func writeRoster(p *page, r roster, anchored bool) {
+	provider := ""
+	if anchored {
+		provider = "provider = terraform." + anchorAlias + "\n"
+	}
 	p.block(`resource "terraform_data" "furrow_items" {
-provider = terraform.` + anchorAlias + `
-input = sensitive(` + value.Quote(r.encode()) + `)
+` + provider + `input = sensitive(` + value.Quote(r.encode()) + `)
 
 depends_on = [local.` + checksName + `]
 }`)

@@ -77,6 +77,7 @@ func newVariables(mod *module.Module, in Input) variables {
 	masked, real, needed := map[string]cty.Value{}, map[string]cty.Value{}, map[string]needs{}
 	for name, declared := range mod.Variables {
 		val, set := in.Variables[name]
+		passed, isPassed := in.passed[name]
 		switch {
 		case !set:
 			val = cty.DynamicVal
@@ -84,13 +85,16 @@ func newVariables(mod *module.Module, in Input) variables {
 			val = value.Plain(val).Mark(value.Sensitive).Mark(ephemeral)
 		case declared.Sensitive:
 			val = value.Plain(val).Mark(value.Sensitive)
+		case isPassed:
+			val = passed.value
 		case in.Unmarked:
 			val = keepSecrets(val).Mark(withheld)
 		default:
 			val = keepSecrets(val)
 		}
 		masked[name], real[name] = mask(val), val
-		needed[name] = needs{secret: val.ContainsMarked(), undeclared: val.HasMarkDeep(undeclared)}
+		passed.needs.add(needs{secret: val.ContainsMarked(), undeclared: val.HasMarkDeep(undeclared)})
+		needed[name] = passed.needs
 	}
 	return variables{views{masked: cty.ObjectVal(masked), real: cty.ObjectVal(real)}, needed}
 }

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/lang/value"
@@ -27,12 +29,13 @@ error_message = ` + value.Quote(message) + `
 }
 }
 }`)
-	if len(result.Probes) == 0 {
+	own := slices.DeleteFunc(slices.Clone(result.Probes), func(probe Probe) bool { resource, _ := probe.Place(); return resource != ProbeAddress })
+	if len(own) == 0 {
 		return
 	}
 	var probes page
 	probes.line(`resource "terraform_data" "furrow_probe" {`+"\ninput = {", hcl.Range{})
-	for _, probe := range result.Probes {
+	for _, probe := range own {
 		probes.line(probe.Key+" = "+probe.Expression, probe.Range)
 	}
 	probes.line("}\n}", hcl.Range{})

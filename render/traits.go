@@ -30,15 +30,20 @@ func (r *renderer) traitsOf(name string, called moduleSource) traits {
 	if known || called.address == "" {
 		return t
 	}
-	for _, child := range r.root().Below(module.Call{Name: name, Source: called.address}) {
+	for _, child := range r.input.Modules.Below(r.input.Called, module.Call{Name: name, Source: called.address}) {
 		r.readsDownloads = r.readsDownloads || !child.Local
 		if child.Module == nil {
 			t.readsData, t.minds, t.missing = true, true, t.missing || !child.Local
-			t.deleted = t.deleted || child.Parent == nil && child.Local && !files.IsDir(r.root().Path(child.Source))
+			t.deleted = t.deleted || child.Parent == r.input.Called && module.IsLocal(child.Source) && !files.IsDir(r.root().Path(child.Dir))
 			continue
 		}
 		for _, block := range slices.Concat(child.Module.Blocks, child.Module.Overrides) {
-			t.note(block, isAlwaysCalled(child))
+			t.note(block, isAlwaysCalled(child, r.input.Called))
+		}
+		for _, block := range child.Module.TemplateBlocks() {
+			if t.note(block, false); block.Type == "module" || block.Type == "patch" { // what these lead to depends on the call
+				t.readsData, t.minds = t.readsData || block.Type == "module", true
+			}
 		}
 	}
 	r.cache.traits[called] = t
@@ -74,9 +79,9 @@ func runsOnDestroy(provisioner *hcl.Block) bool {
 	return when != nil && isKeyword(when.Expr, "destroy")
 }
 
-// isAlwaysCalled reports whether each instance of the topmost call has an instance of a child.
-func isAlwaysCalled(child *module.Child) bool {
-	return child.Parent == nil || !mayBeAbsent(child.Block) && isAlwaysCalled(child.Parent)
+// isAlwaysCalled reports whether each instance of the topmost call, which caller makes, has an instance of a child.
+func isAlwaysCalled(child, caller *module.Child) bool {
+	return child.Parent == caller || !child.Parent.HasTemplates() && !mayBeAbsent(child.Block) && isAlwaysCalled(child.Parent, caller)
 }
 
 // mayBeAbsent reports whether a resource or a module call may have no instance.

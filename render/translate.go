@@ -18,6 +18,7 @@ type Addresses struct {
 	groups map[string]*groupItems
 	owners map[string]string // the group of each item, by address
 	stored stored
+	calls  map[string]calledAddresses // by the address of the call
 
 	protected map[string]bool // the items that have a protection record, or are to get one
 	moving    []string        // both ends of each pending move of a record
@@ -44,11 +45,16 @@ func StoredAddresses(file *state.File) Addresses {
 			a.groups[entry.Group].levels = len(entry.Keys)
 		}
 	}
+	for call, part := range splitState(file, func(call, _ string) string { return call }) {
+		if hasRoster(part) {
+			a.calls[call] = calledAddresses{Addresses: StoredAddresses(part)}
+		}
+	}
 	return a
 }
 
 func newAddresses(s stored) Addresses {
-	return Addresses{groups: map[string]*groupItems{}, owners: map[string]string{}, stored: s, protected: maps.Clone(s.protected)}
+	return Addresses{groups: map[string]*groupItems{}, owners: map[string]string{}, stored: s, calls: map[string]calledAddresses{}, protected: maps.Clone(s.protected)}
 }
 
 // addresses lists the items of the templates. Those that are gone are added later.
@@ -109,7 +115,12 @@ func (g groupAddress) matches() (found []groupItem) {
 func (g groupAddress) namesOneItem() bool { return g.levels > 0 && len(g.keys) >= g.levels }
 
 // Rendered gives the addresses that one stands for. That is the address itself, if it names no item.
-func (a Addresses) Rendered(address string) (found []string) {
+func (a Addresses) Rendered(address string) []string {
+	return a.throughCalls(a.renderedHere(address), Addresses.Rendered)
+}
+
+// renderedHere is Rendered for the groups of this module alone.
+func (a Addresses) renderedHere(address string) (found []string) {
 	g, isGroup := a.parse(address)
 	if !isGroup {
 		return []string{address}
@@ -134,6 +145,12 @@ type Move struct{ From, To string }
 // Moves translates a "state mv". A group moves item by item, each under its keys. If the destination lies in another
 // state, its groups are not known, and their own render adopts what is moved to their addresses.
 func (a Addresses) Moves(from, to string, otherState bool) (moves []Move) {
+	if called, instance, rest, ok := a.inCall(from); ok && !otherState && strings.HasPrefix(to, instance+".") {
+		for _, move := range called.Moves(rest, strings.TrimPrefix(to, instance+"."), false) {
+			moves = append(moves, Move{instance + "." + move.From, instance + "." + move.To})
+		}
+		return moves
+	}
 	open := map[string][]string{}
 	if g, isGroup := a.parse(from); isGroup {
 		for _, item := range g.matches() {
@@ -156,15 +173,15 @@ func (a Addresses) Moves(from, to string, otherState bool) (moves []Move) {
 // for_each is still at the group's own address.
 func (a Addresses) Stored(address string) []string {
 	var found []string
-	for _, candidate := range slices.Compact(append([]string{address}, a.Rendered(address)...)) {
+	for _, candidate := range slices.Compact(append([]string{address}, a.renderedHere(address)...)) {
 		if a.isStored(candidate) {
 			found = append(found, candidate)
 		}
 	}
 	if len(found) == 0 {
-		return a.Rendered(address)
+		found = a.renderedHere(address)
 	}
-	return found
+	return a.throughCalls(found, Addresses.Stored)
 }
 
 func (a Addresses) isStored(address string) bool {
@@ -180,7 +197,9 @@ func (a Addresses) isStored(address string) bool {
 // that the plan may create objects, as one with -destroy or -refresh-only does not.
 func (a Addresses) Targets(addresses []string, writes bool) (targets []string) {
 	for _, address := range a.selected(addresses) {
-		targets = append(targets, address)
+		targets = append(targets, a.throughCalls([]string{address}, func(called Addresses, rest string) []string {
+			return called.Targets([]string{rest}, writes)
+		})...)
 		if record, whole := a.protectionOf(address); record != "" && (whole || writes) {
 			targets = append(targets, record)
 		}
@@ -194,7 +213,9 @@ func (a Addresses) Targets(addresses []string, writes bool) (targets []string) {
 // Exclusions translates the values of -exclude. A destroy that leaves something keeps furrow's records too.
 func (a Addresses) Exclusions(addresses []string, destroys bool) (excluded []string) {
 	for _, address := range a.selected(addresses) {
-		excluded = append(excluded, address)
+		excluded = append(excluded, a.throughCalls([]string{address}, func(called Addresses, rest string) []string {
+			return called.Exclusions([]string{rest}, destroys)
+		})...)
 		if record, _ := a.protectionOf(address); record != "" && !slices.Contains(a.moving, record) {
 			excluded = append(excluded, record)
 		}
@@ -211,7 +232,7 @@ func (a Addresses) Records() []string { return a.records }
 // selected is Rendered for addresses that select a part of a plan.
 func (a Addresses) selected(addresses []string) (selected []string) {
 	for _, address := range addresses {
-		rendered := a.Rendered(address)
+		rendered := a.renderedHere(address)
 		// The address also means the instances of a for_each, if there may be any and it has the form of one.
 		if g, _ := a.parse(address); rendered[0] != address && len(g.keys) <= 1 && (g.deferred || g.levels == 0 || a.stored.blocks[g.subject] != nil) {
 			selected = append(selected, address)

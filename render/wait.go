@@ -20,6 +20,8 @@ type wait struct {
 	answers []string // or the keys of those whose answers are not known well enough
 	// inherited is set if what is a deferred group.
 	inherited bool
+	// within says why something inside a called module is deferred, if that is what the call waits for.
+	within string
 	// omits is set if an instance is left out, as it is not valid without the value.
 	omits bool
 }
@@ -31,6 +33,8 @@ func (w wait) isUpstream() bool {
 
 func (w wait) reason() string {
 	switch {
+	case w.within != "":
+		return w.within
 	case w.inherited:
 		return "it refers to " + w.what + ", which is deferred"
 	case w.probe != "" && len(w.awaited) == 0:

@@ -31,7 +31,7 @@ func (r *Runner) RunModule(ctx context.Context, m BareModule) error {
 		if err := p.renderReady(ctx, nil); err != nil {
 			return err
 		}
-		return p.runShown(ctx, p.call, nil)
+		return p.runOther(ctx, p.call.Args)
 	})
 }
 

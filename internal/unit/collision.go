@@ -83,11 +83,16 @@ func (c collision) String() string {
 		len(c.addresses), cmp.Or(c.path, "one file, whose name is sensitive"), listed)
 }
 
-// involves reports whether one of the instances lies in one of these blocks of the root module.
+// involves reports whether one of the instances lies in one of these blocks, whose addresses have no keys.
 func (c collision) involves(blocks []string) bool {
 	return slices.ContainsFunc(c.addresses, func(address string) bool {
-		steps := strings.FieldsFunc(address, func(r rune) bool { return r == '.' || r == '[' })
-		return len(steps) > 1 && slices.Contains(blocks, steps[0]+"."+steps[1])
+		steps := strings.Split(plan.Resource(address), ".")
+		for end := 2; end <= len(steps); end += 2 {
+			if slices.Contains(blocks, strings.Join(steps[:end], ".")) {
+				return true
+			}
+		}
+		return false
 	})
 }
 

@@ -45,6 +45,9 @@ func (p *Prepared) Run(ctx context.Context) (result Result, _ error) {
 
 // runOther makes one call of a command that neither plans nor applies, and sees to what follows from it.
 func (p *Prepared) runOther(ctx context.Context, args engine.Args) error {
+	if args.Command() == "test" && !args.Has("-help") {
+		return p.test(ctx, args)
+	}
 	err := p.runShown(ctx, p.call.With(args), nil)
 	switch {
 	case args.Command() == "providers" && args.Subcommand() == "lock":

@@ -46,7 +46,7 @@ func (p *Prepared) expand(ctx context.Context, mode ExpandMode, w io.Writer) err
 	}
 	// Only a probe needs files on disk for a while, and init. So does a check of what a download decides.
 	rendered, err := p.preRender().Draft(ctx)
-	if err == nil && rendered != nil && (len(rendered.Probes)+len(rendered.Deferred) > 0 || mode == ExpandCheck && rendered.LacksDownloads) {
+	if err == nil && p.hidesTemplates() || err == nil && rendered != nil && (len(rendered.Probes)+len(rendered.Deferred) > 0 || mode == ExpandCheck && rendered.LacksDownloads) {
 		rendered, err = p.renderWhole(ctx, true)
 	}
 	switch {
@@ -75,7 +75,7 @@ func (p *Prepared) renderWhole(ctx context.Context, undo bool) (_ *hooks.Rendere
 	}
 	// A module that was never initialized stays so if it can.
 	eager := p.bare != nil && (p.bare.Hooked || files.Exists(p.root().DataPath(".")))
-	if first := p.rendered; first != nil && (eager || len(first.Patches)+len(first.Probes) > 0 || first.LacksDownloads || p.stored.file == nil && p.requiresState()) {
+	if first := p.rendered; p.hidesTemplates() || first != nil && (eager || len(first.Children) > 0 || len(first.Patches)+len(first.Probes) > 0 || first.LacksDownloads || p.stored.file == nil && p.requiresState()) {
 		err = p.withSecondRender(ctx, nil, p.ready)
 	} else {
 		err = p.patch()

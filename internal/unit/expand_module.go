@@ -87,7 +87,8 @@ func (m BareModule) copyRoot() string {
 // installRendered is the auto-init of a bare module. It runs init if the render needs more than the handwritten files
 // do, and no init has seen to that yet.
 func (p *Prepared) installRendered(ctx context.Context) error {
-	if p.runner.settings.Init.Disable || p.rendered == nil && !p.bare.authored {
+	inFull := p.bare.authored || !p.bare.Hooked && p.hidesTemplates() || len(p.lastRender().Children) > 0
+	if p.runner.settings.Init.Disable || p.rendered == nil && !inFull {
 		return nil
 	}
 	tree, err := p.module()
@@ -105,7 +106,7 @@ func (p *Prepared) installRendered(ctx context.Context) error {
 	init := workdir.Init{Needs: workdir.ReadNeeds(tree.Rendered, tree.Children)}
 	firstProbe := len(p.lastRender().Probes) > 0 && !files.Exists(p.root().DataPath("."))
 	opensBackend := !p.bare.Hooked && (firstProbe || p.requiresState() && p.lacksBackend(tree.Rendered))
-	if !p.bare.authored && !opensBackend && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
+	if !inFull && !opensBackend && len(p.rendered.Patches) == 0 && init.Needs.Equal(workdir.ReadNeeds(handwritten, tree.Below(handwritten.Calls()...))) {
 		return nil
 	}
 	args := engine.ParseArgs([]string{"init", "-input=false", "-no-color"})
@@ -137,10 +138,14 @@ func (p *Prepared) initModule(ctx context.Context, init workdir.Init) error {
 		init.HoldPins(p.call.Args)
 	}
 	p.tree, p.installed = nil, true
+	ended := p.watchInit(init, call.Args)
 	err := init.Run(ctx, p.runner.plugins, call, func() error {
 		stderr := render.Explain(p.job.Out.Stderr, p.renderedFiles())
 		return errors.Join(call.Run(ctx, engine.Streams{Stderr: stderr}), stderr.Close())
 	})
+	if err == nil {
+		err = ended()
+	}
 	if after, readErr := os.ReadFile(lockFile); err == nil && readErr == nil && !bytes.Equal(before, after) {
 		return p.handBack(ctx, after)
 	}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -39,6 +41,9 @@ func (p *Prepared) summary(rendered *hooks.Rendered) string {
 	for _, file := range rendered.Written {
 		names = append(names, file.Name)
 	}
+	for _, child := range rendered.Children {
+		names = append(names, module.CallAddress(child.Key))
+	}
 	for _, made := range rendered.Patches {
 		names = append(names, fmt.Sprintf("a patch of %s.%s.%s", module.CallAddress(made.Key), made.Type, made.Name))
 	}
@@ -56,8 +61,15 @@ func (p *Prepared) printRender(ctx context.Context, rendered *hooks.Rendered, w 
 	}
 	files, patches := contents(rendered)
 	text := describeFiles(slices.DeleteFunc(slices.Clone(files), func(file workdir.File) bool { return file.Name == render.ItemsFileName }))
+	for _, child := range rendered.Children {
+		for _, name := range slices.Sorted(maps.Keys(child.Files)) {
+			if name != render.ItemsFileName {
+				text = append(text, describeFiles([]workdir.File{{Name: path.Join(module.CallAddress(child.Key), name), Content: child.Files[name]}})...)
+			}
+		}
+	}
 	if len(patches) > 0 {
-		diffs, err := p.describePatches(ctx, files, patches)
+		diffs, err := p.describePatches(ctx, files, rendered.Renders(), patches)
 		if err != nil {
 			return err
 		}
@@ -91,7 +103,7 @@ func describeFiles(files []workdir.File) []byte {
 	return append(text, diffs...)
 }
 
-func (p *Prepared) describePatches(ctx context.Context, written []workdir.File, patches []patch.Patch) ([]byte, error) {
+func (p *Prepared) describePatches(ctx context.Context, written []workdir.File, renders []patch.Render, patches []patch.Patch) ([]byte, error) {
 	calls, err := p.draftCalls(written)
 	if err != nil {
 		return nil, err
@@ -99,11 +111,7 @@ func (p *Prepared) describePatches(ctx context.Context, written []workdir.File, 
 	var text []byte
 	byKey := patch.ByKey(patches)
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		dir, err := p.findModule(ctx, calls, byKey[key][0])
-		if err != nil {
-			return nil, err
-		}
-		original, err := patch.ReadSources(dir, p.call.Engine.OpenTofu)
+		original, err := p.unpatched(ctx, calls, renders, byKey[key][0])
 		if err != nil {
 			return nil, err
 		}
@@ -117,6 +125,30 @@ func (p *Prepared) describePatches(ctx context.Context, written []workdir.File, 
 		}
 	}
 	return text, nil
+}
+
+// unpatched returns the files of the module that a patch is for. calls are those of the root module.
+func (p *Prepared) unpatched(ctx context.Context, calls []module.Call, renders []patch.Render, wanted patch.Patch) (patch.Sources, error) {
+	var caller *module.Child
+	for _, made := range renders { // each comes after its caller, so the nearest is the last
+		if !strings.HasPrefix(wanted.Key+".", made.Key+".") {
+			continue
+		}
+		_, sources, err := made.Sources(p.root())
+		if err != nil || made.Key == wanted.Key {
+			return sources, err
+		}
+		mod, diags := (&module.Module{OpenTofu: p.call.Engine.OpenTofu}).With(sources)
+		if diags.HasErrors() {
+			return nil, syntax.Err(diags)
+		}
+		caller, calls = &module.Child{Key: made.Key, Dir: made.Dir}, mod.Calls()
+	}
+	dir, err := p.findModule(ctx, caller, calls, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return patch.ReadSources(dir, p.call.Engine.OpenTofu)
 }
 
 // draftCalls returns the module calls of a render that is not on disk.
@@ -144,17 +176,20 @@ func (p *Prepared) draftCalls(rendered []workdir.File) ([]module.Call, error) {
 }
 
 // findModule returns the directory of the module that a patch is for. The render may never have been initialized, so it
-// downloads what is missing to the vault.
-func (p *Prepared) findModule(ctx context.Context, calls []module.Call, wanted patch.Patch) (string, error) {
+// downloads what is missing to the vault. caller makes the calls, and is nil for the root module.
+func (p *Prepared) findModule(ctx context.Context, caller *module.Child, calls []module.Call, wanted patch.Patch) (string, error) {
 	root, key := p.root(), wanted.Key
 	for fetched := ""; ; {
 		top, _, _ := strings.Cut(key, ".")
+		if caller != nil {
+			top, _, _ = strings.Cut(strings.TrimPrefix(key, caller.Key+"."), ".")
+		}
 		call, called := module.FindCall(calls, top)
 		if !called {
 			return "", patch.NotCalled(wanted)
 		}
 		var missing *module.Child
-		for _, child := range root.Below(call) {
+		for _, child := range root.Walker().Below(caller, call) {
 			switch current := child.Module != nil && (child.Key == fetched || root.IsCurrent(child)); {
 			case missing != nil || !strings.HasPrefix(key+".", child.Key+"."):
 			case !current:
@@ -173,7 +208,7 @@ func (p *Prepared) findModule(ctx context.Context, calls []module.Call, wanted p
 		if root, err = p.runner.downloadModule(ctx, p.call, missing.Call); err != nil {
 			return "", fmt.Errorf("fetching %s: %w", module.CallAddress(missing.Key), err)
 		}
-		calls, key, fetched = []module.Call{missing.Call}, missing.Name+strings.TrimPrefix(key, missing.Key), missing.Name
+		caller, calls, key, fetched = nil, []module.Call{missing.Call}, missing.Name+strings.TrimPrefix(key, missing.Key), missing.Name
 	}
 }
 
@@ -194,17 +229,32 @@ func (p *Prepared) checkRender(rendered *hooks.Rendered, w io.Writer) error {
 			text = append(text, describeChange(change)...)
 		}
 	}
-	if root := p.root(); patch.Compare(root, patches) != patch.InEffect {
+	if root := p.root(); patch.Compare(root, p.withInstalledItems(rendered), patches) != patch.InEffect {
 		if files.Exists(root.DataPath(".")) {
-			text = append(text, "The installed modules are not patched as the templates say.\n"...)
+			text = append(text, "The installed modules are not rendered and patched as the templates say.\n"...)
 		} else {
-			p.log().Warn("Patches of child modules are not part of the rendered files. Run furrow expand before the engine.")
+			p.log().Warn("Renders and patches of called modules are not part of the rendered files. Run furrow expand before the engine.")
 		}
 	}
 	if _, err = w.Write(text); err != nil || len(text) == 0 {
 		return err
 	}
 	return forbidden{ErrOutdated} // no errors block may take a difference for a failure to retry
+}
+
+// withInstalledItems returns the renders of called modules, each with the items file of its installed copy. A check has
+// not read the state on which that file depends.
+func (p *Prepared) withInstalledItems(rendered *hooks.Rendered) (renders []patch.Render) {
+	if rendered != nil {
+		renders = rendered.Renders()
+	}
+	for i, made := range renders {
+		if items, err := os.ReadFile(filepath.Join(p.root().Path(patch.CopyDir(p.root(), made.Key)), render.ItemsFileName)); err == nil {
+			renders[i].Files = maps.Clone(made.Files)
+			renders[i].Files[render.ItemsFileName] = items
+		}
+	}
+	return renders
 }
 
 func describeChange(change workdir.Change) []byte {

@@ -81,6 +81,9 @@ func (p *Prepared) initUnasked(ctx context.Context, init workdir.Init) error {
 	if p.call.Args.Has("-no-color") {
 		call.Args = call.Args.With("-no-color")
 	}
+	if p.call.Args.TurnsOff("-backend") || init.NoBackend && init.LeftBackendOut() {
+		call.Args = call.Args.With("-backend=false")
+	}
 	if p.job.Many || !shown || p.call.Args.TurnsOff("-input") {
 		call.Args = call.Args.With("-input=false")
 	}
@@ -144,7 +147,7 @@ func (p *Prepared) explicitInit(ctx context.Context) error {
 	if call.Args.TurnsOff("-get") {
 		return init.Forget()
 	}
-	if err := p.patch(); err != nil || !p.usesState() {
+	if err := p.patch(); err != nil || !p.usesState() && !p.lacksChildRender() {
 		return err
 	}
 	return p.finishRender(ctx, nil, p.initAgain)
@@ -185,8 +188,11 @@ func (p *Prepared) runInit(ctx context.Context, init workdir.Init, call engine.I
 			changed, _ := p.plainInit() // the arguments have parsed before
 			init.Call.Args, init.Needs = changed.Call.Args, changed.Needs
 		}
-		before := lastUsed(call)
+		before, ended := lastUsed(call), p.watchInit(init, call.Args)
 		if err := init.Run(ctx, p.runner.plugins, call, func() error { return start(call) }); err != nil {
+			return err
+		}
+		if err := ended(); err != nil {
 			return err
 		}
 		_ = os.Remove(filepath.Join(p.call.Dir, workdir.InitRequiredFile))

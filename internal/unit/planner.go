@@ -155,7 +155,9 @@ func (pl planner) planAround(ctx context.Context, call engine.Invocation, why pu
 	for {
 		args, plannable := waiting.Narrow(call.Args)
 		switch {
-		case why == asProbe && !slices.Contains(args.Values("-target"), render.ProbeAddress):
+		case why == asProbe && slices.ContainsFunc(call.Args.Values("-target"), func(target string) bool {
+			return render.IsProbe(target) && !slices.Contains(args.Values("-target"), target)
+		}):
 			return planRun{}, nil
 		case waiting.IsIndivisible(pl.call.Args):
 			return pl.deferUnit("its backend, its encryption or -exclude leaves no way to plan only a part"), nil

@@ -46,6 +46,7 @@ type Prepared struct {
 	stored renderState
 
 	installed     bool // init has run since the latest render
+	initialized   bool // init has run in this try, or was not needed
 	reinitialized bool // init has run because the engine asked for it
 }
 

@@ -3,6 +3,7 @@ package unit
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -38,9 +39,9 @@ const maxRerenders = 3
 // finishRender follows init. It renders again with what only that has brought within reach, the state and downloaded
 // modules, and has init install what those renders add.
 func (p *Prepared) finishRender(ctx context.Context, probed map[string]cty.Value, init func(context.Context) error) error {
-	for range maxRerenders {
+	for round := 0; round < maxRerenders || round < maxModuleDepth && p.lacksChildRender(); round++ {
 		differs, err := p.readRenderState(ctx)
-		if err != nil || !differs && (!p.installed || !p.lastRender().ReadsDownloads) {
+		if err != nil || !differs && !p.lacksChildRender() && (!p.installed || !p.lastRender().ReadsDownloads) {
 			return err
 		}
 		if err := p.render(ctx, probed); err != nil {
@@ -58,7 +59,13 @@ func (p *Prepared) render(ctx context.Context, probed map[string]cty.Value) erro
 	if err := p.checkPlainFiles(); err != nil {
 		return err
 	}
+	if tree, err := p.module(); err == nil && slices.ContainsFunc(tree.Children, (*module.Child).HasTemplates) { // a program's name does not prove which engine it is
+		if err := p.identifyEngine(ctx); err != nil && p.bare == nil {
+			return err
+		}
+	}
 	hook := p.preRender()
+	hook.BeforeInit = !p.initialized
 	hook.Probed, hook.State, p.installed = probed, p.stateForRender(ctx), false
 	hook.Provisional = p.stored.need == neededAlways && (hook.State == nil || !p.call.Args.Is(engine.Evaluates))
 	rendered, err := hook.Run(ctx)
@@ -91,7 +98,11 @@ func (p *Prepared) ready(ctx context.Context) error {
 	return p.patch()
 }
 
+// patch follows init. It leaves the patches for later if another render has to come first.
 func (p *Prepared) patch() error {
+	if p.initialized = true; p.lacksChildRender() {
+		return nil
+	}
 	if p.rendered != nil {
 		p.tree = nil
 	}
@@ -106,7 +117,7 @@ func (p *Prepared) lastRender() render.Result {
 	return p.rendered.Result
 }
 
-func (p *Prepared) renderedFiles() []render.File { return p.lastRender().Files }
+func (p *Prepared) renderedFiles() []render.File { return p.lastRender().AllFiles() }
 
 // renderIsPartial reports whether the directory may lack blocks that a later render adds.
 func (p *Prepared) renderIsPartial() bool {

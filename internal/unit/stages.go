@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 	"furrow/render"
 )
@@ -56,8 +57,14 @@ func (pl planner) readProbes(ctx context.Context, s *stage) (map[string]cty.Valu
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	file := filepath.Join(dir, "probe")
+	var resources []string
 	args := pl.withItemReplacements(pl.call.Args).Only("-var", "-var-file", "-replace", "-refresh", "-lock", "-lock-timeout", "-parallelism", "-state").
-		WithCommand("plan").With("-input=false", "-no-color", "-out="+file, "-var="+render.ProbeVariable+"=true", "-target="+render.ProbeAddress)
+		WithCommand("plan").With("-input=false", "-no-color", "-out="+file, "-var="+render.ProbeVariable+"=true")
+	for _, probe := range s.Probes {
+		resource, _ := probe.Place()
+		resources = append(resources, resource)
+	}
+	args = args.WithTargets(slices.Compact(slices.Sorted(slices.Values(resources))))
 	for {
 		run, err := pl.runPlan(ctx, args.WithTargets(s.moving), asProbe)
 		if err == nil && !run.made {
@@ -79,16 +86,29 @@ func (pl planner) readProbes(ctx context.Context, s *stage) (map[string]cty.Valu
 }
 
 func answersIn(shown *plan.Plan, probes []render.Probe) (map[string]cty.Value, error) {
-	all := slices.Concat(shown.Changes, shown.Unchanged)
-	i := slices.IndexFunc(all, func(change plan.Change) bool { return change.Address == render.ProbeAddress })
-	if i < 0 {
-		return nil, errors.New("the probe's plan has no " + render.ProbeAddress)
+	inputs, answers := map[string]cty.Value{}, map[string]cty.Value{}
+	for _, change := range slices.Concat(shown.Changes, shown.Unchanged) {
+		if render.IsProbe(change.Address) {
+			inputs[addressKey(change.Address)] = attribute(change.MarkedAfter(), "input")
+		}
 	}
-	input, answers := attribute(all[i].MarkedAfter(), "input"), map[string]cty.Value{}
 	for _, probe := range probes {
-		answers[probe.Key] = attribute(input, probe.Key)
+		resource, name := probe.Place()
+		input, planned := inputs[resource]
+		if !planned {
+			return nil, errors.New("the probe's plan has no " + resource)
+		}
+		answers[probe.Key] = attribute(input, name)
 	}
 	return answers, nil
+}
+
+// addressKey spells an address as a render does. The engine escapes other characters in keys.
+func addressKey(address string) string {
+	if path, err := module.ParseAddress(address); err == nil {
+		return module.FormatAddress(path)
+	}
+	return address
 }
 
 // attribute is unknown where the object is. The engine may leave out an attribute that is null.

@@ -91,7 +91,7 @@ func (c localCode) templateMistakes() (all hcl.Diagnostics) {
 	}
 	diags := render.CheckPlainFiles(c.module, c.children)
 	if !diags.HasErrors() {
-		_, diags = render.Render(render.Input{Module: c.module, Validating: true})
+		_, diags = render.Render(render.Input{Module: c.module, Modules: c.root.Walker(), Validating: true})
 	}
 	for _, diag := range diags {
 		if diag.Severity == hcl.DiagError && diag.Subject != nil {

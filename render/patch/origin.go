@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -12,34 +11,21 @@ import (
 	"furrow/internal/tf/module"
 )
 
-var originFormat = files.Format[origin]{Version: 1, Mode: 0o644}
+var originFormat = files.Format[origin]{Version: 1, Mode: 0o644, Unsynced: true}
 
 // origin says what a copy was made from.
 type origin struct {
-	Dir     string `json:"dir"`     // the record's Dir before
-	Files   string `json:"files"`   // a digest of the original
-	Patches string `json:"patches"` // a digest
+	Dir     string `json:"dir"`              // the record's Dir before
+	Files   string `json:"files"`            // a digest of the original
+	Patches string `json:"patches"`          // a digest; empty without any
+	Render  string `json:"render,omitempty"` // a digest; empty for a module that is only patched
 	// Sums has the SHA-256 of each file of the copy, so that furrow and the guard notice one that is damaged.
 	Sums map[string]string `json:"sums"`
 }
 
-func isCopy(record module.Installed) bool {
-	return path.Base(path.Dir(record.Dir)) == copiesDir
-}
-
 func readOrigin(root module.Root, record module.Installed) (from origin, ok bool) {
-	from, err := originFormat.Read(filepath.Join(root.Path(record.Dir), originName))
+	from, err := originFormat.Read(filepath.Join(root.Path(record.Dir), module.OriginFile))
 	return from, err == nil
-}
-
-// OriginalDir returns the directory of an installed module's unpatched files, for root.Path.
-func OriginalDir(root module.Root, record module.Installed) string {
-	if isCopy(record) {
-		if from, ok := readOrigin(root, record); ok {
-			return from.Dir
-		}
-	}
-	return record.Dir
 }
 
 func filesDigest(sources Sources) string {
@@ -50,7 +36,17 @@ func filesDigest(sources Sources) string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
+func (r Render) digest() string {
+	if r.Files == nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s %q", filepath.ToSlash(r.Dir), filesDigest(r.Files), r.Records)))
+}
+
 func patchesDigest(patches []Patch) string {
+	if len(patches) == 0 {
+		return ""
+	}
 	hash := sha256.New()
 	for _, p := range patches {
 		_, _ = fmt.Fprintf(hash, "%q %q %q", p.Type, p.Name, p.Body)

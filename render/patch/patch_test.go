@@ -107,7 +107,7 @@ func TestPinModulePath(t *testing.T) {
 			`{"a": "\"${(\"../é $${x}\")}/x", "b": "path.module $${path.module}"}`,
 		},
 	} {
-		if got, err := pinModulePath(name, []byte(c.source), "../é ${x}"); err != nil || string(got) != c.want {
+		if got, err := pinPaths(name, []byte(c.source), map[string]string{"path.module": "../é ${x}"}); err != nil || string(got) != c.want {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// pinModulePath replaces path.module with the directory that it named before the file was copied. So the copy reads
+// pinPaths replaces a reference such as path.module with the directory that it named before the file was copied. So the copy reads
 // the original's files, and no value changes because a module is patched.
-func pinModulePath(name string, source []byte, dir string) ([]byte, error) {
+func pinPaths(name string, source []byte, pinned map[string]string) ([]byte, error) {
 	if !bytes.Contains(source, []byte("path")) {
 		return source, nil
 	}
@@ -23,7 +23,7 @@ func pinModulePath(name string, source []byte, dir string) ([]byte, error) {
 	}
 	pin := func(tree hclsyntax.Node) (edits []syntax.Edit) {
 		for _, used := range freeReferences(tree) {
-			if module.FormatAddress(used) == "path.module" {
+			if dir, found := pinned[module.FormatAddress(used)]; found {
 				edits = append(edits, syntax.Replace(used.SourceRange(), "("+value.Quote(dir)+")"))
 			}
 		}

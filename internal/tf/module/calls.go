@@ -26,17 +26,18 @@ func IsLocal(source string) bool {
 }
 
 // Calls returns the module blocks of Files, sorted by name.
-func (m *Module) Calls() []Call { return callsIn(m.allBlocks()) }
+func (m *Module) Calls() []Call { return CallsIn(m.allBlocks()) }
 
 // TemplateCalls returns the module blocks of the templates, before any is expanded.
-func (m *Module) TemplateCalls() []Call { return callsIn(m.TemplateBlocks()) }
+func (m *Module) TemplateCalls() []Call { return CallsIn(m.TemplateBlocks()) }
 
 // WrittenCalls returns the module blocks of Files and of the templates, sorted by name.
 func (m *Module) WrittenCalls() []Call {
-	return callsIn(slices.Concat(m.TemplateBlocks(), m.allBlocks()))
+	return CallsIn(slices.Concat(m.TemplateBlocks(), m.allBlocks()))
 }
 
-func callsIn(blocks []*hcl.Block) []Call {
+// CallsIn returns the module blocks among some, sorted by name. A later block of one name overrides an earlier one.
+func CallsIn(blocks []*hcl.Block) []Call {
 	byName := map[string]Call{}
 	for _, block := range labelled(blocks, "module") {
 		call, seen := byName[block.Labels[0]]

@@ -59,11 +59,39 @@ type Child struct {
 	Dir string
 	// Module is the called module as its author wrote it. It is nil if it is not downloaded yet, or does not parse.
 	Module *Module
-	// Installed is the module that the engine will read, which differs from Module if it is a patched copy. It is nil
+	// Faults says why a module with templates does not parse.
+	Faults hcl.Diagnostics
+	// Installed is the module that the engine will read, which differs from Module if it is furrow's copy. It is nil
 	// before init.
 	Installed *Module
 	// Local says that paths alone lead from the root to the module, so that no download does.
 	Local bool
+}
+
+// Address is the call's address without instance keys, such as module.a.module.b.
+func (c *Child) Address() string {
+	if c.Parent == nil || c.Parent.Block == nil {
+		return "module." + c.Name
+	}
+	return c.Parent.Address() + ".module." + c.Name
+}
+
+// HasTemplates reports whether the called module has templates.
+func (c *Child) HasTemplates() bool {
+	return c.Module != nil && len(c.Module.Templates) > 0 || c.Faults.HasErrors()
+}
+
+// IsRendered reports whether the engine reads a render of the module's templates.
+func (c *Child) IsRendered() bool {
+	return c.HasTemplates() && c.Installed != nil && len(c.Installed.Templates) == 0
+}
+
+// Code is the module whose calls and providers count: the render of one with templates, and otherwise Module.
+func (c *Child) Code() *Module {
+	if c.Module != nil && c.IsRendered() {
+		return c.Installed
+	}
+	return c.Module
 }
 
 // Top is the call in the root module through which the child is reached.
@@ -92,71 +120,108 @@ func (r Root) Tree() (*Tree, error) {
 }
 
 // Below returns the modules that some calls in the root module lead to, at any depth, each after its caller.
-func (r Root) Below(calls ...Call) []*Child {
-	if len(calls) == 0 {
-		return nil
-	}
-	w := treeWalker{root: r, installed: map[string]Installed{}, loaded: map[string]*Module{}}
-	if manifest, err := r.Manifest(); err == nil { // init reports a damaged one
-		for _, record := range manifest.Modules {
-			w.installed[record.Key] = record
-		}
-	}
-	w.visit(nil, calls, []string{"."})
-	return w.children
-}
+func (r Root) Below(calls ...Call) []*Child { return r.Walker().Below(nil, calls...) }
 
 // maxCallDepth ends the search through modules that call each other by way of links, which the engine reports.
 const maxCallDepth = 32
 
-type treeWalker struct {
-	root      Root
-	installed map[string]Installed // by key
-	loaded    map[string]*Module   // by directory
-	children  []*Child
+// A Walker finds the modules below a root module. It reads the engine's list of installed modules, and each folder, once.
+type Walker struct {
+	Root
+	installed map[string]Installed       // by key; nil until it is needed
+	loaded    map[string]*Module         // by directory
+	faults    map[string]hcl.Diagnostics // of those with templates
 }
 
-// visit adds the calls of one module. above holds the directories on the way to that module, its own last.
-func (w *treeWalker) visit(parent *Child, calls []Call, above []string) {
+// Walker returns a Walker that has read nothing yet.
+func (r Root) Walker() *Walker {
+	return &Walker{Root: r, loaded: map[string]*Module{}, faults: map[string]hcl.Diagnostics{}}
+}
+
+// Below returns the modules that some calls lead to, at any depth, each after its caller. parent makes the calls, and
+// is nil for the root module.
+func (w *Walker) Below(parent *Child, calls ...Call) (children []*Child) {
 	for _, call := range calls {
 		child := &Child{Call: call, Key: call.Name, Parent: parent, Local: IsLocal(call.Source)}
+		caller := "."
 		if parent != nil {
-			child.Key, child.Local = parent.Key+"."+call.Name, child.Local && parent.Local
+			child.Key, child.Local, caller = parent.Key+"."+call.Name, child.Local && parent.Local, parent.Dir
 		}
-		dir := w.sourceDir(child, above[len(above)-1])
-		if slices.Contains(above, dir) || len(above) > maxCallDepth {
+		if child.Dir = w.sourceDir(child, caller); child.isEndless() {
 			continue
 		}
-		child.Dir, child.Module = dir, w.load(dir)
-		if record, found := w.installed[child.Key]; found && !record.outdatedBy(call) {
+		child.Module = w.load(child.Dir)
+		child.Faults = w.faults[filepath.Clean(child.Dir)]
+		if record, found := w.record(child.Key); found && !record.outdatedBy(call) {
 			child.Installed = w.load(record.Dir)
 		}
-		if w.children = append(w.children, child); child.Module != nil {
-			w.visit(child, child.Module.Calls(), append(slices.Clip(above), dir))
+		if children = append(children, child); child.Module != nil {
+			children = append(children, w.Below(child, child.Code().WrittenCalls()...)...)
 		}
 	}
+	return children
 }
 
-func (w *treeWalker) load(dir string) *Module {
+// isEndless reports whether a module calls itself, directly or not.
+func (c *Child) isEndless() bool {
+	depth := 0
+	for above := c.Parent; above != nil; above = above.Parent {
+		if depth++; above.Dir == c.Dir || depth > maxCallDepth {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *Walker) record(key string) (Installed, bool) {
+	if w.installed == nil {
+		w.installed = map[string]Installed{}
+		if manifest, err := w.Manifest(); err == nil { // init reports a damaged one
+			for _, record := range manifest.Modules {
+				w.installed[record.Key] = record
+			}
+		}
+	}
+	record, found := w.installed[key]
+	return record, found
+}
+
+// load reads a folder with its templates. Without any, files that furrow rendered are code like the rest.
+func (w *Walker) load(dir string) *Module {
 	dir = filepath.Clean(dir)
 	if _, done := w.loaded[dir]; !done {
-		w.loaded[dir], _ = w.root.LoadRendered(dir)
+		if templates, _ := TemplateNames(w.Path(dir)); len(templates) > 0 {
+			w.loaded[dir], w.faults[dir] = w.Load(dir)
+		} else {
+			w.loaded[dir], _ = w.LoadRendered(dir)
+		}
 	}
 	return w.loaded[dir]
 }
 
+// localDir joins a local source to its caller's folder. Like the engine it follows links, so that a ".." in the next
+// source leads to the parent of the real folder.
+func (w *Walker) localDir(caller, source string) string {
+	dir, root := filepath.Join(caller, source), files.Resolve(w.Dir)
+	if real := files.Resolve(w.Path(dir)); !filepath.IsAbs(dir) && real != filepath.Join(root, dir) && files.IsDir(real) {
+		return files.Relative(root, real)
+	}
+	return dir
+}
+
 // sourceDir finds the unpatched files of a call, for Root.Path. It can do without the engine's record, as Terraform
 // saves none of what it downloaded if it then refuses a call.
-func (w *treeWalker) sourceDir(child *Child, caller string) string {
-	record := w.installed[child.Key]
-	download := filepath.Join(w.root.DataDir(), "modules", child.Key)
+func (w *Walker) sourceDir(child *Child, caller string) string {
+	record, _ := w.record(child.Key)
+	original := w.OriginalDir(record)
+	download := filepath.Join(w.DataDir(), "modules", child.Key)
 	switch {
 	case IsLocal(child.Source):
-		return filepath.Join(caller, child.Source)
+		return w.localDir(caller, child.Source)
 	case child.Source == "" && IsLocal(record.Source): // the engine has computed a path
-		return filepath.Join(caller, record.Source)
-	case strings.HasPrefix(record.Dir, filepath.ToSlash(download)+"/"): // a registry may name a subdirectory that the source does not show
-		return filepath.Clean(record.Dir)
+		return w.localDir(caller, record.Source)
+	case strings.HasPrefix(original, filepath.ToSlash(download)+"/"): // a registry may name a subdirectory that the source does not show
+		return filepath.Clean(original)
 	}
 	address, _, _ := strings.Cut(child.Source, "?")
 	if _, rest, found := strings.Cut(address, "://"); found {
@@ -195,5 +260,5 @@ func (t *Tree) Contains(test func(*hcl.Block) bool) bool {
 }
 
 func containsBlock(children []*Child, test func(*hcl.Block) bool) bool {
-	return slices.ContainsFunc(children, func(c *Child) bool { return c.Module != nil && slices.ContainsFunc(c.Module.allBlocks(), test) })
+	return slices.ContainsFunc(children, func(c *Child) bool { return c.Module != nil && slices.ContainsFunc(c.Module.writtenBlocks(), test) })
 }

@@ -35,7 +35,7 @@ func withMarksOf(input, val cty.Value, variable *Variable) cty.Value {
 	if !value.IsSecret(input) {
 		return val
 	}
-	if marked, err := convertFor(variable, asExported(input, variable)); err == nil && value.IsSecret(marked) && value.Plain(marked).RawEquals(val) {
+	if marked, err := variable.Accept(asExported(input, variable)); err == nil && value.IsSecret(marked) && value.Plain(marked).RawEquals(val) {
 		return marked
 	}
 	return val.Mark(value.Sensitive)

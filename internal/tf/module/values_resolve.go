@@ -1,7 +1,6 @@
 package module
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
@@ -97,7 +96,7 @@ func finalValue(variable *Variable, winner assignment, inputs map[string]cty.Val
 	isInput = isInput && winner.mayBeInput
 	val, err := winner.value(variable)
 	if err == nil {
-		val, err = convertFor(variable, val)
+		val, err = variable.Accept(val)
 	}
 	if err != nil {
 		reason := err.Error()
@@ -111,19 +110,4 @@ func finalValue(variable *Variable, winner assignment, inputs map[string]cty.Val
 		val = withMarksOf(input, val, variable)
 	}
 	return val, nil
-}
-
-// convertFor gives a value the variable's type, or its default in place of a null that it does not take.
-func convertFor(variable *Variable, value cty.Value) (cty.Value, error) {
-	value, err := variable.Convert(value)
-	if err != nil {
-		return cty.NilVal, err
-	}
-	if variable.Nullable || !value.IsNull() {
-		return value, nil
-	}
-	if variable.Required() {
-		return cty.NilVal, errors.New("it is null, and the variable has nullable = false and no default")
-	}
-	return variable.Default, nil
 }

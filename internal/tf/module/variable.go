@@ -1,6 +1,8 @@
 package module
 
 import (
+	"errors"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
@@ -56,6 +58,18 @@ func (v *Variable) Convert(val cty.Value) (cty.Value, error) {
 		val = v.Defaults.Apply(val)
 	}
 	return value.Convert(val, v.Type)
+}
+
+// Accept gives a value the variable's type, or the default in place of a null that the variable does not take.
+func (v *Variable) Accept(val cty.Value) (cty.Value, error) {
+	val, err := v.Convert(val)
+	if err != nil || v.Nullable || !val.IsNull() {
+		return val, err
+	}
+	if v.Required() {
+		return cty.NilVal, errors.New("it is null, and the variable has nullable = false and no default")
+	}
+	return v.Default, nil
 }
 
 func (m *Module) indexVariables(declared []*hcl.Block) (diags hcl.Diagnostics) {

@@ -10,7 +10,7 @@ import (
 	"furrow/internal/tf/module"
 )
 
-// Needs is what init installs or configures for a module and the local modules below it.
+// Needs is what init installs or configures for a module, and for the local and the rendered modules below it.
 type Needs struct {
 	downloads string // the required providers and remote modules
 	rest      string // the backend and all module calls
@@ -32,12 +32,12 @@ func ReadNeeds(root *module.Module, children []*module.Child) Needs {
 	seen := map[*module.Module]bool{}
 	for _, child := range children {
 		switch {
-		case !child.Local || seen[child.Module]:
+		case !child.Local && !child.IsRendered(), seen[child.Code()]:
 		case child.Module == nil:
 			fmt.Fprintf(&w.rest, "unreadable %q\n", child.Key) // init will explain
 		default:
-			seen[child.Module] = true
-			w.module(child.Module)
+			seen[child.Code()] = true
+			w.module(child.Code())
 		}
 	}
 	return Needs{downloads: w.downloads.String(), rest: w.rest.String(), ownProviders: root.Providers()}

@@ -44,12 +44,30 @@ func (i Init) stampPath() string { return i.root().DataPath(initStampName) }
 
 // Done reports whether this init was recorded, and nothing that it depends on has changed.
 func (i Init) Done() bool {
-	var last initStamp
-	data, err := os.ReadFile(i.stampPath())
-	if err != nil || json.Unmarshal(data, &last) != nil || last.Version != initStampVersion || last.Code != i.code() {
+	last, found := i.last()
+	if !found || last.Code != i.code() {
 		return false
 	}
 	return (i.NoBackend || last.Backend == i.backend()) && last.Engine.serves(i.program())
+}
+
+func (i Init) last() (stamp initStamp, found bool) {
+	data, err := os.ReadFile(i.stampPath())
+	found = err == nil && json.Unmarshal(data, &stamp) == nil && stamp.Version == initStampVersion
+	return stamp, found
+}
+
+// LeftBackendOut reports whether the last init had -backend=false.
+func (i Init) LeftBackendOut() bool {
+	last, found := i.last()
+	return found && last.Backend == ""
+}
+
+// Outdate makes Done false, and keeps what the record says about the backend.
+func (i Init) Outdate() error {
+	last, _ := i.last()
+	last.Code = ""
+	return i.write(last)
 }
 
 // record notes that this init has succeeded.
@@ -58,7 +76,11 @@ func (i Init) record() error {
 	if !i.NoBackend {
 		done.Backend = i.backend()
 	}
-	data, err := json.Marshal(done)
+	return i.write(done)
+}
+
+func (i Init) write(stamp initStamp) error {
+	data, err := json.Marshal(stamp)
 	if err != nil {
 		return err
 	}
