@@ -67,7 +67,7 @@ func copyGuard(original Sources, render Render, openTofu bool) []byte {
 		made = "patched"
 	}
 	var text strings.Builder
-	text.WriteString("# Written by furrow. This directory is a copy of a module.\nlocals {\n  furrow_patch_guard = alltrue([\n")
+	text.WriteString("# Written by furrow. This directory is a copy of a module.\nlocals {\n  furrow_patch_guard = " + Applying + " || alltrue([\n")
 	for _, name := range slices.Sorted(maps.Keys(original)) {
 		fmt.Fprintf(&text, "    try(filesha256(%s), \"\") == \"%x\",\n", value.Quote(dir+"/"+name), sha256.Sum256(original[name]))
 	}

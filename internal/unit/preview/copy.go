@@ -14,6 +14,7 @@ import (
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
+	"furrow/render/patch"
 )
 
 const (
@@ -138,7 +139,8 @@ func (m *mirror) rewrite(source Source) map[string][]byte {
 		r.unified = unifiedArguments(source.Tree, mod)
 		r.reads = slices.DeleteFunc(slices.Clone(source.Reads), func(read PendingRead) bool { return read.dir != files.Resolve(mod.Dir) })
 		for _, file := range mod.Files {
-			if content := r.file(mod, file); !bytes.Equal(content, file.Source) {
+			// The guards would take the rewritten files for damaged ones. They leave files alone in an apply.
+			if content := bytes.ReplaceAll(r.file(mod, file), []byte(patch.Applying), []byte("true")); !bytes.Equal(content, file.Source) {
 				differing[filepath.Join(files.Resolve(mod.Dir), file.Name)] = append([]byte{}, content...)
 			}
 		}
