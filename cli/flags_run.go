@@ -161,6 +161,7 @@ func (f *credentialFlags) role() config.Role {
 type providerFlags struct {
 	cacheDir      string
 	share, noAuto bool
+	noRelay       bool
 }
 
 func (f *providerFlags) options() []option {
@@ -172,6 +173,8 @@ func (f *providerFlags) options() []option {
 			usage: "Let each unit install its own providers"},
 		{name: "provider-cache", old: "provider-cache", value: boolean(&f.share),
 			usage: "Share providers with any engine, and even with --no-auto-provider-cache-dir. Without it only OpenTofu 1.10 and later do"},
+		{name: "no-provider-relay", value: boolean(&f.noRelay),
+			usage: "Let the engine start its providers itself, and fetch their whole schemas in every call"},
 	}
 	for _, setting := range []string{"hostname", "port", "token", "registry-names"} {
 		name := "provider-cache-" + setting

@@ -84,6 +84,7 @@ func (inv *invocation) unitSettings() unit.Settings {
 		},
 		Allow: inv.queue.allow, NoAutoRetry: inv.run.noAutoRetry, InputsDebug: inv.run.inputsDebug, NoStateReads: inv.run.outputsFromEngine,
 		HookContext: slices.Contains(inv.global.activeExperiments(), "hook-context-env"), ProfileDir: inv.path(inv.global.profile.dir),
+		RelayDir: inv.relayDir(),
 	}
 }
 
@@ -120,6 +121,14 @@ func (inv *invocation) enginePath() string {
 // cacheDir is where furrow keeps what all repositories on the machine share.
 func (inv *invocation) cacheDir() string {
 	return cmp.Or(resolve(inv.processDir, inv.env["FURROW_CACHE_DIR"]), filepath.Join(inv.userCacheDir(), programName))
+}
+
+// relayDir is where the provider relay keeps its caches, or "" if it is off.
+func (inv *invocation) relayDir() string {
+	if inv.providers.noRelay {
+		return ""
+	}
+	return filepath.Join(inv.cacheDir(), "relay")
 }
 
 // userCacheDir is os.UserCacheDir for the invocation's environment. A user without a home still gets one.

@@ -188,7 +188,7 @@ func (p *Prepared) setCommand(ctx context.Context, commandLine engine.Args) (err
 	if p.call, err = p.runner.invoke(p.call.Engine, p.call.Dir, p.env, p.config.Terraform, commandLine); err != nil {
 		return err
 	}
-	p.inputs = nil
+	p.call.Route, p.inputs = p.route(), nil
 	return p.setInputs(ctx)
 }
 

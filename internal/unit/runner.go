@@ -20,6 +20,7 @@ import (
 	"furrow/internal/sys/memo"
 	"furrow/internal/sys/telemetry"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/relay"
 	"furrow/internal/tf/state"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/preview"
@@ -35,6 +36,7 @@ type Runner struct {
 
 	engines *engine.Finder
 	plugins *workdir.PluginCache
+	relay   *relay.Relay // nil if it is off
 	syncer  *workdir.Syncer
 	rules   *rules.Finder
 	tally   *rules.Tally
@@ -43,15 +45,21 @@ type Runner struct {
 
 // NewRunner returns a Runner that has read no outputs and asked no engine yet.
 func NewRunner(settings Settings, services Services) *Runner {
-	return &Runner{
+	r := &Runner{
 		settings: settings, services: services, syncer: workdir.NewSyncer(services.Fetcher),
 		engines: &engine.Finder{VersionFiles: settings.VersionFiles}, plugins: &workdir.PluginCache{},
 		rules: &rules.Finder{StartDir: settings.StartDir, Allowed: settings.Allow}, tally: &rules.Tally{Ledger: &rules.MemoryLedger{}},
 	}
+	if settings.RelayDir != "" {
+		r.relay = relay.New(settings.RelayDir)
+	}
+	return r
 }
 
 // ShareTools has a Runner that has not been used yet know what another learns about engines and the provider cache.
-func (r *Runner) ShareTools(other *Runner) { r.engines, r.plugins = other.engines, other.plugins }
+func (r *Runner) ShareTools(other *Runner) {
+	r.engines, r.plugins, r.relay = other.engines, other.plugins, other.relay
+}
 
 // ShareLedger has a Runner that has not been used yet count changes together with the other processes of its run.
 func (r *Runner) ShareLedger(ledger rules.Ledger) { r.tally.Ledger = ledger }

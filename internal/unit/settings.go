@@ -23,6 +23,8 @@ type Settings struct {
 
 	Source SourceSettings
 	Init   InitSettings
+	// RelayDir is where the provider relay keeps its caches. Without it the engine starts its providers itself.
+	RelayDir string
 
 	// OnWorker says that the units run away from the user's machine, where a local state is not the user's.
 	OnWorker bool

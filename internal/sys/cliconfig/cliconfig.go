@@ -21,6 +21,7 @@ import (
 // Config holds the settings that furrow acts on. Each list has the strongest item first.
 type Config struct {
 	PluginCacheDir string // with variables expanded
+	DevOverrides   bool   // some providers are taken from a developer's folders
 	Tokens         []Token
 	OCICredentials []OCICredentials
 	OCIDefaults    OCIDefaults
@@ -91,6 +92,12 @@ func (c *Config) add(path string, text []byte, env proc.Env) error {
 		credentials.Scope = scope
 		c.OCICredentials = append(c.OCICredentials, credentials)
 	}
+	ast.Walk(parsed, func(node ast.Node) (ast.Node, bool) {
+		if key, ok := node.(*ast.ObjectKey); ok && strings.Trim(key.Token.Text, `"`) == "dev_overrides" {
+			c.DevOverrides = true
+		}
+		return node, true
+	})
 	top, _ := parsed.Node.(*ast.ObjectList)
 	for _, block := range cmp.Or(top, &ast.ObjectList{}).Filter("oci_default_credentials").Items {
 		var defaults OCIDefaults

@@ -69,6 +69,7 @@ const (
 	ErrNeedsStaticValue  Cause = "something that is evaluated before the plan lacks a value"
 	ErrMoveOutsideTarget Cause = "the targets reach only one end of a move"
 	ErrFailedRead        Cause = "a data source or a file could not be read"
+	ErrNoSchema          Cause = "a provider's schema lacks a type that is in the state"
 )
 
 // words holds, for each cause, a pattern for a diagnostic's summary, a line break, and its detail.
@@ -90,6 +91,7 @@ var words = map[Cause]string{
 	ErrNeedsStaticValue:  `^.*(Unable to compute static value|static context|[Cc]onst variable|Failed to request input from user for variable)`,
 	ErrMoveOutsideTarget: `^.*excluded by targeting`,
 	ErrFailedRead:        `no file exists at`,
+	ErrNoSchema:          `no schema available for .* while reading state|no schema found for|missing schema for|provider does not support resource type`,
 }
 
 // readAddress matches the address of a data source or an ephemeral resource.

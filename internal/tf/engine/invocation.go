@@ -22,6 +22,12 @@ type Invocation struct {
 	Dir    string
 	Env    proc.Env
 	Args   Args
+	Route  Route // nil to start the engine directly
+}
+
+// A Route stands between a call and the engine. It gets the call without its Route, and makes it.
+type Route interface {
+	Run(context.Context, Invocation, Streams) error
 }
 
 // Invoke describes a call with a command line, to which it adds the arguments that the engine takes from env.
@@ -49,6 +55,10 @@ type Streams struct {
 
 // Run makes the call. If the engine fails, the error is an [*Error].
 func (i Invocation) Run(ctx context.Context, streams Streams) error {
+	if route := i.Route; route != nil {
+		i.Route = nil
+		return route.Run(ctx, i, streams)
+	}
 	return classify(proc.Run(ctx, proc.Command{
 		Path: i.Engine.Path, Args: i.Args.CommandLine().List(), Dir: i.Dir, Env: i.environment(), Durable: true,
 		Stdin: streams.Stdin, Stdout: streams.Stdout, Stderr: streams.Stderr, Terminal: streams.Terminal,

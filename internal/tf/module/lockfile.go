@@ -23,6 +23,7 @@ const LockFile = ".terraform.lock.hcl"
 type Pin struct {
 	Source               string // with the registry's host
 	Version, Constraints string
+	Hashes               []string
 }
 
 // ReadPins lists the entries of the lock file in dir. One that is missing or damaged has none: the engine reports that.
@@ -45,9 +46,21 @@ func readPins(dir fs.FS) (pins []Pin) {
 		return nil
 	}
 	for _, block := range Blocks(file.Body, "provider", "source") {
-		pins = append(pins, Pin{Source: block.Labels[0], Version: literalArgument(block, "version"), Constraints: literalArgument(block, "constraints")})
+		pins = append(pins, Pin{
+			Source: block.Labels[0], Version: literalArgument(block, "version"), Constraints: literalArgument(block, "constraints"), Hashes: readHashes(block),
+		})
 	}
 	return pins
+}
+
+func readHashes(block *hcl.Block) (hashes []string) {
+	if attr := Attribute(block.Body, "hashes"); attr != nil {
+		items, _ := hcl.ExprList(attr.Expr) // the engine reports what is malformed here
+		for _, item := range items {
+			hashes = append(hashes, literal(item))
+		}
+	}
+	return hashes
 }
 
 // literalArgument is the value of an argument if that is a literal string, and otherwise "".

@@ -58,6 +58,11 @@ func (r Root) LoadRendered(dir string) (*Module, hcl.Diagnostics) {
 	return r.load(r.Path(dir), nil, func(name string) bool { return IsConfig(name, r.OpenTofu) })
 }
 
+// Parse is LoadRendered for files that are given by their names, such as those inside a saved plan.
+func (r Root) Parse(sources map[string][]byte) (*Module, hcl.Diagnostics) {
+	return (&Module{Dir: r.Dir, OpenTofu: r.OpenTofu, cache: r.Cache}).With(sources)
+}
+
 func (r Root) load(dir string, overlay map[string][]byte, wanted func(string) bool) (*Module, hcl.Diagnostics) {
 	names, err := listFiles(dir, wanted)
 	if err != nil {
