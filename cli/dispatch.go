@@ -33,6 +33,9 @@ func (inv *invocation) dispatch(ctx context.Context, root *command, args []strin
 		if others, err = line.split(others); err != nil {
 			return err
 		}
+		if !inv.listsAllFlags {
+			line.abridgeHelp()
+		}
 	}
 	app := inv.libraryCommand(root, line)
 	if filepath.Base(inv.argv[0]) == "terragrunt" {
@@ -54,7 +57,7 @@ func (inv *invocation) libraryCommand(c *command, line *commandLine) *urfave.Com
 		described.Commands = append(described.Commands, inv.libraryCommand(sub, line))
 	}
 	if c == line.path.last() {
-		described.ShellComplete = line.complete
+		described.ShellComplete, described.Description = line.complete, line.description()
 		described.Action = func(ctx context.Context, self *urfave.Command) error { return inv.act(ctx, self, line) }
 		for _, o := range line.options {
 			described.Flags = append(described.Flags, o.libraryFlags(line, inv.env)...)
@@ -144,21 +147,13 @@ func (l *commandLine) complete(ctx context.Context, self *urfave.Command) {
 	}
 }
 
-func helpCommand(inv *invocation, root *command) *command {
-	return &command{
-		name: "help", args: "[COMMAND]", usage: "Show the help of a command",
-		action: func(_ context.Context, args []string) error {
-			return inv.dispatch(context.Background(), root, append(args, "--help")) // ctx would make the root a child of help
-		},
-	}
-}
-
 // commandLine is a command, with what was given to it.
 type commandLine struct {
 	path             commandPath
 	options          []*option // all that the command takes
 	flags, variables []use
 	rest             []string // the arguments that are not furrow's flags
+	helpNote         string   // says where the flags are that --help leaves out
 }
 
 // uses lists the variables that no flag overrides, and then the flags. That is the order in which they take effect, so a

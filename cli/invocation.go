@@ -37,6 +37,8 @@ type invocation struct {
 	dir        string // the start directory; absolute
 	legacy     bool   // behave as Terragrunt 0.67 does
 
+	listsAllFlags bool // set by the help command, which shows more than --help
+
 	opened []*stack.Repository
 }
 

@@ -66,7 +66,7 @@ func shortcutCommands(inv *invocation) []*command {
 func (inv *invocation) forwarder(name, usage, engineCommand string) *command {
 	return &command{
 		name: name, args: "[ENGINE ARGUMENTS]", usage: usage, shared: inv.runOptions, forwards: true,
-		details: fmt.Sprintf("Flags that are not listed here go to the engine. To see those, run %s %s -help.",
+		details: fmt.Sprintf("Flags that are not furrow's go to the engine. To see those, run %s %s -help.",
 			programName, engineCommand),
 		action: func(ctx context.Context, args []string) error {
 			return inv.runEngine(ctx, append([]string{engineCommand}, args...))
