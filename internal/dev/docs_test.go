@@ -29,30 +29,46 @@ func TestLinksInDocsResolve(t *testing.T) {
 		return fencedCode.ReplaceAllString(string(text), "")
 	}
 	links := 0
-	for _, pattern := range []string{"*.md", "docs/*.md", "fixtures/*.md", "fixtures/*/*.md"} {
-		pages, _ := fs.Glob(repository, pattern)
-		for _, page := range pages {
-			for _, link := range linkTarget.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose(page), ""), -1) {
-				if strings.Contains(link[1], "://") {
-					continue
-				}
-				links++
-				file, anchor, _ := strings.Cut(link[1], "#")
-				target := page
-				if file != "" {
-					target = path.Join(path.Dir(page), file)
-				}
-				if _, err := fs.Stat(repository, target); err != nil {
-					t.Errorf("%s links to %s, which does not exist", page, link[1])
-				} else if anchor != "" && !slices.Contains(anchors(prose(target)), anchor) {
-					t.Errorf("%s links to %s, which has no such heading", page, link[1])
-				}
+	for _, page := range markdownPages(t, repository) {
+		for _, link := range linkTarget.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose(page), ""), -1) {
+			if strings.Contains(link[1], "://") {
+				continue
+			}
+			links++
+			file, anchor, _ := strings.Cut(link[1], "#")
+			target := page
+			if file != "" {
+				target = path.Join(path.Dir(page), file)
+			}
+			if _, err := fs.Stat(repository, target); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, link[1])
+			} else if anchor != "" && !slices.Contains(anchors(prose(target)), anchor) {
+				t.Errorf("%s links to %s, which has no such heading", page, link[1])
 			}
 		}
 	}
 	if links == 0 {
 		t.Error("found no link")
 	}
+}
+
+// markdownPages lists all Markdown files, except those in hidden folders, in releases and in the data of tests.
+func markdownPages(t *testing.T, repository fs.FS) (pages []string) {
+	err := fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && name != "." && (entry.Name()[0] == '.' || name == "dist" || entry.Name() == "testdata"):
+			return fs.SkipDir
+		case path.Ext(name) == ".md":
+			pages = append(pages, name)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pages
 }
 
 // anchors are those that GitHub gives to the headings of a page.

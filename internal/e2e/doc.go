@@ -13,5 +13,5 @@
 //   - nofiles DIR [GLOB], which fails if there is such a file
 //   - locate VAR DIR NAME, which sets VAR to the one path below DIR that ends in NAME, such as a file in the cache
 //
-// Tests written in Go use a sandbox.
+// Tests written in Go use a sandbox. TestGuides follows each page of docs/guides, as guides_test.go describes.
 package e2e

@@ -38,6 +38,7 @@ func TestTemporal(t *testing.T) {
 		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
 		"EndDuringOutage": endDuringOutage, "OnlyOnTheClient": onlyOnTheClient,
 		"SecretsAreDeleted": secretsAreDeleted, "KilledReview": killedReview, "OtherScopeOnWorker": otherScopeOnWorker,
+		"Guide": guideOnWorkers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
