@@ -16,7 +16,7 @@ type queueFlags struct {
 	allow                  []string
 
 	reportFile, reportFormat, reportSchemaFile string
-	summaryDisable, summaryPerUnit             bool
+	summaryDisable, summaryPerUnit, fullOutput bool
 }
 
 func (f *queueFlags) options() []option {
@@ -57,11 +57,13 @@ func (f *queueFlags) options() []option {
 			usage: "The report's format. The default goes by its extension, else csv"},
 		{name: "report-schema-file", value: text(&f.reportSchemaFile, "FILE"),
 			usage: "Write the report's JSON Schema to this file"},
+		{name: "full-output", value: boolean(&f.fullOutput),
+			usage: "On a terminal, also show init, refreshing and the units without changes"},
 		{name: "summary-disable", value: boolean(&f.summaryDisable),
 			usage: "Print no summary at the end"},
 		{name: "summary-per-unit", value: boolean(&f.summaryPerUnit),
 			usage: "List each unit and its time in the summary"},
-	}...), "all", "parallelism", "fail-fast", "queue-ignore-errors", "queue-ignore-dag-order", "no-stack-generate", "summary-disable", "summary-per-unit")
+	}...), "all", "parallelism", "fail-fast", "queue-ignore-errors", "queue-ignore-dag-order", "no-stack-generate", "full-output", "summary-disable", "summary-per-unit")
 }
 
 // filterFlags choose among the units under the start directory.

@@ -54,6 +54,7 @@ func (inv *invocation) consoleOptions() (options console.Options, err error) {
 	f := &inv.global
 	options = console.Options{
 		Dir: inv.dir, Disable: f.logDisable, AbsPaths: f.logAbsPaths, ForwardStdout: inv.run.forwardStdout,
+		FullOutput:     inv.queue.fullOutput || inv.env["TF_LOG"] != "",
 		NoColor:        inv.noColor(),
 		ForceColor:     !slices.Contains([]string{"", "0", "false"}, inv.env["FORCE_COLOR"]),
 		Dumb:           inv.env["TERM"] == "dumb",

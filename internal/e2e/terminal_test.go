@@ -119,3 +119,61 @@ func TestPromptsOnATerminal(t *testing.T) {
 		t.Errorf("got %q after:\n%s", got, user.seen)
 	}
 }
+
+func TestATerminalShowsWhatMatters(t *testing.T) {
+	t.Parallel()
+	for _, engine := range engines {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t, engine)
+			s.write("same/terragrunt.hcl", "terraform {\n"+`before_hook "greet" {`+"\n"+`commands = ["plan"]`+"\n"+`execute = ["echo", "greetings"]`+"\n}\n}")
+			s.write("same/main.tf", `resource "terraform_data" "steady" {}`)
+			s.write("net/terragrunt.hcl", "")
+			s.write("net/main.tf", `resource "terraform_data" "net" { triggers_replace = 1 }`+"\n"+`output "id" { value = terraform_data.net.id }`)
+			s.write("app/terragrunt.hcl", `dependency "net" { config_path = "../net" }`+"\n"+`inputs = { id = dependency.net.outputs.id }`)
+			s.write("app/main.tf", `variable "id" {}`+"\n"+`resource "terraform_data" "app" { triggers_replace = var.id }`)
+			s.run(".", "furrow", "run", "--all", "--non-interactive", "apply")
+			s.write("net/main.tf", strings.Replace(s.read("net/main.tf"), "= 1", "= 2", 1))
+
+			user := s.onTerminal(t, ".", "run", "--all", "--review", "apply")
+			user.await(`replace terraform_data.app \(forced by triggers_replace, from output id of net\)\s+Apply these plans`)
+			user.answer(`\(y/n\) `, "y")
+			user.finish()
+			user.expect(map[string]int{"terraform_data.app must be replaced": 1, "terraform_data.app: Creation complete": 1, "steady": 0, "No changes": 0, "Refreshing": 0})
+
+			s.write("bad/terragrunt.hcl", "")
+			s.write("bad/main.tf", `output "x" { value = var.nope }`)
+			user = s.onTerminal(t, ".", "run", "--all", "plan")
+			user.await(`(?s)Run Summary.*\[bad\].*has not been declared.*To run the failed units again`)
+			user.expect(map[string]int{"has not been declared": 1, "Initializing": 0, "No changes": 0})
+
+			user = s.onTerminal(t, ".", "run", "--filter", "same", "--full-output", "plan")
+			user.finish()
+			user.expect(map[string]int{"greetings": 1, "Refreshing": 1, "No changes": 1})
+		})
+	}
+}
+
+// expect checks how often some texts have appeared.
+func (u *typist) expect(counts map[string]int) {
+	u.t.Helper()
+	for text, want := range counts {
+		if got := strings.Count(u.seen, text); got != want {
+			u.t.Errorf("%q appeared %d times, not %d, in:\n%s", text, got, want, u.seen)
+		}
+	}
+}
+
+func TestAQuietUnitsQuestionIsShown(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t, "tofu")
+	s.write("a/main.tf", "")
+	s.write("a/login", "#!/bin/sh\necho 'open the browser'\nuntil [ -e \"$HOME/go\" ]; do sleep 0.05; done\nprintf 'Code: '\nread code\necho \"got $code\"\n")
+	s.write("a/terragrunt.hcl", "terraform {\n"+`before_hook "login" {`+"\n"+`commands = ["plan"]`+"\n"+`execute = ["./login"]`+"\n}\n}")
+	user := s.onTerminal(t, ".", "run", "--all", "plan")
+	user.await("open the browser")
+	s.check(os.WriteFile(s.env["HOME"]+"/go", nil, 0o644))
+	user.answer("Code: ", "7")
+	user.await("got 7")
+	user.finish()
+}

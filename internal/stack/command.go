@@ -337,6 +337,9 @@ func (c Command) execute(ctx context.Context, r *Repository, s *Schedule, saving
 		}
 		progress := c.Console.Progress(len(units))
 		defer progress.Close()
+		if (s.Args.Is(engine.Plans) || s.Args.Command() == "init") && !s.printsJSON() {
+			progress.Quiet()
+		}
 		return s.run(ctx, r.Local(saving), parallelism, progress), nil
 	}
 	return results, nil

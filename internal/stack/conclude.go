@@ -64,6 +64,7 @@ func (c Command) Conclude(ctx context.Context, results *Results) (Conclusion, er
 		style := report.Style{PerUnit: c.Settings.Report.SummaryPerUnit, Color: c.Console.Color()}
 		fmt.Fprint(c.Console.Stdout, report.Summary(entries, results.Elapsed(), style))
 	}
+	c.Console.ShowFailures()
 	if s.single {
 		entries[0].Name = filepath.Base(s.Units()[0].Dir)
 	}
@@ -108,8 +109,11 @@ func (c Command) writeReport(entries ...report.Entry) error {
 
 // printsSummary is false for a single unit, and where a program is going to read standard output.
 func (c Command) printsSummary(s *Schedule) bool {
-	printsJSON := s.Args.Has("-json") || slices.ContainsFunc(s.Units(), func(u *discover.Component) bool { return s.effective[u].Has("-json") })
-	return !c.Settings.Report.NoSummary && !s.single && s.Args.Command() != "output" && !printsJSON
+	return !c.Settings.Report.NoSummary && !s.single && s.Args.Command() != "output" && !s.printsJSON()
+}
+
+func (s *Schedule) printsJSON() bool {
+	return s.Args.Has("-json") || slices.ContainsFunc(s.Units(), func(u *discover.Component) bool { return s.effective[u].Has("-json") })
 }
 
 func (c Command) describeFailures(results *Results) (string, []Rerun) {

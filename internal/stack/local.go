@@ -35,6 +35,7 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 		out.Log.Error(err.Error())
 		return Outcome{}, err
 	}
+	out.Succeeded()
 	outcome := OutcomeOf(result)
 	outcome.Plan = plan
 	return outcome, nil

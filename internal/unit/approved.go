@@ -66,6 +66,7 @@ func (g *gate) applyApproved(ctx context.Context) error {
 		return approval.Refusal("the unit's extra_arguments give plan and " + g.job.Args.Command() + " different states: give both the same workspace")
 	}
 	g.log().Info("Planning again with real values, to compare that with the approved plan")
+	g.planSeen = !a.Deferred
 	r := &replan{gate: g, checkout: checkout}
 	_, err := g.applyInStages(ctx, g.call.Args, r)
 	if r.began || err == nil {

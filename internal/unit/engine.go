@@ -19,6 +19,7 @@ import (
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/plan"
 	"furrow/render"
 )
 
@@ -82,6 +83,7 @@ func (p *Prepared) streams(call engine.Invocation) (_ engine.Streams, flush func
 	stdout, stderr := out.Engine(call.Engine.Path, args.CommandLine().List(), console.Output{
 		Document: args.Is(engine.Document) && !listsAddresses, JSON: args.Has("-json"),
 		Verbatim: args.Command() == "console" || slices.ContainsFunc([]string{"-version", "-help", "-h"}, args.Has),
+		Weigh:    p.weigher(args),
 	})
 	explained := render.Explain(stderr, p.renderedFiles())
 	streams := engine.Streams{Stdin: out.Stdin, Stdout: stdout, Stderr: explained}
@@ -89,6 +91,14 @@ func (p *Prepared) streams(call engine.Invocation) (_ engine.Streams, flush func
 		streams.Stdout, streams.Terminal = terminal, true // line editing needs the terminal itself
 	}
 	return streams, func() { _, _, _ = explained.Close(), stdout.Close(), stderr.Close() }
+}
+
+// weigher tells which lines of a call matter on a terminal that many units share.
+func (p *Prepared) weigher(args engine.Args) func(line string) console.Weight {
+	if p.planSeen && args.Command() == "plan" {
+		return console.Always(console.Noise)
+	}
+	return plan.Weigher()
 }
 
 // runShown makes a call with the user's streams. also, if not nil, gets the standard output too.

@@ -47,6 +47,7 @@ type Prepared struct {
 
 	installed     bool // init has run since the latest render
 	initialized   bool // init has run in this try, or was not needed
+	planSeen      bool // the user has approved all that the unit's plans may show
 	reinitialized bool // init has run because the engine asked for it
 }
 

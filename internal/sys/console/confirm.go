@@ -71,7 +71,7 @@ func (c *Console) ask(ctx context.Context, v *source, prompt string) (string, er
 		return "", context.Cause(ctx)
 	}
 	defer v.hold()()
-	v.change(func() { c.screen.giveTo(v) })
+	v.change(func() { v.beginDialogue(); c.screen.giveTo(v) })
 	v.write(piece{stream: stderrStream, fresh: true, text: []byte(prompt)})
 
 	if c.answer == nil {

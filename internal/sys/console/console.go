@@ -21,6 +21,7 @@ type Options struct {
 	Disable        bool    // no logs, and the engine's output unchanged
 	AbsPaths       bool
 	ForwardStdout  bool // the engine's output unchanged
+	FullOutput     bool // no run is quiet
 	NoColor        bool
 	ForceColor     bool // colour even where there is no terminal; NoColor wins
 	Dumb           bool // the terminal cannot move its cursor
@@ -93,7 +94,7 @@ type Unit struct {
 
 // Unit returns the output of the unit in dir, an absolute path. The caller must close it.
 func (c *Console) Unit(dir string) *Unit {
-	v := &source{screen: c.screen}
+	v := c.screen.newSource()
 	return &Unit{
 		Log:     slog.New(&handler{console: c, source: v, dir: dir}),
 		Stdin:   c.Stdin,

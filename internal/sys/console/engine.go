@@ -23,6 +23,8 @@ type Output struct {
 	Document bool // it is one text, which is of no use in pieces
 	Verbatim bool // a program reads it, or it is a dialogue
 	JSON     bool
+	// Weigh, if set, is called with each line of standard output in a quiet run, without its colours.
+	Weigh func(line string) Weight
 }
 
 // Engine returns the writers for one call of the engine at path. The caller closes them when the engine has exited.
@@ -32,8 +34,8 @@ func (u *Unit) Engine(path string, args []string, kind Output) (stdout, stderr i
 	options := u.console.options
 	plain := options.Disable || options.ForwardStdout || options.Format.name == "bare" || kind.JSON ||
 		(kind.Document || kind.Verbatim) && options.Format.name != "json"
-	if !plain {
-		return u.prefixed(stdoutStream, levelStdout, path, args), u.prefixed(stderrStream, levelStderr, path, args)
+	if u.source.engineStarts(); !plain {
+		return u.prefixed(stdoutStream, levelStdout, path, args, kind.Weigh), u.prefixed(stderrStream, levelStderr, path, args, Always(problem))
 	}
 	release := func() {}
 	if kind.Document { // documents of several units follow one another whole
@@ -45,8 +47,11 @@ func (u *Unit) Engine(path string, args []string, kind Output) (stdout, stderr i
 // Aside returns a writer that logs each line at info level. It is for the standard output of an engine call that the
 // user did not ask for, such as auto-init. The caller closes it when the engine has exited.
 func (u *Unit) Aside(path string, args []string) io.WriteCloser {
-	return u.prefixed(stderrStream, slog.LevelInfo, path, args)
+	return u.prefixed(stderrStream, slog.LevelInfo, path, args, Always(Noise))
 }
+
+// Always gives every line one weight.
+func Always(weight Weight) func(line string) Weight { return func(string) Weight { return weight } }
 
 type plainWriter struct {
 	rawWriter
@@ -66,16 +71,18 @@ type prefixWriter struct {
 	level  slog.Level
 	path   string
 	args   []string
+	weigh  func(line string) Weight // may be nil
 
 	mu      sync.Mutex
 	pending []byte // the part of the current line that has not been shown
 	begun   bool   // the current line has been shown in part
+	weight  Weight // of the current line
 	timer   *time.Timer
 	out     []byte // reused
 }
 
-func (u *Unit) prefixed(to stream, level slog.Level, path string, args []string) *prefixWriter {
-	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: Redact(args)}
+func (u *Unit) prefixed(to stream, level slog.Level, path string, args []string, weigh func(string) Weight) *prefixWriter {
+	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: Redact(args), weigh: weigh}
 }
 
 func (w *prefixWriter) Write(p []byte) (int, error) {
@@ -131,6 +138,10 @@ func (w *prefixWriter) show(n int) {
 	e.engine, e.engineArgs = w.path, w.args
 	fresh := !w.begun
 	w.out = w.out[:0]
+	flush := func() {
+		w.unit.source.write(piece{stream: w.stream, fresh: fresh, text: w.out, weight: w.weight, ofEngine: true})
+		w.out, fresh = w.out[:0], true
+	}
 	for line := range strings.Lines(string(w.pending[:n])) {
 		text, ended := strings.CutSuffix(line, "\n")
 		e.message = strings.TrimSuffix(text, "\r")
@@ -140,6 +151,10 @@ func (w *prefixWriter) show(n int) {
 		case stripEscapes(e.message) == "":
 			continue
 		default:
+			if weight := w.weightOf(e.message); weight != w.weight {
+				flush()
+				w.weight = weight
+			}
 			w.out = format.append(w.out, &e)
 		}
 		if w.begun = !ended && canContinue; !w.begun {
@@ -147,7 +162,14 @@ func (w *prefixWriter) show(n int) {
 		}
 	}
 	w.pending = append(w.pending[:0], w.pending[n:]...)
-	w.unit.source.write(piece{stream: w.stream, fresh: fresh, text: w.out})
+	flush()
+}
+
+func (w *prefixWriter) weightOf(line string) Weight {
+	if w.weigh == nil || !w.unit.source.quiet {
+		return Ordinary
+	}
+	return w.weigh(stripEscapes(line))
 }
 
 // wholeRunes returns the length of text without a character at its end that is still incomplete.

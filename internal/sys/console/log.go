@@ -86,7 +86,13 @@ func (h *handler) Handle(_ context.Context, r slog.Record) error {
 	e := h.console.entry(r.Level, h.dir, stderrStream)
 	e.message = h.console.Mask(string(message))
 	line := append(h.console.options.Format.append(nil, &e), '\n')
-	h.source.write(piece{stream: stderrStream, fresh: true, text: line})
+	p, to := piece{stream: stderrStream, fresh: true, text: line}, h.source
+	if r.Level >= slog.LevelError {
+		p.weight = problem
+	} else if r.Level >= slog.LevelWarn && to.quiet { // a warning is shown even of a unit that says nothing else
+		to = h.console.source
+	}
+	to.write(p)
 	return nil
 }
 

@@ -31,6 +31,8 @@ type Progress struct {
 	color   bool
 	stop    func() // nil unless live
 
+	mayBeQuiet bool
+
 	// The screen's lock guards these.
 	running []string
 	ended   [outcomeCount]int
@@ -38,7 +40,7 @@ type Progress struct {
 
 // Progress begins to follow a run of total units. The caller must close it.
 func (c *Console) Progress(total int) *Progress {
-	p := &Progress{screen: c.screen, total: total, started: time.Now(), color: c.colored[stderrStream]}
+	p := &Progress{screen: c.screen, total: total, started: time.Now(), color: c.colored[stderrStream], mayBeQuiet: c.options.mayBeQuiet()}
 	options := c.options
 	// With stdout in a pipe, a program such as tee may write to the same terminal, and its lines would be erased.
 	alone := c.screen.out[stdoutStream].terminal && c.screen.out[stderrStream].terminal
@@ -54,7 +56,7 @@ func (c *Console) Progress(total int) *Progress {
 		ticking.Wait()
 		p.update(func() {
 			p.screen.eraseStatus()
-			p.screen.grouped, p.screen.status.text = false, nil
+			p.screen.grouped, p.screen.quiet, p.screen.status.text = false, false, nil
 		})
 	})
 	return p
@@ -172,6 +174,7 @@ func (s *screen) eraseStatus() {
 
 // revealPrompt gives the screen to a unit that stopped in the middle of a line: it may be waiting for an answer.
 func (s *screen) revealPrompt() {
+	s.revealWaiting()
 	if s.owner != nil && s.owner.busy() {
 		return
 	}

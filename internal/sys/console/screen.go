@@ -23,6 +23,10 @@ type piece struct {
 	stream stream
 	fresh  bool // it must begin a line
 	text   []byte
+
+	// These matter only until a quiet unit's piece is held back or shown.
+	weight   Weight
+	ofEngine bool
 }
 
 // outlet is a real stream. After a failed write it drops everything.
@@ -60,17 +64,23 @@ type screen struct {
 	waiting []*source
 	grouped bool // a unit owns the screen until it finishes
 	status  statusLine
+
+	quiet      bool // units that begin now hold their output back
+	quietUnits []*source
+	failures   []*withheld
 }
 
 // source is one party that writes: a unit, or furrow itself.
 type source struct {
 	screen   *screen
 	global   bool // furrow itself, which may write between the lines of a unit that is kept together
+	quiet    bool // it began as a quiet unit; this never changes
 	midLine  bool
 	holds    int // documents and questions in progress, which nothing may interrupt
 	finished bool
 	wrote    time.Time
 	spool    spool
+	withheld *withheld // nil unless it is a quiet unit
 }
 
 func newScreen(stdout, stderr io.Writer) *screen {
@@ -89,6 +99,15 @@ func (v *source) write(p piece) {
 	s := v.screen
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !v.withhold(p) {
+		v.pass(p)
+	}
+	s.handOver()
+}
+
+// pass shows a piece, or has it wait for the screen.
+func (v *source) pass(p piece) {
+	s := v.screen
 	v.midLine, v.wrote = p.text[len(p.text)-1] != '\n', time.Now()
 	switch {
 	case s.owner == nil || s.owner == v:
@@ -99,7 +118,6 @@ func (v *source) write(p piece) {
 	default:
 		s.postpone(v, p)
 	}
-	s.handOver()
 }
 
 // hold keeps the screen for v, from its next write until release is called.
@@ -111,7 +129,12 @@ func (v *source) hold() (release func()) {
 // endLine says that no more is coming for a line that v left unfinished.
 func (v *source) endLine() { v.change(func() { v.midLine = false }) }
 
-func (v *source) finish() { v.change(func() { v.finished, v.midLine = true, false }) }
+func (v *source) finish() {
+	v.change(func() {
+		v.endQuiet()
+		v.finished, v.midLine = true, false
+	})
+}
 
 func (v *source) change(edit func()) {
 	v.screen.mu.Lock()
@@ -163,8 +186,15 @@ func (s *screen) giveTo(v *source) {
 
 func (s *screen) drain(v *source) {
 	s.waiting = slices.DeleteFunc(s.waiting, func(w *source) bool { return w == v })
-	if err := v.spool.drain(s.show); err != nil {
-		s.show(piece{stderrStream, true, []byte("Some output was lost: " + err.Error() + "\n")})
+	s.replay(&v.spool, s.show)
+}
+
+func (s *screen) replay(from *spool, to func(piece)) {
+	if from.empty() {
+		return
+	}
+	if err := from.drain(to); err != nil {
+		to(piece{stream: stderrStream, fresh: true, text: []byte("Some output was lost: " + err.Error() + "\n")})
 	}
 }
 
@@ -193,6 +223,7 @@ func (s *screen) close() error {
 	for len(s.waiting) > 0 {
 		s.drain(s.waiting[0])
 	}
+	s.showFailures()
 	s.owner = nil
 	if err := s.out[stdoutStream].err; err != nil && !readerLeft(err) {
 		return err

@@ -80,7 +80,7 @@ func (s *spool) drain(show func(piece)) error {
 		if _, err := io.CopyN(&text, content, int64(header.Length)); err != nil {
 			return err
 		}
-		show(piece{header.Stream, header.Fresh, text.Bytes()})
+		show(piece{stream: header.Stream, fresh: header.Fresh, text: text.Bytes()})
 	}
 }
 
