@@ -43,22 +43,25 @@ func (p *pass) targetsOf(t *tree, dependencies []*block) ([]*target, error) {
 	return targets, nil
 }
 
+// predecessors are what a unit runs after, by whether its own configuration names them or a file that it reads.
+type predecessors struct{ own, read []*target }
+
 // orderTargets lists everything that the pass's unit runs after. If a file that it reads cannot be evaluated, the
 // error comes with the targets that are known.
-func (p *pass) orderTargets() ([]*target, error) {
+func (p *pass) orderTargets() (predecessors, error) {
 	targets, document, err := p.targets()
 	if err != nil {
-		return nil, err
+		return predecessors{}, err
 	}
 	d, b := &decoder{pass: p}, document.one("dependencies")
 	for _, path := range d.texts(b, "paths") {
 		targets = append(targets, p.pathTarget(files.From(p.root.dir, path), b.fields["paths"].at))
 	}
 	if d.err != nil {
-		return nil, d.err
+		return predecessors{}, d.err
 	}
 	read, err := p.readTargets(p.root, map[string]bool{p.root.path: true})
-	return slices.Concat(targets, p.unmergedTargets(), read), err
+	return predecessors{slices.Concat(targets, p.unmergedTargets()), read}, err
 }
 
 // pathTarget finds what an item of dependencies.paths points to. Discovery finds the units of a stack.
@@ -73,19 +76,18 @@ func (p *pass) pathTarget(dir string, at hcl.Range) *target {
 	return &target{dir: dir, missing: errorAt(at, "Dependency not found", "%s. The paths are relative to %s.", err, p.root.dir)}
 }
 
-func (p *pass) edges() ([]string, error) {
-	targets, err := p.orderTargets()
+func dirsOf(targets []*target) []string {
 	var dirs []string
 	for _, found := range targets {
 		dirs = append(dirs, found.dirs()...)
 	}
-	return sortedSet(dirs), err
+	return sortedSet(dirs)
 }
 
 // checkEdges reports each edge that leads to no unit.
 func (p *pass) checkEdges() error {
 	targets, err := p.orderTargets()
-	for _, found := range targets {
+	for _, found := range slices.Concat(targets.own, targets.read) {
 		err = also(err, found.missing)
 		for _, member := range found.members {
 			if _, missing := p.dependencyUnit(member.dir); missing != nil {

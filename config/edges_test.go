@@ -8,7 +8,7 @@ import (
 
 func (r *repo) wantEdges(name, want string) {
 	r.t.Helper()
-	edges, err := r.unit(name).Edges(r.t.Context())
+	edges, _, err := r.unit(name).Edges(r.t.Context())
 	r.check(err)
 	wantEqual(r.t, r.relative(fmt.Sprint(edges)), want)
 }
@@ -41,7 +41,7 @@ func TestAFileThatIsReadAddsEdges(t *testing.T) {
 		r.wantEdges("app", want)
 	}
 	r := newRepo(t, `locals { x = read_terragrunt_config(get_env("UNSET")) }`)
-	_, err := r.unit("app").Edges(t.Context())
+	_, _, err := r.unit("app").Edges(t.Context())
 	r.wantError(err, "app/terragrunt.hcl:1", "UNSET")
 }
 

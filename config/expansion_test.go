@@ -48,7 +48,7 @@ func expandedRepo(t *testing.T) *repo {
 func TestExpandedDependencies(t *testing.T) {
 	r := expandedRepo(t)
 	for _, name := range []string{"app", "reader"} {
-		edges, err := r.unit(name).Edges(t.Context())
+		edges, _, err := r.unit(name).Edges(t.Context())
 		r.check(err)
 		wantEqual(t, r.relative(fmt.Sprint(edges)), "[db-a.b db-web shard-0]")
 	}

@@ -396,7 +396,7 @@ func FuzzResolve(f *testing.F) {
 		}
 		r.t, r.made = t, nil
 		r.write("app/terragrunt.hcl", source)
-		_, _ = r.unit("app").Edges(t.Context())
+		_, _, _ = r.unit("app").Edges(t.Context())
 		resolved, err := r.tryResolve("app", config.MocksWhenEmpty)
 		if err != nil {
 			return

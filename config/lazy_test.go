@@ -40,7 +40,7 @@ func TestEdgesEvaluateOnlyWhatTheyNeed(t *testing.T) {
 		dependency "net" { config_path = "../net" }
 		unknown_block {}
 -- file/other.hcl --`)
-	edges, err := r.unit("app").Edges(t.Context())
+	edges, _, err := r.unit("app").Edges(t.Context())
 	r.check(err)
 	wantEqual(t, r.relative(fmt.Sprint(edges)), "[db file gone net order]")
 	includes, err := r.unit("app").Includes(t.Context())
@@ -69,7 +69,7 @@ func TestAShallowMergeKeepsTheOrderOfAReplacedDependency(t *testing.T) {
 			dependency "self" { config_path = "../app" }
 			dependency "blank" { config_path = "" }
 -- old/terragrunt.hcl --`)
-		edges, err := r.unit("app").Edges(t.Context())
+		edges, _, err := r.unit("app").Edges(t.Context())
 		r.check(err)
 		wantEqual(t, r.relative(fmt.Sprint(edges)), want)
 	}
@@ -80,7 +80,7 @@ func TestListingStillSeesMocksAndInputsWhenAsked(t *testing.T) {
 	for _, askSource := range []bool{true, false} {
 		r := withDependency(t, mocks, "terraform { source = dependency.up.outputs.source }\ninputs = { a = 1 }")
 		r.invocation.Command = "find"
-		edges, err := r.unit("app").Edges(t.Context())
+		edges, _, err := r.unit("app").Edges(t.Context())
 		r.check(err)
 		wantEqual(t, edges, []string{r.path("up")})
 		if askSource {
@@ -96,7 +96,7 @@ func TestOnlyListingPassesOverASyntaxErrorInInputs(t *testing.T) {
 	for _, command := range []string{"find", "hcl", "plan"} {
 		r := newRepo(t, "inputs = { a = 1 + }")
 		r.invocation.Command = command
-		_, err := r.unit("app").Edges(t.Context())
+		_, _, err := r.unit("app").Edges(t.Context())
 		wantEqual(t, err == nil, command == "find")
 		_, err = r.unit("app").Validate(t.Context())
 		r.wantError(err, "app/terragrunt.hcl:1")
@@ -337,7 +337,7 @@ func benchmarkUnits(b *testing.B, command string, ask func(*repo, string)) {
 
 func BenchmarkEdges(b *testing.B) {
 	benchmarkUnits(b, "find", func(r *repo, name string) {
-		if _, err := r.unit(name).Edges(r.t.Context()); err != nil {
+		if _, _, err := r.unit(name).Edges(r.t.Context()); err != nil {
 			r.t.Fatal(err)
 		}
 	})

@@ -10,12 +10,12 @@ func TestUnitsThatBeginAlikeKeepTheirOwnValuesAndMistakes(t *testing.T) {
 	for unit, up := range map[string]string{"a": "../x", "b": "../y"} {
 		r.write(unit+"/terragrunt.hcl", opening+dependency)
 		r.write(unit+"/up", up)
-		edges, err := r.unit(unit).Edges(t.Context())
+		edges, _, err := r.unit(unit).Edges(t.Context())
 		r.check(err)
 		wantEqual(t, edges, []string{r.path(unit + "/" + up)})
 	}
 	r.write("c/terragrunt.hcl", opening+dependency)
-	_, err := r.unit("c").Edges(t.Context())
+	_, _, err := r.unit("c").Edges(t.Context())
 	r.wantError(err, "c/terragrunt.hcl:1")
 }
 
@@ -23,7 +23,7 @@ func TestListingIsNotMisledByTextThatLooksLikeADependency(t *testing.T) {
 	r := newRepo(t, "locals {\nnote = <<E\ndependency \"no\" { config_path = \"../no\" }\nE\n}\n"+
 		"dependencies { paths = [\"../x\"] }\n-- x/terragrunt.hcl --\n")
 	r.invocation.Command = "find"
-	edges, err := r.unit("app").Edges(t.Context())
+	edges, _, err := r.unit("app").Edges(t.Context())
 	r.check(err)
 	wantEqual(t, edges, []string{r.path("x")})
 }

@@ -172,7 +172,7 @@ func TestNestedStacksAndDependingOnThem(t *testing.T) {
 		}`)
 	team := r.generate(r.generate("live").Stacks[0].Dir)
 	r.wantValue(r.valuesOf(team.Units[0]), `{ size = "large" }`)
-	short := func(dirs []string, err error) string {
+	short := func(dirs, _ []string, err error) string {
 		r.check(err)
 		return strings.ReplaceAll(r.relative(fmt.Sprint(dirs)), config.StackDir+"/", "")
 	}

@@ -25,9 +25,10 @@ type Unit struct {
 
 // Edges lists the absolute directories of the units that this one must run after, sorted and without repeats: those of
 // its dependency blocks, of dependencies.paths, and of the dependency blocks in the files that it reads. They need not
-// exist. After an error it still returns those that it found.
-func (u *Unit) Edges(ctx context.Context) ([]string, error) {
-	return ask(ctx, u, question{}, (*pass).edges)
+// exist. own leaves out those that only the files that it reads name. After an error it still returns those that it found.
+func (u *Unit) Edges(ctx context.Context) (all, own []string, _ error) {
+	found, err := ask(ctx, u, question{}, (*pass).orderTargets)
+	return dirsOf(slices.Concat(found.own, found.read)), dirsOf(found.own), err
 }
 
 // CheckEdges reports, with its file and line, each of [Unit.Edges] that leads to no unit.

@@ -60,3 +60,18 @@ func TestListingsMatchTerragrunt(t *testing.T) {
 		"list  --format  dot  --dependencies  --as  plan", "dag  graph",
 	)
 }
+
+func TestADependencyOfAReadFileOrdersListings(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t, "tofu")
+	s.write("common.hcl", `dependency "db" { config_path = "db" }`)
+	s.write("app/terragrunt.hcl", `locals { common = read_terragrunt_config("../common.hcl") }`)
+	s.write("db/terragrunt.hcl", "")
+	listed := strings.Join(strings.Fields(s.run(".", "furrow", "find", "--dag", "--dependencies", "--json").stdout), "")
+	if want := `[{"type":"unit","path":"db"},{"type":"unit","path":"app"}]`; listed != want {
+		t.Errorf("got %s, want %s", listed, want)
+	}
+	if graph := s.run(".", "furrow", "dag", "graph").stdout; !strings.Contains(graph, `"app" -> "db"`) {
+		t.Errorf("the graph lacks the edge:\n%s", graph)
+	}
+}

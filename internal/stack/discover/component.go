@@ -35,6 +35,8 @@ type Component struct {
 	Unit *config.Unit // nil unless Kind is Unit
 
 	Dependencies []*Component // direct, selected or not
+	// Declared leaves out the Dependencies that only a file loaded by read_terragrunt_config names.
+	Declared []*Component
 
 	Selected bool
 	External bool // outside the start directory

@@ -30,18 +30,21 @@ func (s *search) link(ctx context.Context, components []*Component, depth int) [
 }
 
 func (s *search) readEdges(ctx context.Context, units []*Component) {
-	edges := make([][]string, len(units))
-	Each(ctx, units, func(i int, c *Component) { edges[i], c.err = c.Unit.Edges(ctx) })
+	edges, own := make([][]string, len(units)), make([][]string, len(units))
+	Each(ctx, units, func(i int, c *Component) { edges[i], own[i], c.err = c.Unit.Edges(ctx) })
 	for i, c := range units {
 		c.linked = true
 		for _, dir := range edges[i] {
-			c.Dependencies = append(c.Dependencies, s.members(ctx, s.locate(dir))...)
+			members := s.members(ctx, s.locate(dir))
+			if c.Dependencies = append(c.Dependencies, members...); slices.Contains(own[i], dir) {
+				c.Declared = append(c.Declared, members...)
+			}
 		}
 		// Only config can tell, since a config_path may name a file that discovery does not look for.
 		if isMissing := func(d *Component) bool { return d.Kind == Missing }; c.err == nil && (s.changes() || slices.ContainsFunc(c.Dependencies, isMissing)) {
 			c.dangling = c.Unit.CheckEdges(ctx)
 		}
-		c.Dependencies = distinct(c.Dependencies)
+		c.Dependencies, c.Declared = distinct(c.Dependencies), distinct(c.Declared)
 	}
 }
 
@@ -111,7 +114,7 @@ func (s *search) waitsFor(components []*Component) func(*Component) []*Component
 	selected := byHome(keep(components, func(c *Component) bool { return c.Selected }))
 	for _, c := range components {
 		if s.Purpose == Running {
-			c.Dependencies = keep(c.Dependencies, isUnit)
+			c.Dependencies, c.Declared = keep(c.Dependencies, isUnit), keep(c.Declared, isUnit)
 		}
 		for i, dependency := range c.Dependencies {
 			if twin := selected[dependency.home]; twin != nil && !twin.Removed {

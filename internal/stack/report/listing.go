@@ -72,7 +72,7 @@ func NewListing(ctx context.Context, selection *discover.Selection, o ListingOpt
 		e := &entries[i]
 		*e = entry{Type: c.Kind, Path: c.Name, after: discover.Names(c.Dependencies), under: discover.Names(selection.Graph.Dependencies(c))}
 		if o.Dependencies {
-			e.Dependencies = e.after
+			e.Dependencies = discover.Names(c.Declared) // as in Terragrunt; the order and the graph have all of them
 		}
 		err := cmp.Or(e.readExclude(ctx, c.Unit, o, as.Command()), e.readFiles(ctx, selection, c, o))
 		if err != nil {

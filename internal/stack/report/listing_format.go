@@ -175,7 +175,7 @@ func (b *branch) draw(out *bytes.Buffer, indent string, style ListingStyle) {
 func (l Listing) Dot() []byte {
 	entries := slices.SortedFunc(slices.Values(l.entries), func(a, b entry) int { return cmp.Compare(a.Path, b.Path) })
 	for i := range entries {
-		entries[i].Dependencies = slices.Sorted(slices.Values(entries[i].Dependencies))
+		entries[i].Dependencies = slices.Sorted(slices.Values(entries[i].after))
 	}
 	return dot(entries)
 }
