@@ -20,7 +20,8 @@ const tflintConfigName = ".tflint.hcl"
 
 // runTflint runs the two commands that a hook's call of tflint stands for: one installs tflint's plugins, the other
 // lints the call's directory. Both run in the unit's directory.
-func runTflint(ctx context.Context, call proc.Command, hook config.Hook, cfg *config.Config) error {
+func (u User) runTflint(ctx context.Context, call proc.Command, hook config.Hook) error {
+	cfg := u.Config
 	configFile, own := splitTflintArgs(call.Args)
 	if configFile == "" {
 		var err error
@@ -37,7 +38,7 @@ func runTflint(ctx context.Context, call proc.Command, hook config.Hook, cfg *co
 	if err := proc.Run(ctx, call); err != nil {
 		return err
 	}
-	call.Args = slices.Concat(common, tflintVariables(hook, cfg, call.Env), own)
+	call.Args = slices.Concat(common, u.tflintVariables(hook), own)
 	return proc.Run(ctx, call)
 }
 
@@ -71,26 +72,19 @@ func findTflintConfig(workDir, unitDir string) (string, error) {
 
 // tflintVariables gives tflint the values that the engine will get. Secret inputs stay off the
 // command line; tflint finds them in its environment.
-func tflintVariables(hook config.Hook, cfg *config.Config, env proc.Env) []string {
-	var args []string
+func (u User) tflintVariables(hook config.Hook) (args []string) {
+	cfg := u.Config
 	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
 		setsSecret := func(extra config.ExtraArguments) bool { return extra.SecretEnvVars["TF_VAR_"+name] }
 		secret := value.IsSecret(cfg.Inputs[name]) || slices.ContainsFunc(cfg.Terraform.ExtraArguments, setsSecret)
-		if text, exported := env["TF_VAR_"+name]; exported && !secret {
+		if text, exported := u.Env["TF_VAR_"+name]; exported && !secret {
 			args = append(args, "--var="+name+"="+text)
 		}
 	}
-	for _, extra := range cfg.Terraform.ExtraArguments {
-		if !slices.ContainsFunc(extra.Commands, func(command string) bool { return slices.Contains(hook.Commands, command) }) {
-			continue
-		}
-		given := engine.ParseArgs(append([]string{"plan"}, extra.Arguments...))
-		for _, assignment := range given.Values("-var") {
-			args = append(args, "--var="+assignment)
-		}
-		present := slices.DeleteFunc(slices.Clone(extra.OptionalVarFiles), func(file string) bool { return !files.Exists(file) })
-		for _, file := range slices.Concat(given.Values("-var-file"), extra.RequiredVarFiles, present) {
-			args = append(args, "--var-file="+file)
+	for _, command := range hook.Commands {
+		for _, flag := range u.Extra[command].Flags(engine.VariableFlags()...) {
+			arg := "-" + flag.Name + "=" + flag.Value
+			args = append(slices.DeleteFunc(args, func(earlier string) bool { return earlier == arg }), arg)
 		}
 	}
 	return args

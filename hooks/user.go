@@ -14,6 +14,7 @@ import (
 	"furrow/config"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 )
 
 // User runs the hooks that a unit's terraform block declares for one command. Call Before, then the command unless
@@ -27,6 +28,8 @@ type User struct {
 	Env             map[string]string // the whole environment
 	// Source is the unit's source for TG_CTX_SOURCE. It is empty unless the experiment hook-context-env is on.
 	Source string
+	// Extra has the arguments that extra_arguments give each command. A tflint hook gets the variables among them.
+	Extra map[string]engine.Args
 
 	Log            *slog.Logger // nil discards
 	Stdin          io.Reader    // nil is empty
@@ -88,7 +91,7 @@ func (u User) run(ctx context.Context, kind string, hook config.Hook) error {
 	}
 	var err error
 	if command.Path == "tflint" {
-		err = runTflint(ctx, command, hook, u.Config)
+		err = u.runTflint(ctx, command, hook)
 	} else {
 		err = proc.Run(ctx, command)
 	}

@@ -189,9 +189,13 @@ func TestReview(t *testing.T) {
 		"destroy from the environment": {
 			&trial{env: proc.Env{"TF_CLI_ARGS_apply": "-destroy"}}, "apply", "app plan -destroy, db plan -destroy, net plan -destroy, app apply, db apply, net apply", "",
 		},
-		"plan file":  {&trial{}, "apply saved", "", "leave out the name of the saved plan"},
-		"no plan":    {&trial{}, "state rm a.b", "", "--review could not show"},
-		"only reads": {&trial{filters: []string{"net"}}, "state list", "net state list", ""},
+		"excluded from apply": {
+			&trial{extra: map[string]string{"app": "exclude {\n if = true\n actions = [\"apply\"]\n}"}}, "apply", "net plan, db plan, net apply, db apply", "",
+		},
+		"excluded from plan": {&trial{extra: map[string]string{"app": "exclude {\n if = true\n actions = [\"plan\"]\n}"}}, "apply", plans + applies, ""},
+		"plan file":          {&trial{}, "apply saved", "", "leave out the name of the saved plan"},
+		"no plan":            {&trial{}, "state rm a.b", "", "--review could not show"},
+		"only reads":         {&trial{filters: []string{"net"}}, "state list", "net state list", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.run.Review = true
@@ -203,6 +207,27 @@ func TestReview(t *testing.T) {
 				t.Errorf("the plans in %s outlive the review", dir)
 			}
 		})
+	}
+}
+
+func TestARunDoesNotApproveWhatTheUserWantsToBeAskedAbout(t *testing.T) {
+	for name, c := range map[string]struct {
+		*trial
+		line string
+	}{
+		"typed":           {&trial{}, "apply -auto-approve=false"},
+		"environment":     {&trial{env: proc.Env{"TF_CLI_ARGS_apply": "-auto-approve=false"}}, "apply"},
+		"extra_arguments": {&trial{extra: map[string]string{"net": extraArguments("apply", "-auto-approve=false")}}, "apply"},
+	} {
+		c.filters, c.end = []string{"net"}, func(task Task) (Outcome, error) {
+			if engine.ParseArgs(task.Args).Has("-auto-approve") {
+				t.Errorf("%s: the engine gets %q", name, task.Args)
+			}
+			return Outcome{}, nil
+		}
+		if _, err := c.try(t, c.line); err != nil || len(c.ran) != 1 {
+			t.Errorf("%s: ran %q: %v", name, c.ran, err)
+		}
 	}
 }
 

@@ -29,7 +29,7 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 	}
 	out := l.Console.Unit(u.Dir)
 	defer out.Close()
-	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: !l.Single, Home: task.Home}
+	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: !l.Single, Home: task.Home, Shows: task.Shows}
 	result, plan, err := l.execute(ctx, task, job)
 	if err != nil {
 		out.Log.Error(err.Error())
@@ -49,6 +49,7 @@ func (l *Local) execute(ctx context.Context, task Task, job unit.Job) (result un
 	case AppliesSet(job.Args, l.Saving.Plans):
 		var approved *approval.Approval
 		if approved, err = set.Open(task.Name); err == nil {
+			job.Shows = approved.Shows
 			result, err = l.Runner.Apply(ctx, job, approved)
 		}
 	case command == "show" && l.Saving.Plans != "" && len(job.Args.Positional()) == 0:

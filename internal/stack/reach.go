@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"furrow/internal/stack/discover"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/state"
 	"furrow/internal/unit"
 )
@@ -83,7 +84,7 @@ func (r *Repository) spareSharedStates(ctx context.Context, selection *discover.
 	users := map[string]*discover.Component{}
 	for i, place := range r.locate(ctx, remaining) {
 		if place.Kind() != state.Unknown {
-			users[place.Address()] = remaining[i]
+			users[identity(place)] = remaining[i]
 		} else if remaining[i].Selected { // a renamed unit is among the changed ones, and a broken unit elsewhere blocks nothing
 			return fmt.Errorf("%s may still use the state of a removed unit, so none is destroyed: %w. "+
 				"Apply it first, without --filter-allow-destroy", remaining[i].Name, place.Err())
@@ -93,10 +94,18 @@ func (r *Repository) spareSharedStates(ctx context.Context, selection *discover.
 		if err := place.Err(); err != nil {
 			return fmt.Errorf("%s was removed, and another unit may still use its state: %w", removed[i].Name, err)
 		}
-		if user := users[place.Address()]; user != nil {
+		if user := users[identity(place)]; user != nil {
 			r.console.Log.Warn(removed[i].Name + " was removed, and is not destroyed, because " + user.Name + " uses its state")
 			removed[i].Selected = false
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// identity is equal for two locations of one state, also where a symbolic link leads to a local one.
+func identity(place state.Location) string {
+	if place.Kind() == state.Local {
+		return files.Resolve(place.Address())
+	}
+	return place.Address()
 }

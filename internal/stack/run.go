@@ -18,6 +18,8 @@ type Task struct {
 	Path string   `json:"path"` // of the unit's configuration
 	Args []string `json:"args"`
 	Home string   `json:"home,omitempty"` // as in unit.Job
+	// Shows is the command under review, if the task is its plan.
+	Shows string `json:"shows,omitempty"`
 
 	Feeds    bool                       `json:"feeds,omitempty"`    // other units will be planned with its outputs
 	Upstream map[string]*preview.Result `json:"upstream,omitempty"` // the plans of its dependencies, by preview.Key

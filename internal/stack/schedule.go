@@ -61,6 +61,7 @@ type exclusion struct {
 // unitReader tells what a schedule must know of units before they run. A *unit.Runner is one.
 type unitReader interface {
 	Args(context.Context, unit.Job) engine.Args
+	NamesDestroyPlan(context.Context, unit.Job) bool
 }
 
 // newSchedule orders the selected units of a graph, and leaves out those whose configuration asks for that. A unit that
@@ -82,11 +83,13 @@ func newSchedule(ctx context.Context, applyOrder *graph.DAG[*discover.Component]
 
 func (s *Schedule) readArguments(ctx context.Context, selected []*discover.Component, reader unitReader) {
 	added, effective := make([][]string, len(selected)), make([]engine.Args, len(selected))
+	planDestroys := make([]bool, len(selected))
 	discover.Each(ctx, selected, func(i int, c *discover.Component) {
 		of := func(args engine.Args) engine.Args {
 			return reader.Args(ctx, unit.Job{Unit: c.Unit, Args: args, Many: !s.single})
 		}
 		effective[i] = of(s.Args)
+		planDestroys[i] = !c.Removed && reader.NamesDestroyPlan(ctx, unit.Job{Unit: c.Unit, Args: s.Args, Many: !s.single})
 		if s.reviewed.Command() != "" {
 			has := effective[i].FlagList()
 			added[i] = slices.DeleteFunc(scope(of(s.reviewed)), func(flag string) bool { return slices.Contains(has, flag) })
@@ -95,6 +98,9 @@ func (s *Schedule) readArguments(ctx context.Context, selected []*discover.Compo
 	})
 	for i, c := range selected {
 		s.added[c], s.effective[c], s.detailed[c] = added[i], effective[i], effective[i].Has("-detailed-exitcode")
+		if planDestroys[i] {
+			s.destroying[c] = true
+		}
 	}
 }
 
@@ -125,7 +131,7 @@ func (s *Schedule) Scope(c *discover.Component) []string { return Scope(s.effect
 func (s *Schedule) findDestroys(selected []*discover.Component) error {
 	var others []*discover.Component
 	for _, c := range selected {
-		if s.effective[c].Destroys() {
+		if s.effective[c].Destroys() || s.destroying[c] {
 			s.destroying[c] = true
 		} else {
 			others = append(others, c)
@@ -150,12 +156,16 @@ func selectedByGit(c *discover.Component) bool { return c.Ref != "" }
 // applyRules leaves out the units that exclude blocks, skip and prevent_destroy keep from running.
 func (s *Schedule) applyRules(ctx context.Context, selected []*discover.Component, applied config.Outputs) {
 	var protected []*discover.Component
+	args := s.Args
+	if s.reviewed.Command() != "" { // a review shows the units that it will apply, and no others
+		args = s.reviewed
+	}
 	for _, c := range selected {
 		settings, block := readRules(ctx, c.Unit, applied, len(s.destroying) > 0)
 		switch {
 		case c.Removed && !s.AllowDestroy:
 			s.excluded[c] = exclusion{why: "it was removed, and only --filter-allow-destroy destroys it"}
-		case block.Applies(s.Args.Command()), s.Args.Is(engine.Applies) && s.effective[c].Destroys() && block.Applies("destroy"):
+		case block.Applies(args.Command()), args.Is(engine.Applies) && s.destroying[c] && block.Applies("destroy"):
 			s.excluded[c] = exclusion{report.ExcludeBlock, "of its exclude block"}
 			if block.ExcludeDependencies {
 				s.exclude(c.Dependencies, exclusion{report.ExcludeBlock, "of the exclude block of " + c.Name})
@@ -231,7 +241,7 @@ func (s *Schedule) Units() []*discover.Component { return s.Graph.Order(s.Runs) 
 
 // Task describes the run of one unit. planned returns the result of a dependency's plan, or nil.
 func (s *Schedule) Task(c *discover.Component, planned func(*discover.Component) *preview.Result) Task {
-	task := Task{Name: c.Name, Path: c.Unit.Path, Args: s.args(c).List(), Home: otherHome(c)}
+	task := Task{Name: c.Name, Path: c.Unit.Path, Args: s.args(c).List(), Home: otherHome(c), Shows: s.reviewed.Command()}
 	if !s.passesPlans(c) {
 		return task
 	}
@@ -257,7 +267,7 @@ func unattended(args engine.Args, approve bool) engine.Args {
 	if args.Is(engine.Prompts) && len(args.Values("-input")) == 0 {
 		args = args.With("-input=false")
 	}
-	if args.Is(engine.Applies) && approve && !args.Has("-auto-approve") {
+	if args.Is(engine.Applies) && approve && !args.Has("-auto-approve") && !args.TurnsOff("-auto-approve") {
 		args = args.With("-auto-approve")
 	}
 	return args
@@ -266,7 +276,7 @@ func unattended(args engine.Args, approve bool) engine.Args {
 func (s *Schedule) args(c *discover.Component) engine.Args {
 	args := s.Args.With(s.added[c]...)
 	if !s.single {
-		args = unattended(args, !s.NoAutoApprove)
+		args = unattended(args, !s.NoAutoApprove && !s.effective[c].TurnsOff("-auto-approve"))
 	}
 	if c.Removed && !args.Destroys() {
 		args = args.With("-destroy")

@@ -11,6 +11,7 @@ import (
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/rules"
+	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
@@ -44,6 +45,10 @@ func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (resu
 		return err
 	})
 	result.Findings = g.allowed
+	if a := g.approval; err == nil && a != nil && a.HooksOpen {
+		a.HooksOpen = false
+		g.save()
+	}
 	return result, err
 }
 
@@ -55,6 +60,7 @@ type gate struct {
 
 	approval *approval.Approval // nil if the engine plans and asks by itself
 	asIs     bool               // the engine's saved plan is to be applied, and the unit not planned again
+	began    bool               // the engine has been given an approved plan, and has not refused it outright
 
 	rules   rules.Set
 	allowed []rules.Finding // what the rules that --allow names have found
@@ -163,6 +169,24 @@ func (p plainApply) applyStage(ctx context.Context, args engine.Args, needs []st
 		return err
 	}
 	return p.runShown(ctx, p.call.With(args), nil)
+}
+
+// NamesDestroyPlan reports whether the job applies a plan file that was made with -destroy, as far as that can be told
+// without preparing the unit.
+func (r *Runner) NamesDestroyPlan(ctx context.Context, job Job) bool {
+	if job.Args.SavedPlan() == "" {
+		return false
+	}
+	u, err := r.readDeclared(ctx, job)
+	if err != nil {
+		return false
+	}
+	layout, err := workdir.Locate(u.spec)
+	if err != nil {
+		return false
+	}
+	named, err := approval.OpenFile(files.From(layout.WorkDir, job.Args.SavedPlan()))
+	return err == nil && named.Destroy
 }
 
 // CheckApproval refuses, without preparing the unit, a saved plan that is known to be for another state or scope. Apply

@@ -49,12 +49,17 @@ func (g *gate) applyApproved(ctx context.Context) error {
 	if err := a.CheckPlace(place); err != nil {
 		return err
 	}
+	if a.Progress == approval.Applied {
+		g.log().Info("This unit's plan has been applied already. Only its hooks run again, since they did not finish.")
+		return nil
+	}
 	if g.asIs && a.SameBackend(place) {
 		if done, err := g.applyAsIs(ctx, checkout); done {
 			return err
 		}
 	}
 	if g.asIs {
+		g.asIs = false
 		if err := g.setPlanCommand(ctx); err != nil {
 			return err
 		}
@@ -69,9 +74,7 @@ func (g *gate) applyApproved(ctx context.Context) error {
 	g.planSeen = !a.Deferred
 	r := &replan{gate: g, checkout: checkout}
 	_, err := g.applyInStages(ctx, g.call.Args, r)
-	if r.began || err == nil {
-		g.noteEnd(ctx, err == nil && !a.Early)
-	}
+	g.noteEnd(ctx, err)
 	if err == nil && a.Early {
 		g.log().Warn("A dependency's plan is not applied yet. Apply this unit again after that, for the rest of its own plan.")
 	}
@@ -103,38 +106,43 @@ func (g *gate) applyAsIs(ctx context.Context, checkout approval.Checkout) (done 
 	if inStages, err := g.enforceOnSaved(ctx); inStages || err != nil {
 		return !inStages, err
 	}
-	g.note(approval.Begun)
-	mayReplan := func(err error) bool {
-		return !a.Foreign && errors.Is(err, engine.ErrOtherVariables) || a.Resumable() && errors.Is(err, engine.ErrStalePlan)
-	}
-	if err = g.applyFile(ctx, a.PlanFile, variables); mayReplan(err) && ctx.Err() == nil {
-		g.note("")
+	err = g.applyNoted(ctx, a.PlanFile, variables)
+	switch mayReplan := !a.Foreign && errors.Is(err, engine.ErrOtherVariables) || a.Resumable() && errors.Is(err, engine.ErrStalePlan); {
+	case mayReplan && ctx.Err() == nil:
 		return false, nil
-	} else if errors.Is(err, engine.ErrOtherState) || errors.Is(err, engine.ErrStalePlan) {
-		g.note("")
+	case errors.Is(err, engine.ErrOtherState) || errors.Is(err, engine.ErrStalePlan):
 		return true, errors.Join(err, approval.Refusal("the plan was not applied, because the state is not as it was: plan again"))
 	}
-	g.noteEnd(ctx, err == nil)
+	g.noteEnd(ctx, err)
 	return true, err
 }
 
-// note saves the apply's progress for the next try. Without it, as in a read-only set, that try knows less.
-func (g *gate) note(progress approval.Progress) {
-	g.approval.Progress, g.approval.Reached = progress, nil
+// save keeps the apply's progress for the next try. Without it, as in a read-only set, that try knows less.
+func (g *gate) save() {
 	if err := g.approval.Save(); err != nil {
 		g.log().Debug("The progress was not recorded: " + err.Error())
 	}
 }
 
-// noteEnd saves that the plan is applied, or else the state that this try has left.
-func (g *gate) noteEnd(ctx context.Context, applied bool) {
-	if applied || !g.approval.Resumable() {
-		g.note(approval.Applied)
+// noteEnd saves that the plan is applied, or else the state that this try has left. failure is nil if all went well.
+func (g *gate) noteEnd(ctx context.Context, failure error) {
+	switch a := g.approval; {
+	case failure == nil && (g.asIs || !a.Early):
+		a.Progress, a.Reached, a.HooksOpen = approval.Applied, nil, anyApplies(g.config.Terraform.AfterHooks, g.job.Args.Command())
+	case failure == nil || g.began && a.Resumable() && heldLock(failure):
+		a.Progress = approval.Begun
+		a.Reached, _ = g.revision(context.WithoutCancel(ctx), nil) // without it the next try knows less
+	default:
 		return
 	}
-	g.approval.Progress = approval.Begun
-	g.approval.Reached, _ = g.revision(context.WithoutCancel(ctx), nil) // then the next try knows less
-	_ = g.approval.Save()                                               // note has logged why not
+	g.save()
+}
+
+// heldLock reports whether the engine held the state's lock in its last call. Otherwise the state as it is now may be
+// the work of someone else, and must not pass for this approval's own progress.
+func heldLock(failure error) bool {
+	diagnostics := engine.Diagnostics(failure)
+	return len(diagnostics) == 0 || slices.ContainsFunc(diagnostics, func(d engine.Diagnostic) bool { return d.Address != "" })
 }
 
 // revision describes the state for which a plan was just made. saved may be nil.
@@ -159,7 +167,7 @@ func (g *gate) plannedValues(ctx context.Context) (*module.Module, module.Values
 	sources := g.variableSources()
 	if g.approval != nil && g.call.Args.Command() != "plan" {
 		a, root := g.approval, g.checkout(ctx).Root
-		planning, _ := g.runner.invoke(g.call.Engine, g.call.Dir, g.call.Env, g.config.Terraform, a.Repeat(g.job.Args, root))
+		planning, _ := g.runner.invokeFor(g.job, g.call.Engine, g.call.Dir, g.call.Env, g.config.Terraform, a.Repeat(g.job.Args, root))
 		sources.Env = planning.Env
 		sources.Args, _ = a.Complete(planning.Args, g.applying.Args, root) // the engine says what it then lacks
 	}
@@ -256,6 +264,23 @@ func (g *gate) applyFile(ctx context.Context, path string, variables map[string]
 	return g.runShown(ctx, call, nil)
 }
 
+// applyNoted is applyFile for an approved plan, whose record it keeps up to date.
+func (g *gate) applyNoted(ctx context.Context, path string, variables map[string]cty.Value) error {
+	a := g.approval
+	progress, reached := a.Progress, a.Reached
+	a.Progress, a.Reached = approval.Begun, nil // this run may be killed
+	g.save()
+	err := g.applyFile(ctx, path, variables)
+	outright := []error{engine.ErrLocked, engine.ErrStalePlan, engine.ErrOtherState, engine.ErrOtherVariables}
+	if slices.ContainsFunc(outright, func(cause error) bool { return errors.Is(err, cause) }) {
+		a.Progress, a.Reached = progress, reached
+		g.save()
+	} else {
+		g.began = true
+	}
+	return err
+}
+
 // A replan applies the stages of a unit that is planned again, as far as its approval covers them.
 type replan struct {
 	*gate
@@ -263,7 +288,6 @@ type replan struct {
 
 	approved *plan.Plan // nil before the first plan
 	history  approval.History
-	began    bool // the engine has been given a plan to apply
 }
 
 func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []string) error {
@@ -301,12 +325,11 @@ func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []strin
 	}
 	creating := slices.DeleteFunc(verdict.Creating, func(address string) bool { return preview.HideSecretKeys(address, secrets) != address })
 	r.approval.Creating = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.approval.Creating, creating))))
-	r.note(approval.Begun)
-	r.began, r.history = true, approval.OwnProgress
+	r.history = approval.OwnProgress
 	if saved.Opaque {
 		saved.Variables = comparison.Actual.Variables
 	}
-	return r.applyFile(ctx, path, saved.Variables)
+	return r.applyNoted(ctx, path, saved.Variables)
 }
 
 // planAndCompare saves a plan at path, and refuses it unless the approval covers it. partial says that args leave blocks
@@ -329,6 +352,10 @@ func (r *replan) planAndCompare(ctx context.Context, args engine.Args, path stri
 	if c.Actual, err = r.show(ctx, path); err != nil {
 		return c, nil, err
 	}
+	for name, output := range c.Actual.Outputs { // the JSON has no type for a value with unknown parts
+		output.Exact = saved.Outputs[name].Exact
+		c.Actual.Outputs[name] = output
+	}
 	if partial {
 		c.Targets = args.Values("-target")
 	}
@@ -338,7 +365,14 @@ func (r *replan) planAndCompare(ctx context.Context, args engine.Args, path stri
 		r.log().Info("Planning again without -replace for what has been replaced since the approval")
 		return r.planAndCompare(ctx, rest, path, partial)
 	}
-	if breaches := append(c.Verdict().Breaches, edits...); len(breaches) > 0 {
+	breaches := c.Verdict().Breaches
+	if len(breaches) > 0 { // the items of a set may have changed places, and only the types tell a set from a list
+		if err := c.Actual.ReadTypes(ctx, r.call, saved); err != nil {
+			r.log().Warn("Sets are compared as lists, because their types cannot be read: " + err.Error())
+		}
+		breaches = c.Verdict().Breaches
+	}
+	if breaches = append(breaches, edits...); len(breaches) > 0 {
 		return c, nil, approval.Refusal("the real plan was not applied, because it differs from the approved one:" + r.bullets(breaches) +
 			"\nPlan again, and review that")
 	}

@@ -18,8 +18,37 @@ import (
 // invoke builds the engine call for a command line in a unit's working directory. It is the one place where the command
 // line, extra_arguments and TF_CLI_ARGS come together.
 func (r *Runner) invoke(e engine.Engine, dir string, env proc.Env, tf config.Terraform, commandLine engine.Args) (engine.Invocation, error) {
-	extra := engine.ParseArgs([]string{commandLine.Command()})
-	for _, block := range extraFor(tf, commandLine.Command()) {
+	extra := r.extraArgs(dir, tf, commandLine.Command())
+	if commandLine.SavedPlan() != "" { // it has its variables in it
+		extra = extra.Without(engine.VariableFlags()...)
+	}
+	return e.Invoke(dir, env.With(extraEnv(tf, commandLine.Command())), commandLine.WithFirst(extra.List()[1:]...))
+}
+
+// invokeFor is invoke for a job. A plan in a review also gets the variables that only the reviewed command would have,
+// from extra_arguments or from the environment.
+func (r *Runner) invokeFor(job Job, e engine.Engine, dir string, env proc.Env, tf config.Terraform, commandLine engine.Args) (engine.Invocation, error) {
+	call, err := r.invoke(e, dir, env, tf, commandLine)
+	if err != nil || job.Shows == "" || commandLine.Command() != "plan" {
+		return call, err
+	}
+	shown, err := r.invoke(e, dir, call.Env, tf, engine.ParseArgs([]string{job.Shows}))
+	if err != nil {
+		return call, err
+	}
+	lacking := shown.Args.Only(engine.VariableFlags()...)
+	for _, name := range engine.VariableFlags() {
+		lacking = lacking.WithoutValues(name, func(value string) bool { return slices.Contains(call.Args.Values(name), value) })
+	}
+	call, err = r.invoke(e, dir, env, tf, commandLine.WithFirst(lacking.CommandLine().FlagList()...))
+	call.Env, call.Args = shown.Env, call.Args.WithFromEnv(lacking.FromEnv().FlagList()...)
+	return call, err
+}
+
+// extraArgs returns a command with the arguments that a unit's extra_arguments give it.
+func (r *Runner) extraArgs(dir string, tf config.Terraform, command string) engine.Args {
+	extra := engine.ParseArgs([]string{command})
+	for _, block := range extraFor(tf, command) {
 		// A condition gives an empty item for no flag.
 		extra = extra.With(slices.DeleteFunc(slices.Clone(block.Arguments), func(item string) bool { return item == "" })...)
 		for _, file := range lastOfEach(block.RequiredVarFiles) {
@@ -31,10 +60,7 @@ func (r *Runner) invoke(e engine.Engine, dir string, env proc.Env, tf config.Ter
 			}
 		}
 	}
-	if commandLine.SavedPlan() != "" { // it has its variables in it
-		extra = extra.Without(engine.VariableFlags()...)
-	}
-	return e.Invoke(dir, env.With(extraEnv(tf, commandLine.Command())), commandLine.WithFirst(extra.List()[1:]...))
+	return extra
 }
 
 // Args returns the arguments that the engine will act on in a unit, without preparing it. It leaves out what cannot be

@@ -98,6 +98,9 @@ func (s managedState) locate(ctx context.Context, left string) (state.Location, 
 			return l, fmt.Errorf("the unit's extra_arguments give apply and %s different states, so it is not clear which is meant", command)
 		}
 	}
+	if tf, err := s.job.Unit.Terraform(ctx); err == nil && l.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(tf, "init", "apply") {
+		return l, errors.New("a hook may select the unit's workspace; say which state is meant with TF_WORKSPACE=NAME or TF_WORKSPACE=default")
+	}
 	// Terragrunt would take the default workspace, and the destination of a move has not made that choice.
 	if l.Env["TF_WORKSPACE"] == "" && l.WorkspaceName() != state.DefaultWorkspace {
 		return l, fmt.Errorf("the workspace %s is selected; say which state is meant with TF_WORKSPACE=%[1]s or TF_WORKSPACE=default", l.Workspace)

@@ -137,14 +137,21 @@ func (p *Prepared) commandHooks(ctx context.Context, command string) (_ hooks.Us
 
 // hooks are the unit's hooks for a command, to be run in its working directory.
 func (p *Prepared) hooks(command string, env proc.Env) hooks.User {
-	out, source := p.job.Out, ""
+	out, source, extra := p.job.Out, "", map[string]engine.Args{}
 	if settings := &p.runner.settings; settings.HookContext {
 		source, _ = settings.Source.Overrides.Apply(p.config.Terraform.Source, p.job.Many) // fetching it reports any mistake
 		source = cmp.Or(source, ".")
 	}
+	if p.hasHooks(command) {
+		for _, block := range p.config.Terraform.ExtraArguments {
+			for _, name := range block.Commands {
+				extra[name] = p.runner.extraArgs(p.call.Dir, p.config.Terraform, name)
+			}
+		}
+	}
 	return hooks.User{
 		Config: p.config, Command: command, Engine: p.call.Engine.Path, Dir: p.call.Dir, ProcessDir: p.runner.settings.ProcessDir,
-		Env: env, Source: source, Log: out.Log, Stdin: out.Stdin, Stdout: out.Stdout, Stderr: out.Stderr,
+		Env: env, Source: source, Extra: extra, Log: out.Log, Stdin: out.Stdin, Stdout: out.Stdout, Stderr: out.Stderr,
 	}
 }
 

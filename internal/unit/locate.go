@@ -115,7 +115,7 @@ func (r *Runner) newUnprepared(ctx context.Context, job Job, cfg *config.Config)
 		return nil, err
 	}
 	assumed := engine.Assumed(cmp.Or(r.settings.Engine, cfg.TerraformBinary))
-	if u.call, err = r.invoke(assumed, dir, env, cfg.Terraform, job.Args); err != nil {
+	if u.call, err = r.invokeFor(job, assumed, dir, env, cfg.Terraform, job.Args); err != nil {
 		return nil, err
 	}
 	u.init, err = r.invoke(assumed, dir, u.call.Env, cfg.Terraform, engine.ParseArgs([]string{"init"}))

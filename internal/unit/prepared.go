@@ -186,7 +186,7 @@ func generateBlocks(cfg *config.Config) ([]config.Generate, error) {
 
 // setCommand makes the call for a command line, with the unit's extra_arguments and inputs.
 func (p *Prepared) setCommand(ctx context.Context, commandLine engine.Args) (err error) {
-	if p.call, err = p.runner.invoke(p.call.Engine, p.call.Dir, p.env, p.config.Terraform, commandLine); err != nil {
+	if p.call, err = p.runner.invokeFor(p.job, p.call.Engine, p.call.Dir, p.env, p.config.Terraform, commandLine); err != nil {
 		return err
 	}
 	p.call.Route, p.inputs = p.route(), nil

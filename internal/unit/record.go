@@ -40,7 +40,7 @@ func (w *planning) record(ctx context.Context) (*approval.Record, error) {
 	opaque := w.saved != nil && w.saved.Opaque
 	w.planned.Storable = preview.Storable(tree.Written, opaque || tree.Written.EncryptsState())
 	r.SetFlags(w.call.Args, w.job.Args, w.planned.Storable)
-	r.Targets, r.Unknowns, r.Unplanned = w.ran.targets, w.hasUnknowns(), !w.ran.made
+	r.Targets, r.Unknowns, r.Unplanned, r.Shows = w.ran.targets, w.hasUnknowns(), !w.ran.made, w.job.Shows
 	r.Reread = w.options.isAfterChanges() && tree.Contains(func(block *hcl.Block) bool { return block.Type == "data" })
 	if w.options.AsTerragrunt && len(w.planned.Mocked) == 0 {
 		r.Assumed = nil
@@ -104,7 +104,7 @@ func (r *Runner) recordUnevaluated(ctx context.Context, job Job, options PlanOpt
 		planned.Storable = preview.Storable(code.whole, encrypted)
 	}
 	record.SetFlags(u.call.Args, job.Args, planned.Storable)
-	record.Unknowns, record.Unplanned = true, true
+	record.Unknowns, record.Unplanned, record.Shows = true, true, job.Shows
 
 	place := u.locateIn(ctx, code, readErr)
 	record.State = approval.StateAt(place, record.Checkout)

@@ -73,6 +73,8 @@ type Job struct {
 	Many bool
 	// Home is the unit's place in the user's checkout, if the unit lies in a worktree of another commit.
 	Home string
+	// Shows is the apply or destroy that the job's plans are to show, in a review. They get its variables too.
+	Shows string
 
 	Outputs config.Outputs // of its dependencies; nil for the applied ones
 	Mocks   config.MockPolicy
@@ -110,7 +112,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (Result, error) {
 
 // Apply applies or destroys a unit. With an approval, it does no more and no less than that shows.
 func (r *Runner) Apply(ctx context.Context, job Job, approved *approval.Approval) (Result, error) {
-	if approved != nil && approved.Progress == approval.Applied {
+	if approved != nil && approved.Progress == approval.Applied && !approved.HooksOpen {
 		if err := r.CheckApproval(ctx, job, approved); err != nil {
 			return Result{}, err
 		}

@@ -198,7 +198,14 @@ func (u *unprepared) readDeclaredState(ctx context.Context, outputsOnly bool) (_
 		}
 	}
 	// The module's own backend block may hold further settings, which lead to another place.
-	return file, err != nil || exact || !file.IsEmpty(), err
+	return file, err != nil || exact || !file.IsEmpty() || u.isAt(ctx, l), err
+}
+
+// isAt reports whether the unit's code leads to a location too. It reads no outputs to tell.
+func (u *unprepared) isAt(ctx context.Context, l state.Location) bool {
+	job := u.job
+	job.Outputs = nil
+	return u.runner.Locate(ctx, job).Address() == l.Address()
 }
 
 // reader returns a reader for the unit's state, and gives its location the unit's role.

@@ -235,9 +235,9 @@ func (a Args) Only(names ...string) Args {
 }
 
 // WithCommand replaces the command and its subcommand.
-func (a Args) WithCommand(command string) Args {
+func (a Args) WithCommand(words ...string) Args {
 	b := a.clone()
-	b.words = []string{command}
+	b.words = slices.Clone(words)
 	return b
 }
 

@@ -61,6 +61,7 @@ const (
 	ErrRefusedDependsOn  Cause = "a module that configures providers has depends_on, count or for_each"
 	ErrProviderInstall   Cause = "a provider could not be installed"
 	ErrNoProviderVersion Cause = "no version of a provider meets its constraints"
+	ErrLocked            Cause = "the state's lock could not be taken"
 	ErrStalePlan         Cause = "the state has changed since the plan"
 	ErrOtherState        Cause = "the saved plan is for another state"
 	ErrOtherVariables    Cause = "a variable has another value than in the saved plan"
@@ -83,6 +84,7 @@ var words = map[Cause]string{
 	ErrRefusedDependsOn:  `^Module is incompatible with count`,
 	ErrProviderInstall:   `^Failed to (install|validate installed) provider|text file busy`,
 	ErrNoProviderVersion: `^Failed to (query available|resolve) provider packages`,
+	ErrLocked:            `^Error (acquiring the state lock|locking state)`,
 	ErrStalePlan:         `^Saved plan is stale`,
 	ErrOtherState:        `^Saved plan does not match the given state`,
 	ErrOtherVariables:    `^(Mismatch between input and plan variable value|Can't change variable when applying a saved plan)`,

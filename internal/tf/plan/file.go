@@ -26,6 +26,7 @@ const (
 // The numbers of the fields of the tfplan message, on which both engines agree.
 const (
 	variablesField = 2
+	changesField   = 3
 	outputsField   = 4
 	targetsField   = 5
 	excludesField  = 6 // OpenTofu only
@@ -48,6 +49,8 @@ type File struct {
 	Workspace string
 	State     *state.File
 	Record    []byte // what Annotate added, or nil
+
+	objects map[string][]byte // by address, in MessagePack
 }
 
 // ReadFile reads a saved plan.
@@ -91,6 +94,7 @@ func parseFile(content []byte) (*File, error) {
 
 func (f *File) readMessage(message []byte) error {
 	flags := map[protowire.Number]string{targetsField: "-target=", excludesField: "-exclude=", replaceField: "-replace="}
+	f.objects = map[string][]byte{}
 	modes := map[string]string{"\x01": "-destroy", "\x02": "-refresh-only"}
 	for number, content := range fields(message) {
 		switch number {
@@ -108,6 +112,8 @@ func (f *File) readMessage(message []byte) error {
 			if mode := modes[string(content)]; mode != "" {
 				f.Scope = append(f.Scope, mode)
 			}
+		case changesField:
+			f.readObject(content)
 		case backendField:
 			f.Workspace = string(field(content, 3))
 		}

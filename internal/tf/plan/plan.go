@@ -33,8 +33,9 @@ const (
 
 // Change is the plan for one instance of a managed resource.
 type Change struct {
-	Address string
-	Type    string
+	Address  string
+	Type     string
+	Provider string // its source address
 	// Block is what the instance comes from in the root module: a resource, a module call, or a template's group.
 	Block string
 	// Own says that the instance is one of the records that furrow renders for itself.
@@ -57,6 +58,8 @@ type Change struct {
 	// Before and After are null where there is no object. JSON has no types, so their collections are tuples and
 	// objects. The sensitive parts of After are marked in Sensitive, a mask of the same shape.
 	Before, After, Sensitive cty.Value
+	// ValueType is the real type of the object. It is cty.NilType until [Plan.ReadTypes] is called.
+	ValueType cty.Type
 }
 
 // Invocation is a call of one of Terraform's actions that the apply will make.
@@ -116,20 +119,26 @@ func decodeDocument(text []byte) (*document, error) {
 
 // Show has the engine decode a saved plan. planning is a call like the one that made the plan, and groups is as for Parse.
 func Show(ctx context.Context, planning engine.Invocation, file string, groups map[string]string) (*Plan, error) {
-	show := func(flags ...string) ([]byte, error) {
-		return planning.With(planning.Args.Only(flags...).WithCommand("show").With("-json", file)).Output(ctx)
-	}
-	stdout, err := show()
-	if err != nil && ctx.Err() == nil && len(planning.Args.Flags(engine.VariableFlags()...)) > 0 {
-		// OpenTofu may need variables to decrypt the plan or find modules. Not every engine takes them here.
-		if again, againErr := show(engine.VariableFlags()...); againErr == nil {
-			stdout, err = again, nil
-		}
-	}
+	stdout, err := askLike(ctx, planning, []string{"show"}, "-json", file)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(stdout, groups)
+}
+
+// askLike returns what a command prints where a plan was made.
+func askLike(ctx context.Context, planning engine.Invocation, command []string, items ...string) ([]byte, error) {
+	ask := func(flags ...string) ([]byte, error) {
+		return planning.With(planning.Args.Only(flags...).WithCommand(command...).With(items...)).Output(ctx)
+	}
+	stdout, err := ask()
+	if err != nil && ctx.Err() == nil && len(planning.Args.Flags(engine.VariableFlags()...)) > 0 {
+		// OpenTofu may need variables to decrypt the plan or find modules. Not every engine takes them here.
+		if again, againErr := ask(engine.VariableFlags()...); againErr == nil {
+			return again, nil
+		}
+	}
+	return stdout, err
 }
 
 // Parse reads what "show -json" printed. groups maps each block that a template's expand made to its group.
@@ -191,7 +200,7 @@ func newChange(r tfjson.ResourceChange) Change {
 		steps = append(steps, string(step))
 	}
 	c := Change{
-		Address: r.Address, Type: r.Type, Own: IsOwn(r.Address), Steps: strings.Join(steps, ", "), Deposed: r.DeposedKey != "",
+		Address: r.Address, Type: r.Type, Provider: r.ProviderName, Own: IsOwn(r.Address), Steps: strings.Join(steps, ", "), Deposed: r.DeposedKey != "",
 		Tainted: r.ActionReason == tfjson.ActionReasonReplaceBecauseTainted, Requested: r.ActionReason == tfjson.ActionReasonReplaceByRequest,
 		Triggered: r.ActionReason == tfjson.ActionReasonReplaceByTriggers, ForcedBy: forcingAttributes(r.Change),
 		Before:    merge(r.Change.Before, r.Change.BeforeSensitive, concealed),

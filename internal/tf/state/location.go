@@ -103,7 +103,11 @@ func (l Location) address(parts []part) string {
 	}
 	address := l.Backend
 	for _, part := range parts {
-		if setting := withoutCredentials(part.find(l)); setting != "" {
+		setting := withoutCredentials(part.find(l))
+		if l.Backend == "gcs" { // its prefix means the same with or without slashes around it
+			setting = strings.Trim(setting, "/")
+		}
+		if setting != "" {
 			address += fmt.Sprintf(" %s=%q", part.names[0], setting)
 		}
 	}

@@ -141,10 +141,10 @@ func (c Comparison) breach(promise, change plan.Change) string {
 		return fmt.Sprintf("would be replaced in the order %q, but the approved plan has %q", change.Steps, promise.Steps)
 	case change.MovedFrom != "" && change.MovedFrom != promise.MovedFrom:
 		return "would be moved, which the approved plan does not have"
-	case !change.Importing.IsNull() && (promise.Importing.IsNull() || !values.fulfils(promise.Importing, change.Importing)):
+	case !change.Importing.IsNull() && (promise.Importing.IsNull() || !values.fulfils(promise.Importing, change.Importing, cty.NilType)):
 		return "would import another object than was approved"
 	}
-	if attribute, differs := values.difference(promise.After, change.After); differs {
+	if attribute, differs := values.difference(promise.After, change.After, change.ValueType); differs {
 		return "would get another value for " + cmp.Or(attribute, "its attributes") + " than was approved"
 	}
 	if attribute, differs := c.formerDifference(promise, change); differs {
@@ -185,8 +185,8 @@ func (c Comparison) formerDifference(promise, change plan.Change) (attribute str
 		name := key.AsString()
 		next, stays := after[name]
 		isSet := stays && next.IsKnown() && !next.RawEquals(was)
-		isLost := change.Action != plan.Update && c.History == Unexplained // drift alone may change what is computed
-		if former, known := shown[name]; known && (name == "id" || isSet || isLost) && !values.fulfils(former, was) {
+		isLost := (change.Action != plan.Update || stays && !next.IsKnown()) && c.History == Unexplained // drift alone may change what is computed
+		if former, known := shown[name]; known && (name == "id" || isSet || isLost) && !values.fulfils(former, was, attributeType(change.ValueType, name)) {
 			return name, true
 		}
 	}
@@ -203,7 +203,7 @@ func (c Comparison) omissions() (found []Finding) {
 			continue
 		}
 		objects := staying[promise.Address]
-		if removes := promise.After.IsNull(); removes && len(objects) > 0 || !removes && (len(objects) == 0 || !c.isDone(promise, objects[0].Before)) {
+		if removes := promise.After.IsNull(); removes && len(objects) > 0 || !removes && (len(objects) == 0 || !c.isDone(promise, objects[0])) {
 			found = append(found, Finding{promise.Address, "would not be " + participle(promise.Action) + ", as the approved plan has it"})
 		}
 	}
@@ -211,8 +211,9 @@ func (c Comparison) omissions() (found []Finding) {
 }
 
 // isDone reports whether an object that needs no change is what a promise would have made of it.
-func (c Comparison) isDone(promise plan.Change, object cty.Value) bool {
-	asPromised := c.matcher(true).fulfils(promise.After, object)
+func (c Comparison) isDone(promise, unchanged plan.Change) bool {
+	object := unchanged.Before
+	asPromised := c.matcher(true).fulfils(promise.After, object, unchanged.ValueType)
 	switch {
 	case promise.Action == plan.Replace && c.Record.Unknowns: // a new object would also have lost what ignore_changes keeps
 		return true
@@ -243,7 +244,7 @@ func (c Comparison) invocationBreaches() (found []Finding) {
 	for _, call := range c.Actual.Invocations {
 		i := slices.IndexFunc(open, func(promise plan.Invocation) bool {
 			return promise.Address == call.Address && promise.Trigger == call.Trigger && promise.Event == call.Event &&
-				values.fulfils(promise.Config, call.Config)
+				values.fulfils(promise.Config, call.Config, cty.DynamicPseudoType)
 		})
 		if i >= 0 {
 			open = slices.Delete(open, i, i+1)
@@ -271,13 +272,22 @@ func (c Comparison) outputBreaches() (found []Finding) {
 		got, gotErr := actual.Decode()
 		switch {
 		case !wasPlanned || !actual.Changes && (!promise.Changes || c.History == OwnProgress):
-		case wantErr != nil || gotErr != nil || !values.fulfils(want, got):
+		case wantErr != nil || gotErr != nil || !values.fulfils(want, got, outputType(actual)):
 			found = append(found, Finding{"output." + name, "would get another value than was approved"})
-		case actual.Changes && c.History == Unexplained && len(c.Approved.Changes) == 0 && !values.fulfils(promise.Before, actual.Before):
+		case actual.Changes && c.History == Unexplained && len(c.Approved.Changes) == 0 && !values.fulfils(promise.Before, actual.Before, cty.DynamicPseudoType):
 			found = append(found, Finding{"output." + name, "has another value than when the plan was made"})
 		}
 	}
 	return found
+}
+
+// outputType is cty.DynamicPseudoType for an output whose type the plan does not give.
+func outputType(output plan.Output) cty.Type {
+	typed, err := output.Typed()
+	if err != nil {
+		return cty.DynamicPseudoType
+	}
+	return typed.Type()
 }
 
 // Replaced lists the instances that -replace would replace once more, since an earlier try has done so.

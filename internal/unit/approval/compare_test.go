@@ -93,15 +93,16 @@ func TestTheWholeChangeIsCompared(t *testing.T) {
 		history          History
 		want             string
 	}{
-		"a creation that failed":     {change("a.b", plan.Create), change("a.b", plan.Replace, tainted), OwnProgress, ""},
-		"an object tainted by hand":  {change("a.b", plan.Update), change("a.b", plan.Replace, tainted), Unexplained, "would be replaced"},
-		"a deposed object":           {change("a.b", plan.Delete, deposed), change("a.b", plan.Delete), Untouched, "does not have"},
-		"the order of a replacement": {change("a.b", plan.Replace, steps("create, delete")), change("a.b", plan.Replace, steps("delete, create")), Untouched, "order"},
-		"a new import":               {change("a.b", plan.Update), change("a.b", plan.Update, importing(`"x"`)), Untouched, "import another"},
-		"another import id":          {change("a.b", plan.Import, importing(`"x"`)), change("a.b", plan.Import, importing(`"y"`)), Untouched, "import another"},
-		"a later apply":              {update(`{"v": 1}`, `{"v": 2}`), update(`{"v": 3}`, `{"v": 2}`), Unexplained, "than when the plan was made"},
-		"drift in what is not set":   {update(`{"v": 1, "n": 1}`, `{"v": 2, "n": "?"}`), update(`{"v": 1, "n": 5}`, `{"v": 2, "n": "?"}`), Untouched, ""},
-		"another object to destroy":  {change("a.b", plan.Delete, before(`{"id": "x"}`)), change("a.b", plan.Delete, before(`{"id": "y"}`)), Unexplained, "for id"},
+		"a creation that failed":      {change("a.b", plan.Create), change("a.b", plan.Replace, tainted), OwnProgress, ""},
+		"an object tainted by hand":   {change("a.b", plan.Update), change("a.b", plan.Replace, tainted), Unexplained, "would be replaced"},
+		"a deposed object":            {change("a.b", plan.Delete, deposed), change("a.b", plan.Delete), Untouched, "does not have"},
+		"the order of a replacement":  {change("a.b", plan.Replace, steps("create, delete")), change("a.b", plan.Replace, steps("delete, create")), Untouched, "order"},
+		"a new import":                {change("a.b", plan.Update), change("a.b", plan.Update, importing(`"x"`)), Untouched, "import another"},
+		"another import id":           {change("a.b", plan.Import, importing(`"x"`)), change("a.b", plan.Import, importing(`"y"`)), Untouched, "import another"},
+		"a later apply":               {update(`{"v": 1}`, `{"v": 2}`), update(`{"v": 3}`, `{"v": 2}`), Unexplained, "than when the plan was made"},
+		"a later apply, to be hidden": {update(`{"v": 1}`, `{"v": "?"}`), update(`{"v": 3}`, `{"v": "?"}`), Unexplained, "than when the plan was made"},
+		"drift in what is not set":    {update(`{"v": 1, "n": 1}`, `{"v": 2, "n": "?"}`), update(`{"v": 1, "n": 5}`, `{"v": 2, "n": "?"}`), Untouched, ""},
+		"another object to destroy":   {change("a.b", plan.Delete, before(`{"id": "x"}`)), change("a.b", plan.Delete, before(`{"id": "y"}`)), Unexplained, "for id"},
 	} {
 		got := outcome(Comparison{Record: NewRecord(), History: c.history, Approved: changes(c.promised), Actual: changes(c.actual)})
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
@@ -123,12 +124,15 @@ func TestKnownValuesMustHold(t *testing.T) {
 		{`{"a": 1}`, `{"a": 1, "b": 2}`, false},
 		{`"/here/repo/f"`, `"/there/f"`, true},
 		{`"/here/repo/f"`, `"/there/g"`, false},
+		{`"/here/repository"`, `"/theresitory"`, false},
+		{`"https://host/here/repo"`, `"https://host/there"`, false},
 		{`[1, 2]`, `[2, 1]`, false},
 		{`["z", "?"]`, `["z", "a"]`, true},
 		{`["?", "z"]`, `["z", "a"]`, false},
 		{`["b", "a", "?"]`, `["a", "b", "c"]`, false},
 		{`["a", "b", "?"]`, `["b", "a", "c"]`, false},
-		{`["z", "?"]`, `["z"]`, true}, // a set, whose unknown item turned out to be there already
+		{`["z", "?"]`, `["a", "z"]`, false},
+		{`["z", "?"]`, `["z"]`, false},
 		{`["z", "?"]`, `["a", "b"]`, false},
 		{`["z", "?"]`, `["a", "b", "z"]`, false},
 	} {
@@ -139,6 +143,38 @@ func TestKnownValuesMustHold(t *testing.T) {
 		})
 		if want := "a.b would get another value for v than was approved"; c.ok && got != "" || !c.ok && got != want {
 			t.Errorf("%s became %s: %q", c.promised, c.actual, got)
+		}
+	}
+}
+
+func TestOnlyTheItemsOfASetMayChangePlaces(t *testing.T) {
+	set, list, untold := cty.Set(cty.String), cty.List(cty.String), cty.DynamicPseudoType
+	rules := cty.Set(cty.Object(map[string]cty.Type{"port": cty.Number, "hosts": list}))
+	for _, c := range []struct {
+		ty               cty.Type
+		promised, actual string
+		ok               bool
+	}{
+		{list, `["z", "?"]`, `["a", "z"]`, false},
+		{list, `["z", "?"]`, `["z"]`, false},
+		{set, `["z", "?"]`, `["a", "z"]`, true},
+		{set, `["z", "?"]`, `["z"]`, true}, // the unknown item turned out to be there already
+		{set, `["z", "?"]`, `["a", "b"]`, false},
+		{set, `["z", "?"]`, `["a", "b", "z"]`, false},
+		{cty.Map(set), `{"k": ["z", "?"]}`, `{"k": ["a", "z"]}`, true},
+		{cty.Tuple([]cty.Type{set, list}), `[["z", "?"], ["z", "?"]]`, `[["a", "z"], ["z", "a"]]`, true},
+		{cty.Tuple([]cty.Type{set, list}), `[["z", "?"], ["z", "?"]]`, `[["a", "z"], ["a", "z"]]`, false},
+		{rules, `[{"port": 2, "hosts": []}, {"port": 1, "hosts": ["z", "?"]}]`, `[{"port": 1, "hosts": ["z", "a"]}, {"port": 2, "hosts": []}]`, true},
+		{rules, `[{"port": 2, "hosts": []}, {"port": 1, "hosts": ["z", "?"]}]`, `[{"port": 1, "hosts": ["a", "z"]}, {"port": 2, "hosts": []}]`, false},
+		{untold, `["z", "?"]`, `["a", "z"]`, true},
+		{untold, `["?", "z"]`, `["z", "a"]`, false},
+		{untold, `["a", "b", "?"]`, `["b", "a", "c"]`, false},
+	} {
+		actual := change("a.b", plan.Create, after(`{"v": `+c.actual+`}`))
+		actual.ValueType = cty.Object(map[string]cty.Type{"v": c.ty})
+		got := outcome(Comparison{Record: NewRecord(), Approved: changes(change("a.b", plan.Create, after(`{"v": `+c.promised+`}`))), Actual: changes(actual)})
+		if (got == "") != c.ok {
+			t.Errorf("%s became %s in a %s: %q", c.promised, c.actual, c.ty.FriendlyName(), got)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (r *Record) Repeat(typed engine.Args, root string) engine.Args {
 func (r *Record) Complete(planning, applying engine.Args, root string) (engine.Args, error) {
 	fromEnv := slices.Concat(r.moveVarFiles(r.EnvFlags, root), planning.FromEnv().Without(engine.ScopeFlags()...).FlagList(),
 		applying.FromEnv().Only("-var", "-var-file", "-lock", "-lock-timeout", "-parallelism", "-state").FlagList())
-	planning = planning.CommandLine().WithFirst(applying.CommandLine().Only("-state").FlagList()...).WithFromEnv(fromEnv...)
+	planning = planning.CommandLine().WithFirst(applying.CommandLine().Only("-lock", "-lock-timeout", "-parallelism", "-state").FlagList()...).WithFromEnv(fromEnv...)
 	for _, name := range r.Withheld {
 		if !slices.ContainsFunc(planning.Values("-var"), func(given string) bool { return strings.HasPrefix(given, name+"=") }) {
 			return planning, fmt.Errorf("the plan was made with -var %s, whose value is not saved: pass it to this command too", name)

@@ -7,6 +7,10 @@ import (
 )
 
 // A matcher tells whether a value of a new plan is what the approved plan promised.
+//
+// A plan's JSON spells a set as a list, and the unknown items of a set may change places or merge once they are known.
+// So each comparison comes with the type of the new value. Without one, which is cty.NilType, all items go by position.
+// cty.DynamicPseudoType says that the type is not to be had.
 type matcher struct {
 	planned, now Checkout
 	// lenient lets null and an empty value match. Providers report as empty, for an object that exists, what they plan
@@ -19,14 +23,14 @@ func (c Comparison) matcher(lenient bool) matcher {
 }
 
 // difference reports whether got fails to fulfil want, and names the attribute if it can.
-func (m matcher) difference(want, got cty.Value) (attribute string, differs bool) {
-	if m.fulfils(want, got) {
+func (m matcher) difference(want, got cty.Value, ty cty.Type) (attribute string, differs bool) {
+	if m.fulfils(want, got, ty) {
 		return "", false
 	}
 	if isObject(want) && isObject(got) {
-		for name, part := range want.Elements() {
-			if !got.Type().HasAttribute(name.AsString()) || !m.fulfils(part, got.GetAttr(name.AsString())) {
-				return name.AsString(), true
+		for key, part := range want.Elements() {
+			if name := key.AsString(); !got.Type().HasAttribute(name) || !m.fulfils(part, got.GetAttr(name), attributeType(ty, name)) {
+				return name, true
 			}
 		}
 	}
@@ -34,7 +38,7 @@ func (m matcher) difference(want, got cty.Value) (attribute string, differs bool
 }
 
 // fulfils reports whether got equals want wherever want is known.
-func (m matcher) fulfils(want, got cty.Value) bool {
+func (m matcher) fulfils(want, got cty.Value, ty cty.Type) bool {
 	switch {
 	case !want.IsKnown():
 		return true
@@ -47,39 +51,90 @@ func (m matcher) fulfils(want, got cty.Value) bool {
 	case want.Type().IsObjectType() && got.Type().IsObjectType():
 		gotAttrs := got.AsValueMap()
 		for name, part := range want.AsValueMap() {
-			if other, ok := gotAttrs[name]; !ok || !m.fulfils(part, other) {
+			if other, ok := gotAttrs[name]; !ok || !m.fulfils(part, other, attributeType(ty, name)) {
 				return false
 			}
 		}
 		return len(gotAttrs) == want.LengthInt()
 	case want.Type().IsTupleType() && got.Type().IsTupleType():
 		wants, gots := want.AsValueSlice(), got.AsValueSlice()
-		return slices.EqualFunc(wants, gots, m.fulfils) || !want.IsWhollyKnown() && m.fulfilsAsSet(wants, gots)
+		if m.fulfilsByPosition(wants, gots, ty) {
+			return true
+		}
+		mayBeSet := ty == cty.DynamicPseudoType && !want.IsWhollyKnown() && isInSetOrder(wants) && isInSetOrder(gots) && m.keepsOrder(wants, gots)
+		return (ty.IsSetType() || mayBeSet) && m.fulfilsAsSet(wants, gots, itemType(ty, 0))
 	}
 	return want.RawEquals(got)
 }
 
-// fulfilsAsSet is for items that differ by position. A plan's JSON spells a set as a list, and the unknown items of a set
-// may change places or merge once they are known. Only what a set can do is allowed: its known items keep their order,
-// it has no item twice, and its strings and numbers are sorted, with the unknown ones last.
-func (m matcher) fulfilsAsSet(wants, gots []cty.Value) bool {
-	if len(gots) > len(wants) || !maybeSet(wants) || !maybeSet(gots) {
+// attributeType is the type of an attribute of an object, or of an element of a map.
+func attributeType(ty cty.Type, name string) cty.Type {
+	switch {
+	case ty.IsMapType():
+		return ty.ElementType()
+	case ty.IsObjectType() && ty.HasAttribute(name):
+		return ty.AttributeType(name)
+	case ty == cty.DynamicPseudoType:
+		return ty
+	}
+	return cty.NilType
+}
+
+func itemType(ty cty.Type, index int) cty.Type {
+	switch {
+	case ty.IsListType() || ty.IsSetType():
+		return ty.ElementType()
+	case ty.IsTupleType() && index < ty.Length():
+		return ty.TupleElementType(index)
+	case ty == cty.DynamicPseudoType:
+		return ty
+	}
+	return cty.NilType
+}
+
+func (m matcher) fulfilsByPosition(wants, gots []cty.Value, ty cty.Type) bool {
+	if len(wants) != len(gots) {
 		return false
 	}
-	rest := gots
-	for _, want := range wants {
-		fulfils := func(got cty.Value) bool { return m.fulfils(want, got) }
-		if next := slices.IndexFunc(rest, fulfils); want.IsWhollyKnown() && next >= 0 {
-			rest = rest[next+1:]
-		} else if want.IsWhollyKnown() || !slices.ContainsFunc(gots, fulfils) {
+	for i, want := range wants {
+		if !m.fulfils(want, gots[i], itemType(ty, i)) {
 			return false
 		}
 	}
-	return m.eachHasItsOwn(gots, wants)
+	return true
 }
 
-// maybeSet reports whether items are in an order in which the engine would write a set.
-func maybeSet(items []cty.Value) bool {
+// fulfilsAsSet reports whether every promise is fulfilled by an item, and every item has a promise of its own.
+func (m matcher) fulfilsAsSet(wants, gots []cty.Value, ty cty.Type) bool {
+	for _, want := range wants {
+		if !slices.ContainsFunc(gots, func(got cty.Value) bool { return m.fulfils(want, got, ty) }) {
+			return false
+		}
+	}
+	holder := slices.Repeat([]int{-1}, len(wants))
+	var place func(item int, tried []bool) bool
+	place = func(item int, tried []bool) bool {
+		for p, want := range wants {
+			if !tried[p] && m.fulfils(want, gots[item], ty) {
+				if tried[p] = true; holder[p] < 0 || place(holder[p], tried) {
+					holder[p] = item
+					return true
+				}
+			}
+		}
+		return false
+	}
+	for item := range gots {
+		if !place(item, make([]bool, len(wants))) {
+			return false
+		}
+	}
+	return true
+}
+
+// isInSetOrder reports whether items are as the engine would write a set: none twice, strings and numbers sorted, and
+// the unknown ones last.
+func isInSetOrder(items []cty.Value) bool {
 	for i := 1; i < len(items); i++ {
 		switch a, b := items[i-1], items[i]; {
 		case !b.IsKnown() || b.IsNull():
@@ -93,25 +148,17 @@ func maybeSet(items []cty.Value) bool {
 	return true
 }
 
-// eachHasItsOwn reports whether every item can be given a promise that it fulfils and no other item has.
-func (m matcher) eachHasItsOwn(items, promises []cty.Value) bool {
-	holder := slices.Repeat([]int{-1}, len(promises))
-	var place func(item int, tried []bool) bool
-	place = func(item int, tried []bool) bool {
-		for p, promise := range promises {
-			if !tried[p] && m.fulfils(promise, items[item]) {
-				if tried[p] = true; holder[p] < 0 || place(holder[p], tried) {
-					holder[p] = item
-					return true
-				}
-			}
+// keepsOrder reports whether the known items of wants are in gots in the same order.
+func (m matcher) keepsOrder(wants, gots []cty.Value) bool {
+	for _, want := range wants {
+		if !want.IsWhollyKnown() {
+			continue
 		}
-		return false
-	}
-	for item := range items {
-		if !place(item, make([]bool, len(promises))) {
+		next := slices.IndexFunc(gots, func(got cty.Value) bool { return m.fulfils(want, got, cty.NilType) })
+		if next < 0 {
 			return false
 		}
+		gots = gots[next+1:]
 	}
 	return true
 }

@@ -45,6 +45,8 @@ type Record struct {
 	Flags    []string `json:"flags,omitempty"`
 	EnvFlags []string `json:"env_flags,omitempty"`
 	Withheld []string `json:"withheld,omitempty"`
+	// Shows is the command under review, whose own variables the plan was given too.
+	Shows string `json:"shows,omitempty"`
 
 	// Plan and Preview are the digests of planFile and of jsonFile. Plan is set only if the engine can apply the plan.
 	Plan    string `json:"plan,omitempty"`
@@ -81,6 +83,8 @@ type Record struct {
 	SentEarly bool `json:"early,omitempty"`
 
 	Progress Progress `json:"progress,omitempty"`
+	// HooksOpen says that the plan is applied, and the hooks that follow the apply have yet to succeed.
+	HooksOpen bool `json:"hooks_open,omitempty"`
 	// Reached is the state as the last try left it, if that failed or had to leave work for later.
 	Reached *Revision `json:"reached,omitempty"`
 	// Creating lists the instances of deferred work that an apply has set out to create.

@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 )
 
@@ -151,6 +152,27 @@ func TestAPlanIsForOneState(t *testing.T) {
 	for _, now := range []Revision{{Lineage: "b", Serial: 3}, {Empty: true}} {
 		if _, err := r.History(now); err == nil {
 			t.Errorf("%+v passes for the plan's state", now)
+		}
+	}
+}
+
+func TestAnotherCheckoutChangesNoValue(t *testing.T) {
+	given := func(root, text string) Given {
+		return Given{Checkout: Checkout{Root: root}, Module: &module.Module{}, Variables: map[string]cty.Value{"v": cty.StringVal(text)}}
+	}
+	for _, c := range []struct {
+		planned, now string
+		same         bool
+	}{
+		{"/app/key.pem", "/build/key.pem", true},
+		{"/app/key.pem", "/app/key.pem", true},
+		{"/build", "/build", true},
+		{"git::https://host/app /app/x", "git::https://host/app /build/x", true},
+		{"/app/key.pem", "/build/other.pem", false},
+		{"/apples", "/buildles", false},
+	} {
+		if found := given("/app", c.planned).Watch([]string{"v"}, false).Changes(given("/build", c.now)); (len(found) == 0) != c.same {
+			t.Errorf("%s became %s: %v", c.planned, c.now, found)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -24,10 +26,27 @@ type Checkout struct {
 func (c Checkout) portable(text string) string {
 	for _, place := range [][2]string{{c.WorkDir, "\x00work"}, {c.Root, "\x00root"}} {
 		if dir := place[0]; filepath.Dir(dir) != dir && dir != "" {
-			text = strings.ReplaceAll(strings.ReplaceAll(text, dir, place[1]), filepath.ToSlash(dir), place[1])
+			text = replacePath(replacePath(text, dir, place[1]), filepath.ToSlash(dir), place[1])
 		}
 	}
 	return text
+}
+
+// replacePath replaces dir where it is a path or begins one. So /app is not found in /application or example.com/app.
+func replacePath(text, dir, word string) string {
+	inName := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r) }
+	parts := strings.Split(text, dir)
+	var out strings.Builder
+	for i, part := range parts[:len(parts)-1] {
+		before, _ := utf8.DecodeLastRuneInString(part)
+		after, _ := utf8.DecodeRuneInString(parts[i+1])
+		if inName(before) || inName(after) {
+			out.WriteString(part + dir)
+		} else {
+			out.WriteString(part + word)
+		}
+	}
+	return out.String() + parts[len(parts)-1]
 }
 
 // Revision tells the states that have been in one place apart.

@@ -18,6 +18,8 @@ import (
 
 // Values has digests of what goes into the parts of a plan that nobody could see: variables, the expressions of unknown
 // inputs, and generated files. A key is a name for people, which a tab and a path into the value may follow.
+// A value with a path into the checkout has two digests, of which one must stay the same. The first is for a path that
+// moves with the checkout, and the second for one that does not.
 type Values map[string]string
 
 // Given is what a unit gives its module.
@@ -111,11 +113,15 @@ func (g Given) valueDigest(given cty.Value) string {
 		}
 		return part, nil
 	})
-	text, err := ctyjson.SimpleJSONValue{Value: portable}.MarshalJSON()
-	if err != nil {
-		return "unknown"
+	var digests []string
+	for _, v := range []cty.Value{portable, value.Plain(given)} {
+		text, err := ctyjson.SimpleJSONValue{Value: v}.MarshalJSON()
+		if err != nil {
+			return "unknown"
+		}
+		digests = append(digests, shortDigest(text))
 	}
-	return shortDigest(text)
+	return strings.Join(slices.Compact(digests), " ")
 }
 
 // generatedDigests covers the generated files that the module reads, without what only configures a provider or the backend.
@@ -166,7 +172,8 @@ func (v Values) Changes(now Given) (found []Finding) {
 		present[expressionKey(name)] = now.expressionDigest(name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(v)) {
-		if name, _, _ := strings.Cut(key, "\t"); present[key] != v[key] {
+		approved := func(digest string) bool { return slices.Contains(strings.Fields(v[key]), digest) }
+		if name, _, _ := strings.Cut(key, "\t"); !slices.ContainsFunc(strings.Fields(present[key]), approved) {
 			found = append(found, Finding{name, "has changed since the plan, which could not show its effect"})
 		}
 	}
