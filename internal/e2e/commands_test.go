@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func condition(name, engine string) (bool, error) {
 
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
-		"fixture": fixtureCommand, "commit": commitCommand, "replace": replaceCommand,
+		"fixture": fixtureCommand, "commit": commitCommand, "replace": replaceCommand, "digest": digestCommand,
 		"exits": exitsCommand, "grepall": grepallCommand, "locate": locateCommand, "nofiles": nofilesCommand,
 	}
 }
@@ -59,6 +60,11 @@ func replaceCommand(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Fatalf("%s has no %q", args[0], args[1])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o644))
+}
+
+func digestCommand(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) == 2, "digest VAR FILE")
+	ts.Setenv(args[0], fmt.Sprintf("%x", sha256.Sum256([]byte(ts.ReadFile(args[1])))))
 }
 
 func exitsCommand(ts *testscript.TestScript, neg bool, args []string) {

@@ -7,6 +7,7 @@
 //   - fixture NAME [DIR], which copies fixtures/NAME into DIR or the current directory
 //   - commit DIR, which makes DIR a git repository if it is none, and commits all of it on main
 //   - replace FILE OLD NEW, which edits a file and fails if OLD is not in it
+//   - digest VAR FILE, which sets VAR to the SHA-256 of a file
 //   - exits CODE PROGRAM ARGS..., which is exec with an exact exit code
 //   - [!] grepall REGEXP DIR [GLOB], which searches the files below DIR whose names match GLOB, and inside
 //     zip and gzip files; it fails if there is no such file
