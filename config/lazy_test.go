@@ -335,12 +335,17 @@ func benchmarkUnits(b *testing.B, command string, ask func(*repo, string)) {
 	}
 }
 
+// BenchmarkEdges shows what parsing only the outline of each unit saves a listing.
 func BenchmarkEdges(b *testing.B) {
-	benchmarkUnits(b, "find", func(r *repo, name string) {
-		if _, _, err := r.unit(name).Edges(r.t.Context()); err != nil {
-			r.t.Fatal(err)
-		}
-	})
+	for _, c := range []struct{ name, command string }{{"outline", "find"}, {"whole", "plan"}} {
+		b.Run(c.name, func(b *testing.B) {
+			benchmarkUnits(b, c.command, func(r *repo, name string) {
+				if _, _, err := r.unit(name).Edges(r.t.Context()); err != nil {
+					r.t.Fatal(err)
+				}
+			})
+		})
+	}
 }
 
 func BenchmarkResolve(b *testing.B) {

@@ -89,7 +89,7 @@ func (s *Schedule) readArguments(ctx context.Context, selected []*discover.Compo
 			return reader.Args(ctx, unit.Job{Unit: c.Unit, Args: args, Many: !s.single})
 		}
 		effective[i] = of(s.Args)
-		planDestroys[i] = !c.Removed && reader.NamesDestroyPlan(ctx, unit.Job{Unit: c.Unit, Args: s.Args, Many: !s.single})
+		planDestroys[i] = !c.Removed && s.planDir == "" && reader.NamesDestroyPlan(ctx, unit.Job{Unit: c.Unit, Args: effective[i], Many: !s.single})
 		if s.reviewed.Command() != "" {
 			has := effective[i].FlagList()
 			added[i] = slices.DeleteFunc(scope(of(s.reviewed)), func(flag string) bool { return slices.Contains(has, flag) })
