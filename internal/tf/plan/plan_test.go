@@ -41,7 +41,7 @@ func TestOutputsKeepKnownPartsTypesAndSecrecy(t *testing.T) {
 	got, err := carried.Object("net")
 	unknown := cty.DynamicVal.Mark(value.Awaited{Unit: "net", Output: "half"})
 	want := cty.ObjectVal(map[string]cty.Value{
-		"half": unknown, // JSON does not say whether it is a set
+		"half":  unknown, // JSON does not say whether it is a set
 		"typed": cty.SetVal([]cty.Value{cty.StringVal("a")}).Mark(value.Sensitive),
 	})
 	if err != nil || !got.RawEquals(want) {
