@@ -156,8 +156,17 @@ func (f *former) bury(b *block, address string, entry rosterEntry) (protected bo
 	if b.syntax.Type == "module" {
 		return f.buryCall(t, entry.Patched)
 	}
-	t.write(f.page)
+	f.writeTombstone(t)
 	return t.protected
+}
+
+// writeTombstone also has a plan that leaves out deferred blocks show the item's end, unless its group waits too.
+func (f *former) writeTombstone(t tombstone) {
+	t.write(f.page)
+	b := t.scope.block
+	if len(f.result.Targets) > 0 && len(b.waits) == 0 && !slices.ContainsFunc(b.instances, func(inst *instance) bool { return inst.held }) {
+		f.result.Targets = append(f.result.Targets, t.address)
+	}
 }
 
 func (f *former) buryCall(t tombstone, patched []patchedProtection) (protected bool) {
@@ -168,7 +177,7 @@ func (f *former) buryCall(t tombstone, patched []patchedProtection) (protected b
 	if traits.configuresProviders || traits.deleted {
 		return f.stored.protected[t.address]
 	}
-	t.write(f.page)
+	f.writeTombstone(t)
 	var kept []patchedProtection
 	for _, p := range patched {
 		if b := f.protectingPatch(p.Type, p.Name); b != nil {

@@ -105,7 +105,7 @@ func (s scope) mayRead(expr hclsyntax.Expression) bool {
 		if name, isLocal := strings.CutPrefix(subject, "local."); isLocal && s.module.Locals[name] != nil {
 			return s.local(name).analysis == nil || s.local(name).analysis.needsProbe
 		}
-		return !slices.Contains([]string{"var", "path", "terraform"}, path.RootName())
+		return mayLeadToBlock(path)
 	})
 }
 

@@ -137,18 +137,23 @@ func holdsCredentials(source string) bool {
 // one. The roster changes then, so the item is replaced with it.
 func (s scope) noteRekeying(inst *instance) {
 	b, old := s.block, s.stored.roster[inst.address]
-	if old.Group != b.address() || s.stored.blocks[inst.address] == nil || len(old.Keys) != len(inst.keys) ||
-		slices.Equal(old.Keys, inst.keys) || slices.Equal(old.Keys, inst.formerKeys) || s.input.Destroys {
+	otherKey := old.Group == b.address() && len(old.Keys) == len(inst.keys) &&
+		!slices.Equal(old.Keys, inst.keys) && !slices.Equal(old.Keys, inst.formerKeys)
+	otherGroup := old.Group != b.address() && s.groups[old.Group] != nil // as with a.q["x_y"] and a.q_x["y"]
+	if !otherKey && !otherGroup || s.stored.blocks[inst.address] == nil || s.input.Destroys {
 		return
 	}
 	if s.input.Provisional {
 		s.unfinished = true
 		return
 	}
-	clash := "The object at " + inst.address + " was made for " + b.address() + keysText(old.Keys) + ", whose key is spelled the same."
-	const keep = " To keep the object, give the old key as moved_from."
+	clash := "The object at " + inst.address + " was made for " + old.Group + keysText(old.Keys) + ", whose name is spelled the same."
+	keep := " To keep the object, give the old key as moved_from."
+	if otherGroup {
+		keep = ""
+	}
 	provider := argument(b.syntax, "provider")
-	if b.syntax.Type == "module" || len(b.destroyProvisioners()) > 0 || s.stored.protected[inst.address] || provider != nil && s.dependsOnItem(provider) {
+	if otherGroup || b.syntax.Type == "module" || s.mindsDestruction(b) || s.stored.protected[inst.address] || provider != nil && s.dependsOnItem(provider) {
 		s.errorf(b.expands[0].at, "Two keys have one name", "%s Apply without either key first, and then add the new one.%s", clash, keep)
 		return
 	}

@@ -192,7 +192,7 @@ func (t tombstone) write(p *page) {
 }
 
 // placeholders writes the arguments and blocks of a body that are for the provider or the called module, with an
-// unknown value for each argument that refers to anything. The engine validates them, and never evaluates them.
+// unknown value for each argument that refers to more than variables. The engine only validates them.
 func (w *writer) placeholders(s scope, syntax *hclsyntax.Block, unknown string) {
 	var skipped []string
 	switch {
@@ -209,7 +209,7 @@ func (w *writer) placeholders(s scope, syntax *hclsyntax.Block, unknown string) 
 			w.placeholders(s, e.block, unknown)
 			w.close()
 		case e.attr == nil, slices.Contains(skipped, e.attr.Name), syntax.Type == "dynamic" && e.attr.Name == "iterator":
-		case len(e.attr.Expr.Variables()) == 0:
+		case !slices.ContainsFunc(e.attr.Expr.Variables(), mayLeadToBlock): // a module's source may be computed from it
 			w.line(e.attr.Name+" = "+s.source(e.attr.Expr.Range()), e.at)
 		case syntax.Type == "dynamic" && e.attr.Name == "labels":
 			labels, _ := hcl.ExprList(e.attr.Expr)
@@ -218,6 +218,10 @@ func (w *writer) placeholders(s scope, syntax *hclsyntax.Block, unknown string) 
 			w.line(e.attr.Name+" = "+unknown, e.at)
 		}
 	}
+}
+
+func mayLeadToBlock(reference hcl.Traversal) bool {
+	return !slices.Contains([]string{"var", "path", "terraform"}, reference.RootName())
 }
 
 // checkDestroyProvisioners refuses what a tombstone could not write: of an item that is gone, only the key is left.
