@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,7 @@ func TestExpandIsForEach(t *testing.T) {
 			t.Run(fmt.Sprint(engine, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				w := newTwins(t, engine, rand.New(rand.NewPCG(uint64(seed), uint64(n))))
+				w.code.called = seed%3 == 0 && (w.code.module || !w.code.split)
 				w.step("begin", w.code, "apply")
 				for range 5 {
 					w.randomStep()
@@ -38,6 +40,7 @@ func TestExpandIsForEach(t *testing.T) {
 type twinCode struct {
 	module bool   // the block is a module call, not a resource
 	split  bool   // each item has a provider or a source of its own
+	called bool   // the code is in a module that the root module calls
 	name   string // of the block
 	form   string // count, for_each or expand; the twin has for_each in place of expand
 	keys   []string
@@ -119,6 +122,9 @@ version = %d
 provider "terraform" { alias = "p0" }
 provider "terraform" { alias = "p1" }
 `, keys, c.version)}
+	if c.called { // the providers would have to be passed in
+		files["main.tf"], _, _ = strings.Cut(files["main.tf"], "provider")
+	}
 	for variant := range 2 {
 		files[fmt.Sprintf("m%d/main.tf", variant)] = "variable \"key\" {}\nvariable \"generation\" {}\nresource \"terraform_data\" \"this\" {\n" +
 			c.body("var.key", "var.generation", c.protected && variant == 0) + "}\n"
@@ -339,6 +345,8 @@ func (w *twins) importItem(c twinCode, key string) {
 	w.step("go on", c, "apply")
 }
 
+var addressStart = regexp.MustCompile(`(^|=)(module|terraform_data)`)
+
 // step runs a command on both twins, and reports whether they accepted it. Code that they refuse is taken back.
 func (w *twins) step(name string, c twinCode, command string, more ...func(expands bool) string) bool {
 	w.t.Helper()
@@ -350,7 +358,11 @@ func (w *twins) step(name string, c twinCode, command string, more ...func(expan
 			args = append(args, "-auto-approve", "-no-color")
 		}
 		for _, argument := range more {
-			args = append(args, strings.Fields(argument(side.furrow && c.form == "expand"))...)
+			words := argument(side.furrow && c.form == "expand")
+			if c.called {
+				words = addressStart.ReplaceAllString(words, "${1}module.called.$2")
+			}
+			args = append(args, strings.Fields(words)...)
 		}
 		got := w.runTwin(side, c, args)
 		accepted, outputs[i] = got.code == 0, strings.Join(args, " ")+"\n"+got.stdout+got.stderr
@@ -370,16 +382,21 @@ func (w *twins) step(name string, c twinCode, command string, more ...func(expan
 }
 
 func (w *twins) runTwin(side *twin, c twinCode, args []string) outcome {
+	dir, key := side.dir, c.name
+	if c.called {
+		dir, key = dir+"/called", "called."+key
+		w.write(side.dir+"/main.tf", `module "called" { source = "./called" }`)
+	}
 	for name, text := range c.files(side.furrow) {
-		if _ = os.Remove(w.path(side.dir + "/" + name)); text != "" {
-			w.write(side.dir+"/"+name, text)
+		if _ = os.Remove(w.path(dir + "/" + name)); text != "" {
+			w.write(dir+"/"+name, text)
 		}
 	}
 	w.env["DESTROYED"] = w.path(side.dir + "/destroyed")
 	if side.furrow {
 		return w.try(side.dir, "furrow", append([]string{"run", "--"}, args...)...)
 	}
-	if installed, _ := os.ReadFile(w.path("each/.terraform/modules/modules.json")); c.module && !strings.Contains(string(installed), `"Key":"`+c.name) {
+	if installed, _ := os.ReadFile(w.path("each/.terraform/modules/modules.json")); c.module && !strings.Contains(string(installed), `"Key":"`+key) || c.called && installed == nil {
 		w.run(side.dir, w.engine, "get")
 	}
 	return w.try(side.dir, w.engine, args...)
