@@ -18,6 +18,7 @@ const usage = `usage: go run ./internal/dev COMMAND
 
   demo [BINARY]               apply an example stack and show what furrow rendered
   test [go test arguments]    install the test programs and run the tests
+  race                        run a stack of many units under the race detector; needs a C compiler
   lint                        run go vet and golangci-lint
   env                         install the test programs and print their environment for a POSIX shell
   release VERSION [OS/ARCH]   build archives and checksums into dist/`
@@ -45,6 +46,9 @@ func run(ctx context.Context, args []string, env proc.Env) error {
 		return c.demo(ctx, strings.Join(args, ""))
 	case command == "test":
 		return c.test(ctx, args)
+	case command == "race" && len(args) == 0:
+		c.env = c.env.With(map[string]string{"CGO_ENABLED": "1"})
+		return c.test(ctx, []string{"-race", "-run=^TestManyUnits$", "./internal/e2e"})
 	case command == "lint" && len(args) == 0:
 		return c.lint(ctx)
 	case command == "env" && len(args) == 0:

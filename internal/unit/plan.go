@@ -261,7 +261,7 @@ func (w *planning) plan(ctx context.Context) error {
 		w.ran, err = w.runPlan(ctx, args.With("-out="+w.file), forUser)
 	}
 	if errors.Is(err, engine.ErrCannotSavePlan) && w.out == "" && !w.options.JSON && !w.options.Saved {
-		w.log().Warn("This backend cannot save a plan. Planning again without: the unit's dependents will see its applied outputs.")
+		w.log().Warn("This backend cannot save a plan. Planning again without.")
 		w.file = ""
 	}
 	if w.file == "" {
@@ -292,9 +292,6 @@ func (w *planning) isUnsound() bool { return w.isPreview() || len(w.mocks.upstre
 func (w *planning) read(ctx context.Context) (err error) {
 	options, printed := w.options, w.planned.Outline
 	if w.saved, err = plan.ReadFile(w.file); errors.Is(err, fs.ErrNotExist) && !options.JSON && !options.Saved {
-		if options.Outputs {
-			w.log().Warn("The engine saved no plan, so this unit's dependents see its applied outputs.")
-		}
 		return nil
 	} else if err != nil {
 		return err
@@ -334,6 +331,8 @@ func (w *planning) readOutputs() error {
 		}
 		variables, _ := module.ResolveVariables(tree.Written, w.variableSources()) // if it fails, none is known
 		w.planned.Outputs, w.planned.Reach = preview.IncompleteOutputs(tree.Written, variables.Known, outputs, w.planned.Deferred, targeted)
+	case w.saved == nil && w.planned.Outline != nil && w.planned.Outline.ChangesOutputs: // only the printed text tells
+		w.planned.Reach = preview.Opaque
 	case outputs.Change() && targeted:
 		w.planned.Outputs, w.planned.Reach = outputs, preview.Targeted
 	case outputs.Change():
