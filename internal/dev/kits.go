@@ -42,6 +42,11 @@ func lintKit() kit {
 	return kit{name: "lint", packages: []string{"golangci-lint=2.12.2"}, alone: true, programs: map[string]string{"golangci-lint": "golangci-lint"}}
 }
 
+// googleKit is for the benchmark alone.
+func googleKit() kit {
+	return kit{name: "google", packages: []string{"terraform-provider-google=7.33.0"}, alone: true}
+}
+
 func engineKit() kit {
 	return kit{name: "engine", packages: []string{"opentofu=" + openTofuVersion}}
 }

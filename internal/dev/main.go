@@ -20,6 +20,7 @@ const usage = `usage: go run ./internal/dev COMMAND
   test [go test arguments]    install the test programs and run the tests
   race                        run a stack of many units under the race detector; needs a C compiler
   lint                        run go vet and golangci-lint
+  bench [flags]               time furrow, Terragrunt and the bare engine side by side; -h lists the flags
   env                         install the test programs and print their environment for a POSIX shell
   release VERSION [OS/ARCH]   build archives and checksums into dist/`
 
@@ -51,6 +52,8 @@ func run(ctx context.Context, args []string, env proc.Env) error {
 		return c.test(ctx, []string{"-race", "-run=^TestManyUnits$", "./internal/e2e"})
 	case command == "lint" && len(args) == 0:
 		return c.lint(ctx)
+	case command == "bench":
+		return c.bench(ctx, args)
 	case command == "env" && len(args) == 0:
 		return c.printEnv(ctx)
 	case command == "release" && len(args) > 0:
