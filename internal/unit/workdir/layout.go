@@ -31,6 +31,8 @@ type Spec struct {
 
 	Env      proc.Env // for git, registries, buckets and TF_DATA_DIR
 	OpenTofu bool     // chooses the default registry and the CLI configuration
+
+	scratch bool // the copy is only read, so no state moves to it
 }
 
 // A Layout says where a unit runs.

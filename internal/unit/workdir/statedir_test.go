@@ -315,8 +315,10 @@ func TestStateStaysWhereNoRunWillBe(t *testing.T) {
 	s := newUnit(t)
 	home := s.sync().WorkDir
 	write(t, home, deployed())
+	_, err := s.syncer().Scratch(t.Context(), s.spec, t.TempDir(), s.logger())
+	check(t, err)
 	s.spec.Source = "../mistyped"
-	_, err := s.try()
+	_, err = s.try()
 	wantError(t, err, "does not exist")
 	if diff := cmp.Diff(deployed(), engineFilesIn(t, home)); diff != "" {
 		t.Error(diff)

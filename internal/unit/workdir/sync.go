@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"furrow/internal/source"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
 )
 
@@ -25,7 +27,24 @@ func NewSyncer(fetcher *source.Fetcher) *Syncer { return &Syncer{fetcher: fetche
 // Synced is a working directory that is up to date.
 type Synced struct {
 	Layout
-	syncer *Syncer // nil in the zero value
+	// Revision is the commit of a git source, a digest of any other download, and empty for a local source.
+	Revision string
+
+	copied tree
+	syncer *Syncer // nil for a copy in a scratch folder
+}
+
+// Origin returns the file from which an absolute path in the copy was copied, or "" if it was not copied. That file
+// is in the source, the download cache or the unit's folder. For a unit that runs in place it is path itself.
+func (s Synced) Origin(path string) string {
+	if s.InPlace {
+		return path
+	}
+	name := files.Relative(s.Root, path)
+	if i := slices.IndexFunc(s.copied, func(e entry) bool { return e.Name == name }); i >= 0 {
+		return s.copied[i].Path
+	}
+	return ""
 }
 
 // Release ends a run in the working directory. It returns state that was only borrowed, and updates state files in
@@ -45,6 +64,20 @@ func (s Synced) Release() error {
 	return nil
 }
 
+// Scratch copies the unit's module below dir, only to be read. The unit's own working directory and state stay as
+// they are. A unit that runs in place is not copied.
+func (s *Syncer) Scratch(ctx context.Context, spec Spec, dir string, log *slog.Logger) (Synced, error) {
+	spec.DownloadDir, spec.scratch = dir, true
+	update, err := s.Start(ctx, spec, log)
+	if err == nil && update.NeedsSource {
+		err = update.CopySource(ctx)
+	}
+	if err != nil {
+		return Synced{}, err
+	}
+	return update.Finish(ctx)
+}
+
 // An Update makes a unit's working directory hold its source, with the unit's own files on top. Files that left either
 // are removed, unchanged ones are not written, and state is kept.
 //
@@ -59,6 +92,7 @@ type Update struct {
 	cleanFirst bool      // for --source-update
 	plan       *copyPlan // nil until it is read, and after hooks ran, which may write to both folders
 	dirs       stateDirs
+	revision   string
 	digest     string // of the source's files in the copy
 }
 
@@ -70,8 +104,10 @@ func (s *Syncer) Start(ctx context.Context, spec Spec, log *slog.Logger) (*Updat
 		return nil, err
 	}
 	u := &Update{syncer: s, workCopy: workCopy{layout: layout, addr: addr, spec: *layout.spec, log: log}}
-	if u.dirs, err = layout.findState(); err != nil { // Refuse before a hook runs or a file is written.
-		return nil, err
+	if !spec.scratch {
+		if u.dirs, err = layout.findState(); err != nil { // Refuse before a hook runs or a file is written.
+			return nil, err
+		}
 	}
 	if layout.InPlace {
 		return u, nil
@@ -108,9 +144,12 @@ func (u *Update) CopySource(ctx context.Context) error {
 // Finish brings the unit's state from an earlier working directory, copies the unit's own files, and records that the
 // copy is complete. Call Release on the result when the run ends.
 func (u *Update) Finish(ctx context.Context) (Synced, error) {
-	synced := Synced{Layout: u.layout, syncer: u.syncer}
-	if err := u.gatherState(); err != nil {
-		return Synced{}, err
+	synced := Synced{Layout: u.layout}
+	if !u.spec.scratch {
+		synced.syncer = u.syncer
+		if err := u.gatherState(); err != nil {
+			return Synced{}, err
+		}
 	}
 	if u.layout.InPlace {
 		return synced, nil
@@ -122,12 +161,13 @@ func (u *Update) Finish(ctx context.Context) (Synced, error) {
 		u.stamp.Digest, u.stamp.Terragrunt = u.digest, terragruntVersion(u.root)
 		return u.copyUnit(p)
 	})
-	if err == nil {
+	if err == nil && !u.spec.scratch {
 		err = u.layout.updateSeeds(true)
 	}
 	if err != nil {
 		return Synced{}, errors.Join(err, synced.Release())
 	}
+	synced.Revision, synced.copied = u.revision, slices.Concat(u.plan.module, u.plan.unit, u.plan.states)
 	return synced, nil
 }
 
@@ -214,6 +254,7 @@ func (u *Update) readModule(ctx context.Context) (tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	u.revision = got.Revision
 	if _, local := u.addr.LocalRoot(); !local {
 		return u.syncer.scanner.download(got), nil
 	}

@@ -196,3 +196,23 @@ func TestLinkThatBecomesAFolder(t *testing.T) {
 	repo.commit(want)
 	wantFiles(t, s.sync().WorkDir, want)
 }
+
+func TestOriginAndRevision(t *testing.T) {
+	repo := newRepository(t)
+	commit := repo.commit(contents{"app/main.tf": "module", "app/both.tf": "module", "lib/a.tf": "lib"})
+	s := newSite(t, repo.source()+"//app")
+	write(t, s.spec.UnitDir, contents{"both.tf": "unit"})
+	for range 2 { // The second run copies nothing.
+		synced := s.sync()
+		write(t, synced.Root, contents{"app/generated.tf": ""})
+		for name, want := range (contents{"app/main.tf": "module", "app/both.tf": "unit", "lib/a.tf": "lib"}) {
+			origin := synced.Origin(filepath.Join(synced.Root, name))
+			if text, _ := os.ReadFile(origin); string(text) != want || files.Within(synced.Root, origin) {
+				t.Errorf("%s came from %q, which holds %q", name, origin, text)
+			}
+		}
+		if origin := synced.Origin(filepath.Join(synced.WorkDir, "generated.tf")); origin != "" || synced.Revision != commit {
+			t.Errorf("got the origin %q and the revision %q, want none and %s", origin, synced.Revision, commit)
+		}
+	}
+}
