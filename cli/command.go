@@ -75,6 +75,7 @@ func rootCommand(inv *invocation) *command {
 				expandCommand(inv),
 				hclCommand(inv),
 				backendCommand(inv),
+				moveCommand(inv),
 				scaffoldCommand(inv),
 				catalogCommand(inv),
 			),

@@ -61,6 +61,11 @@ func (p *Prepared) runOther(ctx context.Context, args engine.Args) error {
 // admit applies the unit's own rules to its job. destroys says that the job destroys even if its arguments do not.
 func (p *Prepared) admit(destroys bool) (skip bool, _ error) {
 	command := p.job.Args.Command()
+	if p.call.Args.Is(engine.Evaluates) && p.bare == nil {
+		if err := p.runner.checkNotMoving(p.config.Dir); err != nil {
+			return false, err
+		}
+	}
 	if err := p.checkModule(); err != nil {
 		return false, err
 	}

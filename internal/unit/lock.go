@@ -32,7 +32,7 @@ type unitLock struct {
 // which leaves no file behind. Where that is impossible, a file in the temporary directory stands in.
 func newUnitLock(dir string, env proc.Env) unitLock {
 	dir = files.Resolve(dir)
-	id, outer := fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), strings.Fields(env[heldLocks])
+	id, outer := lockID(dir), strings.Fields(env[heldLocks])
 	if slices.Contains(outer, id) {
 		return unitLock{}
 	}
@@ -41,6 +41,10 @@ func newUnitLock(dir string, env proc.Env) unitLock {
 		lock.file = flock.New(filepath.Join(os.TempDir(), "furrow-"+id+".lock"))
 	}
 	return lock
+}
+
+func lockID(resolvedDir string) string {
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(resolvedDir)))
 }
 
 // holdLock waits for the lock, unless it is held, and tells the programs that the unit starts of it.

@@ -52,6 +52,10 @@ type Prepared struct {
 }
 
 func (r *Runner) newPrepared(ctx context.Context, job Job, cfg *config.Config) (*Prepared, error) {
+	cfg, err := job.scratch.adapt(cfg)
+	if err != nil {
+		return nil, err
+	}
 	env, err := r.services.Broker.Provided(ctx, cfg.Dir, r.services.Env)
 	if err != nil {
 		return nil, err
@@ -116,6 +120,9 @@ func (p *Prepared) module() (_ *module.Tree, err error) {
 func (p *Prepared) fill(ctx context.Context) error {
 	env := p.env.With(extraEnv(p.config.Terraform, p.job.Args.Command()))
 	spec, err := p.runner.sourceSpec(p.job, p.config, env)
+	if err == nil {
+		spec, err = p.job.scratch.place(spec)
+	}
 	if err != nil {
 		return err
 	}
@@ -189,6 +196,7 @@ func (p *Prepared) setCommand(ctx context.Context, commandLine engine.Args) (err
 	if p.call, err = p.runner.invokeFor(p.job, p.call.Engine, p.call.Dir, p.env, p.config.Terraform, commandLine); err != nil {
 		return err
 	}
+	p.call.Args = p.job.scratch.confine(p.call.Args)
 	p.call.Route, p.inputs = p.route(), nil
 	return p.setInputs(ctx)
 }

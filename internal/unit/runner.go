@@ -79,8 +79,9 @@ type Job struct {
 	Outputs config.Outputs // of its dependencies; nil for the applied ones
 	Mocks   config.MockPolicy
 
-	describes bool    // the job only says where the unit runs
-	sequel    *sequel // set if the job ends the plan of a unit that is deferred as a whole
+	describes bool     // the job only says where the unit runs
+	sequel    *sequel  // set if the job ends the plan of a unit that is deferred as a whole
+	scratch   *Scratch // if set, the job runs there
 }
 
 // Result is how a job went, beyond its error.

@@ -78,6 +78,17 @@ func (s stateReader) isNewEngine(ctx context.Context, l state.Location) bool {
 
 // askEngine costs one init and one more call.
 func (s stateReader) askEngine(ctx context.Context, l state.Location) (*state.File, error) {
+	vault := &files.Vault{Parent: s.near}
+	defer func() { _ = vault.Close() }()
+	call, err := s.initModule(ctx, l, vault)
+	if err != nil {
+		return nil, err
+	}
+	return s.decode(call.With(s.question()).Output(ctx))
+}
+
+// initModule initializes a module that has only the backend, and returns a call in its directory.
+func (s stateReader) initModule(ctx context.Context, l state.Location, vault *files.Vault) (call engine.Invocation, _ error) {
 	env := l.Env.With(map[string]string{"TF_DATA_DIR": ".terraform", "TF_WORKSPACE": l.Workspace})
 	settings := maps.Clone(l.Config)
 	if l.Kind() == state.Local {
@@ -88,19 +99,15 @@ func (s stateReader) askEngine(ctx context.Context, l state.Location) (*state.Fi
 	}
 	text, err := backend.File(l.Backend, settings, cmp.Or(s.remote, &config.RemoteState{}).Encryption)
 	if err != nil {
-		return nil, err
+		return call, err
 	}
-	vault := &files.Vault{Parent: s.near}
-	defer func() { _ = vault.Close() }()
 	dir, err := vault.DirWith("module/backend.tf", text)
 	if err != nil {
-		return nil, err
+		return call, err
 	}
-	call := engine.Invocation{Engine: s.engine, Dir: dir, Env: env}
-	if _, err := call.Own("init", "-input=false", "-no-color").Output(ctx); err != nil {
-		return nil, err
-	}
-	return s.decode(call.With(s.question()).Output(ctx))
+	call = engine.Invocation{Engine: s.engine, Dir: dir, Env: env}
+	_, err = call.Own("init", "-input=false", "-no-color").Output(ctx)
+	return call, err
 }
 
 // question is the command with which the engine prints what the reader needs.
@@ -153,6 +160,9 @@ func (r *Runner) Outputs(ctx context.Context, target *config.Unit) (cty.Value, e
 // readState reads the state that a job would use, in the cheapest way that is exact: by remote_state alone if that is
 // enough, and otherwise in the unit's working directory.
 func (r *Runner) readState(ctx context.Context, job Job, outputsOnly bool) (*state.File, error) {
+	if err := r.checkNotMoving(job.Unit.Dir); err != nil {
+		return nil, err
+	}
 	if u, err := r.readDeclared(ctx, job); err == nil { // or else evaluating the whole unit gives the answer, or the error
 		if file, done, err := u.readDeclaredState(ctx, outputsOnly); done {
 			return file, err

@@ -46,9 +46,14 @@ func (m *mirror) build() error {
 			above[dir] = true
 		}
 	}
+	return m.linkBeside(above)
+}
+
+// linkBeside links to all in the folders above the trees that is not on the way to one.
+func (m *mirror) linkBeside(above map[string]bool) error {
 	for dir := range above {
 		entries, err := os.ReadDir(dir)
-		if err != nil && !os.IsPermission(err) { // an ancestor may allow only passing through
+		if err != nil && !os.IsPermission(err) && !os.IsNotExist(err) { // an ancestor may allow only passing through, or be yet to come
 			return err
 		}
 		for _, entry := range entries {
@@ -125,6 +130,24 @@ func copyFile(from, to string) error {
 	}
 	_, err = io.Copy(copied, source)
 	return errors.Join(err, copied.Close(), os.Chmod(to, info.Mode().Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+// Counterpart makes an empty directory below root from which every path that begins with ".." finds what it would from
+// original. Neither that nor the directories above it need exist.
+func Counterpart(root, original string) (string, error) {
+	existing := original
+	for !files.Exists(existing) && existing != filepath.Dir(existing) {
+		existing = filepath.Dir(existing)
+	}
+	original = filepath.Join(files.Resolve(existing), files.Relative(existing, original))
+	m, above := &mirror{root: root, trees: []string{original}}, map[string]bool{}
+	for dir := filepath.Dir(original); !above[dir]; dir = filepath.Dir(dir) {
+		above[dir] = true
+	}
+	if err := os.MkdirAll(m.path(original), 0o700); err != nil {
+		return "", err
+	}
+	return m.path(original), m.linkBeside(above)
 }
 
 // differingHeads strips from two paths the last elements that they share.

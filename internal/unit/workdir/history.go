@@ -43,6 +43,12 @@ func unitHash(unitDir string) string {
 // cacheDir is the download directory that a unit has by default.
 func (s Spec) cacheDir() string { return filepath.Join(s.UnitDir, defaultDownloadDir) }
 
+// backupsName is the folder in a unit's cache that holds what moves have replaced. No run takes a state from there.
+const backupsName = ".furrow-backups"
+
+// BackupDir is where a move to a unit keeps its backups.
+func BackupDir(unitDir string) string { return filepath.Join(unitDir, defaultDownloadDir, backupsName) }
+
 // configName is the path of the unit's configuration file from its folder.
 func (s Spec) configName() string {
 	return files.Relative(s.UnitDir, files.From(s.UnitDir, cmp.Or(s.ConfigFile, "terragrunt.hcl")))
@@ -128,7 +134,7 @@ func copySets(spec Spec) []copySet {
 	}
 	entries, _ := os.ReadDir(spec.cacheDir())
 	for _, found := range entries {
-		if found.IsDir() && found.Name() != own {
+		if found.IsDir() && found.Name() != own && found.Name() != backupsName {
 			sets = append(sets, formerCopySets(spec, found.Name())...)
 		}
 	}

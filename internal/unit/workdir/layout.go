@@ -32,7 +32,14 @@ type Spec struct {
 	Env      proc.Env // for git, registries, buckets and TF_DATA_DIR
 	OpenTofu bool     // chooses the default registry and the CLI configuration
 
-	scratch bool // the copy is only read, so no state moves to it
+	scratch bool   // the copy is only read, so no state moves to it
+	root    string // of a scratch copy whose place is given
+}
+
+// At returns the spec of a scratch copy with the given root, which a unit gets even if it would run in place.
+func (s Spec) At(root string) Spec {
+	s.scratch, s.root = true, root
+	return s
 }
 
 // A Layout says where a unit runs.
@@ -57,8 +64,8 @@ func locate(spec Spec) (Layout, source.Address, error) {
 	if err != nil {
 		return Layout{}, source.Address{}, err
 	}
-	root := filepath.Join(spec.downloadDir(), unitHash(unitDir), addr.FolderName())
-	if spec.Source == "" {
+	root := cmp.Or(spec.root, filepath.Join(spec.downloadDir(), unitHash(unitDir), addr.FolderName()))
+	if spec.Source == "" && spec.root == "" {
 		inPlace, err := runsInPlace(unitDir, root, spec.Env, spec.Legacy)
 		if err != nil {
 			return Layout{}, source.Address{}, err

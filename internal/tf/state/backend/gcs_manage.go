@@ -40,7 +40,11 @@ func (s *gcsState) create(ctx context.Context, state []byte) error {
 
 // createObject fails if the object exists. An empty kmsKey means the bucket's own encryption.
 func createObject(ctx context.Context, object *storage.ObjectHandle, content []byte, kmsKey string) error {
-	writer := object.If(storage.Conditions{DoesNotExist: true}).NewWriter(ctx)
+	return writeObject(ctx, object.If(storage.Conditions{DoesNotExist: true}), content, kmsKey)
+}
+
+func writeObject(ctx context.Context, object *storage.ObjectHandle, content []byte, kmsKey string) error {
+	writer := object.NewWriter(ctx)
 	writer.KMSKeyName = kmsKey
 	_, err := writer.Write(content)
 	if err = cmp.Or(err, writer.Close()); hasStatus(err, http.StatusNotFound) {

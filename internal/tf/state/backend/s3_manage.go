@@ -56,9 +56,13 @@ func (s *s3State) create(ctx context.Context, state []byte) error {
 
 // putNew writes an object with the ACL and encryption that the engine would give it. It fails if the key is taken.
 func (s *s3State) putNew(ctx context.Context, key string, content []byte, tags map[string]string) error {
+	return s.put(ctx, key, content, tags, aws.String("*"))
+}
+
+func (s *s3State) put(ctx context.Context, key string, content []byte, tags map[string]string, ifNoneMatch *string) error {
 	sum := md5.Sum(content)
 	in := &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(content), IfNoneMatch: aws.String("*"),
+		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(content), IfNoneMatch: ifNoneMatch,
 		ContentType: aws.String("application/json"), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:])),
 		ACL:                  types.ObjectCannedACL(s.config.text("acl")),
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,

@@ -1,0 +1,249 @@
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"furrow/config"
+	"furrow/internal/stack"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
+	"furrow/internal/tf/state"
+	"furrow/internal/unit"
+	"furrow/internal/unit/preview"
+)
+
+// A Resource is the address of a resource, a module or a group, or of one of their instances, before and after a move.
+type Resource struct{ From, To string }
+
+// ParseResource reads ADDRESS or ADDRESS=NEW. A key may have an equals sign in it.
+func ParseResource(text string) (Resource, error) {
+	if isAddress(text) {
+		return Resource{state.Canonical(text), state.Canonical(text)}, nil
+	}
+	for i, c := range text {
+		if c == '=' && isAddress(text[:i]) && isAddress(text[i+1:]) {
+			return Resource{state.Canonical(text[:i]), state.Canonical(text[i+1:])}, nil
+		}
+	}
+	return Resource{}, fmt.Errorf(`%s is not an address such as aws_vpc.main or 'module.db["a"]', nor two of them with = between; `+
+		"a shell needs quotes around one that has a key", text)
+}
+
+func isAddress(text string) bool {
+	path, err := module.ParseAddress(text)
+	if err != nil {
+		return false
+	}
+	_, steps := module.Subject(path)
+	return steps > 0
+}
+
+// A side is one of the two units of a move of resources.
+type side struct {
+	name    string
+	unit    *config.Unit
+	store   *unit.Store
+	scratch *unit.Scratch
+
+	last, next unit.Snapshot
+	draft      *state.Draft
+	changed    bool // draft differs from last
+}
+
+// A transfer is what a move of resources does to the two states.
+type transfer struct {
+	from, to *side
+	moved    []Resource              // each object that leaves the source
+	left     []string                // the addresses at which the source must make nothing
+	arrived  map[string]state.Object // by their addresses in the destination, also those that an earlier run put there
+}
+
+func (r *run) moveResources(ctx context.Context) error {
+	repository := r.open()
+	t, err := r.readSides(ctx, repository)
+	if err != nil {
+		return err
+	}
+	for _, resource := range r.Resources {
+		if err := t.take(resource); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(t.from.seal(ctx), t.to.seal(ctx)); err != nil {
+		return err
+	}
+	if len(t.moved) > 0 {
+		if err := r.proveTransfer(ctx, t); err != nil {
+			return err
+		}
+	}
+	for _, object := range t.moved {
+		r.say(t.from.name + ": " + object.From + " -> " + t.to.name + ": " + object.To)
+	}
+	if r.DryRun && len(t.moved) > 0 {
+		r.say("None of these would be created or destroyed. Nothing was changed, because of --dry-run.")
+		return nil
+	}
+	if err := r.writeTransfer(ctx, repository, t); err != nil {
+		return err
+	}
+	if len(t.moved) == 0 {
+		r.say("Nothing is left to move: " + t.to.name + " has it all.")
+	} else {
+		r.sayDone("Moved. Apply both units, so that their outputs follow.")
+	}
+	return nil
+}
+
+// readSides locks and reads both states.
+func (r *run) readSides(ctx context.Context, repository *stack.Repository) (*transfer, error) {
+	t := &transfer{from: &side{name: r.name(r.From)}, to: &side{name: r.name(r.To)}, arrived: map[string]state.Object{}}
+	if err := errors.Join(t.from.open(ctx, repository, r.unitPath(r.From)), t.to.open(ctx, repository, r.unitPath(r.To))); err != nil {
+		return nil, err
+	}
+	if t.from.store.Location.Address() == t.to.store.Location.Address() {
+		return nil, fmt.Errorf("both units keep their state at %s, so there is nothing to move", t.from.store)
+	}
+	if !r.DryRun {
+		if err := t.to.store.Bootstrap(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.lock(ctx, t.from.store, t.to.store); err != nil {
+		return nil, err
+	}
+	return t, errors.Join(t.from.read(ctx), t.to.read(ctx))
+}
+
+func (s *side) open(ctx context.Context, repository *stack.Repository, path string) (err error) {
+	if s.unit, err = repository.Loader.Unit(path); err != nil {
+		return err
+	}
+	if s.store, err = repository.Runner.OpenStore(ctx, s.unit, nil); err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	s.scratch, err = repository.Runner.NewScratch(s.unit, s.store.Location.WorkspaceName())
+	return err
+}
+
+func (s *side) read(ctx context.Context) (err error) {
+	if s.last, err = s.store.Read(ctx, s.scratch); err == nil {
+		s.draft, err = s.last.Edit()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	return nil
+}
+
+// seal sets next.
+func (s *side) seal(ctx context.Context) (err error) {
+	if s.next = s.last; !s.changed {
+		return nil
+	}
+	if s.next.File, err = s.draft.File(); err != nil {
+		return err
+	}
+	if s.next.Stored, err = s.scratch.Seal(ctx, s.next.File); err != nil {
+		return errUnproven(s.name, err)
+	}
+	return s.store.CheckWrite(s.next)
+}
+
+// within lists, sorted, the objects that an address names.
+func (s *side) within(address string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.draft.Objects)), func(object string) bool { return !plan.Covers(address, object) })
+}
+
+// take moves the objects of one address between the drafts.
+func (t *transfer) take(resource Resource) error {
+	sources := t.from.within(resource.From)
+	for _, source := range sources {
+		if err := t.takeObject(source, resource.To+strings.TrimPrefix(source, resource.From)); err != nil {
+			return err
+		}
+	}
+	t.left = append(t.left, resource.From)
+	if len(sources) == 0 && len(t.to.within(resource.To)) == 0 {
+		return fmt.Errorf("the state of %s has nothing at %s; `furrow state list` there shows what it has", t.from.name, resource.From)
+	}
+	return nil
+}
+
+// takeObject accepts a destination that has the object already, as it does after an interrupted move.
+func (t *transfer) takeObject(from, to string) error {
+	object := t.from.draft.Objects[from]
+	_, twice := t.arrived[to]
+	switch present, taken := t.to.draft.Objects[to]; {
+	case twice:
+		return fmt.Errorf("two objects would move to %s", to)
+	case !taken:
+		if err := t.to.draft.Put(to, object); err != nil {
+			return fmt.Errorf("%s cannot move: %w", from, err)
+		}
+		t.to.changed = true
+	case !object.IsData() && !present.Same(object):
+		return fmt.Errorf("the state of %s has another object at %s; give the moved one another address with --resource OLD=NEW", t.to.name, to)
+	}
+	delete(t.from.draft.Objects, from)
+	t.from.changed, t.arrived[to], t.moved = true, object, append(t.moved, Resource{from, to})
+	return nil
+}
+
+// proveTransfer plans both units with their next states. One that depends on the other sees that one's planned outputs.
+func (r *run) proveTransfer(ctx context.Context, t *transfer) error {
+	first, second := t.to, t.from
+	if edges, _ := t.to.unit.Edges(ctx); slices.Contains(edges, t.from.unit.Dir) { // its plan reports an error
+		first, second = second, first
+	}
+	plans := map[*side]*unit.Planned{}
+	options := unit.PlanOptions{JSON: true, Outputs: true}
+	for _, s := range []*side{first, second} {
+		var err error
+		options.Name = s.name
+		if plans[s], err = s.scratch.Plan(ctx, s.next.Stored, options); err != nil {
+			return errUnproven(s.name, err)
+		}
+		options.Upstream = map[string]*preview.Result{preview.Key(second.unit, first.unit): &plans[first].Result}
+	}
+	var p proof
+	if err := errors.Join(p.keeps(plans[t.to], t.arrived), p.letsGo(plans[t.from], t.left)); err != nil {
+		return err
+	}
+	return r.judge(p)
+}
+
+func (r *run) writeTransfer(ctx context.Context, repository *stack.Repository, t *transfer) error {
+	if t.from.changed {
+		if err := errors.Join(r.backUp("from", t.from.store, t.from.last), r.backUp("to", t.to.store, t.to.last)); err != nil {
+			return err
+		}
+		if err := r.beginWriting(); err != nil {
+			return err
+		}
+		for _, s := range []*side{t.to, t.from} {
+			if !s.changed {
+				continue
+			}
+			if err := s.store.Replace(ctx, s.last, s.next); err != nil {
+				return err
+			}
+		}
+		if err := keepDestination(ctx, t.from.store, t.to.store, t.to.scratch, t.to.next); err != nil {
+			return err
+		}
+	}
+	for _, s := range []*side{t.to, t.from} { // a state file in a unit's folder follows its copy in the working directory
+		if r.record.Writing && s.store.Location.Kind() == state.Local {
+			if err := repository.Runner.Sync(ctx, s.unit, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
