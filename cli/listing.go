@@ -34,7 +34,7 @@ func (f *listingFlags) options() []option {
 func (inv *invocation) listing(ctx context.Context, command string, f listingFlags) (report.Listing, error) {
 	r := inv.open(command)
 	q := r.Query(f.show.Purpose())
-	q.NoHidden = f.noHidden
+	q.NoHidden, q.Explain = f.noHidden, f.show.Why
 	q.Aliases.IncludeExternal = q.Aliases.IncludeExternal || f.withExternal
 	selection, err := r.Discover(ctx, q)
 	if err != nil {
@@ -54,6 +54,7 @@ func findCommand(inv *invocation) *command {
 			{name: "exclude", value: boolean(&f.show.Exclude), usage: "In JSON, show exclude blocks"},
 			{name: "include", value: boolean(&f.show.Include), usage: "In JSON, show included files"},
 			{name: "reading", value: boolean(&f.show.Reading), usage: "In JSON, show the files that each unit reads"},
+			{name: "why", value: boolean(&f.show.Why), usage: "Say which filter, changed file or dependency selected each"},
 		}, f.options()),
 		shared: inv.readOnlyOptions, ignoresArgs: true,
 		action: func(ctx context.Context, _ []string) error {
@@ -64,6 +65,9 @@ func findCommand(inv *invocation) *command {
 			}
 			if f.format == "json" {
 				return inv.print(found.JSON())
+			}
+			if f.show.Why {
+				return inv.print(found.Reasons())
 			}
 			return inv.print(found.Paths())
 		},

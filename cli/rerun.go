@@ -14,6 +14,7 @@ import (
 	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
 	"furrow/internal/sys/console"
+	"furrow/internal/sys/proc"
 )
 
 // rerun is a command line that has run, with the settings that it gave.
@@ -149,7 +150,6 @@ var (
 	globSpecial = regexp.MustCompile(`[*?\[\]{}\\]`)
 	edgeSpace   = regexp.MustCompile(`^[\s\v\x{85}\pZ]|[\s\v\x{85}\pZ]$`)
 	plainPath   = regexp.MustCompile(`^[\w-]+(/[\w-]+)*$`)
-	plainWord   = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
 )
 
 // selector is the flag that selects one unit.
@@ -172,8 +172,8 @@ func pathQuery(c *discover.Component) string {
 // shellWord quotes for a POSIX shell. What was redacted becomes an unset variable, so that the shell refuses the line as it is.
 func shellWord(word string) string {
 	word, redacted := strings.CutSuffix(word, console.Redacted)
-	if !plainWord.MatchString(word) || word == "" && !redacted {
-		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	if word != "" || !redacted {
+		word = proc.ShellWord(word)
 	}
 	if redacted {
 		return word + `"${REDACTED?}"`

@@ -20,13 +20,15 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "terragrunt" {
 		furrowMain()
 	}
-	testscript.Main(m, map[string]func(){"furrow": furrowMain})
+	testscript.Main(m, map[string]func(){"furrow": furrowMain, "furrow-killed": func() { runFurrow(newKiller(os.Stderr)) }})
 }
 
-func furrowMain() {
+func furrowMain() { runFurrow(os.Stderr) }
+
+func runFurrow(stderr io.Writer) {
 	log.SetOutput(io.Discard)
 	ctx, stop := proc.NotifyContext(context.Background())
-	code := cli.Main(ctx, os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
+	code := cli.Main(ctx, os.Args, os.Environ(), os.Stdin, os.Stdout, stderr)
 	stop()
 	os.Exit(code)
 }

@@ -66,6 +66,9 @@ func (r *Repository) selectUnits(ctx context.Context) (*discover.Selection, erro
 			return nil, err
 		}
 	}
+	if err := r.checkRenames(ctx, selection); err != nil {
+		return nil, err
+	}
 	if err := r.checkWorktrees(ctx, selection); err != nil {
 		return nil, err
 	}

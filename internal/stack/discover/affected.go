@@ -55,18 +55,21 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 		return nil, nil
 	}
 	f := c.changedDirs(components)
-	hits, errs := make([]bool, len(components)), make([]error, len(components))
+	hits, errs := make([]string, len(components)), make([]error, len(components))
 	Each(ctx, components, func(i int, component *Component) {
 		// A change in a unit's subfolder affects it, unless other units lie below it, as below a shared root file.
 		name := c.repo.name(component.Dir)
-		hits[i] = f.beside[name] || isUnit(component) && f.visible[name] && !f.parents[name]
-		if !hits[i] {
+		if f.beside[name] || isUnit(component) && f.visible[name] && !f.parents[name] {
+			hits[i] = name
+		} else {
 			hits[i], errs[i] = c.usesChangedFile(ctx, component, f)
 		}
 	})
 	for i, component := range components {
-		if hits[i] {
-			affected = append(affected, component)
+		if hits[i] != "" {
+			if affected = append(affected, component); c.Explain && c.causes[component.home] == "" {
+				c.causes[component.home] = c.changedFile(hits[i])
+			}
 		} else if errs[i] != nil && !errors.Is(errs[i], config.ErrNeedsOutputs) { // a source made of outputs is no local module
 			failures = append(failures, failure{component, errs[i]})
 		}
@@ -74,32 +77,39 @@ func (c *comparison) affected(ctx context.Context, components []*Component) (aff
 	return affected, failures
 }
 
-func (c *comparison) usesChangedFile(ctx context.Context, component *Component, f *changedDirs) (bool, error) {
-	changed := func(file string) bool {
-		// A link changes when its target does.
-		return f.under[c.repo.name(file)] || f.under[c.repo.name(files.Resolve(file))]
+// usesChangedFile returns a file or folder of the component that has changed, as git spells it, or "".
+func (c *comparison) usesChangedFile(ctx context.Context, component *Component, f *changedDirs) (string, error) {
+	changed := func(paths ...string) string {
+		for _, file := range paths {
+			if name := c.repo.name(file); f.under[name] {
+				return name
+			} else if name = c.repo.name(files.Resolve(file)); f.under[name] { // A link changes when its target does.
+				return name
+			}
+		}
+		return ""
 	}
 	if component.Kind == unreadable {
-		return f.under[c.repo.name(component.Dir)], nil
+		return changed(component.Dir), nil
 	}
 	read, err := c.reading(ctx, component)
 	// mark_as_read("") names the unit's own directory, which has been dealt with.
-	if slices.ContainsFunc(read, func(file string) bool { return file != component.Dir && changed(file) }) || changed(component.File()) {
-		return true, nil
+	if name := changed(append(slices.DeleteFunc(slices.Clone(read), func(file string) bool { return file == component.Dir }), component.File())...); name != "" {
+		return name, nil
 	}
 	unit := component.Unit
 	if unit == nil {
-		return false, err
+		return "", err
 	}
 	module, sourceErr := localModule(ctx, unit)
 	roots := []string{unit.Dir}
 	if module != "" && module != unit.Dir {
-		if changed(module) {
-			return true, nil
+		if name := changed(module); name != "" {
+			return name, nil
 		}
 		roots = append(roots, module)
 	}
-	return slices.ContainsFunc(graph.Reach(roots, 0, f.localCalls), changed), cmp.Or(err, sourceErr)
+	return changed(graph.Reach(roots, 0, f.localCalls)...), cmp.Or(err, sourceErr)
 }
 
 // localModule returns the directory of a unit's module, or "" if its source is remote or unset.

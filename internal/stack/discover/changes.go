@@ -25,6 +25,13 @@ type change struct {
 	affected []*Component
 	// failures are the components of which it is not known whether they are affected.
 	failures []failure
+	findings
+}
+
+// findings are what a comparison notes on its way.
+type findings struct {
+	causes  map[string]string // under Explain, by home: a changed file that bears on the component
+	renames []Rename
 }
 
 // A comparison holds the two ends of a range while it is worked out.
@@ -32,6 +39,7 @@ type comparison struct {
 	*search
 	from, to revision
 	files    map[string]fileStatus // that differ, as git spells them
+	findings
 }
 
 // A fileStatus is what a range did to a file.
@@ -64,6 +72,7 @@ func (s *search) newComparison(ctx context.Context, target Target) (*comparison,
 		return nil, err
 	}
 	c := &comparison{search: s, from: revision{ref: target.From}, to: revision{ref: target.To}, files: map[string]fileStatus{}}
+	c.causes = map[string]string{}
 	if c.from.ref == "" {
 		if c.from.ref, err = repo.defaultBranch(ctx); err != nil {
 			return nil, err
@@ -126,7 +135,7 @@ func (c *comparison) run(ctx context.Context) (*change, error) {
 	certain := byHome(affected)
 	return &change{
 		ref: c.to.ref, tree: newer, all: slices.Concat(all, removed), affected: slices.Concat(affected, removed),
-		failures: slices.DeleteFunc(failures, func(f failure) bool { return certain[f.home] != nil }),
+		failures: slices.DeleteFunc(failures, func(f failure) bool { return certain[f.home] != nil }), findings: c.findings,
 	}, nil
 }
 
@@ -148,7 +157,14 @@ func (c *comparison) compareWithOlder(ctx context.Context, newer, affected []*Co
 	before, _ := c.affected(ctx, older)
 	affected = distinct(slices.Concat(affected, intersect(newer, before)))
 	removed = keep(subtract(older, newer), c.wasDeleted)
-	c.markRemoved(ctx, removed, intersect(older, affected))
+	users := affected
+	if slices.ContainsFunc(removed, func(old *Component) bool { return old.generated }) {
+		users = newer // a unit that depends on the whole stack need not have changed
+	}
+	c.markRemoved(ctx, removed, intersect(older, users))
+	if len(removed) > 0 {
+		c.renames = pairRenames(removed, subtract(newer, older))
+	}
 	return affected, removed, nil
 }
 
@@ -158,7 +174,7 @@ func (c *comparison) wasDeleted(old *Component) bool {
 	return c.files[c.repo.name(old.File())] == deleted
 }
 
-// markRemoved marks units as removed, and notes which units depended on them. users are the older versions of the units that changed.
+// markRemoved marks units as removed, and notes which units depended on them. users are the older versions of the units that may have.
 func (c *comparison) markRemoved(ctx context.Context, removed, users []*Component) {
 	if len(removed) == 0 {
 		return

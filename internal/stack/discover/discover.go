@@ -53,6 +53,7 @@ type Query struct {
 	NoHidden     bool // skip hidden directories, except generated stacks
 	Symlinks     bool // follow links to directories
 	AllowDestroy bool // removed units will be run
+	Explain      bool // Selection.Why will be asked
 
 	Env proc.Env
 	Log *slog.Logger // may be nil
@@ -111,9 +112,9 @@ func (s *Selection) Remaining(ctx context.Context) (all []*Component, err error)
 }
 
 // PathName spells the path of a file as the names of components are spelled.
-func (s *Selection) PathName(path string) string {
-	return files.Relative(s.search.base, s.search.repo.home(path))
-}
+func (s *Selection) PathName(path string) string { return s.search.pathName(path) }
+
+func (s *search) pathName(path string) string { return files.Relative(s.base, s.repo.home(path)) }
 
 // Reading returns the files that a component includes or reads, sorted. After an error it returns those that it found.
 func (s *Selection) Reading(ctx context.Context, c *Component) ([]string, error) {

@@ -18,6 +18,7 @@ type Filter []Term
 // A Term is a target, perhaps widened along dependencies, perhaps negated.
 type Term struct {
 	Target
+	Text    string // as it was written
 	Negated bool
 
 	Dependents, Dependencies Walk // "...X" and "X..."
@@ -56,6 +57,14 @@ type Target struct {
 	From, To string
 	// Direct is set for [From..To], which compares the two commits. Any other range starts at their merge base.
 	Direct bool
+}
+
+func (q Filter) String() string {
+	texts := make([]string, len(q))
+	for i, term := range q {
+		texts[i] = term.Text
+	}
+	return strings.Join(texts, " | ")
 }
 
 // IsExclusion reports whether the query's negated terms are subtracted from what the other queries select.
@@ -186,6 +195,7 @@ func splitTerms(text string) ([]string, error) {
 
 func parseTerm(text string) (term Term, err error) {
 	text = strings.TrimSpace(text)
+	term.Text = text
 	for strings.HasPrefix(text, "!") {
 		term.Negated, text = !term.Negated, strings.TrimSpace(text[1:])
 	}

@@ -55,7 +55,7 @@ func parseFilters(dir string, queries []string, a Aliases) (Filters, error) {
 		set = append(set, query)
 	}
 	if a.Affected {
-		set = append(set, Filter{{Target: Target{Kind: ByGit, To: "HEAD"}}})
+		set = append(set, Filter{{Target: Target{Kind: ByGit, To: "HEAD"}, Text: "--filter-affected"}})
 	}
 	parsing := func(prefix string) func(string) error {
 		return func(line string) error {
@@ -87,6 +87,11 @@ func (a Aliases) queries() (Filters, error) {
 		errs = append(errs, err)
 		for _, glob := range globs {
 			term.Target = Target{Kind: kind, Glob: glob}
+			if term.Text = "{" + glob.pattern + "}"; kind == ByReading {
+				term.Text = "reading=" + glob.pattern
+			} else if term.Dependencies.On {
+				term.Text += ellipsis
+			}
 			set = append(set, Filter{term})
 		}
 	}

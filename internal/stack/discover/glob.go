@@ -22,6 +22,7 @@ const (
 // It is translated to a regular expression because "**" must mean what it means to Terragrunt, or a filter would
 // select other units. In the usual glob libraries "a**" stays in one folder and "a/**" matches "a".
 type Glob struct {
+	pattern  string // as it was written
 	expr     *regexp.Regexp
 	absolute bool
 	prefix   string // the text before the first wildcard
@@ -61,7 +62,7 @@ func compilePath(pattern string, d dialect) (Glob, error) {
 		return Glob{}, errors.New("the path is empty")
 	}
 	glob, err := compile(path.Clean(filepath.ToSlash(pattern)), d)
-	glob.absolute = filepath.IsAbs(pattern)
+	glob.pattern, glob.absolute = pattern, filepath.IsAbs(pattern)
 	return glob, err
 }
 
@@ -81,7 +82,7 @@ func compile(pattern string, d dialect) (Glob, error) {
 	if i := strings.IndexAny(pattern, wildcards); i >= 0 {
 		prefix = pattern[:i]
 	}
-	return Glob{expr: expr, prefix: prefix}, nil
+	return Glob{pattern: pattern, expr: expr, prefix: prefix}, nil
 }
 
 // translate returns the regular expression for a pattern. That of a faulty pattern does not compile.

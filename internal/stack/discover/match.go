@@ -62,12 +62,17 @@ func (s *search) evaluate(ctx context.Context, query Filter, all []*Component) (
 		in = scope{compared.tree, compared.all}
 	}
 	found := in.all
-	for _, term := range query {
-		var err error
-		if found, err = s.narrow(ctx, term, found, in); err != nil {
+	for i, term := range query {
+		narrowed, err := s.narrow(ctx, term, found, in)
+		if err != nil {
 			return nil, err
 		}
+		if len(found) > 0 && !slices.ContainsFunc(narrowed, func(c *Component) bool { return s.Purpose != Running || c.Kind != Stack }) {
+			s.suggest(ctx, query, i, found, in)
+		}
+		found = narrowed
 	}
+	s.noteReasons(query, found)
 	for _, c := range found {
 		if compared != nil && c.Ref == "" {
 			c.Ref = compared.ref
@@ -120,6 +125,7 @@ func (s *search) widen(ctx context.Context, term Term, targets []*Component, in 
 		walk := term.Dependents
 		found = append(found, walk.within(s.dependents(ctx, walk.within(everything), targets, term))...)
 	}
+	s.noteWalk(term, targets, found)
 	return distinct(found), nil
 }
 
@@ -150,10 +156,30 @@ func (s *search) match(ctx context.Context, term Term, candidates []*Component) 
 				affected = append(affected, c)
 			}
 		}
-		return intersect(candidates, affected), nil
+		affected = intersect(candidates, affected)
+		s.noteMatch(term, affected, func(c *Component) Reason { return Reason{Changed: compared.causes[c.home], Removed: c.Removed} })
+		return affected, nil
 	}
 	test := func(c *Component) (bool, error) { return s.matches(ctx, term.Target, c) }
-	return s.keepMatching(ctx, term, candidates, test), nil
+	matched := s.keepMatching(ctx, term, candidates, test)
+	if term.Kind == ByReading {
+		s.noteMatch(term, matched, func(c *Component) Reason {
+			file, _ := s.matchingRead(ctx, term.Glob, c) // the match has met the same error
+			return Reason{Reads: s.pathName(file)}
+		})
+	}
+	return matched, nil
+}
+
+// matchingRead returns a file that a component reads and a pattern matches, or "".
+func (s *search) matchingRead(ctx context.Context, glob Glob, c *Component) (string, error) {
+	read, err := s.reading(ctx, c)
+	for _, file := range append(read, moduleFiles(ctx, c)...) {
+		if s.matchPath(glob, s.repo.home(file)) {
+			return file, err
+		}
+	}
+	return "", err
 }
 
 // matches applies any target but a git range to one component.
@@ -167,9 +193,8 @@ func (s *search) matches(ctx context.Context, target Target, c *Component) (bool
 		source, err := c.Unit.Source(ctx)
 		return source != "" && target.Glob.Match(source), err
 	case target.Kind == ByReading:
-		files, err := s.reading(ctx, c)
-		files = append(files, moduleFiles(ctx, c)...)
-		return slices.ContainsFunc(files, func(file string) bool { return s.matchPath(target.Glob, s.repo.home(file)) }), err
+		file, err := s.matchingRead(ctx, target.Glob, c)
+		return file != "", err
 	}
 	matches, _ := target.MatchesPlace(s.Dir, Place{Path: c.home, Stack: c.Kind == Stack})
 	return matches, nil

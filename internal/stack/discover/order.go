@@ -81,6 +81,9 @@ func (s *search) dependents(ctx context.Context, candidates, targets []*Componen
 			users[dependency.home] = append(users[dependency.home], c)
 		}
 	}
+	for _, gone := range keep(targets, func(c *Component) bool { return c.Removed }) {
+		users[gone.home] = append(users[gone.home], keep(candidates, func(c *Component) bool { return slices.Contains(gone.formerUsers, c.home) })...)
+	}
 	return slices.Clip(graph.Reach(targets, term.Dependents.Depth, func(c *Component) []*Component { return users[c.home] }))
 }
 

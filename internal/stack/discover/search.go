@@ -32,6 +32,10 @@ type search struct {
 	assume   assumption
 	failures map[*Component]error // the components to which a filter could not be applied
 
+	// Under Explain, by home: how the query that is being evaluated has reached each component, and the finished queries.
+	trail   map[string]Reason
+	reasons map[string][]Reason
+
 	warned sync.Map // of *Component
 }
 
@@ -43,7 +47,7 @@ func newSearch(loader *config.Loader, q Query) *search {
 	return &search{
 		Query: q, loader: loader, realDir: files.Resolve(q.Dir), base: q.Dir, checkout: &tree{},
 		components: map[string]*Component{}, scans: map[string][]*Component{}, ranges: map[Target]*change{},
-		failures: map[*Component]error{},
+		failures: map[*Component]error{}, trail: map[string]Reason{}, reasons: map[string][]Reason{},
 	}
 }
 

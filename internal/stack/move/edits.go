@@ -65,6 +65,7 @@ func (r *run) makeEdits(byFile map[string][]replacement) error {
 		return err
 	}
 	for _, e := range r.record.Edits {
+		r.step("edit " + e.Path)
 		if err := swap(files.From(r.To, e.Path), e.Before, e.After); err != nil {
 			return err
 		}

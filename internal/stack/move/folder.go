@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"furrow/config"
 	"furrow/internal/stack"
@@ -67,7 +68,7 @@ func (r *run) checkFolders(all []*discover.Component) error {
 		}
 	}
 	entries, err := os.ReadDir(r.To)
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == unit.MoveRecord || files.IsDraft(entry.Name()) })
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.Contains(entry.Name(), unit.MoveRecord) }) // or half of one
 	switch info, _ := os.Lstat(r.From); {
 	case info != nil && info.Mode()&fs.ModeSymlink != 0:
 		return fmt.Errorf("%s is a symbolic link: rename it, and then run this command", from)
@@ -89,6 +90,7 @@ func (r *run) copyFolder() error {
 	if err := r.writeRecord(); err != nil {
 		return err
 	}
+	r.step("copy the folder")
 	return filepath.WalkDir(r.From, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -134,6 +136,7 @@ func (r *run) retireFolder() error {
 	if err != nil {
 		return err
 	}
+	r.step("put the old folder aside")
 	kept := filepath.Join(dir, "folder")
 	if err := os.Rename(r.From, kept); err != nil {
 		return fmt.Errorf("the old folder cannot be put aside, so delete it yourself: %w", err)

@@ -29,6 +29,7 @@ func (r *run) openFormerState(ctx context.Context) (_ *unit.Store, err error) {
 			return nil, err
 		}
 	}
+	r.step("find the former state")
 	repository := r.open()
 	u, err := repository.Loader.Unit(r.unitPath(r.From))
 	if err != nil {

@@ -111,6 +111,9 @@ func (m Move) name(path string) string { return files.Relative(m.Settings.Unit.S
 // say prints a line of the result.
 func (r *run) say(line string) { fmt.Fprintln(r.Console.Stdout, line) }
 
+// step logs what is about to be done.
+func (r *run) step(what string) { r.Console.Log.Debug("Next step of the move: " + what) }
+
 // open returns the repository as it is on disk now.
 func (r *run) open() *stack.Repository {
 	repository := stack.Open(r.Settings, r.Console, engine.ParseArgs([]string{"plan"}))
@@ -130,6 +133,7 @@ func (r *run) lock(ctx context.Context, stores ...*unit.Store) error {
 		return err
 	}
 	for _, store := range stores {
+		r.step("lock " + store.String())
 		unlock, err := store.Lock(ctx, "furrow move", r.record.LockID)
 		if err != nil {
 			return err
@@ -142,6 +146,7 @@ func (r *run) lock(ctx context.Context, stores ...*unit.Store) error {
 
 func (r *run) unlock() (err error) {
 	for _, unlock := range slices.Backward(r.unlocks) {
+		r.step("unlock a state")
 		err = errors.Join(err, unlock())
 	}
 	if r.unlocks, r.staleLocks = nil, r.staleLocks || err != nil; !r.staleLocks {
@@ -176,6 +181,7 @@ func (r *run) backUp(end string, store *unit.Store, last unit.Snapshot) error {
 
 // beginWriting notes that the move can no longer be taken back.
 func (r *run) beginWriting() error {
+	r.step("begin to write")
 	r.record.Writing = true
 	return r.writeRecord()
 }

@@ -58,6 +58,7 @@ func (r *run) writeRecord() error {
 }
 
 func (r *run) removeRecord() error {
+	r.step("remove the record")
 	if err := files.Remove(filepath.Join(r.From, unit.MoveRecord)); err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -329,14 +329,19 @@ func (r *run) writeWorkspaces(ctx context.Context, n *renaming) error {
 	if err := r.beginWriting(); err != nil {
 		return err
 	}
+	if err := r.initForWorkspaces(ctx, n); err != nil {
+		return err
+	}
 	for _, w := range moving {
 		if w.copies {
+			r.step("write " + w.to.String())
 			if err := w.to.Replace(ctx, w.found, w.source); err != nil {
 				return err
 			}
 		}
 	}
 	for _, w := range moving {
+		r.step("remove " + w.from.String())
 		if err := w.from.Remove(ctx, w.source); err != nil {
 			return err
 		}
@@ -344,7 +349,19 @@ func (r *run) writeWorkspaces(ctx context.Context, n *renaming) error {
 			return err
 		}
 	}
-	return r.unlock()
+	return errors.Join(r.unlock(), r.writeRecord())
+}
+
+// initForWorkspaces initializes a new folder before the local states of several workspaces arrive in it. A first init that
+// found them there would ask whether to migrate them.
+func (r *run) initForWorkspaces(ctx context.Context, n *renaming) error {
+	if !r.record.Copied || len(n.workspaces) == 1 || n.workspaces[0].to.Location.Kind() != state.Local {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(n.workspaces[0].to.Location.Address()), 0o777); err != nil { // TF_WORKSPACE may name it
+		return err
+	}
+	return n.repository.Runner.Sync(ctx, n.unit, true)
 }
 
 // selectWorkspace has the new folder go on in the workspace that the old one had selected.
@@ -355,7 +372,6 @@ func (r *run) selectWorkspace(ctx context.Context, n *renaming) error {
 	}
 	out := r.Console.Unit(r.To)
 	defer out.Close()
-	out.Stdout = io.Discard
 	_, err := n.repository.Runner.Run(ctx, unit.Job{Unit: n.unit, Args: engine.ParseArgs([]string{"workspace", "select", "-or-create", name}), Out: out, Many: true})
 	return err
 }

@@ -230,6 +230,7 @@ func (r *run) writeTransfer(ctx context.Context, repository *stack.Repository, t
 			if !s.changed {
 				continue
 			}
+			r.step("write " + s.store.String())
 			if err := s.store.Replace(ctx, s.last, s.next); err != nil {
 				return err
 			}

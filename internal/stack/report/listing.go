@@ -18,7 +18,7 @@ type ListingOptions struct {
 	// whose exclude block names the command. As in Terragrunt, the block's "if" plays no part.
 	As string
 
-	Dependencies, Exclude, Include, Reading bool
+	Dependencies, Exclude, Include, Reading, Why bool
 }
 
 // Purpose says how much discovery has to evaluate for these options.
@@ -37,6 +37,7 @@ type entry struct {
 	Include      map[string]string `json:"include,omitempty"`
 	Dependencies []string          `json:"dependencies,omitempty"`
 	Reading      []string          `json:"reading,omitempty"`
+	Why          []discover.Reason `json:"why,omitempty"`
 
 	excluded bool     // only the graph shows it
 	after    []string // the paths of its dependencies, whether shown or not
@@ -71,7 +72,7 @@ func NewListing(ctx context.Context, selection *discover.Selection, o ListingOpt
 	discover.Each(ctx, components, func(i int, c *discover.Component) {
 		e := &entries[i]
 		*e = entry{Type: c.Kind, Path: c.Name, after: discover.Names(c.Dependencies), under: discover.Names(selection.Graph.Dependencies(c))}
-		if o.Dependencies {
+		if e.Why = selection.Why(c); o.Dependencies {
 			e.Dependencies = discover.Names(c.Declared) // as in Terragrunt; the order and the graph have all of them
 		}
 		err := cmp.Or(e.readExclude(ctx, c.Unit, o, as.Command()), e.readFiles(ctx, selection, c, o))

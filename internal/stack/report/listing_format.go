@@ -38,6 +38,22 @@ func (l Listing) Paths() []byte {
 	return out.Bytes()
 }
 
+// Reasons has a line for each path and each filter that selected it.
+func (l Listing) Reasons() []byte {
+	var out bytes.Buffer
+	entries := l.shown()
+	width := widest(entries) + gutter
+	for _, e := range entries {
+		for _, reason := range e.Why {
+			out.WriteString(e.Path + padding(e.Path, width) + printable(reason.String()) + "\n")
+		}
+		if len(e.Why) == 0 {
+			out.WriteString(e.Path + padding(e.Path, width) + "nothing leaves it out\n")
+		}
+	}
+	return out.Bytes()
+}
+
 // JSON is an array of entries.
 func (l Listing) JSON() []byte { return indented(l.shown()) }
 

@@ -17,6 +17,9 @@ import (
 // be lost. The copy may have moved on since: it is where the engine writes.
 func (c *workCopy) seed(e entry) error {
 	target := filepath.Join(c.layout.Root, e.Name)
+	if c.spec.root != "" && strings.HasPrefix(files.Relative(c.layout.WorkDir, target), "terraform.tfstate") {
+		return nil // init would migrate it to the backend of the scratch copy
+	}
 	offered, offeredErr := readIfExists(e.Path)
 	held, heldErr := readIfExists(target)
 	if err := errors.Join(offeredErr, heldErr); err != nil {
