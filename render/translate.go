@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/state"
 )
@@ -151,6 +150,17 @@ func (a Addresses) Moves(from, to string, otherState bool) (moves []Move) {
 		}
 		return moves
 	}
+	if otherState {
+		return a.MovesTo(Addresses{}, from, to)
+	}
+	return a.MovesTo(a, from, to)
+}
+
+// MovesTo is Moves for a destination that has the groups of other.
+func (a Addresses) MovesTo(other Addresses, from, to string) (moves []Move) {
+	if _, listed := a.parse(from); !listed && from == to && a.stored.roster == nil && !a.isStored(from) {
+		a.groups, a.owners = other.groups, other.owners // the state is older than the roster, and the template has moved as it was
+	}
 	open := map[string][]string{}
 	if g, isGroup := a.parse(from); isGroup {
 		for _, item := range g.matches() {
@@ -159,8 +169,8 @@ func (a Addresses) Moves(from, to string, otherState bool) (moves []Move) {
 	}
 	for _, source := range a.Stored(from) {
 		move, keys := Move{source, to}, open[source]
-		if g, isGroup := a.parse(to + keysText(keys)); isGroup && g.namesOneItem() && !otherState {
-			move.To = a.Rendered(to + keysText(keys))[0]
+		if g, isGroup := other.parse(to + keysText(keys)); isGroup && g.namesOneItem() {
+			move.To = other.Rendered(to + keysText(keys))[0]
 		} else if len(keys) > 0 {
 			move.To += keysText([]string{strings.Join(keys, "/")})
 		}
@@ -250,7 +260,7 @@ func (a Addresses) protectionOf(address string) (record string, whole bool) {
 		return "", false
 	}
 	if item, _ := module.Subject(path); a.protected[item] {
-		return protectedAddress + "[" + value.Quote(item) + "]", item == address
+		return protectionRecord(item), item == address
 	}
 	return "", false
 }

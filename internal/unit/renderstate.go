@@ -140,11 +140,7 @@ func (p *Prepared) readPlainState(ctx context.Context) (*state.File, error) {
 	if file, done, err := reader.readDirectly(ctx, p.locate(p.call)); done && err == nil && !file.Opaque() {
 		return file, nil
 	}
-	pull := reader.question()
-	if variables := p.call.Args.Only(engine.VariableFlags()...); p.call.Engine.OpenTofu { // the key may come from a variable
-		pull = pull.With(variables.CommandLine().FlagList()...).WithFromEnv(variables.FromEnv().FlagList()...)
-	}
-	return reader.decode(p.output(ctx, p.call.With(pull)))
+	return reader.decode(p.output(ctx, p.stateCall("pull")))
 }
 
 // retireRecords calls work, and repeats it if the engine met furrow's records in the state of a module that no longer

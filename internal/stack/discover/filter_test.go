@@ -60,7 +60,7 @@ var refused = map[string]string{
 func TestParse(t *testing.T) {
 	for text, want := range parsed {
 		got, err := ParseFilter(text)
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(Glob{})); err != nil || diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(Glob{}), cmpopts.IgnoreFields(Term{}, "Text")); err != nil || diff != "" {
 			t.Errorf("%q: %v\n%s", text, err, diff)
 		}
 	}

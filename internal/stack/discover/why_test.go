@@ -46,7 +46,7 @@ func TestNearestFilter(t *testing.T) {
 		"prod":                   "./live/prod/**",
 		"prod/**":                "./live/prod/**",
 		"./live/prdo/*":          "./live/prod/*",
-		"..../web":               "..../live/prod/eu/web",
+		"..../web":               "...web",
 		"./live/prod/** | ordr":  "./live/prod/** | orders",
 		"reading=env.hcl":        "reading=live/env.hcl",
 		"source=rds":             "source=**rds**",

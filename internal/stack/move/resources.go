@@ -15,6 +15,7 @@ import (
 	"furrow/internal/tf/state"
 	"furrow/internal/unit"
 	"furrow/internal/unit/preview"
+	"furrow/render"
 )
 
 // A Resource is the address of a resource, a module or a group, or of one of their instances, before and after a move.
@@ -58,7 +59,7 @@ type side struct {
 // A transfer is what a move of resources does to the two states.
 type transfer struct {
 	from, to *side
-	moved    []Resource              // each object that leaves the source
+	moved    []render.Move           // each object that leaves the source
 	left     []string                // the addresses at which the source must make nothing
 	arrived  map[string]state.Object // by their addresses in the destination, also those that an earlier run put there
 }
@@ -69,10 +70,8 @@ func (r *run) moveResources(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, resource := range r.Resources {
-		if err := t.take(resource); err != nil {
-			return err
-		}
+	if err := t.takeAll(ctx, r.Resources); err != nil {
+		return err
 	}
 	if err := errors.Join(t.from.seal(ctx), t.to.seal(ctx)); err != nil {
 		return err
@@ -95,7 +94,7 @@ func (r *run) moveResources(ctx context.Context) error {
 	if len(t.moved) == 0 {
 		r.say("Nothing is left to move: " + t.to.name + " has it all.")
 	} else {
-		r.sayDone("Moved. Apply both units, so that their outputs follow.")
+		r.sayDone("Moved. Outputs follow with the next apply of both units.")
 	}
 	return nil
 }
@@ -160,19 +159,36 @@ func (s *side) within(address string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.draft.Objects)), func(object string) bool { return !plan.Covers(address, object) })
 }
 
-// take moves the objects of one address between the drafts.
-func (t *transfer) take(resource Resource) error {
-	sources := t.from.within(resource.From)
-	for _, source := range sources {
-		if err := t.takeObject(source, resource.To+strings.TrimPrefix(source, resource.From)); err != nil {
-			return err
+// takeAll moves objects between the drafts. The source's groups are those that it last applied, since their templates
+// have left its code.
+func (t *transfer) takeAll(ctx context.Context, resources []Resource) error {
+	rendered, err := t.to.scratch.Render(ctx)
+	if err != nil {
+		return errUnproven(t.to.name, err)
+	}
+	stored := render.StoredAddresses(t.from.last.File)
+	for _, resource := range resources {
+		if plan.IsOwn(resource.From) {
+			return fmt.Errorf("%s is one of furrow's records, which move with the objects that they are about", resource.From)
+		}
+		found := false
+		for _, move := range stored.MovesTo(rendered.Addresses, resource.From, resource.To) {
+			sources := t.from.within(move.From)
+			for _, source := range sources {
+				if err := t.takeObject(source, move.To+strings.TrimPrefix(source, move.From)); err != nil {
+					return err
+				}
+			}
+			t.left, found = append(t.left, move.From, resource.From), found || len(sources) > 0
+			for _, address := range rendered.Addresses.Rendered(move.To) { // an earlier run may have moved it
+				found = found || len(t.to.within(address))+len(t.to.within(move.To)) > 0
+			}
+		}
+		if !found {
+			return fmt.Errorf("the state of %s has nothing at %s; `furrow state list` there shows what it has", t.from.name, resource.From)
 		}
 	}
-	t.left = append(t.left, resource.From)
-	if len(sources) == 0 && len(t.to.within(resource.To)) == 0 {
-		return fmt.Errorf("the state of %s has nothing at %s; `furrow state list` there shows what it has", t.from.name, resource.From)
-	}
-	return nil
+	return rendered.Addresses.CarryRecords(t.from.draft, t.to.draft, t.moved)
 }
 
 // takeObject accepts a destination that has the object already, as it does after an interrupted move.
@@ -191,7 +207,7 @@ func (t *transfer) takeObject(from, to string) error {
 		return fmt.Errorf("the state of %s has another object at %s; give the moved one another address with --resource OLD=NEW", t.to.name, to)
 	}
 	delete(t.from.draft.Objects, from)
-	t.from.changed, t.arrived[to], t.moved = true, object, append(t.moved, Resource{from, to})
+	t.from.changed, t.arrived[to], t.moved = true, object, append(t.moved, render.Move{From: from, To: to})
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,10 +161,10 @@ func (o Object) IsDeposed() bool {
 
 // Same reports whether two objects have the same attributes, wherever they are.
 func (o Object) Same(other Object) bool {
-	return reflect.DeepEqual(o.attributes(), other.attributes())
+	return maps.Equal(o.byVersion(), other.byVersion())
 }
 
-func (o Object) attributes() map[string]string {
+func (o Object) byVersion() map[string]string {
 	byVersion := map[string]string{}
 	for _, version := range o.versions {
 		var decoded ctyjson.SimpleJSONValue
@@ -178,17 +177,13 @@ func (o Object) attributes() map[string]string {
 	return byVersion
 }
 
-// Attribute returns the JSON of one of the object's attributes, or nil.
-func (o Object) Attribute(name string) json.RawMessage {
-	var attributes fields
-	_ = json.Unmarshal(o.versions[0]["attributes"], &attributes) // then it has none
-	return attributes[name]
-}
+// Attributes returns the JSON of the object's attributes.
+func (o Object) Attributes() json.RawMessage { return o.versions[0]["attributes"] }
 
 // WithAttribute returns the object with another value, given as JSON, for one attribute.
 func (o Object) WithAttribute(name string, value json.RawMessage) Object {
 	attributes := fields{}
-	_ = json.Unmarshal(o.versions[0]["attributes"], &attributes) // as above
+	_ = json.Unmarshal(o.versions[0]["attributes"], &attributes) // then it has none
 	attributes[name], o.versions = value, []fields{maps.Clone(o.versions[0])}
 	o.versions[0]["attributes"], _ = json.Marshal(attributes) // all of it is JSON
 	return o

@@ -1,0 +1,76 @@
+package render
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+	"furrow/internal/tf/state"
+)
+
+// CarryRecords does to furrow's records what a move of objects between two states calls for. The drafts have the objects
+// in their new places already, and a is that of the destination. An item's protection leaves the source with its last
+// object. An object that arrives as an item brings its protection, its entry in the roster and the anchor.
+func (a Addresses) CarryRecords(from, to *state.Draft, moves []Move) error {
+	remaining := map[string]bool{}
+	for address := range from.Objects {
+		remaining[rootBlockOf(address)] = true
+	}
+	known, next := rosterIn(from), rosterIn(to)
+	var errs []error
+	var released []string
+	bring := func(source, destination string) {
+		object, exists := from.Objects[source]
+		if _, present := to.Objects[destination]; exists && !present {
+			errs = append(errs, to.Put(destination, object))
+		}
+	}
+	listed := len(next)
+	for _, move := range moves {
+		former, item := rootBlockOf(move.From), rootBlockOf(move.To)
+		if !remaining[former] {
+			released = append(released, protectionRecord(former))
+		}
+		group := a.owners[item]
+		if group == "" {
+			continue
+		}
+		bring(protectionRecord(former), protectionRecord(item))
+		bring(AnchorAddress, AnchorAddress)
+		bring(rosterAddress, rosterAddress)
+		if _, has := next[item]; !has {
+			items, entry := a.groups[group].items, known[former]
+			entry.Group, entry.Keys = group, items[slices.IndexFunc(items, func(other groupItem) bool { return other.address == item })].keys
+			next[item] = entry
+		}
+	}
+	for _, address := range released {
+		delete(from.Objects, address)
+	}
+	if object, has := to.Objects[rosterAddress]; has && len(next) > listed {
+		text, _ := json.Marshal(map[string]string{"value": next.encode(), "type": "string"}) // it holds only strings
+		to.Objects[rosterAddress] = object.WithAttribute("input", text).WithAttribute("output", text)
+	}
+	return errors.Join(errs...)
+}
+
+func protectionRecord(item string) string { return protectedAddress + "[" + value.Quote(item) + "]" }
+
+func rootBlockOf(address string) string {
+	path, err := module.ParseAddress(address)
+	if err != nil {
+		return address
+	}
+	block, _ := module.Subject(path)
+	return block
+}
+
+func rosterIn(draft *state.Draft) roster {
+	object, has := draft.Objects[rosterAddress]
+	if !has {
+		return roster{}
+	}
+	return decodeRoster(object.Attributes())
+}
