@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"furrow/internal/dev/cloudtest"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/state/backend"
 )
 
@@ -49,7 +52,12 @@ func newMoveTest(t *testing.T, engine, backendType string) *moveTest {
 	m := &moveTest{sandbox: newSandbox(t, engine)}
 	settings := `path = "${get_parent_terragrunt_dir()}/states/${path_relative_to_include()}.tfstate"`
 	m.states = m.localStates
-	if backendType == "s3" {
+	switch backendType {
+	case "http":
+		server := httptest.NewServer(http.HandlerFunc(m.serveStates))
+		t.Cleanup(server.Close)
+		settings = `address = "` + server.URL + `/${path_relative_to_include()}.tfstate"`
+	case "s3":
 		m.env, m.states = cloudtest.Moto(t).With(m.env), m.s3States
 		settings = `bucket = "states", key = "${path_relative_to_include()}.tfstate", region = "us-east-1", use_path_style = true, ` +
 			`use_lockfile = true, skip_bucket_enforced_tls = true`
@@ -156,5 +164,33 @@ func TestKilledMoveFinishesWhenRunAgain(t *testing.T) {
 			})
 			m.run(".", "furrow", "run", "--filter=!user", "--", "plan", "-detailed-exitcode")
 		})
+	}
+}
+
+// furrow does not write to the http backend itself.
+func TestMoveThroughTheEngine(t *testing.T) {
+	t.Parallel()
+	for _, engine := range engines {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			m := newMoveTest(t, engine, "http")
+			m.run(".", "furrow", "move", "a", "c")
+			m.check(os.Rename(m.path("c/moving.tf"), m.path("b/moving.tf")))
+			m.run(".", "furrow", "move", "c", "b", "--resource=terraform_data.moving")
+			if states, _ := m.holders(); !slices.Equal(states, []string{"b"}) {
+				t.Errorf("the object is in %q", states)
+			}
+			m.run(".", "furrow", "run", "--filter=!user", "--", "plan", "-detailed-exitcode")
+		})
+	}
+}
+
+// serveStates keeps the states of an http backend where localStates finds them.
+func (m *moveTest) serveStates(w http.ResponseWriter, r *http.Request) {
+	path := m.path("states" + r.URL.Path)
+	if r.Method == http.MethodGet {
+		http.ServeFile(w, r, path)
+	} else if content, err := io.ReadAll(r.Body); err != nil || files.Deliver(path, content, 0o600) != nil {
+		w.WriteHeader(http.StatusInternalServerError)
 	}
 }

@@ -39,6 +39,7 @@ func TestS3(t *testing.T) {
 		"shares the engines' locks": s3SharesLocks,
 		"holds locks throughout":    s3HoldsLocksThroughout,
 		"moves onto itself":         s3MovesOntoItself,
+		"stores and lists":          s3StoresAndLists,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, env) })
 	}

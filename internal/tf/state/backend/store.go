@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/state"
@@ -154,4 +159,18 @@ func (s *s3State) replace(ctx context.Context, content []byte) error {
 
 func (s *gcsState) replace(ctx context.Context, content []byte) error {
 	return writeObject(ctx, s.state, content, s.kmsKey)
+}
+
+// replace keeps the blob's metadata, which holds the record of its lock.
+func (s *azureState) replace(ctx context.Context, content []byte) error {
+	return s.withBlob(ctx, func(b *blockblob.Client) error {
+		options := &blockblob.UploadOptions{AccessConditions: s.underLease(), HTTPHeaders: &blob.HTTPHeaders{BlobContentType: new("application/json")}}
+		if present, err := b.GetProperties(ctx, nil); err == nil {
+			options.Metadata = present.Metadata
+		} else if !errors.Is(azureError(err), ErrNoState) {
+			return err
+		}
+		_, err := b.Upload(ctx, streaming.NopCloser(bytes.NewReader(content)), options)
+		return err
+	})
 }
