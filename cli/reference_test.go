@@ -9,10 +9,10 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/commands.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/commands.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../docs/commands.md"
+	const path = "../docs/reference/commands.md"
 	want := reference()
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
@@ -20,7 +20,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(path); err != nil || strings.ReplaceAll(string(got), "\r\n", "\n") != want {
-		t.Errorf("docs/commands.md is stale (%v): run go test ./cli -run Reference -update", err)
+		t.Errorf("docs/reference/commands.md is stale (%v): run go test ./cli -run Reference -update", err)
 	}
 }
 
@@ -79,7 +79,7 @@ const referenceLogFormats = `
 | ~path~ | ~relative~, ~short-relative~, ~short~, ~filename~, ~dir~ |
 `
 
-// reference writes docs/commands.md. Flags that commands share are described once, under their group.
+// reference writes docs/reference/commands.md. Flags that commands share are described once, under their group.
 func reference() string {
 	inv, root := commandTree()
 	var page strings.Builder
