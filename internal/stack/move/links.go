@@ -54,7 +54,7 @@ func (r *run) findLinks(ctx context.Context, repository *stack.Repository, all [
 			continue
 		}
 		found.addUnit(ctx, c.Unit, m, !pending && c.Dir == own)
-		if edges, _ := c.Unit.Edges(ctx); c.Dir != own && !slices.Contains(edges, r.From) { // a broken unit elsewhere blocks nothing
+		if edges, _, _ := c.Unit.Edges(ctx); c.Dir != own && !slices.Contains(edges, r.From) { // a broken unit elsewhere blocks nothing
 			continue
 		}
 		read, _ := c.Unit.Reads(ctx) // likewise
@@ -197,7 +197,7 @@ func (r *run) checkLinks(ctx context.Context, others []*discover.Component) erro
 		if files.Within(r.From, c.Dir) {
 			return
 		}
-		edges, _ := c.Unit.Edges(ctx) // a broken unit elsewhere blocks nothing
+		edges, _, _ := c.Unit.Edges(ctx) // a broken unit elsewhere blocks nothing
 		includes, _ := c.Unit.Includes(ctx)
 		if slices.Contains(edges, r.From) || r.isUnit(r.From) &&
 			slices.ContainsFunc(slices.Collect(maps.Values(includes)), func(path string) bool { return files.Within(r.From, path) }) {

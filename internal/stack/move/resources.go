@@ -214,7 +214,7 @@ func (t *transfer) takeObject(from, to string) error {
 // proveTransfer plans both units with their next states. One that depends on the other sees that one's planned outputs.
 func (r *run) proveTransfer(ctx context.Context, t *transfer) error {
 	first, second := t.to, t.from
-	if edges, _ := t.to.unit.Edges(ctx); slices.Contains(edges, t.from.unit.Dir) { // its plan reports an error
+	if edges, _, _ := t.to.unit.Edges(ctx); slices.Contains(edges, t.from.unit.Dir) { // its plan reports an error
 		first, second = second, first
 	}
 	plans := map[*side]*unit.Planned{}
