@@ -25,7 +25,10 @@ type history struct {
 
 func newHistory(t *testing.T) history {
 	t.Parallel()
-	h := history{t: t, dir: files.Resolve(t.TempDir()), env: proc.Env{"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "GIT_CONFIG_NOSYSTEM": "1"}}
+	h := history{t: t, dir: files.Resolve(t.TempDir()), env: proc.Env{
+		"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "GIT_CONFIG_NOSYSTEM": "1",
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": "http://127.0.0.1:1", "GCE_METADATA_HOST": "127.0.0.1:1",
+	}}
 	h.git("init", "-q", "-b", "main")
 	h.write(".gitignore", ".terraform\n")
 	return h

@@ -18,6 +18,7 @@ import (
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit"
 	"furrow/internal/unit/workdir"
 )
 
@@ -44,37 +45,50 @@ func (r *Repository) checkRenames(ctx context.Context, selection *discover.Selec
 	return errors.Join(errs...)
 }
 
-// leftBehind reports whether the new unit has no resources, and the former one has some.
+// leftBehind reports whether the new unit has no resources, and the former one has some in another state.
 func (r *Repository) leftBehind(ctx context.Context, renamed discover.Rename) (bool, error) {
-	if has, _, err := r.hasResources(ctx, renamed.To); has || err != nil {
+	to, err := r.openState(ctx, renamed.To)
+	if err != nil {
 		return false, err
 	}
-	has, place, err := r.hasResources(ctx, renamed.From)
-	if err == nil && place.Kind() == state.Local && !filepath.IsAbs(place.Setting("path")) { // git leaves that in the old folder
+	from, formerErr := r.openState(ctx, renamed.From)
+	if formerErr == nil && from.Location.Address() == to.Location.Address() {
+		return false, nil
+	}
+	if has, err := hasResources(ctx, to); has || err != nil {
+		return false, err
+	}
+	if formerErr != nil {
+		return false, formerErr
+	}
+	has, err := hasResources(ctx, from)
+	if place := from.Location; err == nil && place.Kind() == state.Local && !filepath.IsAbs(place.Setting("path")) { // git leaves that in the old folder
 		has = has || holdsLocalState(renamed.From.Home())
 	}
 	return has, err
 }
 
-// hasResources reads the state of a unit. For one in a worktree, a local path into that counts from the user's checkout.
-func (r *Repository) hasResources(ctx context.Context, c *discover.Component) (bool, state.Location, error) {
+// openState opens the state of a unit. For a unit in a worktree, a local path into that counts from the user's checkout.
+func (r *Repository) openState(ctx context.Context, c *discover.Component) (*unit.Store, error) {
 	store, err := r.Runner.OpenStore(ctx, c.Unit, func(string) bool { return true })
 	if err != nil {
-		return false, state.Location{}, err
+		return nil, err
 	}
 	place := store.Location
 	if path := place.Setting("path"); place.Kind() == state.Local && c.Worktree() != "" && files.Within(c.Worktree(), path) {
 		place.Config = maps.Clone(place.Config)
 		place.Config["path"] = cty.StringVal(filepath.Join(c.Home(), files.Relative(c.Dir, path)))
-		if store, err = store.At(ctx, place); err != nil {
-			return false, place, err
-		}
+		return store.At(ctx, place)
 	}
+	return store, nil
+}
+
+func hasResources(ctx context.Context, store *unit.Store) (bool, error) {
 	file, err := store.Peek(ctx)
 	if errors.Is(err, backend.ErrNoBucket) { // the apply may be about to create it
-		return false, place, nil
+		return false, nil
 	}
-	return err == nil && file.HasResources(), place, err
+	return err == nil && file.HasResources(), err
 }
 
 // holdsLocalState reports whether a file below dir is a state with resources.

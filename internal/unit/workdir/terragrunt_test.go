@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"furrow/internal/sys/proc"
@@ -78,6 +79,23 @@ func TestTakingTurnsWithTerragruntOnGit(t *testing.T) {
 		s.terragrunt(program)
 		maps.Copy(want, contents{"main.tf": "1", "old.tf": ""})
 		wantFiles(t, work, want)
+	}
+}
+
+func TestACloneThatCannotBeListedIsNotReused(t *testing.T) {
+	repo := newRepository(t)
+	repo.commit(contents{"main.tf": ""})
+	s := newSite(t, "")
+	s.spec.Source = repo.source() + "?ref=main"
+	layout, err := Locate(s.spec)
+	check(t, err)
+	write(t, layout.Root, contents{".git/HEAD": "damaged", "old.tf": ""})
+	if _, err := s.try(); err == nil || !strings.Contains(err.Error(), "--source-update") {
+		t.Fatalf("got %v, want the remedy", err)
+	}
+	s.spec.Update = true
+	if _, err := os.Stat(filepath.Join(s.sync().WorkDir, "old.tf")); err == nil {
+		t.Error("a file that left the source has stayed")
 	}
 }
 

@@ -3,6 +3,7 @@ package workdir
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path"
@@ -56,7 +57,10 @@ func (c *workCopy) hasModule(p copyPlan) bool {
 // copyModule brings the source's files up to date. If it is interrupted, furrow and Terragrunt both copy again.
 func (c *workCopy) copyModule(ctx context.Context, p copyPlan) error {
 	listed := readManifest(c.root, ".", sourceManifest)
-	cloned := c.clonedFiles(ctx)
+	cloned, err := c.clonedFiles(ctx)
+	if err != nil {
+		return err
+	}
 	stale := p.stale(slices.Concat(listed, cloned, readManifest(c.root, c.addr.Subdir(), unitManifest)))
 	changed := slices.ContainsFunc(p.module, func(e entry) bool { return !isCurrent(c.root, e) }) ||
 		slices.ContainsFunc(stale, func(name string) bool { return !isBookkeeping(path.Base(name)) })
@@ -120,17 +124,17 @@ func (c *workCopy) replace(dir, manifest string, stale []string, files tree) err
 	return replaceListed(c.root, dir, manifest, stale, files, files)
 }
 
-// clonedFiles lists the files of a clone that Terragrunt made here. No manifest names them.
-func (c *workCopy) clonedFiles(ctx context.Context) []string {
+// clonedFiles lists the files of a clone that Terragrunt made here. No manifest names them, and one that has left the
+// source would otherwise stay in the module.
+func (c *workCopy) clonedFiles(ctx context.Context) ([]string, error) {
 	if _, local := c.addr.LocalRoot(); local || !files.Exists(filepath.Join(c.layout.Root, ".git")) {
-		return nil
+		return nil, nil
 	}
 	listing, err := git.New(c.spec.Env).With(proc.Env{"GIT_DIR": ".git"}).List(ctx, c.layout.Root, "ls-files", "-z", "--recurse-submodules")
 	if err != nil {
-		c.log.Warn("Files that left the source may remain in " + c.layout.Root + "; --source-update removes them: " + err.Error())
-		return nil
+		return nil, fmt.Errorf("the files of the earlier download in %s cannot be listed, so run once with --source-update to remove them: %w", c.layout.Root, err)
 	}
-	return listing
+	return listing, nil
 }
 
 // A copyPlan is what a working copy should hold. No name is in two of its trees.
