@@ -28,17 +28,17 @@ func TestLinksInDocsResolve(t *testing.T) {
 		}
 		return fencedCode.ReplaceAllString(string(text), "")
 	}
-	links := 0
-	for _, page := range markdownPages(t, repository) {
+	pages, linked := markdownPages(t, repository), map[string]bool{}
+	for _, page := range pages {
 		for _, link := range linkTarget.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose(page), ""), -1) {
 			if strings.Contains(link[1], "://") {
 				continue
 			}
-			links++
 			file, anchor, _ := strings.Cut(link[1], "#")
 			target := page
 			if file != "" {
 				target = path.Join(path.Dir(page), file)
+				linked[target] = true
 			}
 			if _, err := fs.Stat(repository, target); err != nil {
 				t.Errorf("%s links to %s, which does not exist", page, link[1])
@@ -47,8 +47,13 @@ func TestLinksInDocsResolve(t *testing.T) {
 			}
 		}
 	}
-	if links == 0 {
+	if len(linked) == 0 {
 		t.Error("found no link")
+	}
+	for _, page := range pages {
+		if strings.HasPrefix(page, "docs/") && !linked[page] {
+			t.Errorf("no page links to %s", page)
+		}
 	}
 }
 

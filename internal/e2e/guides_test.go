@@ -14,23 +14,25 @@ import (
 // workersGuide needs a Temporal server, so TestTemporal follows it.
 const workersGuide = "many-machines.md"
 
-// TestGuides does what each guide tells its reader to do, in a folder that holds only a link to a copy of fixtures.
+func guide(name string) string { return filepath.Join(repository(), "docs/guides", name) }
+
+// TestGuides does what the README and each guide tell their reader to do, in a folder that holds only a link to a copy of fixtures.
 func TestGuides(t *testing.T) {
 	t.Parallel()
-	pages, err := os.ReadDir(filepath.Join(repository(), "docs/guides"))
-	if err != nil {
-		t.Fatal(err)
+	pages, err := filepath.Glob(guide("*.md"))
+	if len(pages) == 0 {
+		t.Fatal("found no guide:", err)
 	}
-	for _, page := range pages {
-		if page.Name() == workersGuide {
+	for _, page := range append(pages, filepath.Join(repository(), "README.md")) {
+		if filepath.Base(page) == workersGuide {
 			continue
 		}
-		t.Run(strings.TrimSuffix(page.Name(), ".md"), func(t *testing.T) {
+		t.Run(strings.TrimSuffix(filepath.Base(page), ".md"), func(t *testing.T) {
 			t.Parallel()
 			s, fixtures := newSandbox(t, "tofu"), t.TempDir()
 			s.check(os.CopyFS(fixtures, os.DirFS(filepath.Join(repository(), "fixtures"))))
 			s.check(os.Symlink(fixtures, s.path("fixtures"))) // a run of all units does not follow links
-			s.followGuide(page.Name(), ".")
+			s.followGuide(page, ".")
 		})
 	}
 }
@@ -39,7 +41,7 @@ func guideOnWorkers(_ *testing.T, c *cluster) {
 	c.networkStack()
 	c.addWorkers(1, 2)
 	c.env = c.env.With(map[string]string{"TG_TEMPORAL": c.server, "TG_TASK_QUEUE": c.queue, "TG_ARTIFACTS": c.path("artifacts")})
-	c.followGuide(workersGuide, "repo")
+	c.followGuide(guide(workersGuide), "repo")
 }
 
 var (
@@ -57,7 +59,7 @@ var (
 //
 // Any other block is only shown.
 func (s *sandbox) followGuide(name, dir string) {
-	page, err := os.ReadFile(filepath.Join(repository(), "docs/guides", name))
+	page, err := os.ReadFile(name)
 	s.check(err)
 	shell, commands := filepath.Join(s.t.TempDir(), "shell"), 0
 	s.check(os.WriteFile(shell, nil, 0o600))
