@@ -50,8 +50,12 @@ type NoOutputsError struct {
 
 // Error names the dependency block, and the remedies.
 func (e *NoOutputsError) Error() string {
-	return fmt.Sprintf("%s:%d: dependency %q (%s) has no outputs: apply it first, give it mock_outputs that are allowed for %q, "+
-		"or set skip_outputs = true if only the order matters", e.at.Filename, e.at.Start.Line, e.label, e.dir, e.command)
+	remedy := "apply it first"
+	if e.command == "plan" {
+		remedy = "plan both units with `furrow run --all plan`, apply it first"
+	}
+	return fmt.Sprintf("%s:%d: dependency %q (%s) has no outputs: %s, give it mock_outputs that are allowed for %q, "+
+		"or set skip_outputs = true if only the order matters", e.at.Filename, e.at.Start.Line, e.label, e.dir, remedy, e.command)
 }
 
 func errorAt(at hcl.Range, summary, detail string, args ...any) error {
