@@ -65,6 +65,7 @@ func rootCommand(inv *invocation) *command {
 			),
 			listed(shortcutGroup, shortcutCommands(inv)...),
 			listed(inspectGroup,
+				driftCommand(inv),
 				findCommand(inv),
 				listCommand(inv),
 				dagCommand(inv),

@@ -154,11 +154,11 @@ func (c Command) review(ctx context.Context, saving Saving) (_ Conclusion, err e
 
 // schedule selects and orders the units for a request, and refuses the run if that can be told now.
 func (c Command) schedule(ctx context.Context, r *Repository, request Request, saving Saving) (*Schedule, error) {
-	units, err := c.selectUnits(ctx, r)
+	selection, err := c.selectUnits(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	run := c.Settings.Run
+	run, units := c.Settings.Run, selection.Graph
 	request.Policy, request.NoAutoApprove, request.FromState = run.Policy, run.NoAutoApprove, run.FromState
 	request.AllowDestroy, request.single = c.Settings.Select.AllowDestroy, !c.Settings.Select.Many
 	if AppliesSet(request.Args, saving.Plans) {
@@ -169,7 +169,10 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 		return nil, err
 	}
 	c.logExcluded(s)
-	if request.Args.Is(engine.Plans) {
+	if request.Args.Command() == "plan" && !s.single && !run.Drift {
+		s.removals = r.describeRemovals(ctx, selection, s)
+	}
+	if request.Args.Is(engine.Plans) && !run.Drift {
 		if err := c.readRuleFiles(s, r.Runner); err != nil {
 			return nil, err
 		}
@@ -191,8 +194,9 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 	return s, nil
 }
 
-// selectUnits returns the selected units and their dependencies. The unit of a single run is named ".".
-func (c Command) selectUnits(ctx context.Context, r *Repository) (*graph.DAG[*discover.Component], error) {
+// selectUnits returns the selected units and their dependencies. The unit of a single run is named ".", and its
+// selection has only a Graph.
+func (c Command) selectUnits(ctx context.Context, r *Repository) (*discover.Selection, error) {
 	if c.Settings.Select.Many {
 		selection, err := r.selectUnits(ctx)
 		if err != nil {
@@ -201,14 +205,15 @@ func (c Command) selectUnits(ctx context.Context, r *Repository) (*graph.DAG[*di
 		if len(selection.Selected()) == 0 {
 			c.Console.Log.Warn("No unit was found in " + c.Settings.Unit.StartDir + ", or the filters left none")
 		}
-		return selection.Graph, nil
+		return selection, nil
 	}
 	u, err := r.Unit()
 	if err != nil {
 		return nil, err
 	}
-	return graph.New([]*discover.Component{{Kind: discover.Unit, Name: ".", Dir: u.Dir, Unit: u, Selected: true}},
+	alone, err := graph.New([]*discover.Component{{Kind: discover.Unit, Name: ".", Dir: u.Dir, Unit: u, Selected: true}},
 		func(*discover.Component) []*discover.Component { return nil }, func(c *discover.Component) string { return c.Name })
+	return &discover.Selection{Graph: alone}, err
 }
 
 // checkSavedPlans refuses an apply before it begins, unless every unit has a plan that it may apply.

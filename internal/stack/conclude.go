@@ -47,6 +47,11 @@ func (s ReportSettings) Check() error {
 
 // Conclude prints the summaries of a run and writes its reports. The failures of units are not among its errors.
 func (c Command) Conclude(ctx context.Context, results *Results) (Conclusion, error) {
+	return c.conclude(ctx, results, func(plans report.Overview) error { return c.showPlans(results.schedule, plans, plans.Text()) })
+}
+
+// conclude leaves it to show to sum up the plans, if the run has made any.
+func (c Command) conclude(ctx context.Context, results *Results, show func(report.Overview) error) (Conclusion, error) {
 	s, entries := results.schedule, results.Entries()
 	for i := range entries {
 		entries[i].Cause = c.Console.Mask(entries[i].Cause)
@@ -54,8 +59,7 @@ func (c Command) Conclude(ctx context.Context, results *Results) (Conclusion, er
 	verdicts, plans := results.Verdicts(), s.Args.Command() == "plan"
 	errs := []error{verdicts.Err()}
 	if plans {
-		overview := c.overview(results)
-		errs = append(errs, c.showPlans(s, overview, overview.Text()))
+		errs = append(errs, show(c.overview(results)))
 	}
 	if !plans || !c.printsSummary(s) && !c.Settings.Run.Review {
 		c.announce(verdicts)

@@ -19,6 +19,7 @@ type Local struct {
 	Console *console.Console
 	Saving  Saving
 	Single  bool // no other unit runs
+	Drift   bool // as in RunSettings
 }
 
 // Execute implements Executor.
@@ -61,6 +62,13 @@ func (l *Local) execute(ctx context.Context, task Task, job unit.Job) (result un
 }
 
 func (l *Local) plan(ctx context.Context, task Task, job unit.Job) (unit.Result, *preview.Result, error) {
+	if l.Drift {
+		result, planned, err := l.Runner.PlanDrift(ctx, job, task.Name)
+		if err != nil {
+			return unit.Result{}, nil, err
+		}
+		return result, new(planned.Result), nil
+	}
 	saving := l.Saving
 	result, planned, err := l.Runner.Plan(ctx, job, unit.PlanOptions{
 		Name: task.Name, Upstream: task.Upstream, AsTerragrunt: saving.AsTerragrunt,

@@ -17,6 +17,8 @@ type Record struct {
 	Policy   Policy   `json:"policy"`
 	Destroys bool     `json:"destroys,omitempty"`
 	Nodes    []Node   `json:"nodes"` // in the order of Schedule.Graph.Nodes
+
+	Removals map[string]*report.Removal `json:"removals,omitempty"`
 }
 
 // Node is a unit of a Record. It names other units by their positions.
@@ -33,7 +35,7 @@ type Node struct {
 
 // Record describes the schedule.
 func (s *Schedule) Record() Record {
-	r := Record{Args: s.Args.List(), Policy: s.Policy, Destroys: s.Destroys}
+	r := Record{Args: s.Args.List(), Policy: s.Policy, Destroys: s.Destroys, Removals: s.removals}
 	nodes, position := s.Graph.Nodes(), map[*discover.Component]int{}
 	for i, c := range nodes {
 		position[c] = i
@@ -59,7 +61,7 @@ func (s *Schedule) Record() Record {
 // Schedule is the one that was recorded, except that its units have no configuration, and so no Task.
 func (r Record) Schedule() (_ *Schedule, err error) {
 	s := &Schedule{
-		Request: Request{Args: engine.ParseArgs(r.Args), Policy: r.Policy}, Destroys: r.Destroys,
+		Request: Request{Args: engine.ParseArgs(r.Args), Policy: r.Policy}, Destroys: r.Destroys, removals: r.Removals,
 		excluded: map[*discover.Component]exclusion{}, detailed: map[*discover.Component]bool{},
 	}
 	units := make([]*discover.Component, len(r.Nodes))

@@ -153,7 +153,7 @@ func (r *Repository) WorkDir(unitDir, address, downloadDir string) (string, erro
 
 // Local returns the executor that runs units on this machine, be it a client or a worker.
 func (r *Repository) Local(saving Saving) *Local {
-	return &Local{Loader: r.Loader, Runner: r.Runner, Console: r.console, Saving: saving, Single: !r.Settings.Select.Many}
+	return &Local{Loader: r.Loader, Runner: r.Runner, Console: r.console, Saving: saving, Single: !r.Settings.Select.Many, Drift: r.Settings.Run.Drift}
 }
 
 // StateManager creates, moves and deletes state. With force it does so even in a bucket that keeps no old versions.

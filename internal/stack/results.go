@@ -3,6 +3,7 @@ package stack
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -129,6 +130,7 @@ func (e line) entry(name, ref string, args engine.Args) report.Entry {
 
 // Overview sums up a run that planned.
 func (r *Results) Overview() (o report.Overview) {
+	others := maps.Clone(r.schedule.removals) // those that did not take part
 	for _, c := range r.all() {
 		// Units that were not selected are not listed, so an edge leads through them.
 		dependencies := graph.Nearest(c,
@@ -141,7 +143,12 @@ func (r *Results) Overview() (o report.Overview) {
 		} else if entry.blocker != "" {
 			u.Reason = entry.blocker + " failed"
 		}
+		u.Removal = others[c.Name]
+		delete(others, c.Name)
 		o = append(o, u)
+	}
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		o = append(o, report.Unit{Name: name, Status: report.StatusExcluded, Removal: others[name]})
 	}
 	return o
 }

@@ -45,6 +45,8 @@ type Schedule struct {
 	excluded   map[*discover.Component]exclusion
 	// unapplied are the units that an apply would leave out. Their plans change nothing for their dependents.
 	unapplied []*discover.Component
+	// removals has, by name, the units that are no longer in the configuration, if the command plans. Not all are in Graph.
+	removals map[string]*report.Removal
 
 	// What follows comes from each unit's effective arguments: those typed, its extra_arguments and TF_CLI_ARGS.
 	added      map[*discover.Component][]string // the flags that its plan lacks to show the reviewed command

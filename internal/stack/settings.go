@@ -62,6 +62,7 @@ type RunSettings struct {
 	Review            bool // plan, ask once, and apply what was shown
 	PlanDir, JSONDir  string
 	FromState         bool // a plan sees the applied outputs of dependencies, not their planned ones
+	Drift             bool // the plans are those of Drift
 	FailOnDeferred    bool
 	ConfirmDependents bool // ask before destroying a unit that a unit outside the run depends on
 }

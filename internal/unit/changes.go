@@ -36,7 +36,13 @@ func (w *planning) listChanges(ctx context.Context) {
 	secrets := preview.Secrets(w.config.Inputs)
 	inputs := sync.OnceValue(func() map[string]cty.Value { return w.inputsAwaitingChanges(ctx) })
 	tracer := sync.OnceValue(func() *preview.Tracer { return w.tracer(w.shown) })
-	w.planned.Drift = preview.Drift(w.shown, secrets)
+	if w.planned.Drift = preview.Drift(w.shown, secrets); len(w.planned.Drift) > 0 && !w.hasUnknowns() && tracer() != nil {
+		for i, change := range w.shown.Changes {
+			if change.Origin == plan.FromCode && tracer().FollowsDrift(change) {
+				w.shown.Changes[i].Origin = plan.FromDrift
+			}
+		}
+	}
 	w.planned.Resources = preview.Resources(w.shown, secrets, func(change plan.Change) []value.Awaited {
 		if len(w.mocks.upstream.PlannedUnits()) == 0 || change.Origin == plan.FromDrift || tracer() == nil {
 			return nil

@@ -171,7 +171,7 @@ func (u *unprepared) locateIn(ctx context.Context, code *unitSource, readErr err
 		e.Doubt = "its module cannot be read: " + readErr.Error()
 	case code.backendUnknown:
 		e.Doubt = "a generate block that may hold its backend waits for the outputs of a dependency"
-	case u.call.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(u.config.Terraform, "init", u.job.Args.Command()):
+	case !u.job.anyWorkspace && u.call.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(u.config.Terraform, "init", u.job.Args.Command()):
 		e.Doubt = "a hook may select its workspace"
 	default:
 		e.Declare(code.whole.Backend())

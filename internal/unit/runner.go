@@ -82,6 +82,8 @@ type Job struct {
 	describes bool     // the job only says where the unit runs
 	sequel    *sequel  // set if the job ends the plan of a unit that is deferred as a whole
 	scratch   *Scratch // if set, the job runs there
+
+	anyWorkspace bool // Locate need not tell which workspace the job takes
 }
 
 // Result is how a job went, beyond its error.

@@ -93,9 +93,11 @@ func (s *search) isTemplate(ctx context.Context, c *Component) bool {
 	if c.Unit == nil || c.generated {
 		return false
 	}
-	if c.Unit.NeedsValues(ctx) {
-		return true
-	}
+	return c.Unit.NeedsValues(ctx) || s.isCopied(ctx, c)
+}
+
+// isCopied reports whether a component is the source of a block in a stack file.
+func (s *search) isCopied(ctx context.Context, c *Component) bool {
 	all, _ := s.everything(ctx, c.tree) // the search has got this far, so the tree can be read
 	for _, candidate := range keep(all, func(other *Component) bool { return other.Kind == Stack }) {
 		stack, err := s.stack(ctx, candidate.Dir)

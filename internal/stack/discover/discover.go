@@ -97,6 +97,11 @@ func (s *Selection) Selected() []*Component {
 	return slices.DeleteFunc(slices.Clone(s.Components), func(c *Component) bool { return !c.Selected })
 }
 
+// Removed returns the units that the query has met and that are no longer in the configuration, selected or not.
+func (s *Selection) Removed() []*Component {
+	return distinct(slices.Concat(keep(s.Components, func(c *Component) bool { return c.Removed }), s.search.setAside))
+}
+
 // Remaining returns the units of the whole repository that stay: those at the end of each git range, or without a range
 // those in the checkout. Generated units that no stack declares are not among them.
 func (s *Selection) Remaining(ctx context.Context) (all []*Component, err error) {

@@ -29,6 +29,8 @@ type search struct {
 	ranges     map[Target]*change
 	stacks     memo.Map[string, *config.Stack] // by directory
 
+	setAside []*Component // the generated units that a run skips, because no stack declares them
+
 	assume   assumption
 	failures map[*Component]error // the components to which a filter could not be applied
 

@@ -27,6 +27,7 @@ func (s *search) setAsideUndeclared(ctx context.Context, selected []*Component) 
 			c.Removed, c.formerUsers = true, homesOf(remaining)
 		default:
 			s.Log.Warn(c.Name + " is left out, because its stack no longer declares it. To destroy it, apply with --filter-allow-destroy; then delete its folder.")
+			s.setAside = append(s.setAside, c)
 			return false
 		}
 		return true

@@ -55,7 +55,7 @@ type Removal struct {
 	// Destroyed says that the run destroys the unit, and StateKept that RenamedTo uses its state.
 	Destroyed bool `json:"destroyed,omitempty"`
 	StateKept bool `json:"state_kept,omitempty"`
-	// Left lists the objects that nothing manages any more, unless Unread says why its state could not be read.
+	// Left lists the resources that nothing manages any more, unless Unread says why its state could not be read.
 	Left   []string `json:"left_running,omitempty"`
 	Unread string   `json:"unread,omitempty"`
 }
@@ -140,9 +140,11 @@ func CheckOverviewPath(path string) error {
 }
 
 // Write saves the overview in the format that the file's extension names.
-func (o Overview) Write(path string) error {
+func (o Overview) Write(path string) error { return o.write(path, o.markdown, nil) }
+
+func (o Overview) write(path string, markdown func() string, orphans *Orphans) error {
 	if strings.EqualFold(filepath.Ext(path), ".md") {
-		return files.Deliver(path, []byte(o.markdown()), 0o644)
+		return files.Deliver(path, []byte(markdown()), 0o644)
 	}
 	type loss struct {
 		Unit string `json:"unit"`
@@ -160,7 +162,8 @@ func (o Overview) Write(path string) error {
 		Destroys []loss         `json:"destroys"`
 		Rules    rules.Verdicts `json:"rules,omitempty"`
 		Units    []Unit         `json:"units"`
-	}{formatVersion, o.totals(), losses, o.Verdicts(), append([]Unit{}, o...)}, "", "  ")
+		Orphans  *Orphans       `json:"orphans,omitempty"`
+	}{formatVersion, o.totals(), losses, o.Verdicts(), append([]Unit{}, o...), orphans}, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,14 @@ type page struct {
 
 func (p *page) room() int { return longestComment - len(cutNotice) - p.Len() }
 
+// finish ends the page, and returns it.
+func (p *page) finish() string {
+	if p.cut {
+		p.WriteString(cutNotice)
+	}
+	return p.String()
+}
+
 // add writes as much of a section as fits in some room, and counts the items that it leaves out.
 func (p *page) add(s section, room int) {
 	room = min(room, p.room())
@@ -89,10 +97,7 @@ func (o Overview) markdown() string {
 	for i, u := range o {
 		p.add(u.changeSection(), max(p.room()/(len(o)-i), leastShare))
 	}
-	if p.cut {
-		p.WriteString(cutNotice)
-	}
-	return p.String()
+	return p.finish()
 }
 
 func titled(title string) section { return section{head: "\n### " + title + "\n\n"} }

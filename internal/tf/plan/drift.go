@@ -67,6 +67,11 @@ func (c Change) origin(recorded cty.Value) Origin {
 	return FromDrift
 }
 
+// OnlyAwaits reports whether an existing object changes only because some of its new values are not known yet.
+func (c Change) OnlyAwaits() bool {
+	return (c.Action == Update || c.Action == Replace) && !c.Tainted && !c.Requested && len(differing(c.Before, c.After)) == 0
+}
+
 // differing names, in order, the attributes that are known to differ between two objects.
 func differing(a, b cty.Value) (names []string) {
 	all := map[string]cty.Value{}

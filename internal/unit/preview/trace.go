@@ -64,6 +64,20 @@ func (t *Tracer) Trace(change plan.Change, arguments []string) Sources {
 	return w.found
 }
 
+// FollowsDrift reports whether a change is only there because the plan undoes the drift of other objects, as when a
+// subnet is replaced with its network, which was deleted by hand.
+func (t *Tracer) FollowsDrift(change plan.Change) bool {
+	if !change.OnlyAwaits() {
+		return false
+	}
+	arguments := change.ChangedAttributes()
+	if change.Action == plan.Replace {
+		arguments = Forcing(change)
+	}
+	causes := slices.DeleteFunc(t.Trace(change, arguments).Changes, func(c plan.Change) bool { return c.Origin == plan.FromCode && c.OnlyAwaits() })
+	return len(causes) > 0 && !slices.ContainsFunc(causes, func(c plan.Change) bool { return c.Origin != plan.FromDrift })
+}
+
 // Outputs lists the outputs of other units that reach the sources. inputs are the unit's, in which those outputs are
 // unknown and marked.
 func (s Sources) Outputs(inputs map[string]cty.Value) []value.Awaited {

@@ -22,7 +22,7 @@ func States(dir string) ([]string, error) {
 	defer func() { _ = root.Close() }()
 	var states []string
 	err = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || isBackendRecord(filepath.Join(dir, name)) {
+		if err != nil || d.IsDir() || IsBackendRecord(filepath.Join(dir, name)) {
 			return err
 		}
 		if info, err := d.Info(); err == nil && info.Size() > 0 && holdsState(root, name) {
@@ -33,7 +33,8 @@ func States(dir string) ([]string, error) {
 	return states, err
 }
 
-func isBackendRecord(file string) bool {
+// IsBackendRecord tells the engine's record of its backend from a state, which has the same name.
+func IsBackendRecord(file string) bool {
 	return filepath.Base(file) == state.RecordFile && isDataDir(filepath.Dir(file))
 }
 
@@ -75,7 +76,7 @@ func RemoveAllButState(dir string) ([]string, error) {
 		case unitManifest:
 			return keeps(filepath.Dir(file))
 		}
-		return (isBackendRecord(file) || isSelection(file)) && keeps(filepath.Dir(filepath.Dir(file)))
+		return (IsBackendRecord(file) || isSelection(file)) && keeps(filepath.Dir(filepath.Dir(file)))
 	})
 }
 
@@ -84,7 +85,7 @@ func (c *workCopy) clean() error {
 	data := filepath.Join(c.layout.WorkDir, module.Root{Env: c.spec.Env}.DataDir())
 	return wipe(c.root, func(file string) bool {
 		base := filepath.Base(file)
-		return base == syncLock || base == borrowLock || isBackendRecord(file) || isSelection(file) ||
+		return base == syncLock || base == borrowLock || IsBackendRecord(file) || isSelection(file) ||
 			file == filepath.Join(data, selectionFile) || base == unitManifest && filepath.Dir(file) != c.layout.WorkDir
 	})
 }
@@ -99,7 +100,7 @@ func wipe(root *os.Root, keep func(file string) bool) error {
 		case d.Name() == workspacesDir && d.IsDir():
 			return fs.SkipDir // An empty folder in it is a workspace.
 		case keep(file):
-		case isBackendRecord(file): // removeFiles would take it for state.
+		case IsBackendRecord(file): // removeFiles would take it for state.
 			records = append(records, name)
 		default:
 			names = append(names, name)

@@ -39,23 +39,34 @@ type listable interface {
 
 // Bucket is equal for the states of one bucket or container. It is empty for a backend that has none.
 func Bucket(ref state.Location) string {
-	if !slices.Contains([]string{"s3", "gcs", "azurerm"}, ref.Backend) {
+	if !Manages(ref.Backend) {
 		return ""
 	}
+	return withoutName(ref).Address()
+}
+
+func withoutName(ref state.Location) state.Location {
 	ref.Config, ref.Workspace = maps.Clone(ref.Config), ""
 	delete(ref.Config, "key")
 	delete(ref.Config, "prefix")
-	return ref.Address()
+	return ref
 }
 
-// Strays searches the Bucket of ref, with its credentials. used are the units' states in that bucket, and each stands for
+// NamesObject is false for a location in a bucket that lacks the name of that, or of its state.
+func NamesObject(ref state.Location) bool {
+	needed := map[string][]string{"s3": {"bucket", "key"}, "gcs": {"bucket"}, "azurerm": {"storage_account_name", "container_name", "key"}}
+	return !slices.ContainsFunc(needed[ref.Backend], func(name string) bool { return ref.Setting(name) == "" })
+}
+
+// Strays searches the Bucket of ref, with its credentials. used are the units' states, wherever they are, and each stands for
 // all of its workspaces. Only objects whose names end as theirs do, or in .tfstate, are read.
 func (c *Client) Strays(ctx context.Context, ref state.Location, used []state.Location) ([]Stray, error) {
 	place, err := c.openManaged(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	names := newKnownNames(ref.Backend, used)
+	bucket := withoutName(ref).Object() // one unit may spell out an endpoint that another takes from the environment
+	names := newKnownNames(ref.Backend, slices.DeleteFunc(slices.Clone(used), func(l state.Location) bool { return withoutName(l).Object() != bucket }))
 	var unused []string
 	if err := place.(listable).list(ctx, func(name string) {
 		if names.mayBeState(name) && !names.isUsed(name) {
