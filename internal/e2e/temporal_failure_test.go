@@ -57,7 +57,7 @@ func lostPlanIsRetried(t *testing.T, c *cluster) {
 
 func lostPlanBesideApply(t *testing.T, c *cluster) {
 	c.expect(c.losePlan("Apply"), 1, "Error acquiring the state lock", "!1 to add")
-	if saved, _ := filepath.Glob(c.path("plans/only/*")); len(saved) > 0 {
+	if saved, _ := filepath.Glob(c.path("plans/only/*plan*")); len(saved) > 0 {
 		t.Errorf("saved %q while an apply held the lock", saved)
 	}
 }

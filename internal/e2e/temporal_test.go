@@ -176,9 +176,7 @@ func oneApproval(t *testing.T, c *cluster) {
 			t.Errorf("%s is empty", file)
 		}
 	}
-	if _, err := os.Stat(c.path("repo/plans/app/tfplan.tfplan")); err == nil {
-		t.Error("a plan made with unknowns can be applied")
-	}
+	c.expect(c.try("repo/plans/app", "tofu", "apply", "-no-color", "tfplan.tfplan"), 1, "Cannot apply incomplete plan")
 	c.expect(c.try(".", "furrow", "attach", "--temporal", c.server, "--out-dir", "again", runID(planned.stderr)), 0, `\[dns\].*1 to add`)
 	if c.read("again/net/tfplan.tfplan") != c.read("repo/plans/net/tfplan.tfplan") {
 		t.Error("attach saved another plan")
