@@ -39,12 +39,8 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-const (
-	// exitFailed ends a command that has shown what went wrong.
-	exitFailed exitStatus = 1
-	// exitChanges ends a successful plan with -detailed-exitcode that found changes.
-	exitChanges exitStatus = 2
-)
+// exitChanges ends a successful plan with -detailed-exitcode that found changes.
+const exitChanges exitStatus = 2
 
 // exit shows the failures of a run, each time with a command that repeats them, and returns what ends the process.
 func (inv *invocation) exit(c stack.Conclusion, err error) error {

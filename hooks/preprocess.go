@@ -129,7 +129,7 @@ func programInput(variables map[string]cty.Value) ([]byte, error) {
 
 // programEnv keeps secrets that are left out of a program's input out of its environment too.
 func (d *draft) programEnv(program render.Program) proc.Env {
-	env := proc.Env(d.hook.Env).With(map[string]string{RenderedVariable: d.hook.Dir})
+	env := d.hook.Env.With(map[string]string{RenderedVariable: d.hook.Dir})
 	maps.DeleteFunc(env, func(key, text string) bool {
 		name, isVariable := strings.CutPrefix(key, "TF_VAR_")
 		secret := isVariable && (value.IsSecret(d.values.Known[name]) || value.IsSecret(d.hook.Inputs[name]))

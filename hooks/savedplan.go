@@ -25,7 +25,7 @@ const planRoot = "tfconfig/m-"
 // The folder stays as it is if the plan cannot be read, as an encrypted one cannot.
 func (p PreRender) fromSavedPlan(plan string, written *workdir.Ledger) *Rendered {
 	r := &Rendered{Kept: true}
-	planned, err := plannedFiles(p.Root.Path(plan))
+	planned, err := plannedFiles(p.Path(plan))
 	if err != nil {
 		p.log().Debug("Keeping the last render, since the saved plan cannot be read: " + err.Error())
 		return r

@@ -233,7 +233,7 @@ func (c *cluster) expectResults(want ...string) {
 }
 
 // resumedApproval applies a unit before its dependency, on another worker than planned it, and then the rest.
-func resumedApproval(t *testing.T, c *cluster) {
+func resumedApproval(_ *testing.T, c *cluster) {
 	c.unit("base", "", `
 variable "size" { default = "old" }
 resource "terraform_data" "base" { input = var.size }

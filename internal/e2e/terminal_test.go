@@ -22,9 +22,9 @@ type typist struct {
 	seen     string
 }
 
-func (s *sandbox) onTerminal(t *testing.T, dir string, args ...string) *typist {
+func (s *sandbox) onTerminal(t *testing.T, args ...string) *typist {
 	t.Helper()
-	user := &typist{t: t, cmd: s.command(dir, "furrow", args...), chunks: make(chan string, 1024)}
+	user := &typist{t: t, cmd: s.command(".", "furrow", args...), chunks: make(chan string, 1024)}
 	var err error
 	user.terminal, err = pty.StartWithSize(user.cmd, &pty.Winsize{Rows: 40, Cols: 100})
 	s.check(err)
@@ -89,7 +89,7 @@ echo "second of $TF_VAR_name"
 		s.write(name+"/main.tf", "")
 		s.write(name+"/terragrunt.hcl", `inputs = { name = "`+name+`" }`+"\n"+more)
 	}
-	user := s.onTerminal(t, ".", "validate", "--all", "--parallelism", "2", "--no-auto-init", "--tf-path", "./engine")
+	user := s.onTerminal(t, "validate", "--all", "--parallelism", "2", "--no-auto-init", "--tf-path", "./engine")
 	user.await(`0 done, 2 running, 1 waiting, 0 failed \| [1-9]\d*s \| [ab], [ab]`)
 	s.check(os.WriteFile(s.env["HOME"]+"/go", nil, 0o644))
 	user.finish()
@@ -111,7 +111,7 @@ func TestPromptsOnATerminal(t *testing.T) {
 	s := newSandbox(t, "tofu")
 	s.write("a/terragrunt.hcl", "")
 	s.write("a/main.tf", `output "done" { value = "applied" }`)
-	user := s.onTerminal(t, ".", "run", "--all", "--no-auto-approve", "apply")
+	user := s.onTerminal(t, "run", "--all", "--no-auto-approve", "apply")
 	user.answer(`\(y/n\) `, "y")
 	user.answer(`Enter a value:(\x1b\[[0-9;]*m)* `, "yes")
 	user.finish()
@@ -135,7 +135,7 @@ func TestATerminalShowsWhatMatters(t *testing.T) {
 			s.run(".", "furrow", "run", "--all", "--non-interactive", "apply")
 			s.write("net/main.tf", strings.Replace(s.read("net/main.tf"), "= 1", "= 2", 1))
 
-			user := s.onTerminal(t, ".", "run", "--all", "--review", "apply")
+			user := s.onTerminal(t, "run", "--all", "--review", "apply")
 			user.await(`replace terraform_data.app \(forced by triggers_replace, from output id of net\)\s+Apply these plans`)
 			user.answer(`\(y/n\) `, "y")
 			user.finish()
@@ -143,11 +143,11 @@ func TestATerminalShowsWhatMatters(t *testing.T) {
 
 			s.write("bad/terragrunt.hcl", "")
 			s.write("bad/main.tf", `output "x" { value = var.nope }`)
-			user = s.onTerminal(t, ".", "run", "--all", "plan")
+			user = s.onTerminal(t, "run", "--all", "plan")
 			user.await(`(?s)Run Summary.*\[bad\].*has not been declared.*To run the failed units again`)
 			user.expect(map[string]int{"has not been declared": 1, "Initializing": 0, "No changes": 0})
 
-			user = s.onTerminal(t, ".", "run", "--filter", "same", "--full-output", "plan")
+			user = s.onTerminal(t, "run", "--filter", "same", "--full-output", "plan")
 			user.finish()
 			user.expect(map[string]int{"greetings": 1, "Refreshing": 1, "No changes": 1})
 		})
@@ -170,7 +170,7 @@ func TestAQuietUnitsQuestionIsShown(t *testing.T) {
 	s.write("a/main.tf", "")
 	s.write("a/login", "#!/bin/sh\necho 'open the browser'\nuntil [ -e \"$HOME/go\" ]; do sleep 0.05; done\nprintf 'Code: '\nread code\necho \"got $code\"\n")
 	s.write("a/terragrunt.hcl", "terraform {\n"+`before_hook "login" {`+"\n"+`commands = ["plan"]`+"\n"+`execute = ["./login"]`+"\n}\n}")
-	user := s.onTerminal(t, ".", "run", "--all", "plan")
+	user := s.onTerminal(t, "run", "--all", "plan")
 	user.await("open the browser")
 	s.check(os.WriteFile(s.env["HOME"]+"/go", nil, 0o644))
 	user.answer("Code: ", "7")

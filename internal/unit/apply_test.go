@@ -98,8 +98,8 @@ func (r *rig) with(name, line string, work func(*unit.Runner, unit.Job) error) e
 	return work(repository.Runner, job)
 }
 
-func (r *rig) run(name, line string) error {
-	return r.with(name, line, func(runner *unit.Runner, job unit.Job) error {
+func (r *rig) run(line string) error {
+	return r.with("db", line, func(runner *unit.Runner, job unit.Job) error {
 		_, err := runner.Run(r.t.Context(), job)
 		return err
 	})
@@ -155,16 +155,16 @@ func TestAPlanThatStillHoldsCostsOneCall(t *testing.T) {
 func TestEveryWayToDestroyMeetsTheProtection(t *testing.T) {
 	r := newRig(t, "tofu")
 	r.unit("db", `inputs = { size = 1 }`, disk)
-	r.check(r.run("db", "apply -auto-approve"))
+	r.check(r.run("apply -auto-approve"))
 	r.save("db", "plan -destroy")
 	r.unit("db", "inputs = { size = 1 }\nprevent_destroy = true", disk)
 	for _, try := range []func() error{
-		func() error { return r.run("db", "destroy -auto-approve") },
+		func() error { return r.run("destroy -auto-approve") },
 		func() error { return r.applySaved("db") },
-		func() error { return r.run("db", "apply "+r.path("plans/db/tfplan.tfplan")) },
+		func() error { return r.run("apply "+r.path("plans/db/tfplan.tfplan")) },
 		func() error {
 			r.settings.Env["TF_CLI_ARGS_apply"] = "-destroy"
-			return r.run("db", "apply -auto-approve")
+			return r.run("apply -auto-approve")
 		},
 	} {
 		r.refuses("db", "prevent_destroy", try)
@@ -174,9 +174,9 @@ func TestEveryWayToDestroyMeetsTheProtection(t *testing.T) {
 func TestWhatTheHolderOfTheLockAppliedIsNotOwnProgress(t *testing.T) {
 	withEachEngine(t, func(r *rig) {
 		r.unit("db", "", disk)
-		r.check(r.run("db", "apply -auto-approve -var size=1"))
+		r.check(r.run("apply -auto-approve -var size=1"))
 		r.save("db", "plan -var size=2")
-		r.check(r.run("db", "apply -auto-approve -var size=3"))
+		r.check(r.run("apply -auto-approve -var size=3"))
 
 		// A lock of the engines' kind belongs to the process, and ends when that closes the file. So nothing reads it meanwhile.
 		state, err := os.OpenFile(r.path("db.tfstate"), os.O_RDWR, 0)

@@ -29,7 +29,10 @@ func Compare(root module.Root, renders []Render, patches []Patch) Status {
 	}
 	wanted, rendered, status := ByKey(patches), map[string]string{}, InEffect
 	for _, render := range renders {
-		rendered[render.Key], wanted[render.Key] = render.digest(), wanted[render.Key]
+		rendered[render.Key] = render.digest()
+		if _, patched := wanted[render.Key]; !patched {
+			wanted[render.Key] = nil // a render alone needs a copy too
+		}
 	}
 	if len(records) != len(wanted) || len(bare) > 0 {
 		status = Different

@@ -215,7 +215,7 @@ module "child" { source = "./child" }
 		u.write("main.tf", west)
 		u.want(u.relayed("apply", "plan"), "1 added, 0 changed, 4 destroyed")
 
-		u.write("main.tf", west+`resource "acme_subscripton" "a" {}`)
+		u.write("main.tf", west+`resource "acme_subscriptio" "a" {}`)
 		output, _ := u.try(u.route, "plan")
 		u.want(output, `Did you mean\s+"acme_subscription"`)
 	})
