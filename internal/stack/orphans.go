@@ -64,7 +64,7 @@ func (r *Repository) locateAll(ctx context.Context, units []*discover.Component)
 // noteUsers sets used, from the selected units and all others. It returns the reasons why more states may be in use.
 func (s *orphanSearch) noteUsers(ctx context.Context, selected []*discover.Component, places []state.Location) []error {
 	q := s.Query(discover.Naming)
-	q.Dir, q.Symlinks = s.root, true // a unit can be run through a link, and may then have another state
+	q.Dir = s.root
 	inventory, err := discover.TakeInventory(ctx, s.Loader, q)
 	if err != nil {
 		return []error{err}

@@ -26,6 +26,7 @@ type Inventory struct {
 // TakeInventory lists what is under the query's directory, whatever its filters. It generates no stack.
 func TakeInventory(ctx context.Context, loader *config.Loader, q Query) (*Inventory, error) {
 	s := newSearch(loader, q)
+	s.innerLinks = true // a unit can be run through a link, and may then have another state
 	all, err := s.scan(ctx, s.checkout, s.Dir)
 	if err != nil {
 		return nil, err

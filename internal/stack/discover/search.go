@@ -22,6 +22,8 @@ type search struct {
 	realDir string // Dir with its links resolved
 	base    string // where names start
 
+	innerLinks bool // as in Walker
+
 	checkout   *tree
 	repo       *repository           // nil until a filter needs it
 	components map[string]*Component // by directory, in every tree
@@ -54,7 +56,7 @@ func newSearch(loader *config.Loader, q Query) *search {
 }
 
 func (s *search) walker() Walker {
-	return Walker{ConfigName: s.ConfigName, NoHidden: s.NoHidden, Symlinks: s.Symlinks}
+	return Walker{ConfigName: s.ConfigName, NoHidden: s.NoHidden, Symlinks: s.Symlinks, innerLinks: s.innerLinks}
 }
 
 // scan returns the components under dir, which lies in t.

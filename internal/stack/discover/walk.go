@@ -25,6 +25,8 @@ type Walker struct {
 	ConfigName string // preferred to the default names
 	NoHidden   bool   // skip hidden directories, except generated stacks
 	Symlinks   bool   // follow links to directories
+
+	innerLinks bool // follow at least the links that lead to a directory of the walk
 }
 
 // A Folder is a directory that has a configuration, or that cannot be read.
@@ -80,7 +82,8 @@ func (w *walk) visit(ctx context.Context, dir string, left []string) error {
 		w.mu.Unlock()
 	}
 	for _, entry := range entries {
-		isLink := w.Symlinks && entry.Type()&fs.ModeSymlink != 0
+		isLink := entry.Type()&fs.ModeSymlink != 0 &&
+			(w.Symlinks || w.innerLinks && files.Within(files.Resolve(w.top), files.Resolve(filepath.Join(dir, entry.Name()))))
 		if !entry.IsDir() && !isLink || w.skips(entry.Name()) {
 			continue
 		}
