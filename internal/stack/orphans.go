@@ -77,7 +77,9 @@ func (s *orphanSearch) noteUsers(ctx context.Context, selected []*discover.Compo
 	doubts, units := inventory.Gaps, slices.Concat(selected, others)
 	for i, place := range slices.Concat(places, s.locateAll(ctx, others)) {
 		if err := place.Err(); err == nil {
-			s.used = append(s.used, place)
+			if s.used = append(s.used, place); place.Former != "" {
+				s.used = append(s.used, place.LastUsed())
+			}
 		} else if i < len(selected) || !inventory.IsNeverRun(ctx, units[i]) {
 			doubts = append(doubts, fmt.Errorf("%s may use any state: %w", files.Relative(s.Settings.Unit.StartDir, units[i].Home()), err))
 		}

@@ -46,9 +46,15 @@ func (r *Runner) readerFor(ctx context.Context, u *config.Unit, l *state.Locatio
 	return s.reader(ctx, l, false)
 }
 
-// LocateWorkspaces is Locate for a unit's applies, where it does not matter which workspace they take.
+// LocateWorkspaces is Locate for a unit's applies, where it does not matter which workspace they take. A working
+// directory that was initialized for another place is no reason for doubt here: the result then has Former set.
 func (r *Runner) LocateWorkspaces(ctx context.Context, u *config.Unit) state.Location {
 	l := r.Locate(ctx, Job{Unit: u, Args: engine.ParseArgs([]string{"apply"}), Many: true, Outputs: r, anyWorkspace: true})
+	if l.Former != "" {
+		if l.Why = ""; !backend.NamesObject(l) {
+			l = l.LastUsed()
+		}
+	}
 	if l.Kind() == state.Remote && !backend.NamesObject(l) {
 		l.Why = "its backend lacks settings, which init may be given by hand"
 	}

@@ -49,6 +49,11 @@ func Locate(e Evidence) Location {
 	return l
 }
 
+// LastUsed is the place for which the working directory of l was last initialized.
+func (l Location) LastUsed() Location {
+	return Locate(Evidence{Call: engine.Invocation{Dir: l.Dir, Env: l.Env}, Initialized: true})
+}
+
 func (e Evidence) at(root module.Root, b Backend) Location {
 	return Location{Backend: b.Type, Config: b.Config, Workspace: root.Workspace(), Dir: root.Dir, Env: root.Env}
 }
