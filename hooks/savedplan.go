@@ -1,31 +1,27 @@
 package hooks
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
-	"io/fs"
+	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
 	"furrow/internal/unit/workdir"
 	"furrow/render"
 )
 
-// planRoot is where a saved plan keeps the files of its root module.
-const planRoot = "tfconfig/m-"
-
 // fromSavedPlan takes the generated files out of a saved plan. The engine applies the plan's copies in any case, but on
 // a fresh checkout init must see them too, or it would not install the providers and modules that they need.
 // The folder stays as it is if the plan cannot be read, as an encrypted one cannot.
-func (p PreRender) fromSavedPlan(plan string, written *workdir.Ledger) *Rendered {
+func (p PreRender) fromSavedPlan(path string, written *workdir.Ledger) *Rendered {
 	r := &Rendered{Kept: true}
-	planned, err := plannedFiles(p.Path(plan))
+	planned, err := plannedFiles(p.Path(path))
 	if err != nil {
 		p.log().Debug("Keeping the last render, since the saved plan cannot be read: " + err.Error())
 		return r
@@ -108,26 +104,15 @@ func (p PreRender) mayPreprocess() bool {
 }
 
 // plannedFiles reads the Terraform files of a saved plan's root module.
-func plannedFiles(plan string) ([]render.File, error) {
-	archive, err := zip.OpenReader(plan)
+func plannedFiles(path string) (files []render.File, _ error) {
+	snapshot, err := plan.ReadSnapshot(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = archive.Close() }()
-	entries, err := fs.ReadDir(archive, planRoot)
-	if err != nil {
-		return nil, err
-	}
-	var files []render.File
-	for _, entry := range entries {
-		if !module.IsConfig(entry.Name(), true) {
-			continue
+	for _, name := range slices.Sorted(maps.Keys(snapshot.Modules[""])) {
+		if module.IsConfig(name, true) {
+			files = append(files, render.File{Name: name, Content: snapshot.Modules[""][name]})
 		}
-		content, err := fs.ReadFile(archive, path.Join(planRoot, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, render.File{Name: entry.Name(), Content: content})
 	}
 	return files, nil
 }

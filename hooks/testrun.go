@@ -73,7 +73,7 @@ func (p PreRender) DraftRun(ctx context.Context, modules *module.Walker, run Tes
 // resolveForRun is resolve for a run block, whose own values beat all others.
 func (d *draft) resolveForRun(overlay map[string][]byte) error {
 	p, overlay := d.hook, maps.Clone(overlay)
-	for name, content := range d.run.VarFiles { // they come after the root module's
+	for name, content := range d.run.VarFiles { // the engine reads these after the root module's, so they get names that sort last
 		if name == "terraform.tfvars" || name == "terraform.tfvars.json" {
 			name = "!.auto" + name[len("terraform"):]
 		}

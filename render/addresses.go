@@ -18,7 +18,7 @@ const allAttributes = "*"
 // addresses computes a meta-argument whose value is made of addresses or attribute paths. A reference in it stands
 // for itself rather than for a value, so conditionals, for expressions and list functions are followed by hand.
 // Nested lists are flattened, and null is nothing. It reports false after an error, or if the block has to wait.
-// Throughout this file what is the argument's name, which decides the rules as well as the messages.
+// In this file the parameter named what is the argument's name, which decides the rules as well as the messages.
 func (s scope) addresses(expr hclsyntax.Expression, what string) ([]string, bool) {
 	switch e := expr.(type) {
 	case *hclsyntax.ParenthesesExpr:
@@ -124,7 +124,7 @@ func (s scope) isAddress(expr hclsyntax.Expression, c chain, what string) bool {
 		return true
 	}
 	// To depend on a local is to depend on what it reads.
-	return what == "depends_on" && s.analyze(expr).needsProbe && !s.inPatch()
+	return what == "depends_on" && s.analyze(expr).needsProbe && !s.needsLiterals()
 }
 
 // chainAddresses gives the address that a chain is, or one for each instance if it names a group or a part of one.
@@ -156,6 +156,9 @@ func (s scope) chainAddresses(c chain, what string) ([]string, bool) {
 		}
 	}
 	suffix, ok := s.staticPath("", rest, what)
+	if group, _ := c.subject(); what == "module" && len(s.block.expands) == 0 && s.groups[group] != nil && s.groups[group].root == start {
+		s.block.wholeGroups = append(s.block.wholeGroups, group+suffix)
+	}
 	list := start.addresses()
 	for i := range list {
 		list[i] = strings.TrimPrefix(list[i], "provider.") + suffix
@@ -166,7 +169,7 @@ func (s scope) chainAddresses(c chain, what string) ([]string, bool) {
 // addressedGroup is groupOf for a meta-argument.
 func (s scope) addressedGroup(c chain, what string) (start *node, rest []step, isGroup bool) {
 	switch {
-	case what == "ignore_changes", s.inPatch() && what != "module":
+	case what == "ignore_changes", s.needsLiterals() && what != "module":
 		return nil, nil, false
 	case what == "provider":
 		subject, rest := c.subject()
@@ -217,12 +220,12 @@ func (s scope) staticKey(st step, what string) (key cty.Value, ok bool) {
 }
 
 // parsedAddresses reads a string, or any nesting of lists of strings, as addresses.
-func (s scope) parsedAddresses(value cty.Value, at hcl.Range, what string) (list []string, ok bool) {
-	if value.IsNull() {
+func (s scope) parsedAddresses(val cty.Value, at hcl.Range, what string) (list []string, ok bool) {
+	if val.IsNull() {
 		return nil, true
 	}
-	if isSequence(value.Type()) {
-		for _, element := range value.AsValueSlice() {
+	if value.IsSequence(val.Type()) {
+		for _, element := range val.AsValueSlice() {
 			more, ok := s.parsedAddresses(element, at, what)
 			if list = append(list, more...); !ok {
 				return nil, false
@@ -230,7 +233,7 @@ func (s scope) parsedAddresses(value cty.Value, at hcl.Range, what string) (list
 		}
 		return list, true
 	}
-	path, ok := s.parsePath(value, at, what)
+	path, ok := s.parsePath(val, at, what)
 	if !ok {
 		return nil, false
 	}

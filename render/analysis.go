@@ -221,10 +221,10 @@ func (s scope) computable(a *analysis) bool {
 }
 
 // writesOut reports whether an expression's value is to stand in its place. That is so only for what comes from the item,
-// so that the value of any other variable stays out of the rendered files. A patch goes into a module that cannot refer
-// to this one's variables, so it gets all values.
+// so that the value of any other variable stays out of the rendered files. A called module cannot refer to this
+// one's variables, so its patch gets all values.
 func (s scope) writesOut(a *analysis) bool {
-	return (s.inPatch() || !a.namesInput()) && s.foldable(a)
+	return (s.needsLiterals() || !a.namesInput()) && s.foldable(a)
 }
 
 // foldable reports whether the masked view gives an expression's value, and its failure can be taken for the engine's.

@@ -30,7 +30,7 @@ type assembly struct {
 func (r *renderer) assemble(result *Result) {
 	a := assembly{r, r.explicitMoves(), map[string]*instance{}, map[string]bool{}}
 	result.Addresses, result.PatchedFiles = r.addresses(), r.patchedFiles(result.Patches)
-	if !r.isGuarded() && !r.input.hasOwnWork() { // it only passes values on
+	if !r.isGuarded() && !r.input.hasOwnWork() && !a.reachesIntoCalls() { // it only passes values on
 		r.mergeCalls(result)
 		result.ReadsDownloads = r.readsDownloads
 		return
@@ -131,7 +131,9 @@ func (a assembly) writeItems(p *page, result *Result) (released []string) {
 	} else {
 		p.block("locals { " + renderedName + " = true }")
 	}
-	released = a.writeFormer(p, result)
+	if released = a.writeFormer(p, result); a.input.State == nil && !a.hasRecords() && a.hasProtectedInstances() {
+		p.block(protectedBlock("{}"))
+	}
 	if !a.hasRecords() || len(result.Deferred) > 0 { // there is no block to move them from, or no move may be pending
 		return nil
 	}

@@ -12,7 +12,7 @@ type block struct {
 	template *template
 	syntax   *hclsyntax.Block
 	expands  []*expansion
-	// prefix and name make up its address, as refgraph spells it. Both are empty if it has none.
+	// prefix and name make up its address, as module.BlockAddress spells it. Both are empty if it has none.
 	prefix, name string
 
 	state     blockState
@@ -22,9 +22,12 @@ type block struct {
 
 	waits []wait
 	reads []string // what its probes read
-	facts facts    // what it took from resources, which the guard of all blocks cannot depend on
+	facts facts    // what it took from resources, which only its own guard may check
 
 	listReads []string // what its lists read; found on first use
+
+	// For a patch without expand, wholeGroups has each address in its module argument that covers all items of a group.
+	wholeGroups []string
 }
 
 type blockState int
@@ -66,6 +69,9 @@ type instance struct {
 func (b *block) address() string { return b.prefix + b.name }
 
 func (b *block) isPatch() bool { return b != nil && b.syntax.Type == "patch" }
+
+// patchesCall reports whether the block is a patch of a called module.
+func (b *block) patchesCall() bool { return b.isPatch() && argument(b.syntax, "module") != nil }
 
 // isStateful reports whether the block makes something that is kept in state.
 func (b *block) isStateful() bool { return b.syntax.Type == "resource" || b.syntax.Type == "module" }

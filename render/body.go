@@ -199,7 +199,7 @@ func (s scope) foldCondition(expr hclsyntax.Expression) string {
 	if text != "true" && text != "false" {
 		text = "(" + endHeredoc(text) + ")"
 	}
-	if s.inPatch() {
+	if s.needsLiterals() {
 		return `path.module != "" && ` + text
 	}
 	return "local." + renderedName + " && " + text

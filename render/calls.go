@@ -221,8 +221,8 @@ func (r *renderer) callBlocks() (blocks []*block) {
 	return blocks
 }
 
-// settleCalls adds what can be planned, probed and applied inside the deferred calls. It returns what their stages read here.
-func (d deferral) settleCalls(result *Result, separable bool) (reads []string) {
+// addDeferredCalls adds what can be planned, probed and applied inside the deferred calls. It returns what their stages read here.
+func (d deferral) addDeferredCalls(result *Result, separable bool) (reads []string) {
 	for _, c := range d.calls {
 		result.ReadsDeferred = result.ReadsDeferred || c.shared.ReadsDeferred
 		waitsItself := func(name string) bool { return name != c.block.address() && d.seeds[name] }
@@ -279,12 +279,8 @@ func cutCall(address string) (instance, rest string, ok bool) {
 	if !strings.HasPrefix(address, "module.") {
 		return "", "", false
 	}
-	path, err := module.ParseAddress(address)
-	if err != nil {
-		return "", "", false
-	}
-	block, key, steps := splitAddress(path)
-	rest, ok = strings.CutPrefix(module.FormatAddress(steps), ".")
+	block, key, rest := splitText(address)
+	rest, ok = strings.CutPrefix(rest, ".")
 	return block + key, rest, ok
 }
 

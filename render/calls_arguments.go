@@ -126,7 +126,7 @@ func instancesIn(repeat *hcl.Attribute, marked cty.Value, outer *binding, from *
 			return
 		}
 		for key, item := range val.Elements() {
-			if marked.HasMark(probed) && isSequence(val.Type()) {
+			if marked.HasMark(probed) && value.IsSequence(val.Type()) {
 				key = value.Plain(item) // the plan's JSON has made a list of a set
 			}
 			names := newIterator("each", outer, 0, knownElement(key, from), newElement(item.WithMarks(marks), from, nil))
@@ -137,7 +137,7 @@ func instancesIn(repeat *hcl.Attribute, marked cty.Value, outer *binding, from *
 	}
 }
 
-// shareRender picks the render for all instances. While one of them has something deferred, all get that one's.
+// shareRender picks the render for all instances. While an instance has something deferred, all get its render.
 func (r *renderer) shareRender(c *call, repeat *hcl.Attribute) {
 	for _, waits := range []func(callInstance) bool{
 		func(inst callInstance) bool { return len(inst.Probes) > 0 },

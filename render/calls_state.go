@@ -13,19 +13,21 @@ import (
 // This file gives a called module the part of the state that is its own, as if it were the root module. Instances of a
 // call with count or for_each share their code, so they get the objects of all of them.
 
-// splitState sorts the resources inside calls by the call that destination gives for their instance.
-func splitState(file *state.File, destination func(call, key string) string) map[string]*state.File {
+// splitState sorts the resources inside calls by their call. destination gives the address that a module will have.
+func splitState(file *state.File, destination func(module string) string) map[string]*state.File {
 	parts := map[string]*state.File{}
 	if file == nil {
 		return parts
 	}
 	for _, resource := range file.Resources {
-		path, err := module.ParseAddress(resource.Module)
-		if err != nil { // it is in the root module
+		if resource.Module == "" {
 			continue
 		}
-		call, key, rest := splitAddress(path)
-		to := destination(call, key)
+		path, err := module.ParseAddress(destination(module.Canonical(resource.Module)))
+		if err != nil { // it is removed
+			continue
+		}
+		to, _, rest := splitAddress(path)
 		if parts[to] == nil {
 			parts[to] = state.None()
 		}
@@ -44,41 +46,42 @@ func hasRoster(file *state.File) bool {
 
 // calledStates has the objects of each call, by the address at which the pending moves leave them.
 func (r *renderer) calledStates() map[string]*state.File {
-	if r.cache.states != nil {
-		return r.cache.states
+	if r.cache.states == nil {
+		r.cache.states = splitState(r.input.State, r.moduleDestination())
 	}
-	var moves *explicitMoves
-	heirs := map[string]string{}
-	r.cache.states = splitState(r.input.State, func(call, key string) string {
-		if moves == nil {
-			moves = new(r.explicitMoves())
-			for _, b := range r.statefulGroups() {
-				for _, inst := range b.instances {
-					for _, former := range inst.history {
-						heirs[former] = inst.address
-					}
-				}
-			}
-		}
-		if entry := r.stored.roster[call]; entry.Group != "" && heirs[call] == "" && !moves.named[call] {
-			// The item has left its list. If its group has become a plain call or another group, it goes there.
-			to, toKey := moves.follow(entry.Group, keysText([]string{strings.Join(entry.Keys, "/")}))
-			if heir := heirs[to+toKey]; heir != "" {
-				return heir
-			} else if r.groups[to] == nil {
-				return to
-			}
-			return call
-		}
-		call, key = moves.follow(call, key)
-		for _, address := range []string{call + key, call} {
-			if heirs[address] != "" {
-				return heirs[address]
-			}
-		}
-		return call
-	})
 	return r.cache.states
+}
+
+// moduleDestination returns a function that takes the address of a module in the state through the author's moves and
+// through adoption.
+func (r *renderer) moduleDestination() func(string) string {
+	moves, heirs := r.explicitMoves(), map[string]string{}
+	for _, b := range r.statefulGroups() {
+		for _, inst := range b.instances {
+			for _, former := range inst.history {
+				heirs[former] = inst.address
+			}
+		}
+	}
+	return func(stored string) string {
+		address := stored
+		call, _, rest := splitText(stored)
+		entry := r.stored.roster[call]
+		dropped := entry.Group != "" && heirs[call] == "" && !moves.named[call]
+		if dropped { // its group may have become a plain call, or another group
+			address = entry.Group + joinedKey(entry.Keys) + rest
+		}
+		address = moves.followModule(address)
+		switch to, key, rest := splitText(address); {
+		case heirs[to+key] != "":
+			return heirs[to+key] + rest
+		case dropped && r.groups[to] != nil:
+			return stored
+		case heirs[to] != "":
+			return heirs[to] + rest
+		}
+		return address
+	}
 }
 
 // stateOf gives the state for the render of a call, with the provider configurations under the called module's names.
@@ -88,7 +91,7 @@ func (r *renderer) stateOf(c *call) *state.File {
 	}
 	own := state.None()
 	if part := r.calledStates()[c.block.address()]; part != nil {
-		own.Resources = slices.Clone(part.Resources)
+		own.Resources = slices.DeleteFunc(slices.Clone(part.Resources), r.leaves(c))
 	}
 	for i, resource := range own.Resources {
 		own.Resources[i].Provider, own.Resources[i].Instances = r.calledProvider(c, resource.Provider), slices.Clone(resource.Instances)

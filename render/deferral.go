@@ -20,8 +20,8 @@ type deferral struct {
 	held    map[string]bool // all that must not be planned, by its name in the graph
 }
 
-// settle works out what can be planned, probed and applied while some blocks wait.
-func (r *renderer) settle(result *Result) {
+// deferBlocks works out what can be planned, probed and applied while some blocks wait.
+func (r *renderer) deferBlocks(result *Result) {
 	waiting := slices.DeleteFunc(append(r.blocks(), r.callBlocks()...), func(b *block) bool { return len(b.waits) == 0 })
 	if len(waiting) == 0 {
 		return
@@ -33,7 +33,7 @@ func (r *renderer) settle(result *Result) {
 	}
 	result.Deferred, result.Probes = d.list(), d.readableProbes()
 	result.ReadsDeferred = len(d.graph.Dependents(deferredAddress)) > 1
-	d.stage(result, d.settleCalls(result, separable))
+	d.stage(result, d.addDeferredCalls(result, separable))
 
 	result.waitsUpstream = slices.ContainsFunc(d.waits(), wait.isUpstream)
 	if len(result.Probes)+len(result.Stage)+len(result.stageVariables) == 0 && !result.waitsUpstream && !r.input.vacant {
@@ -57,7 +57,7 @@ func (r *renderer) referenceGraph() *module.Graph {
 		locals = append(locals, probeLocal(key)+" = "+probe.Expression)
 	}
 	shared := parseBlocks([]byte("locals {\n" + strings.Join(locals, "\n") + "\n}\n"))
-	return module.NewGraph(slices.Concat(r.module.Blocks, r.module.Overrides, r.renderedBlocks(func(string) bool { return true }), shared))
+	return module.NewGraph(slices.Concat(r.module.Blocks, r.module.Overrides, r.renderedBlocks(func(string) bool { return true }), r.ownPatches, shared))
 }
 
 // probeLocal is the name that a probe has in the graph.

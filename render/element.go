@@ -58,7 +58,7 @@ func (s scope) collection(expr hclsyntax.Expression, what string, enough func(ct
 		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a string. "+
 			"A variable that has no type takes an input, TF_VAR_ or -var as text: give it a type, even if only any.")
 		return nil
-	case !isSequence(ty) && !isMapping(ty):
+	case !value.IsSequence(ty) && !value.IsMapping(ty):
 		s.errorf(expr.Range(), "Invalid "+what, "It must be a list, a set or a map, and is a %s.", ty.FriendlyName())
 		return nil
 	}
@@ -75,7 +75,7 @@ func (s scope) newCollectionSource(expr hclsyntax.Expression, marked cty.Value, 
 		source.byName = source.byName && !isSecret(marked)
 	}
 	switch {
-	case marked.IsMarked() && !source.hidesKeys && isMapping(collection.Type()):
+	case marked.IsMarked() && !source.hidesKeys && value.IsMapping(collection.Type()):
 		s.factsFor(from).add("keys("+source.text()+")", keysOf(collection))
 	case marked.IsMarked():
 		s.factsFor(from).add("length("+source.text()+")", cty.NumberIntVal(int64(collection.LengthInt())))
@@ -83,8 +83,8 @@ func (s scope) newCollectionSource(expr hclsyntax.Expression, marked cty.Value, 
 	group := s.subgroup(expr)
 	source.members = make([]member, 0, collection.LengthInt())
 	for it := collection.ElementIterator(); it.Next(); {
-		key, value := it.Element()
-		source.members = append(source.members, source.member(len(source.members), key, value.WithMarks(inherited), from, group))
+		key, val := it.Element()
+		source.members = append(source.members, source.member(len(source.members), key, val.WithMarks(inherited), from, group))
 	}
 	return source
 }
@@ -107,7 +107,7 @@ type collectionSource struct {
 // byName turns a sequence into an object, if it has unknown parts but its items have distinct, known names.
 // The order of a set changes when unknown parts become known, so an index would then select another item.
 func byName(sequence cty.Value) (cty.Value, bool) {
-	if !isSequence(sequence.Type()) || isWhollyKnown(sequence) {
+	if !value.IsSequence(sequence.Type()) || isWhollyKnown(sequence) {
 		return cty.NilVal, false
 	}
 	items := map[string]cty.Value{}
@@ -134,7 +134,7 @@ func (c *collectionSource) write() string {
 		return c.scope.hoist(byNameText(text))
 	case ty.IsSetType():
 		return c.scope.hoist("tolist(" + text + ")")
-	case isSequence(ty) && c.value.HasMark(probed): // it may be a set
+	case value.IsSequence(ty) && c.value.HasMark(probed): // it may be a set
 		return c.scope.hoist("[for item in " + text + " : item]")
 	}
 	return c.scope.asPath(text)
@@ -146,7 +146,7 @@ func (c *collectionSource) member(index int, key, val cty.Value, from *provenanc
 		name, _ := ownKey(value.Plain(val))
 		position = "[" + value.Quote(name.AsString()) + "]"
 	}
-	m := member{keyed: isMapping(c.value.Type())}
+	m := member{keyed: value.IsMapping(c.value.Type())}
 	m.value = newElement(val, from, func() string { return c.text() + position })
 	switch {
 	case c.value.Type().IsSetType():

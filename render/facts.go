@@ -37,22 +37,22 @@ func (f *facts) describe(expr string, val cty.Value) {
 	case val.IsMarked() || !val.IsKnown():
 	case value.Writable(val):
 		f.add(expr, val)
-	case isSequence(ty) || isMapping(ty):
+	case value.IsSequence(ty) || value.IsMapping(ty):
 		f.describeElements(expr, val)
 	}
 }
 
-func (f *facts) describeElements(expr string, value cty.Value) {
-	ty := value.Type()
+func (f *facts) describeElements(expr string, val cty.Value) {
+	ty := val.Type()
 	if ty.IsSetType() {
-		if items, ok := byName(value); ok {
+		if items, ok := byName(val); ok {
 			f.describeElements(byNameText(expr), items)
 			return
 		}
 		expr = "tolist(" + expr + ")"
 	}
 	var keys []cty.Value
-	for it := value.ElementIterator(); it.Next(); {
+	for it := val.ElementIterator(); it.Next(); {
 		key, element := it.Element()
 		if ty.IsSetType() {
 			key = cty.NumberIntVal(int64(len(keys)))
@@ -60,7 +60,7 @@ func (f *facts) describeElements(expr string, value cty.Value) {
 		keys = append(keys, key)
 		f.describe(expr+stepTo(ty, key), element)
 	}
-	if isMapping(ty) {
+	if value.IsMapping(ty) {
 		f.add("keys("+expr+")", cty.TupleVal(keys))
 	} else {
 		f.add("length("+expr+")", cty.NumberIntVal(int64(len(keys))))

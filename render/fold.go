@@ -11,9 +11,9 @@ import (
 
 // foldKey identifies a rewriting that is the same for all items.
 type foldKey struct {
-	expr  hclsyntax.Expression
-	mode  mode
-	patch bool
+	expr     hclsyntax.Expression
+	mode     mode
+	literals bool
 }
 
 // fold rewrites an expression. What it does not replace stays as the author wrote it.
@@ -25,7 +25,7 @@ func (s scope) fold(expr hclsyntax.Expression) string {
 	if len(a.names) > 0 {
 		return s.rewrite(expr, a)
 	}
-	key := foldKey{expr, s.mode, s.inPatch()}
+	key := foldKey{expr, s.mode, s.needsLiterals()}
 	text, done := s.cache.folded[key]
 	if !done {
 		text = s.rewrite(expr, a)
@@ -45,7 +45,7 @@ func (s scope) rewrite(expr hclsyntax.Expression, a *analysis) string {
 	case diags.HasErrors() && !s.lazy:
 		s.report(diags)
 		return "null"
-	case diags.HasErrors() && s.inPatch():
+	case diags.HasErrors() && s.needsLiterals():
 		s.guardInputs(a)
 		return `{}["invalid for these variables"]`
 	case diags.HasErrors():

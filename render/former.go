@@ -3,13 +3,11 @@ package render
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/tf/module"
-	"furrow/render/patch"
 )
 
 // An item that leaves its list takes its block with it, and the engine would destroy its objects like those of a block
@@ -22,6 +20,8 @@ type former struct {
 	result *Result
 	// claimed has the addresses that are declared, or that a moved or removed block deals with.
 	claimed map[string]bool
+	// current knows the groups that this module and those below it have now.
+	current Addresses
 	// released lists the addresses whose protection records are to go.
 	released []string
 }
@@ -34,7 +34,7 @@ const (
 )
 
 func (a assembly) writeFormer(p *page, result *Result) (released []string) {
-	f := &former{assembly: a, page: p, result: result, claimed: a.declared()}
+	f := &former{assembly: a, page: p, result: result, claimed: a.declared(), current: a.currentAddresses()}
 	maps.Copy(f.claimed, a.explicit.named)
 	for _, b := range a.statefulGroups() {
 		f.claimed[b.address()] = true
@@ -59,7 +59,8 @@ func (a assembly) writeFormer(p *page, result *Result) (released []string) {
 		if slices.ContainsFunc(recorded, func(b *block) bool { return b.address() == address }) {
 			continue
 		}
-		// The item was forgotten with state rm, or has become a block of its own. Or a block of its own was deleted.
+		// A record goes if its item was forgotten with state rm, or has become a plain block. In a called module a plain
+		// block has a record too, which goes when the block is deleted.
 		deleted := a.input.passed != nil && !f.claimed[address] && a.stored.roster[address].Group == "" && len(a.groupsSpelling(address)) == 0
 		if a.stored.blocks[address] == nil && !f.claimed[address] || declared[address] || deleted {
 			f.released = append(f.released, address)
@@ -69,7 +70,8 @@ func (a assembly) writeFormer(p *page, result *Result) (released []string) {
 	for _, b := range a.statefulGroups() {
 		f.shell(b, leftovers[b])
 	}
-	f.refusePlainMoves()
+	f.writeDepartures()
+	f.refuseMovesThroughItems()
 	return f.released
 }
 
@@ -85,20 +87,19 @@ func (f *former) refuse(at hcl.Range, summary, detail string, args ...any) {
 // item deals with an item that the roster lists, and its group no longer has.
 func (f *former) item(address string, entry rosterEntry) {
 	f.result.Addresses.add(entry.Group, entry.Keys, address)
-	key := keysText([]string{strings.Join(entry.Keys, "/")})
-	to, toKey := f.explicit.follow(entry.Group, key)
-	group := f.groups[to]
+	to, toKey := f.explicit.follow(entry.Group, joinedKey(entry.Keys))
+	item, group := storedItem{address, entry.Group, entry.Keys, f.stored.blocks[address]}, f.groups[to]
 	_, isPlain := f.plain[to]
 	switch {
 	case to == "":
 		f.repeatRemovals(f.explicit.lastAddress(entry.Group), address, true)
 	case group == nil && (isPlain || f.claimed[to]):
-		f.moveToInstances(address, entry)
+		f.moveToInstances(item)
 	case group == nil: // the whole block was deleted
 	case group.root == nil && !f.input.Destroys:
 		return
 	case f.adopters[to+toKey] != nil && len(entry.Keys) == 1 && f.stored.blocks[address].keys[""]:
-		f.moveToInstances(address, entry) // the author's moves and furrow's lead on from there
+		f.moveToInstances(item) // the author's moves and furrow's lead on from there
 	case to != entry.Group && group.root.at(entry.Keys) != nil && !group.adopts():
 		f.move(address, group.root.at(entry.Keys).address)
 	default:
@@ -112,15 +113,29 @@ func (f *former) item(address string, entry rosterEntry) {
 	}
 }
 
-// moveToInstances moves an item to where for_each would have kept it. Several keys are joined by slashes.
-func (f *former) moveToInstances(address string, entry rosterEntry) {
-	for _, own := range slices.Sorted(maps.Keys(f.stored.blocks[address].keys)) {
-		keys := entry.Keys
+// storedItem is an item that has objects, and no block.
+type storedItem struct {
+	address, group string // from this module, also for an item of a called one
+	keys           []string
+	objects        *storedBlock
+}
+
+// moveToInstances moves an item to where for_each would have kept it, from where the author's moves lead on. Several
+// keys are joined by slashes. If those moves end in a group that adopts nothing, the item goes straight to its new block.
+func (f *former) moveToInstances(item storedItem) {
+	if g, isGroup := f.current.groupAt(f.explicit.lastAddress(item.group) + keysText(item.keys)); isGroup && !g.adopts && len(g.keys) == g.levels {
+		if heirs := g.matches(); len(heirs) == 1 {
+			f.move(item.address, g.within+heirs[0].address)
+			return
+		}
+	}
+	for _, own := range slices.Sorted(maps.Keys(item.objects.keys)) {
+		keys := item.keys
 		if path, err := module.ParseAddress("key" + own); err == nil && own != "" {
 			keys = append(slices.Clone(keys), keyString(path[1].(hcl.TraverseIndex).Key))
 		}
-		if to := entry.Group + keysText([]string{strings.Join(keys, "/")}); !f.explicit.targets[to] {
-			f.move(address+own, to)
+		if to := item.group + joinedKey(keys); !f.explicit.targets[to] {
+			f.move(item.address+own, to)
 		}
 	}
 }
@@ -154,7 +169,7 @@ func (f *former) bury(b *block, address string, entry rosterEntry) (protected bo
 		return true
 	}
 	if b.syntax.Type == "module" {
-		return f.buryCall(t, entry.Patched)
+		return f.buryCall(t, entry)
 	}
 	f.writeTombstone(t)
 	return t.protected
@@ -169,29 +184,15 @@ func (f *former) writeTombstone(t tombstone) {
 	}
 }
 
-func (f *former) buryCall(t tombstone, patched []patchedProtection) (protected bool) {
-	name := strings.TrimPrefix(t.address, "module.")
-	traits := f.traitsOfCall(name, t.call)
-	// Neither can have a tombstone, so the item's record alone protects it. The engine refuses for_each on the former, and
-	// also refuses to destroy what its providers made.
+func (f *former) buryCall(t tombstone, entry rosterEntry) (protected bool) {
+	traits := f.traitsOfCall(strings.TrimPrefix(t.address, "module."), t.call)
+	// The engine refuses for_each on a module that configures providers, and a deleted module has no code. Neither can
+	// have a tombstone, so the item's record alone protects it.
 	if traits.configuresProviders || traits.deleted {
 		return f.stored.protected[t.address]
 	}
 	f.writeTombstone(t)
-	var kept []patchedProtection
-	for _, p := range patched {
-		if b := f.protectingPatch(p.Type, p.Name); b != nil {
-			if protected, shared := f.keyScope(b, nil).sharedProtection(); shared {
-				p.Protected = protected
-			} else {
-				p.Protected = p.Protected && f.stored.protected[t.address]
-			}
-			body := "lifecycle {\n  prevent_destroy = " + strconv.FormatBool(p.Protected) + "\n}\n"
-			f.result.Patches = append(f.result.Patches, patch.Patch{Type: p.Type, Name: p.Name, Key: f.callKey(name + p.Below), Body: []byte(body), Range: f.rangeOf(b)})
-			kept = append(kept, p)
-		}
-	}
-	return isProtectedCall(traits, kept)
+	return isProtectedCall(traits, f.patchTombstone(t, entry))
 }
 
 // unlisted deals with objects of which the roster says nothing: they were imported, or applied by a release that kept
@@ -217,7 +218,8 @@ func (f *former) unlisted(address string) {
 	t := tombstone{scope: f.keyScope(b, nil), address: address, note: "This may be an item that left its list."}
 	for _, b := range groups {
 		protected, shared := f.keyScope(b, nil).sharedProtection()
-		// Whatever made the roster has also made a record for each item that was protected.
+		// In a state without a roster, only an item with a record was protected. With a roster, the object was imported
+		// since the last apply, so nothing says that it is unprotected.
 		t.protected = t.protected || protected || f.mindsDestruction(b) || !shared && (f.stored.protected[address] || f.stored.roster != nil)
 	}
 	if t.protected {
@@ -299,7 +301,7 @@ func (f *former) shell(b *block, leftovers []string) {
 		if f.input.State == nil && slices.ContainsFunc(b.instances, func(inst *instance) bool { return inst.traits.protects }) {
 			needed, f.result.NeedsState = !f.input.Provisional, f.result.NeedsState || f.input.Provisional
 		}
-		minds, known = needed && f.mindsDestruction(b) && !f.traitsOfCall(b.name, t.call).configuresProviders, unknown == ""
+		minds, known = needed && (f.mindsDestruction(b) || len(leftovers) > 0 && len(f.groupPatches[b]) > 0) && !f.traitsOfCall(b.name, t.call).configuresProviders, unknown == ""
 	} else {
 		var shared bool
 		if t.protected, shared = t.scope.sharedProtection(); !shared && len(leftovers) > 0 {
@@ -315,6 +317,9 @@ func (f *former) shell(b *block, leftovers []string) {
 	case minds && known:
 		f.shells[b.address()] = true
 		t.write(f.page)
+		if len(leftovers) > 0 {
+			f.patchTombstone(t, rosterEntry{})
+		}
 	case minds && len(leftovers) > 0:
 		f.refuse(b.syntax.DefRange(), "Cannot destroy a former instance", "%s has objects from before it had expand that no item adopts, "+
 			"and furrow cannot tell which source or provider they had. Drop them before you convert the block, or give their keys as moved_from.", b.address())
@@ -341,37 +346,39 @@ func (r *renderer) hasSourcePerItem(b *block) bool {
 	return source != nil && r.keyScope(b, nil).dependsOnItem(source)
 }
 
-// refusePlainMoves stops a move out of or into an item's module that a file other than a template asks for. The engine
-// reads such a file as it is, and would destroy the object.
-func (f *former) refusePlainMoves() {
-	for _, block := range f.module.Blocks {
-		from, to := module.Endpoint(block, "from"), module.Endpoint(block, "to")
-		if block.Type != "moved" || from == nil || to == nil {
-			continue
-		}
-		source := f.result.Addresses.Rendered(module.FormatAddress(from))
-		for _, end := range []hcl.Traversal{from, to} {
-			call, key, within := splitAddress(end)
-			items := f.result.Addresses.Rendered(call + key)
-			if key != "" && len(within) > 0 && items[0] != call+key && f.stored.blocks[items[0]] != nil && f.stored.has(source[0]) {
-				f.refuse(block.DefRange, "Group outside a template", "This moves an object into or out of an item of %s, which has expand. "+
-					"Put the block into a template.", call)
-				break
-			}
-		}
-	}
-}
-
 // needsState reports whether a render without the state could destroy an object in a way that for_each would not.
 // Protection records see to the plain cases of prevent_destroy.
 func (a assembly) needsState() bool {
-	for _, block := range a.explicit.whole {
-		if to, _ := a.explicit.follow(module.FormatAddress(module.Endpoint(block, "from")), ""); a.groups[to] != nil || to == "" && keepsObjects(block) {
-			return true
-		}
+	if slices.ContainsFunc(a.explicit.moved, a.mayMoveItems) || a.mayRemoveItems() || a.patchesMindDestruction() {
+		return true
 	}
 	return slices.ContainsFunc(a.statefulGroups(), func(b *block) bool {
 		return a.mindsDestruction(b) && (len(b.instances) == 0 || b.syntax.Type != "module" || a.hasSourcePerItem(b) ||
 			slices.ContainsFunc(b.instances, func(inst *instance) bool { return !inst.traits.protects }))
 	})
+}
+
+// mayMoveItems reports whether a moved block has to do with a group, and may mean objects that only the state tells of.
+func (a assembly) mayMoveItems(moved *hcl.Block) bool {
+	from, key, within := splitAddress(module.Endpoint(moved, "from"))
+	to, _ := a.explicit.follow(from, key)
+	switch {
+	case len(within) > 0:
+		return a.leadsToTemplates(from)
+	case key == "":
+		_, _, inside := splitText(a.explicit.lastAddress(from))
+		return a.groups[to] != nil || inside != "" && a.leadsToTemplates(to)
+	}
+	// A template spells the rendered address of a dropped item, and any other file cannot.
+	return a.groups[from] != nil && key[1] == '"' && a.adopters[from+key] == nil && !module.IsTemplate(moved.DefRange.Filename)
+}
+
+// mayRemoveItems reports whether a removed block is to keep the objects of something that may have been a group.
+func (a assembly) mayRemoveItems() bool {
+	for subject, removals := range a.explicit.removals {
+		if slices.ContainsFunc(removals, func(r removal) bool { return r.keeps && (r.within == "" || a.leadsToTemplates(subject)) }) {
+			return true
+		}
+	}
+	return false
 }

@@ -12,7 +12,7 @@ import (
 func functionTable(module *module.Module, rootDir string) map[string]function.Function {
 	table := funcs.Engine(rootDir, module.OpenTofu)
 	table["nonsensitive"] = function.New(&function.Spec{
-		Params: []function.Parameter{anyArgument()},
+		Params: []function.Parameter{funcs.AnyValue("value", cty.DynamicPseudoType)},
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
 		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
 	})
@@ -24,15 +24,8 @@ func functionTable(module *module.Module, rootDir string) map[string]function.Fu
 // engineOnly stands in for a function that only the engine can call.
 func engineOnly() function.Function {
 	return function.New(&function.Spec{
-		VarParam: new(anyArgument()),
+		VarParam: new(funcs.AnyValue("value", cty.DynamicPseudoType)),
 		Type:     function.StaticReturnType(cty.DynamicPseudoType),
 		Impl:     func([]cty.Value, cty.Type) (cty.Value, error) { return cty.DynamicVal, nil },
 	})
-}
-
-func anyArgument() function.Parameter {
-	return function.Parameter{
-		Name: "value", Type: cty.DynamicPseudoType,
-		AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true,
-	}
 }

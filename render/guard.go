@@ -23,7 +23,7 @@ const (
 	workspaceName = "terraform.workspace"
 )
 
-// guard collects what the local that every rendered resource and module depends on has to check.
+// guard collects the values that local.furrow_checks compares with those of the render.
 type guard struct {
 	inputs map[string]bool // the variables and locals whose values were used, and the workspace if it was
 	facts  facts           // what else was used, unless it comes from a resource

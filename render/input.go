@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/tf/module"
@@ -66,6 +67,22 @@ func (in Input) withDefaults() Input {
 func (in Input) HasWork() bool {
 	return in.hasOwnWork() || hasRoster(in.State) ||
 		slices.ContainsFunc(in.withDefaults().Modules.Below(in.Called, in.Module.Calls()...), needsRender)
+}
+
+// HandsOutValues reports whether the templates in a tree may give the value of a variable to a program, or write it into
+// a called module. Input.Unmarked keeps no secret from those.
+func HandsOutValues(tree *module.Tree) bool {
+	blocks := tree.Written.TemplateBlocks()
+	for _, child := range tree.Children {
+		if child.Module != nil {
+			blocks = append(blocks, child.Module.TemplateBlocks()...)
+		}
+	}
+	return slices.ContainsFunc(blocks, func(block *hcl.Block) bool {
+		isInput := func(path hcl.Traversal) bool { return path.RootName() == "var" || path.RootName() == "local" }
+		return block.Type == "preprocess" ||
+			block.Type == "patch" && module.Attribute(block.Body, "module") != nil && slices.ContainsFunc(module.References(block.Body), isInput)
+	})
 }
 
 // hasOwnWork reports whether the module itself needs a render. It still does when the last template is gone, for as long as the

@@ -17,7 +17,7 @@ func (x *expansion) hasKeys(marked cty.Value) bool {
 	if !collection.IsKnown() {
 		return false
 	}
-	if x.key != nil || collection.IsNull() || !isSequence(collection.Type()) {
+	if x.key != nil || collection.IsNull() || !value.IsSequence(collection.Type()) {
 		return true
 	}
 	for it := collection.ElementIterator(); it.Next(); {
@@ -32,7 +32,7 @@ func (x *expansion) hasKeys(marked cty.Value) bool {
 // ownKey is the item itself, or its name if it has one. The step leads from the item to the key.
 func ownKey(item cty.Value) (key cty.Value, step string) {
 	plain, _ := item.Unmark()
-	if isMapping(plain.Type()) && plain.IsKnown() && !plain.IsNull() {
+	if value.IsMapping(plain.Type()) && plain.IsKnown() && !plain.IsNull() {
 		if name, diags := hcl.GetAttr(item, "name", nil); !diags.HasErrors() {
 			return name, ".name"
 		}

@@ -100,7 +100,7 @@ func (s scope) checkItemReferences(a *analysis) bool {
 	return len(s.diags) == before
 }
 
-// checkPatchedModule reports a patch whose resource is not in the module that it names, and may be in one below that.
+// checkPatchedModule reports a patch whose resource is not in the named module, and may be in a module below it.
 // key is as in [Patch]. Any other patch that matches nothing is reported when it is made.
 func (r *renderer) checkPatchedModule(b *block, key string) {
 	address, own := strings.Join(b.syntax.Labels, "."), r.callKey("")

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
 )
 
 // explicitMoves is what the author's own moved and removed blocks say. The engine refuses a second move from or to
@@ -18,13 +19,17 @@ type explicitMoves struct {
 	destination map[string]string
 	targets     map[string]bool
 
-	named    map[string]bool       // the resources and module calls in which some from begins
+	moved    []*hcl.Block
+	named    map[string]bool       // the resources and module calls that some from names, or some removal lies in
 	whole    map[string]*hcl.Block // the blocks whose from is a whole resource or module call, by that
 	removals map[string][]removal  // by the resource or module call in which from begins
 }
 
 // removal is the text of a removed block, around the resource or module call that it names.
-type removal struct{ before, within, after string }
+type removal struct {
+	before, within, after string
+	keeps                 bool // the objects are forgotten, and not destroyed
+}
 
 func (r *renderer) explicitMoves() explicitMoves {
 	moves := explicitMoves{
@@ -52,7 +57,7 @@ func (r *renderer) explicitMoves() explicitMoves {
 
 func isMove(blockType string) bool { return blockType == "moved" || blockType == "removed" }
 
-func (m explicitMoves) add(block *hcl.Block, source []byte) {
+func (m *explicitMoves) add(block *hcl.Block, source []byte) {
 	from := module.Endpoint(block, "from")
 	if from == nil {
 		return
@@ -60,13 +65,19 @@ func (m explicitMoves) add(block *hcl.Block, source []byte) {
 	to := module.FormatAddress(module.Endpoint(block, "to"))
 	m.destination[module.FormatAddress(from)], m.targets[to] = to, true
 	subject, key, within := splitAddress(from)
-	if m.named[subject] = true; key == "" && len(within) == 0 {
+	if block.Type == "moved" {
+		m.moved = append(m.moved, block)
+	}
+	if len(within) == 0 || block.Type == "removed" {
+		m.named[subject] = true
+	}
+	if key == "" && len(within) == 0 {
 		m.whole[subject] = block
 	}
 	if block.Type != "removed" || key != "" {
 		return
 	}
-	text := removal{"removed {\nfrom = ", module.FormatAddress(within), fmt.Sprintf("\n\nlifecycle {\ndestroy = %t\n}\n}", !keepsObjects(block))}
+	text := removal{"removed {\nfrom = ", module.FormatAddress(within), fmt.Sprintf("\n\nlifecycle {\ndestroy = %t\n}\n}", !keepsObjects(block)), keepsObjects(block)}
 	if body, native := block.Body.(interface{ Range() hcl.Range }); native { // it may have provisioners too
 		at := module.Attribute(block.Body, "from").Expr.Range()
 		text.before, text.after = string(source[block.DefRange.Start.Byte:at.Start.Byte]), string(source[at.End.Byte:body.Range().End.Byte])
@@ -93,11 +104,30 @@ func (m explicitMoves) follow(block, key string) (toBlock, toKey string) {
 		if block = next; exact || nextKey != "" {
 			key = nextKey
 		}
-		if len(within) > 0 { // it leaves the root module
+		if len(within) > 0 { // it goes into a called module
 			return block, key + module.FormatAddress(within)
 		}
 	}
 	return block, key
+}
+
+// followModule gives the address at which the moves leave an instance of a module, at any depth. It is empty if the
+// module is removed.
+func (m explicitMoves) followModule(address string) string {
+	made := map[string]bool{} // after a move from module.m to module.m["a"], the address still begins with its from
+	for end := len(address); end > 0; end-- {
+		from, rest := address[:end], address[end:]
+		to, found := m.destination[from]
+		switch {
+		case !found || made[from] || !plan.Covers(from, address):
+		case to == "":
+			return ""
+		case !strings.HasSuffix(to, "]") || !strings.HasPrefix(rest, "["):
+			made[from], address = true, to+rest
+			end = len(address) + 1
+		}
+	}
+	return address
 }
 
 // lastAddress follows the moves of a whole block.

@@ -165,13 +165,13 @@ func (u *usage) canonical(text string, depth int) string {
 	name := fmt.Sprint("item", depth)
 	each := name + " in " + text + " : "
 	switch item := u.items.canonical(name, depth+1); {
-	case all(isSequence) && !u.ordered && item == name:
+	case all(value.IsSequence) && !u.ordered && item == name:
 		return "sort([for " + each + "jsonencode(" + item + ")])"
-	case all(isSequence) && !u.ordered: // hashed, or each level would escape the one below once more
+	case all(value.IsSequence) && !u.ordered: // hashed, or each level would escape the one below once more
 		return "sort([for " + each + "sha256(jsonencode(" + item + "))])"
-	case item != name && all(isSequence):
+	case item != name && all(value.IsSequence):
 		return "[for " + each + item + "]"
-	case item != name && all(isMapping):
+	case item != name && all(value.IsMapping):
 		return "{ for key, " + each + "key => " + item + " }"
 	}
 	return text

@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"furrow/internal/lang/funcs"
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
@@ -28,8 +29,9 @@ func showOutputs(table map[string]function.Function, module *module.Module) {
 			continue
 		}
 		table[name] = function.New(&function.Spec{
-			Params: []function.Parameter{anyArgument()}, VarParam: new(anyArgument()),
-			Type: function.StaticReturnType(cty.DynamicPseudoType),
+			Params:   []function.Parameter{funcs.AnyValue("path", cty.DynamicPseudoType)},
+			VarParam: new(funcs.AnyValue("value", cty.DynamicPseudoType)),
+			Type:     function.StaticReturnType(cty.DynamicPseudoType),
 			Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 				output, found := outputAt(module, value.Plain(args[0]))
 				if !found {

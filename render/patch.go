@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -31,11 +32,13 @@ func (r *renderer) patch(b *block, inst *instance) (patches []patch.Patch) {
 		patches = append(patches, patch.Patch{
 			Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Key: r.callKey(strings.Join(call, ".")), Body: body, Range: r.rangeOf(b),
 		})
-		if len(call) > 0 && b.setsLifecycle("prevent_destroy") {
-			below := strings.TrimPrefix(strings.Join(call, "."), call[0])
-			r.patchedProtection["module."+call[0]] = append(r.patchedProtection["module."+call[0]],
-				patchedProtection{Below: below, Type: b.syntax.Labels[0], Name: b.syntax.Labels[1], Protected: inst.protected})
+		if len(call) > 0 {
+			r.notePatch(b, inst, call, body)
 		}
+	}
+	r.noteGroupPatches(b, inst, body)
+	if !b.patchesCall() {
+		r.ownPatches = append(r.ownPatches, parseBlocks(fmt.Appendf(nil, "resource %q %q {\n%s}\n", b.syntax.Labels[0], b.syntax.Labels[1], body))...)
 	}
 	return patches
 }
@@ -87,7 +90,7 @@ func (s scope) patchValue(expr hclsyntax.Expression) string {
 
 // usesPatched reports whether an expression in a patch refers to the patched module.
 func (s scope) usesPatched(expr hclsyntax.Expression) bool {
-	return s.inPatch() && s.names.lookup(patch.Patched) == nil && patch.UsesPatched(expr)
+	return s.mode != standalone && s.block.isPatch() && s.names.lookup(patch.Patched) == nil && patch.UsesPatched(expr)
 }
 
 // foldPatched writes a meta-argument that uses patched.value with the values of all else in it. Package patch
@@ -99,6 +102,7 @@ func (s scope) foldPatched(expr hclsyntax.Expression, what string) string {
 				"Of the patched module, %s can use only patched.value. Use what this module passes to that one instead.", what)
 		}
 	}
+	s.withPatched = true
 	return s.fold(expr)
 }
 

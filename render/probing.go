@@ -9,7 +9,7 @@ import (
 const (
 	// ProbeAddress is the rendered resource whose planned input holds the answers, by the probes' keys.
 	ProbeAddress = "terraform_data.furrow_probe"
-	// ProbeVariable is set to true in a plan of Address, which may have to reach a stub and is never applied.
+	// ProbeVariable is set to true in a plan of ProbeAddress, which may have to reach a stub and is never applied.
 	ProbeVariable = "furrow_probing"
 )
 

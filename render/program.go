@@ -26,7 +26,6 @@ type Program struct {
 
 // Programs evaluates the preprocess blocks of a module's templates, in the order of their source. Running them is up
 // to the caller, whose [Render] then needs a module with their outputs in it. If there are errors, there are no programs.
-// [Load] cannot tell that a file is a sensitive program's output: only the PreRender of package hooks keeps that secret.
 func Programs(in Input) ([]Program, hcl.Diagnostics) {
 	var blocks []*hclsyntax.Block
 	for _, file := range in.Module.Templates {

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 )
 
 // A tombstone needs the state, which a committed render has not seen. So each protected address is also a key of one
@@ -34,21 +37,10 @@ func (r *renderer) recorded() []*block {
 func (r *renderer) hasRecords() bool {
 	return slices.ContainsFunc(r.recorded(), func(b *block) bool {
 		if b.syntax.Type == "module" {
-			return r.protectingPatch("", "") != nil || r.mindsDestruction(b)
+			return r.mindsDestruction(b) || slices.ContainsFunc(r.callPatches(), func(p *block) bool { return p.setsLifecycle("prevent_destroy") })
 		}
 		return b.setsLifecycle("prevent_destroy")
 	})
-}
-
-// protectingPatch finds a patch of a child module that sets prevent_destroy. Empty labels match any.
-func (r *renderer) protectingPatch(resourceType, name string) *block {
-	for _, b := range r.blocks() {
-		if b.isPatch() && argument(b.syntax, "module") != nil && b.setsLifecycle("prevent_destroy") &&
-			(resourceType == "" || slices.Equal(b.syntax.Labels, []string{resourceType, name})) {
-			return b
-		}
-	}
-	return nil
 }
 
 // isProtectedCall reports whether a module call is sure to have an object with prevent_destroy.
@@ -80,21 +72,12 @@ func (r records) write(p *page, deferring bool) {
 		}
 	}
 	slices.Sort(keys)
-	// The engine evaluates for_each again for each key, which is cheapest for a local that holds a map. Its error
-	// quotes the header's line, so the remedy stands there.
+	// The engine evaluates for_each again for each key, which is cheapest for a local that holds a map.
 	p.block(`locals {
 furrow_protected = ` + value.ObjectOf(keys, slices.Repeat([]string{"true"}, len(keys)), value.Lines) + `
 }
 
-resource "terraform_data" "furrow_protected" { # ` + releaseNote + `
-for_each = local.furrow_protected
-
-lifecycle {
-prevent_destroy = true
-}
-
-depends_on = [local.` + guardName + `]
-}
+` + protectedBlock("local.furrow_protected") + `
 
 resource "terraform_data" "furrow_released" {
 for_each = {}
@@ -102,6 +85,37 @@ for_each = {}
 	if !deferring {
 		r.moveKeys(p, instances, protected)
 	}
+}
+
+// protectedBlock writes the resource of the records. The engine's error quotes the header's line, so the remedy stands there.
+func protectedBlock(keys string) string {
+	return `resource "terraform_data" "furrow_protected" { # ` + releaseNote + `
+for_each = ` + keys + `
+
+lifecycle {
+prevent_destroy = true
+}
+
+depends_on = [local.` + guardName + `]
+}`
+}
+
+// hasProtectedInstances reports whether a block with for_each or count has prevent_destroy. It may have been a group,
+// whose items only a render that has seen the state can move to it. Their records have to hold until then.
+func (r *renderer) hasProtectedInstances() bool {
+	blocks := slices.Clone(r.module.Blocks)
+	for _, b := range r.blocks() {
+		blocks = append(blocks, b.syntax.AsHCLBlock())
+	}
+	return r.isGuarded() && slices.ContainsFunc(blocks, func(block *hcl.Block) bool {
+		var t traits
+		if calls := module.CallsIn([]*hcl.Block{block}); len(calls) == 0 {
+			t.note(block, true)
+		} else if module.IsLocal(calls[0].Source) && mayBeAbsent(block) {
+			t = r.traitsOf(calls[0].Name, moduleSource{address: calls[0].Source})
+		}
+		return t.mayProtect && mayBeAbsent(block)
+	})
 }
 
 func (r records) move(p *page, key, toResource, toKey string) {

@@ -15,7 +15,7 @@ import (
 
 // mentionsGroup reports whether an expression names a group.
 func (s scope) mentionsGroup(expr hclsyntax.Expression) bool {
-	return !s.inPatch() && slices.ContainsFunc(s.analyze(expr).reads, func(name string) bool { return s.groups[name] != nil })
+	return !s.needsLiterals() && slices.ContainsFunc(s.analyze(expr).reads, func(name string) bool { return s.groups[name] != nil })
 }
 
 // mayCloseCycle reports whether an expression names a group that is this block, or that refers to this block.
@@ -84,7 +84,7 @@ func (s scope) unroll(e *hclsyntax.ForExpr) (string, bool) {
 	}
 	a := s.analyze(e.CollExpr)
 	collection, known, _ := s.peek(e.CollExpr)
-	if !known || collection.IsNull() || !isSequence(collection.Type()) && !isMapping(collection.Type()) {
+	if !known || collection.IsNull() || !value.IsSequence(collection.Type()) && !value.IsMapping(collection.Type()) {
 		return "", false
 	}
 	if !s.writesOut(a) {

@@ -20,13 +20,13 @@ const maxInlineValue = 4096
 // reference writes a chain that could not be folded. It reports false if the caller had better take the chain apart,
 // as a part of it may fold.
 func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
-	if start, rest, isGroup := s.groupOf(c); isGroup && !s.inPatch() {
+	if start, rest, isGroup := s.groupOf(c); isGroup && !s.needsLiterals() {
 		return s.groupReference(c, start, rest), true
 	}
 	bound := s.names.lookup(c.root)
 	subject, rest := c.subject()
 	switch {
-	case s.inPatch() && bound == nil && subject == "path.module":
+	case s.needsLiterals() && bound == nil && subject == "path.module":
 		if s.input.Called != nil {
 			return value.Literal(s.paths.GetAttr("module"), s.layout) + s.stepsText(rest), true
 		}
@@ -38,7 +38,7 @@ func (s scope) reference(expr hclsyntax.Expression, c chain) (string, bool) {
 		return c.root + s.stepsText(c.steps), true
 	case slices.ContainsFunc(c.steps, s.hasUnknownKey):
 		return "", false
-	case s.inPatch():
+	case s.needsLiterals():
 		return s.patchValue(expr), true
 	case bound != nil:
 		return s.boundReference(bound, c), true
@@ -136,7 +136,7 @@ func (s scope) partlyLiteral(val cty.Value, path func() string, literals bool) s
 		return value.Literal(val, s.layout)
 	}
 	ty := val.Type()
-	whole := val.IsMarked() || !val.IsKnown() || val.IsNull() || ty.IsSetType() || !isSequence(ty) && !isMapping(ty)
+	whole := val.IsMarked() || !val.IsKnown() || val.IsNull() || ty.IsSetType() || !value.IsSequence(ty) && !value.IsMapping(ty)
 	switch secret := val.HasMarkDeep(undeclared); {
 	case whole && secret:
 		return "sensitive(" + path() + ")"

@@ -40,7 +40,7 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 		func() { result.Patches = r.writeAll() },
 		r.writeSamples,
 		r.renderCalls,
-		func() { r.settle(&result) },
+		func() { r.deferBlocks(&result) },
 		func() { r.refusePartialRekeying(&result) },
 		func() { r.assemble(&result) },
 		func() { r.finishCalled(&result) },
@@ -72,28 +72,33 @@ type renderer struct {
 	cache     cache
 
 	// What the instances leave for the guard file.
-	guard             guard
-	hoisted           map[string]string              // the expressions of the locals that rendered blocks share, by name
-	probes            map[string]Probe               // by key
-	patchedProtection map[string][]patchedProtection // by the address of a call in this module
-	readsDownloads    bool
-	unfinished        bool // only a later render can tell whether some object may be destroyed
+	guard              guard
+	hoisted            map[string]string               // the expressions of the locals that rendered blocks share, by name
+	probes             map[string]Probe                // by key
+	patchedProtection  map[string][]patchedProtection  // by the address of a call in this module
+	patchedDestruction map[string][]patchedDestruction // likewise
+	groupPatches       map[*block][]groupPatch         // by group
+	ownPatches         []*hcl.Block                    // those of this module, each as a resource block
+	readsDownloads     bool
+	unfinished         bool // only a later render can tell whether some object may be destroyed
 }
 
 // cache holds what is the same for all items, and is worked out on first use.
 type cache struct {
-	locals       map[string]*local
-	analyses     map[hcl.Expression]*analysis
-	folded       map[foldKey]string
-	traits       map[moduleSource]traits
-	providers    []module.Provider
-	dependencies map[dependencyKey][]string
-	callAnalyses map[hcl.Expression]*analysis // of the arguments of calls
-	states       map[string]*state.File
-	answers      map[string]answers
-	formatter    formatter
-	graph        *module.Graph // of the blocks as they are written
-	cycles       map[[2]string]bool
+	locals        map[string]*local
+	analyses      map[hcl.Expression]*analysis
+	folded        map[foldKey]string
+	traits        map[moduleSource]traits
+	providers     []module.Provider
+	dependencies  map[dependencyKey][]string
+	callAnalyses  map[hcl.Expression]*analysis // of the arguments of calls
+	states        map[string]*state.File
+	answers       map[string]answers
+	storedInCalls *Addresses
+	departures    []storedItem
+	formatter     formatter
+	graph         *module.Graph // of the blocks as they are written
+	cycles        map[[2]string]bool
 }
 
 func newRenderer(in Input) *renderer {
@@ -117,10 +122,12 @@ func newRenderer(in Input) *renderer {
 			formatter:    formatter{},
 			cycles:       map[[2]string]bool{},
 		},
-		guard:             guard{inputs: map[string]bool{}},
-		hoisted:           map[string]string{},
-		probes:            map[string]Probe{},
-		patchedProtection: map[string][]patchedProtection{},
+		guard:              guard{inputs: map[string]bool{}},
+		hoisted:            map[string]string{},
+		probes:             map[string]Probe{},
+		patchedProtection:  map[string][]patchedProtection{},
+		patchedDestruction: map[string][]patchedDestruction{},
+		groupPatches:       map[*block][]groupPatch{},
 	}
 }
 

@@ -52,32 +52,32 @@ func (s scope) resolve(expr hclsyntax.Expression, d demand) (cty.Value, *provena
 	if !s.checkItemReferences(a) {
 		return cty.NilVal, nil, false
 	}
-	value, diags := s.evaluate(expr, realView)
+	val, diags := s.evaluate(expr, realView)
 	if diags.HasErrors() && s.input.Validating && a.impure { // it may read a file that only a unit has
-		value = cty.DynamicVal
+		val = cty.DynamicVal
 	} else if diags.HasErrors() {
 		s.report(s.withoutSecrets(expr, diags))
 		return cty.NilVal, nil, false
 	}
 	from, answered := s.provenance(a), false
 	if !d.inFull && from.unprobed && s.hasUnprobedBranch(a) {
-		value = withoutConvertible(value)
+		val = withoutConvertible(val)
 	}
-	if !d.enough(value) || from.unprobed && hasUnknownOrder(value) {
-		if value, answered = s.probeOrWait(expr, d, from); !answered {
+	if !d.enough(val) || from.unprobed && hasUnknownOrder(val) {
+		if val, answered = s.probeOrWait(expr, d, from); !answered {
 			return cty.NilVal, nil, false
 		}
 	}
 	s.guardInputs(a)
 	// Unknown parts may have decided the order of a sequence, which references to its elements rely on.
-	unordered := from.unprobed && isSequence(value.Type()) && !isWhollyKnown(value)
-	if answered || unordered || !s.followsFromGuard(a, value) {
-		s.noteFact(expr, from, value, d.inFull)
+	unordered := from.unprobed && value.IsSequence(val.Type()) && !isWhollyKnown(val)
+	if answered || unordered || !s.followsFromGuard(a, val) {
+		s.noteFact(expr, from, val, d.inFull)
 	}
 	if len(from.answers) > 0 {
 		s.block.reads = union(s.block.reads, readsOf(from.analyses...))
 	}
-	return value, from, true
+	return val, from, true
 }
 
 // hasUnprobedBranch reports whether an expression, or a local behind it, has a conditional with a branch whose type only

@@ -51,9 +51,9 @@ type Result struct {
 	// Stage lists the addresses to apply before the probes that were answered with unknown values can tell more.
 	Stage []string
 
-	stageVariables []string // those whose arguments the caller has to apply too
+	stageVariables []string // the variables whose arguments in the caller must be applied too
 	waitsUpstream  bool     // something waits for another unit
-	hasTemplates   bool     // the module, or one below it, has
+	hasTemplates   bool     // the module or one below it has templates
 }
 
 // File is one rendered file.

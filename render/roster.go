@@ -34,13 +34,8 @@ type rosterEntry struct {
 	Forgets bool `json:"forgets,omitempty"`
 	// Patched lists the resources of the called module whose prevent_destroy a patch sets.
 	Patched []patchedProtection `json:"patched,omitempty"`
-}
-
-type patchedProtection struct {
-	Below     string `json:"below,omitempty"` // the calls within the item that lead to the resource, as in .a.b
-	Type      string `json:"type"`
-	Name      string `json:"name"`
-	Protected bool   `json:"protected"`
+	// Destruction has what else patches of this item alone said about destroying those resources.
+	Destruction []patchedDestruction `json:"destruction,omitempty"`
 }
 
 func (r roster) encode() string {
@@ -86,7 +81,10 @@ func (r *renderer) nextRoster() roster {
 	}
 	for _, b := range r.statefulGroups() {
 		for _, inst := range b.instances {
-			next[inst.address] = rosterEntry{Group: b.address(), Keys: inst.keys, Call: inst.call, Forgets: inst.forgets, Patched: r.patchedProtection[inst.address]}
+			next[inst.address] = rosterEntry{
+				Group: b.address(), Keys: inst.keys, Call: inst.call, Forgets: inst.forgets,
+				Patched: r.patchedProtection[inst.address], Destruction: r.patchedDestruction[inst.address],
+			}
 		}
 	}
 	changed := old == nil
@@ -122,8 +120,11 @@ func holdsCredentials(source string) bool {
 		source = address
 	}
 	parsed, err := url.Parse(source)
-	if err == nil && parsed.User != nil && parsed.User.String() != "git" {
-		return true
+	if err == nil && parsed.User != nil {
+		// Over HTTP a token may stand in the place of the user's name.
+		if _, hasPassword := parsed.User.Password(); hasPassword || parsed.Scheme != "ssh" && parsed.User.Username() != "git" {
+			return true
+		}
 	}
 	_, query, _ := strings.Cut(source, "?")
 	parameters, _ := url.ParseQuery(query)
@@ -179,6 +180,14 @@ func keysText(keys []string) (text string) {
 		text += "[" + value.Quote(key) + "]"
 	}
 	return text
+}
+
+// joinedKey gives the key that an item has under for_each, such as ["eu/mail"]. It is empty without keys.
+func joinedKey(keys []string) string {
+	if len(keys) == 0 {
+		return ""
+	}
+	return keysText([]string{strings.Join(keys, "/")})
 }
 
 // replaceIfRekeyed ends a resource's body, or that of its lifecycle, with the trigger that the author's text has no place for.

@@ -20,6 +20,8 @@ type scope struct {
 	lazy bool
 	// untyped is set where a provider's schema converts the value.
 	untyped bool
+	// withPatched is set in a meta-argument of a patch that uses patched.value.
+	withPatched bool
 	// pathsAsText names the meta-argument of a patch whose bare paths are to be quoted, so that they can be computed with.
 	pathsAsText string
 	// beforePlan names what is being evaluated, if the engine needs that before it can plan, which rules out a probe.
@@ -60,10 +62,10 @@ func (s scope) in(m mode) scope {
 	return s
 }
 
-// inPatch reports whether the text is for another module, where the variables and locals of this one do not exist.
-// Standalone text is for the guard file, which is in this one.
-func (s scope) inPatch() bool {
-	return s.mode != standalone && s.block.isPatch()
+// needsLiterals reports whether the text cannot refer to this module's variables and locals: it is for a called module,
+// or for package patch to evaluate. Standalone text is for the guard file, which is in this module.
+func (s scope) needsLiterals() bool {
+	return s.mode != standalone && (s.block.patchesCall() || s.withPatched)
 }
 
 func (s scope) source(at hcl.Range) string {

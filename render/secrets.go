@@ -24,7 +24,7 @@ const (
 	ephemeral
 	// released is what nonsensitive leaves: the value may become a key, but its parts stay references.
 	released
-	// withheld has the same effect on a value that nobody has called a secret, such as a variable under a hook.
+	// withheld is like released, for a value that was never marked as a secret, such as a variable under a hook.
 	withheld
 	// probed marks an answer to a probe. It may become a key. JSON lost its types, so its parts stay references.
 	probed

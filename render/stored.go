@@ -3,16 +3,16 @@ package render
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
 	"furrow/internal/tf/state"
 )
 
-// stored is what the state says about the blocks of the root module. It is empty if the state is not known.
+// stored is what the state says about the blocks of the module that is rendered. It is empty if the state is not known.
 type stored struct {
 	blocks map[string]*storedBlock // the resources and module calls that have objects, by address
 	// objects has the whole address of each object, such as module.m["a"].aws_instance.this[0].
@@ -89,10 +89,7 @@ func (s *stored) block(address string) *storedBlock {
 
 // has reports whether some object has an address, or lies within what it names.
 func (s *stored) has(address string) bool {
-	return slices.ContainsFunc(s.objects, func(object string) bool {
-		rest, found := strings.CutPrefix(object, address)
-		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
-	})
+	return slices.ContainsFunc(s.objects, func(object string) bool { return plan.Covers(address, object) })
 }
 
 // splitAddress takes module.m["a"].aws_instance.this apart into module.m, ["a"] and the steps after them.
@@ -104,4 +101,14 @@ func splitAddress(path hcl.Traversal) (block, key string, rest hcl.Traversal) {
 		}
 	}
 	return block, "", rest
+}
+
+// splitText is splitAddress for text. All parts are empty if it is no address.
+func splitText(address string) (block, key, rest string) {
+	path, err := module.ParseAddress(address)
+	if err != nil {
+		return "", "", ""
+	}
+	block, key, steps := splitAddress(path)
+	return block, key, module.FormatAddress(steps)
 }

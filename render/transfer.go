@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"furrow/internal/lang/value"
-	"furrow/internal/tf/module"
 	"furrow/internal/tf/state"
 )
 
@@ -59,11 +58,7 @@ func (a Addresses) CarryRecords(from, to *state.Draft, moves []Move) error {
 func protectionRecord(item string) string { return protectedAddress + "[" + value.Quote(item) + "]" }
 
 func rootBlockOf(address string) string {
-	path, err := module.ParseAddress(address)
-	if err != nil {
-		return address
-	}
-	block, _ := module.Subject(path)
+	block, _, _ := splitText(address)
 	return block
 }
 

@@ -3,7 +3,6 @@ package render
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -27,6 +26,7 @@ type Addresses struct {
 type groupItems struct {
 	levels   int // the number of expand blocks; 0 for a group that only the roster knows
 	deferred bool
+	adopts   bool // each item takes over the instance with its key from the group's own address
 	items    []groupItem
 }
 
@@ -44,12 +44,17 @@ func StoredAddresses(file *state.File) Addresses {
 			a.groups[entry.Group].levels = len(entry.Keys)
 		}
 	}
-	for call, part := range splitState(file, func(call, _ string) string { return call }) {
+	a.addStoredCalls(splitState(file, func(address string) string { return address }))
+	return a
+}
+
+// addStoredCalls takes the objects of each module call, by the call's address.
+func (a Addresses) addStoredCalls(parts map[string]*state.File) {
+	for call, part := range parts {
 		if hasRoster(part) {
 			a.calls[call] = calledAddresses{Addresses: StoredAddresses(part)}
 		}
 	}
-	return a
 }
 
 func newAddresses(s stored) Addresses {
@@ -60,7 +65,7 @@ func newAddresses(s stored) Addresses {
 func (r *renderer) addresses() Addresses {
 	a := newAddresses(r.stored)
 	for address, b := range r.groups {
-		a.groups[address] = &groupItems{levels: len(b.expands), deferred: b.root == nil}
+		a.groups[address] = &groupItems{levels: len(b.expands), deferred: b.root == nil, adopts: b.adopts()}
 		for _, inst := range b.instances {
 			a.add(address, inst.keys, inst.address)
 		}
@@ -81,6 +86,9 @@ type groupAddress struct {
 	subject string
 	keys    []string      // all that follow, also those of an item's own count or for_each
 	steps   hcl.Traversal // from the first of them on
+	// within leads to the module that has the group, as in "module.m_a.". It is empty for this module.
+	within string
+	blocks map[string]*storedBlock // the objects of that module
 }
 
 func (a Addresses) parse(address string) (_ groupAddress, isGroup bool) {
@@ -89,7 +97,7 @@ func (a Addresses) parse(address string) (_ groupAddress, isGroup bool) {
 		return groupAddress{}, false
 	}
 	subject, length := module.Subject(path)
-	g := groupAddress{groupItems: a.groups[subject], subject: subject, steps: path[length:]}
+	g := groupAddress{groupItems: a.groups[subject], subject: subject, steps: path[length:], blocks: a.stored.blocks}
 	for _, step := range g.steps {
 		index, ok := step.(hcl.TraverseIndex)
 		if !ok {
@@ -98,6 +106,21 @@ func (a Addresses) parse(address string) (_ groupAddress, isGroup bool) {
 		g.keys = append(g.keys, keyString(index.Key))
 	}
 	return g, g.groupItems != nil
+}
+
+// groupAt finds the group that an address ends with, in this module or in a called one.
+func (a Addresses) groupAt(address string) (_ groupAddress, isGroup bool) {
+	if g, isGroup := a.parse(address); isGroup && len(g.keys) == len(g.steps) {
+		return g, true
+	}
+	rendered := a.renderedHere(address)
+	called, instance, rest, inCall := a.inCall(rendered[0])
+	if !inCall || len(rendered) > 1 {
+		return groupAddress{}, false
+	}
+	g, isGroup := called.groupAt(rest)
+	g.within = instance + "." + g.within
+	return g, isGroup
 }
 
 // matches lists the items that the address names or lies in. Each has the address of that part of it, and the keys that
@@ -143,13 +166,7 @@ type Move struct{ From, To string }
 
 // Moves translates a "state mv". A group moves item by item, each under its keys. If the destination lies in another
 // state, its groups are not known, and their own render adopts what is moved to their addresses.
-func (a Addresses) Moves(from, to string, otherState bool) (moves []Move) {
-	if called, instance, rest, ok := a.inCall(from); ok && !otherState && strings.HasPrefix(to, instance+".") {
-		for _, move := range called.Moves(rest, strings.TrimPrefix(to, instance+"."), false) {
-			moves = append(moves, Move{instance + "." + move.From, instance + "." + move.To})
-		}
-		return moves
-	}
+func (a Addresses) Moves(from, to string, otherState bool) []Move {
 	if otherState {
 		return a.MovesTo(Addresses{}, from, to)
 	}
@@ -162,17 +179,20 @@ func (a Addresses) MovesTo(other Addresses, from, to string) (moves []Move) {
 		a.groups, a.owners = other.groups, other.owners // the state is older than the roster, and the template has moved as it was
 	}
 	open := map[string][]string{}
-	if g, isGroup := a.parse(from); isGroup {
+	if g, isGroup := a.groupAt(from); isGroup {
 		for _, item := range g.matches() {
-			open[item.address] = item.keys
+			open[g.within+item.address] = item.keys
 		}
 	}
 	for _, source := range a.Stored(from) {
 		move, keys := Move{source, to}, open[source]
-		if g, isGroup := other.parse(to + keysText(keys)); isGroup && g.namesOneItem() {
+		if g, isGroup := other.groupAt(to + keysText(keys)); isGroup && g.namesOneItem() {
 			move.To = other.Rendered(to + keysText(keys))[0]
-		} else if len(keys) > 0 {
-			move.To += keysText([]string{strings.Join(keys, "/")})
+		} else {
+			if rendered := other.Rendered(to); len(rendered) == 1 && !isGroup { // it may lie in an item of a module call
+				move.To = rendered[0]
+			}
+			move.To += joinedKey(keys)
 		}
 		moves = append(moves, move)
 	}
@@ -195,11 +215,7 @@ func (a Addresses) Stored(address string) []string {
 }
 
 func (a Addresses) isStored(address string) bool {
-	path, err := module.ParseAddress(address)
-	if err != nil {
-		return false
-	}
-	block, key, _ := splitAddress(path)
+	block, key, _ := splitText(address)
 	return a.stored.blocks[block] != nil && (key == "" || a.stored.blocks[block].keys[key])
 }
 
@@ -255,11 +271,7 @@ func (a Addresses) selected(addresses []string) (selected []string) {
 // protectionOf gives the protection record of the item in which an address lies, or "". whole says that the address is
 // that of the item itself.
 func (a Addresses) protectionOf(address string) (record string, whole bool) {
-	path, err := module.ParseAddress(address)
-	if err != nil {
-		return "", false
-	}
-	if item, _ := module.Subject(path); a.protected[item] {
+	if item := rootBlockOf(address); a.protected[item] {
 		return protectionRecord(item), item == address
 	}
 	return "", false

@@ -6,16 +6,6 @@ import (
 	"furrow/internal/lang/value"
 )
 
-// isSequence reports whether values of a type have elements without keys.
-func isSequence(ty cty.Type) bool {
-	return ty.IsListType() || ty.IsTupleType() || ty.IsSetType()
-}
-
-// isMapping reports whether values of a type have elements with string keys.
-func isMapping(ty cty.Type) bool {
-	return ty.IsMapType() || ty.IsObjectType()
-}
-
 // isText reports whether v is a string that is known and not null.
 func isText(v cty.Value) bool {
 	return v.Type() == cty.String && v.IsKnown() && !v.IsNull()

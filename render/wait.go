@@ -18,7 +18,7 @@ type wait struct {
 	awaited []value.Awaited
 	probe   string   // the key of a probe that has no answer
 	answers []string // or the keys of those whose answers are not known well enough
-	// inherited is set if what is a deferred group.
+	// inherited is set if the block waits for a deferred group, whose address is then in what.
 	inherited bool
 	// within says why something inside a called module is deferred, if that is what the call waits for.
 	within string

@@ -93,7 +93,7 @@ func (p *Prepared) withItemOperands(ctx context.Context, args engine.Args) (call
 		return []engine.Args{args}, nil
 	}
 	addresses, translate := p.lastRender().Addresses, render.Addresses.Rendered
-	if command != "import" { // that is the one which has just rendered
+	if command != "import" { // an import has just rendered, and the other commands have not
 		var err error
 		if addresses, err = p.storedAddresses(ctx, operands); err != nil {
 			return nil, err

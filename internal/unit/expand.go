@@ -44,7 +44,7 @@ func (p *Prepared) expand(ctx context.Context, mode ExpandMode, w io.Writer) err
 	if err := p.checkPlainFiles(); err != nil {
 		return err
 	}
-	// Only a probe needs files on disk for a while, and init. So does a check of what a download decides.
+	// A draft writes nothing. The files go to disk for a while only if a probe or a download needs init.
 	rendered, err := p.preRender().Draft(ctx)
 	if err == nil && p.hidesTemplates() || err == nil && rendered != nil && (len(rendered.Probes)+len(rendered.Deferred) > 0 || mode == ExpandCheck && rendered.LacksDownloads) {
 		rendered, err = p.renderWhole(ctx, true)

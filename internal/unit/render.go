@@ -64,6 +64,9 @@ func (p *Prepared) render(ctx context.Context, probed map[string]cty.Value) erro
 			return err
 		}
 	}
+	if err := p.markHookedSecrets(ctx); err != nil {
+		return err
+	}
 	hook := p.preRender()
 	hook.BeforeInit = !p.initialized
 	hook.Probed, hook.State, p.installed = probed, p.stateForRender(ctx), false

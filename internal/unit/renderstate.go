@@ -66,8 +66,8 @@ func (p *Prepared) stateForRender(ctx context.Context) *state.File {
 	return p.stored.file
 }
 
-// peekState tries to read the state directly, also before init. Most units never had a template, and are spared a request:
-// if one had, the engine refuses to run, and retireRecords takes over. A hook has no such second try.
+// peekState tries to read the state directly, also before init. A unit without templates is spared the request.
+// If it once had some, the engine refuses to run, and retireRecords tries again. A hook gets no second try, so it always reads.
 func (p *Prepared) peekState(ctx context.Context) {
 	p.stored.peeked = true
 	written, diags := p.root().Load(".")

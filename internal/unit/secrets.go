@@ -1,13 +1,21 @@
 package unit
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"furrow/config"
+	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
+	"furrow/render"
 )
 
 // secretVariables names the variables that a unit sets to a secret other than by its inputs, where no mark can follow.
@@ -19,11 +27,11 @@ func secretVariables(cfg *config.Config) []string {
 				names = append(names, assignedIn(argument)...)
 			}
 		}
-		for key, value := range extra.EnvVars {
+		for key, text := range extra.EnvVars {
 			if name, isVariable := strings.CutPrefix(key, "TF_VAR_"); isVariable && extra.SecretEnvVars[key] {
 				names = append(names, name)
 			} else if strings.HasPrefix(key, "TF_CLI_ARGS") && extra.SecretEnvVars[key] {
-				names = append(names, assignedIn(value)...)
+				names = append(names, assignedIn(text)...)
 			}
 		}
 	}
@@ -44,4 +52,36 @@ func assignedIn(arguments string) []string {
 		names = append(names, part[strings.LastIndexAny(part, " '\"")+1:])
 	}
 	return names
+}
+
+// markHookedSecrets finds out which inputs of the unit are secret, where a hook would otherwise give them away. The hook
+// has its values from the environment, without marks, and keeps them all out of the rendered files. A patch of a called
+// module and a program cannot do without them, so for those the unit is evaluated once more.
+func (p *Prepared) markHookedSecrets(ctx context.Context) error {
+	if p.bare == nil || !p.bare.Hooked || p.inputs.Effective != nil {
+		return nil
+	}
+	if tree, err := p.module(); err != nil || !render.HandsOutValues(tree) {
+		return nil // the render reports a module that does not parse
+	}
+	p.inputs.Effective = map[string]cty.Value{}
+	unitDir := p.hookedUnit()
+	u, err := p.bare.Loader.Unit(unitDir)
+	if unitDir == "" || errors.Is(err, fs.ErrNotExist) {
+		p.log().Warn("Cannot tell which unit this hook belongs to. Only the variables that are declared sensitive count as secrets.")
+		return nil
+	}
+	var cfg *config.Config
+	if err == nil {
+		cfg, err = p.runner.resolve(ctx, Job{Unit: u, Args: p.job.Args, Out: p.job.Out, Mocks: config.UnknownWhenEmpty})
+	}
+	if err != nil {
+		return fmt.Errorf("a patch or a program gets the values of variables, and only the unit tells which are secret: %w", err)
+	}
+	for name, input := range cfg.Inputs {
+		if value.IsSecret(input) {
+			p.inputs.Effective[name] = input
+		}
+	}
+	return nil
 }

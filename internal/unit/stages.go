@@ -89,7 +89,7 @@ func answersIn(shown *plan.Plan, probes []render.Probe) (map[string]cty.Value, e
 	inputs, answers := map[string]cty.Value{}, map[string]cty.Value{}
 	for _, change := range slices.Concat(shown.Changes, shown.Unchanged) {
 		if render.IsProbe(change.Address) {
-			inputs[addressKey(change.Address)] = attribute(change.MarkedAfter(), "input")
+			inputs[module.Canonical(change.Address)] = attribute(change.MarkedAfter(), "input")
 		}
 	}
 	for _, probe := range probes {
@@ -101,14 +101,6 @@ func answersIn(shown *plan.Plan, probes []render.Probe) (map[string]cty.Value, e
 		answers[probe.Key] = attribute(input, name)
 	}
 	return answers, nil
-}
-
-// addressKey spells an address as a render does. The engine escapes other characters in keys.
-func addressKey(address string) string {
-	if path, err := module.ParseAddress(address); err == nil {
-		return module.FormatAddress(path)
-	}
-	return address
 }
 
 // attribute is unknown where the object is. The engine may leave out an attribute that is null.

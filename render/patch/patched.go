@@ -270,7 +270,7 @@ func (o original) pathText(expr hcl.Expression) string {
 	return text
 }
 
-// evaluate gives the value of what a render left of a meta-argument.
+// evaluate computes a meta-argument in which only patched.value is left to fill in.
 func evaluate(expr hcl.Expression, was cty.Value) (cty.Value, error) {
 	result, diags := expr.Value(&hcl.EvalContext{
 		Variables: map[string]cty.Value{Patched: cty.ObjectVal(map[string]cty.Value{"value": was})},

@@ -46,7 +46,7 @@ func hasLength(collection, least, most cty.Value) bool {
 // assuming returns a function that gives back its first argument, unless that is known and fails the test.
 func assuming(ty cty.Type, holds func(v cty.Value, args []cty.Value) bool, more ...function.Parameter) function.Function {
 	return function.New(&function.Spec{
-		Params: append([]function.Parameter{anyValue("value", ty)}, more...),
+		Params: append([]function.Parameter{AnyValue("value", ty)}, more...),
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			if v, _ := args[0].Unmark(); v.IsKnown() && !holds(v, args[1:]) {
@@ -60,7 +60,7 @@ func assuming(ty cty.Type, holds func(v cty.Value, args []cty.Value) bool, more 
 // assumeEqual returns the expected value, which may be known where the actual one is not.
 func assumeEqual() function.Function {
 	return function.New(&function.Spec{
-		Params: []function.Parameter{anyValue("actual", cty.DynamicPseudoType), anyValue("expected", cty.DynamicPseudoType)},
+		Params: []function.Parameter{AnyValue("actual", cty.DynamicPseudoType), AnyValue("expected", cty.DynamicPseudoType)},
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[1].Type(), nil },
 		Impl: func(args []cty.Value, ty cty.Type) (cty.Value, error) {
 			actual, err := value.Convert(value.Plain(args[0]), ty)

@@ -17,22 +17,22 @@ func interceptAs(like function.Function, retype func(cty.Type) cty.Type, call fu
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args) },
 	}
 	for _, param := range like.Params() {
-		spec.Params = append(spec.Params, anyValue(param.Name, retype(param.Type)))
+		spec.Params = append(spec.Params, AnyValue(param.Name, retype(param.Type)))
 	}
 	if param := like.VarParam(); param != nil {
-		spec.VarParam = new(anyValue(param.Name, retype(param.Type)))
+		spec.VarParam = new(AnyValue(param.Name, retype(param.Type)))
 	}
 	return function.New(spec)
 }
 
-// anyValue is a parameter that takes null, unknown and marked values as they are.
-func anyValue(name string, ty cty.Type) function.Parameter {
+// AnyValue is a parameter that takes null, unknown and marked values as they are.
+func AnyValue(name string, ty cty.Type) function.Parameter {
 	return function.Parameter{Name: name, Type: ty, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}
 }
 
 func valueFunction(call func(cty.Value) (cty.Value, error)) function.Function {
 	return function.New(&function.Spec{
-		Params: []function.Parameter{anyValue("value", cty.DynamicPseudoType)},
+		Params: []function.Parameter{AnyValue("value", cty.DynamicPseudoType)},
 		Type:   function.StaticReturnType(cty.DynamicPseudoType),
 		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args[0]) },
 	})

@@ -59,7 +59,7 @@ func Strings(items []string) cty.Value {
 // argument is skipped.
 func DeepMerge() function.Function {
 	return function.New(&function.Spec{
-		VarParam: new(anyValue("maps", cty.DynamicPseudoType)),
+		VarParam: new(AnyValue("maps", cty.DynamicPseudoType)),
 		Type:     function.StaticReturnType(cty.DynamicPseudoType),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			merged := cty.EmptyObjectVal

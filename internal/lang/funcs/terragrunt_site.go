@@ -64,7 +64,7 @@ func (site Site) templateTable() map[string]function.Function {
 		table[name] = at(site)
 	}
 	table["templatefile"] = function.New(&function.Spec{ // the library puts its own refusal in this one's place
-		VarParam: new(anyValue("arguments", cty.DynamicPseudoType)),
+		VarParam: new(AnyValue("arguments", cty.DynamicPseudoType)),
 		Type:     func([]cty.Value) (cty.Type, error) { return cty.NilType, errTooDeep },
 	})
 	return table

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -91,8 +92,15 @@ func Parse(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	if diags := checkNesting(name, src, false); diags != nil {
 		return nil, diags
 	}
-	return hclsyntax.ParseConfig(src, name, hcl.InitialPos)
+	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
+	if diags.HasErrors() && diags[0].Subject != nil && paddedHeredoc.Match(src[diags[0].Subject.Start.Byte:]) {
+		return file, Errorf(*diags[0].Subject, "Space after a heredoc's marker", "The marker must end its line. Remove the spaces after it.")
+	}
+	return file, diags
 }
+
+// paddedHeredoc matches the start of a heredoc that HCL refuses for what an editor does not show.
+var paddedHeredoc = regexp.MustCompile(`^<<-?[\w-]+[ \t]+\r?\n`)
 
 // ParseExpression parses text that is one expression.
 func ParseExpression(text string) (hclsyntax.Expression, hcl.Diagnostics) {

@@ -38,6 +38,7 @@ func TestBadFilesAreRefusedWithPlaceAndCause(t *testing.T) {
 		{"a.hcl", "\na = " + deep, "a.hcl:2:1: Nested too deeply"},
 		{"a.hcl", "a = " + strings.Repeat("!", 100_000) + "true", "a.hcl:1:1: Nested too deeply"},
 		{"a.json", `{"a":` + deep, "a.json:1:1: Nested too deeply"},
+		{"a.hcl", "a = <<-EOT \n  b\n  EOT\n", "a.hcl:1:5: Space after a heredoc's marker"},
 		{"a.hcl", "a = 1\nb = = 2\n", "a.hcl:2:5: Invalid expression"},
 	} {
 		if err := parse(c.name, c.src); err == nil || !strings.HasPrefix(err.Error(), c.want) {

@@ -8,15 +8,18 @@ import "github.com/zclconf/go-cty/cty"
 
 // IsMap reports whether v is a map or object that is known and not null.
 func IsMap(v cty.Value) bool {
-	return isMapType(v.Type()) && v.IsKnown() && !v.IsNull()
+	return IsMapping(v.Type()) && v.IsKnown() && !v.IsNull()
 }
 
 func isList(v cty.Value) bool {
-	return isListType(v.Type()) && v.IsKnown() && !v.IsNull()
+	return IsSequence(v.Type()) && v.IsKnown() && !v.IsNull()
 }
 
-func isMapType(t cty.Type) bool  { return t.IsObjectType() || t.IsMapType() }
-func isListType(t cty.Type) bool { return t.IsTupleType() || t.IsListType() || t.IsSetType() }
+// IsMapping reports whether values of a type have elements with string keys.
+func IsMapping(t cty.Type) bool { return t.IsObjectType() || t.IsMapType() }
+
+// IsSequence reports whether values of a type have elements without keys.
+func IsSequence(t cty.Type) bool { return t.IsTupleType() || t.IsListType() || t.IsSetType() }
 
 // Entries returns a new map of the elements of v, each with v's own marks added,
 // except for one that covers only the keys. It is nil unless IsMap(v).
@@ -43,7 +46,7 @@ func MergeDeep(under, over cty.Value) cty.Value {
 		first, firstMarks := under.Unmark()
 		second, secondMarks := over.Unmark()
 		return cty.TupleVal(append(first.AsValueSlice(), second.AsValueSlice()...)).WithMarks(firstMarks, secondMarks)
-	case mayBe(under, isMapType) && mayBe(over, isMapType), mayBe(under, isListType) && mayBe(over, isListType):
+	case mayBe(under, IsMapping) && mayBe(over, IsMapping), mayBe(under, IsSequence) && mayBe(over, IsSequence):
 		return UnknownFrom(under, over)
 	}
 	return over
@@ -54,7 +57,7 @@ func MergeDeepMaps(under, over cty.Value) cty.Value {
 	switch {
 	case IsMap(under) && IsMap(over):
 		return mergeMaps(under, over, MergeDeepMaps)
-	case mayBe(under, isMapType) && mayBe(over, isMapType):
+	case mayBe(under, IsMapping) && mayBe(over, IsMapping):
 		return UnknownFrom(under, over)
 	}
 	return over

@@ -58,6 +58,15 @@ func FormatAddress(path hcl.Traversal) string {
 	return b.String()
 }
 
+// Canonical spells an address as FormatAddress does, where the engine escapes other characters in keys. It returns any
+// other text as it is.
+func Canonical(address string) string {
+	if path, err := ParseAddress(address); err == nil {
+		return FormatAddress(path)
+	}
+	return address
+}
+
 // AddressStep writes one step of a path.
 func AddressStep(step hcl.Traverser) string {
 	switch step := step.(type) {

@@ -11,7 +11,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/sys/files"
 )
@@ -29,7 +28,7 @@ type Pin struct {
 // ReadPins lists the entries of the lock file in dir. One that is missing or damaged has none: the engine reports that.
 func ReadPins(dir string) []Pin { return readPins(os.DirFS(dir)) }
 
-// PinsInPlan is Read for the lock file with which a saved plan was made. It reports false for an encrypted plan.
+// PinsInPlan is ReadPins for the lock file with which a saved plan was made. It reports false for an encrypted plan.
 func PinsInPlan(path string) ([]Pin, bool) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
@@ -66,9 +65,7 @@ func readHashes(block *hcl.Block) (hashes []string) {
 // literalArgument is the value of an argument if that is a literal string, and otherwise "".
 func literalArgument(block *hcl.Block, name string) string {
 	if attr := Attribute(block.Body, name); attr != nil {
-		if value, _ := attr.Expr.Value(nil); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
-			return value.AsString()
-		}
+		return literal(attr.Expr)
 	}
 	return ""
 }

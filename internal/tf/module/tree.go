@@ -94,14 +94,6 @@ func (c *Child) Code() *Module {
 	return c.Module
 }
 
-// Top is the call in the root module through which the child is reached.
-func (c *Child) Top() *Child {
-	for c.Parent != nil {
-		c = c.Parent
-	}
-	return c
-}
-
 // Tree reads the root module and its children as they are on disk now. It fails only if the root module does not
 // parse: the engine reports the faults of a child.
 func (r Root) Tree() (*Tree, error) {
@@ -256,9 +248,6 @@ func (r Root) DownloadDir(child *Child) string {
 
 // Contains reports whether the engine reads a top-level block that passes the test, in any module of the tree.
 func (t *Tree) Contains(test func(*hcl.Block) bool) bool {
-	return slices.ContainsFunc(t.Rendered.allBlocks(), test) || containsBlock(t.Children, test)
-}
-
-func containsBlock(children []*Child, test func(*hcl.Block) bool) bool {
-	return slices.ContainsFunc(children, func(c *Child) bool { return c.Module != nil && slices.ContainsFunc(c.Module.writtenBlocks(), test) })
+	return slices.ContainsFunc(t.Rendered.allBlocks(), test) ||
+		slices.ContainsFunc(t.Children, func(c *Child) bool { return c.Module != nil && slices.ContainsFunc(c.Module.writtenBlocks(), test) })
 }
