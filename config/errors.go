@@ -43,6 +43,8 @@ func (e *UnknownError) Error() string {
 
 // NoOutputsError says that a dependency has no outputs, and that no mocks may stand in for them.
 type NoOutputsError struct {
+	Members []*Unit // the units of the stack that the dependency names; nil if it names a unit
+
 	label, dir string // of the dependency block, and of the unit that it names
 	command    string
 	at         hcl.Range

@@ -71,7 +71,13 @@ func (p *pass) withoutOutputs(dependency *block, found *target) (cty.Value, erro
 	case p.policy == UnknownWhenEmpty:
 		return p.await(found.dir), nil
 	}
-	return cty.NilVal, &NoOutputsError{label: dependency.label, dir: found.dir, command: command, at: dependency.at}
+	failure := &NoOutputsError{label: dependency.label, dir: found.dir, command: command, at: dependency.at}
+	for _, member := range found.members {
+		if unit, err := p.dependencyUnit(member.dir); err == nil { // its outputs have just been read
+			failure.Members = append(failure.Members, unit)
+		}
+	}
+	return cty.NilVal, failure
 }
 
 // withMocks completes a dependency's real outputs with its mocks, as far as it asks for that.

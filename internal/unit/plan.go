@@ -52,6 +52,11 @@ type Planned struct {
 // Plan plans a unit. Work that waits for an unknown output is no error: it is listed in the plan's Deferred.
 func (r *Runner) Plan(ctx context.Context, job Job, options PlanOptions) (Result, *Planned, error) {
 	result, planned, mocks, err := r.planWith(ctx, job, options)
+	if options.awaitsStack(job, err) {
+		job.Out.Log.Warn("A stack that this unit depends on is not applied yet, so its outputs are unknown. Apply it before this unit.")
+		job.Mocks = config.UnknownWhenEmpty
+		result, planned, mocks, err = r.planWith(ctx, job, options)
+	}
 	// A planned output can be known, as a name is, before the thing that it names exists. Within one module the engine
 	// would put a read of that thing off until the apply.
 	if blurred, changed := preview.WithChangesUnknown(options.Upstream); changed && errors.Is(err, engine.ErrFailedRead) && ctx.Err() == nil {
@@ -87,6 +92,15 @@ func (r *Runner) Plan(ctx context.Context, job Job, options PlanOptions) (Result
 		planned.States[planned.place] = options.Name
 	}
 	return result, planned, context.Cause(ctx)
+}
+
+// awaitsStack reports whether a plan failed for want of the outputs of a stack that has units outside the run. A filter
+// selects the dependents of a stack as soon as one unit enters or leaves it, and does not select the other units.
+func (o PlanOptions) awaitsStack(job Job, failure error) bool {
+	empty, ok := errors.AsType[*config.NoOutputsError](failure)
+	return ok && job.Many && !o.AsTerragrunt && slices.ContainsFunc(empty.Members, func(member *config.Unit) bool {
+		return o.Upstream[preview.Key(job.Unit, member)] == nil
+	})
 }
 
 // isAfterChanges reports whether the plan of a unit above this one changes something.
