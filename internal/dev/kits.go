@@ -34,6 +34,7 @@ func testKits() []kit {
 			name: "actionlint", packages: []string{"actionlint=1.7.12", "shellcheck=0.11.0"},
 			programs: map[string]string{"actionlint": "actionlint", "shellcheck": "shellcheck"},
 		},
+		{name: "jq", packages: []string{"jq=1.8.2"}, programs: map[string]string{"jq": "jq"}},
 		{name: "tflint", packages: []string{"tflint=0.62.1"}, programs: map[string]string{"tflint": "tflint"}},
 	}
 }

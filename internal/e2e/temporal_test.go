@@ -38,7 +38,7 @@ func TestTemporal(t *testing.T) {
 		"Outage": outage, "CutOffWorker": cutOffWorker, "ArtifactsInS3": artifactsInS3, "Selections": selections,
 		"EndDuringOutage": endDuringOutage, "OnlyOnTheClient": onlyOnTheClient,
 		"SecretsAreDeleted": secretsAreDeleted, "KilledReview": killedReview, "OtherScopeOnWorker": otherScopeOnWorker,
-		"Guide": guideOnWorkers,
+		"Guide": guideOnWorkers, "Rules": rulesOnWorkers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -164,6 +164,21 @@ func agreesWithLocalRun(t *testing.T, c *cluster) {
 	if left, _ := filepath.Glob(c.path("repo/*/.terragrunt-cache")); len(left) > 0 {
 		t.Errorf("the client ran units itself: %q", left)
 	}
+}
+
+// Two workers that each destroy one object count together.
+func rulesOnWorkers(_ *testing.T, c *cluster) {
+	c.write("repo/furrow.hcl", "deny \"radius\" {\n when = change.destroys\n more_than = 1\n}")
+	c.unit("a", "", `resource "terraform_data" "a" {}`)
+	c.unit("b", `dependencies { paths = ["../a"] }`, `resource "terraform_data" "b" {}`)
+	c.push()
+	c.addWorkers(2, 1)
+	c.expect(c.try("repo", "furrow", c.remotely("--non-interactive", "apply")...), 0)
+	c.expect(c.try("repo", "furrow", c.remotely("--non-interactive", "destroy")...), 1,
+		`\[b\].*1 destroyed`, `\[a\].*the rule "radius" .* is broken by 2 changes`, `!\[a\].*1 destroyed`)
+	c.write("repo/furrow.hcl", `deny "radius" { when = change.destroys }`)
+	c.push()
+	c.expect(c.try("repo", "furrow", c.remotely("--non-interactive", "--allow", "radius", "destroy")...), 0, `\[a\].*1 destroyed`, "--allow lets it pass")
 }
 
 func oneApproval(t *testing.T, c *cluster) {

@@ -16,7 +16,7 @@ type Saving struct {
 	AsTerragrunt bool `json:"as_terragrunt,omitempty"`
 	// Resources has each plan list the instances that it changes.
 	Resources bool `json:"resources,omitempty"`
-	// Destroys has at least those plans do so that destroy or replace something.
+	// Destroys has at least those plans do so that destroy or replace something, or may undo drift.
 	Destroys bool `json:"destroys,omitempty"`
 	// Temporary says that furrow chose Plans for a review, so no copy of the plans may outlive the run.
 	Temporary bool `json:"temporary,omitempty"`

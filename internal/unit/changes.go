@@ -25,10 +25,11 @@ func (w *planning) mayListDestroys() bool {
 	return backend == nil || backend.Type != "cloud" && backend.Type != "remote"
 }
 
-// listsDestroys reports whether the plan that was made has to be read for the names of what it destroys.
-func (w *planning) listsDestroys() bool {
+// needsListing reports whether the plan that was made has to be read: for the names of what it destroys, or to tell which
+// of its changes undo drift.
+func (w *planning) needsListing() bool {
 	printed := w.planned.Outline
-	return w.options.Destroys && (printed == nil || printed.Destroy+printed.Replace > 0)
+	return w.options.Destroys && (printed == nil || printed.Destroy+printed.Replace > 0 || printed.Changes && w.saved.Drifted)
 }
 
 // listChanges tells a reviewer what the plan does to each resource and why, and what has drifted.

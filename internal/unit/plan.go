@@ -35,7 +35,7 @@ type PlanOptions struct {
 	JSON     bool // Planned.JSON and the list of resources
 	Saved    bool // Planned.Saved
 	Rules    bool // Result.Findings
-	Destroys bool // the list of resources, if the plan destroys or replaces one
+	Destroys bool // the list of resources, if the plan destroys or replaces one, or may undo drift
 }
 
 // Planned is a unit's plan.
@@ -313,7 +313,7 @@ func (w *planning) read(ctx context.Context) (err error) {
 	refreshes, collides := w.call.Args.Has("-refresh-only"), w.checksCollisions()
 	forSet := options.Saved && (w.isPreview() || refreshes)
 	forDependents := options.Outputs && (printed == nil || w.saved.Opaque && (printed.ChangesOutputs || len(w.planned.Deferred) > 0))
-	if !options.JSON && !collides && !forSet && !forDependents && !w.listsDestroys() && w.rules.IsEmpty() {
+	if !options.JSON && !collides && !forSet && !forDependents && !w.needsListing() && w.rules.IsEmpty() {
 		return nil
 	}
 	if w.shown, err = w.show(ctx, w.file); err != nil {

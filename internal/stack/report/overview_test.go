@@ -130,3 +130,14 @@ func TestWritesTheFirstVersion(t *testing.T) {
 	got, _ := os.ReadFile(path)
 	golden(t, "overview_v1.json", string(got))
 }
+
+func TestDriftThatAnApplyLeavesAloneIsListed(t *testing.T) {
+	d := Drift{Plans: eventful()[1:2], Orphans: &Orphans{States: []Orphan{{Place: awkward, Unread: "why"}}, Unlisted: []string{"pg"}}}
+	want := "## Drift summary\n\nUnits: 1 changed outside the code, 0 with code that is not applied, 0 in step. Orphaned states: 1.\n\n" +
+		"### Changed outside the code\n\n- `same`\n  - `vm.a` was changed in `tags`; an apply would not undo that\n\n" +
+		"### Orphaned states\n\n- `` a|b`<i>\"@x\ufffd ``\n  - its resources cannot be listed: `why`\n\n" +
+		"### Not searched\n\n- furrow cannot list the states in these backends: `pg`\n"
+	if diff := cmp.Diff(want, d.markdown()); diff != "" {
+		t.Error(diff)
+	}
+}

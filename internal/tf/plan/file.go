@@ -33,6 +33,7 @@ const (
 	backendField   = 13
 	replaceField   = 16
 	modeField      = 17
+	driftField     = 18
 	erroredField   = 20
 )
 
@@ -46,6 +47,7 @@ type File struct {
 	Scope     []string
 	Variables map[string]cty.Value // without the ephemeral ones
 	Outputs   Outputs
+	Drifted   bool // the refresh found changes
 	Workspace string
 	State     *state.File
 	Record    []byte // what Annotate added, or nil
@@ -114,6 +116,8 @@ func (f *File) readMessage(message []byte) error {
 			}
 		case changesField:
 			f.readObject(content)
+		case driftField:
+			f.Drifted = true
 		case backendField:
 			f.Workspace = string(field(content, 3))
 		}
