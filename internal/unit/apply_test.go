@@ -161,7 +161,7 @@ func TestEveryWayToDestroyMeetsTheProtection(t *testing.T) {
 	for _, try := range []func() error{
 		func() error { return r.run("destroy -auto-approve") },
 		func() error { return r.applySaved("db") },
-		func() error { return r.run("apply "+r.path("plans/db/tfplan.tfplan")) },
+		func() error { return r.run("apply " + r.path("plans/db/tfplan.tfplan")) },
 		func() error {
 			r.settings.Env["TF_CLI_ARGS_apply"] = "-destroy"
 			return r.run("apply -auto-approve")
