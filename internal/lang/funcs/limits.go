@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"go.yaml.in/yaml/v3"
 
+	"furrow/internal/lang/syntax"
 	"furrow/internal/lang/value"
 )
 
@@ -86,4 +87,36 @@ func indentSize(args []cty.Value) value.Size {
 		lines = max(1, strings.Count(args[1].AsString(), "\n"))
 	}
 	return value.Size{Bytes: spaces * float64(lines)}
+}
+
+// separatorsSize is what join adds to its lists.
+func separatorsSize(args []cty.Value) (size value.Size) {
+	for _, list := range args[1:] {
+		if list.IsKnown() && !list.IsNull() && list.CanIterateElements() {
+			size.Bytes += float64(len(args[0].AsString())) * float64(list.LengthInt())
+		}
+	}
+	return size
+}
+
+// replacementsSize is what replace puts into a text. It looks for matches only if enough of them could pass the limit.
+func replacementsSize(args []cty.Value) value.Size {
+	text := args[0].AsString()
+	search, _ := knownText(args[1])
+	replacement, _ := knownText(args[2])
+	if !args[1].IsKnown() || float64(len(text)+1)*float64(len(replacement)) <= value.MaxBytes {
+		return value.Size{}
+	}
+	matches := strings.Count(text, search)
+	if len(search) > 1 && search[0] == '/' && search[len(search)-1] == '/' {
+		if pattern, err := regexp.Compile(search[1 : len(search)-1]); err == nil {
+			matches = len(pattern.FindAllStringIndex(text, value.MaxBytes/len(replacement)+1))
+		}
+	}
+	return value.Size{Bytes: float64(matches) * float64(len(replacement))}
+}
+
+func isTooDeep(document cty.Value) bool {
+	text, _ := knownText(document)
+	return syntax.IsTooDeepJSON([]byte(text))
 }

@@ -72,6 +72,9 @@ func tooDeepNative(name string, src []byte) int {
 	return -1
 }
 
+// IsTooDeepJSON reports whether JSON text is nested deeper than a file may be.
+func IsTooDeepJSON(src []byte) bool { return tooDeepJSON(src) >= 0 }
+
 func tooDeepJSON(src []byte) int {
 	depth, quoted := 0, false
 	for i := 0; i < len(src); i++ {
