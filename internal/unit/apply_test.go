@@ -300,3 +300,33 @@ terraform {
 		})
 	})
 }
+
+func TestAnEndpointThatAnOldTerraformIgnoresIsNotUsed(t *testing.T) {
+	r := newRig(t, "terraform")
+	bucket := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		t.Errorf("the bucket got %s %s", request.Method, request.URL)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer bucket.Close()
+	maps.Copy(r.settings.Env, proc.Env{"AWS_ENDPOINT_URL": bucket.URL, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"})
+	r.write("bin/terraform", `#!/bin/sh
+case "$1" in
+version | -version) echo "Terraform v1.5.7" ;;
+state) echo '{"version": 4, "serial": 1, "lineage": "the-engines"}' ;;
+esac`)
+	r.write("db/main.tf", "")
+	r.write("db/terragrunt.hcl", `remote_state {
+  backend  = "s3"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { bucket = "b", key = "k", region = "us-east-1", force_path_style = true }
+}`)
+	r.check(r.with("db", "apply", func(runner *unit.Runner, job unit.Job) error {
+		store, err := runner.OpenStore(t.Context(), job.Unit, nil)
+		r.check(err)
+		file, err := store.Peek(t.Context())
+		if err == nil && !strings.Contains(string(file.Raw), "the-engines") {
+			t.Errorf("got the state %s", file.Raw)
+		}
+		return err
+	}))
+}

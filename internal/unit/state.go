@@ -51,7 +51,7 @@ func (s stateReader) readDirectly(ctx context.Context, l state.Location) (_ *sta
 	if s.outputsOnly && s.runner.settings.NoStateReads {
 		return nil, false, nil
 	}
-	if backend.NeedsNewEngine(l) && !s.engine.OpenTofu && !s.isNewEngine(ctx, l) {
+	if s.mayUseAnotherServer(ctx, l) {
 		return nil, false, nil
 	}
 	file, err := s.runner.services.Backends.ReadState(ctx, l)
@@ -66,14 +66,17 @@ func (s stateReader) readDirectly(ctx context.Context, l state.Location) (_ *sta
 	return file, true, err
 }
 
-// isNewEngine reports whether the engine is known to be of version 1.6 or later.
-func (s stateReader) isNewEngine(ctx context.Context, l state.Location) bool {
+// mayUseAnotherServer reports whether the engine may be a Terraform before 1.6 that ignores an endpoint which furrow would use.
+func (s stateReader) mayUseAnotherServer(ctx context.Context, l state.Location) bool {
+	if !backend.NeedsNewEngine(l) || s.engine.OpenTofu {
+		return false
+	}
 	dir := l.Dir
 	for !files.IsDir(dir) && filepath.Dir(dir) != dir { // the working directory may not have been made yet
 		dir = filepath.Dir(dir)
 	}
 	found, err := s.runner.engines.Find(ctx, s.engine.Path, dir, l.Env)
-	return err == nil && found.AtLeast(1, 6)
+	return err != nil || !found.AtLeast(1, 6)
 }
 
 // askEngine costs one init and one more call.

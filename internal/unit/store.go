@@ -58,6 +58,9 @@ func (r *Runner) OpenStore(ctx context.Context, u *config.Unit, leaving func(add
 // At opens another state with the same engine, such as that of another workspace.
 func (s *Store) At(ctx context.Context, l state.Location) (_ *Store, err error) {
 	other := &Store{Location: l, reader: s.reader}
+	if s.reader.mayUseAnotherServer(ctx, l) {
+		return other, nil
+	}
 	other.direct, err = s.reader.runner.services.Backends.OpenStore(ctx, l)
 	if errors.Is(err, backend.ErrUseEngine) || err != nil && engine.IsWrapper(s.reader.engine.Path) {
 		err = nil

@@ -162,3 +162,10 @@ func FuzzReaders(f *testing.F) {
 		}
 	})
 }
+
+func TestForgettingAndCreatingIsAReplacement(t *testing.T) {
+	plan, err := Parse([]byte(`{"format_version": "1.2", "resource_changes": [{"address": "a.b", "mode": "managed", "change": {"actions": ["forget", "create"]}}]}`), nil)
+	if err != nil || plan.Changes[0].Action != Replace || plan.Changes[0].Steps != "forget, create" {
+		t.Errorf("got %+v and %v", plan, err)
+	}
+}

@@ -5,21 +5,24 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
 
 	"furrow/internal/source"
+	"furrow/internal/sys/console"
 	"furrow/internal/sys/files"
 )
 
 // editFolder makes dir, and runs change on it while it holds the lock file of that name in it.
-func editFolder(ctx context.Context, dir, lockName string, change func(*os.Root) error) error {
+func editFolder(ctx context.Context, log *slog.Logger, dir, lockName string, change func(*os.Root) error) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
+	done := console.WaitingFor(log, "another run that is writing to "+dir)
 	unlock, err := files.Lock(ctx, filepath.Join(dir, lockName))
-	if err != nil {
+	if done(); err != nil {
 		return err
 	}
 	defer unlock()

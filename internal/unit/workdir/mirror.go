@@ -3,6 +3,7 @@ package workdir
 import (
 	"context"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -25,6 +26,7 @@ type Mirror struct {
 	From, To string // folders
 	// Added are files of the copy's top level that come from the stack, and win over those of the source.
 	Added map[string]AddedFile
+	Log   *slog.Logger // may be nil
 }
 
 // An AddedFile is the content of a file in [Mirror.Added].
@@ -42,7 +44,7 @@ func (m Mirror) Update(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := editFolder(ctx, m.To, stackLock, func(root *os.Root) error { return m.update(root, found) }); err != nil {
+	if err := editFolder(ctx, m.Log, m.To, stackLock, func(root *os.Root) error { return m.update(root, found) }); err != nil {
 		return nil, err
 	}
 	return slices.Sorted(maps.Keys(found.names())), nil

@@ -31,7 +31,7 @@ type workCopy struct {
 
 // edit runs change on the copy while no other process syncs it, and then saves the stamp.
 func (c *workCopy) edit(ctx context.Context, change func() error) error {
-	return editFolder(ctx, c.layout.Root, syncLock, func(root *os.Root) error {
+	return editFolder(ctx, c.log, c.layout.Root, syncLock, func(root *os.Root) error {
 		c.root, c.stamp = root, readStamp(c.layout.Root)
 		return errors.Join(change(), c.stamp.write(c.layout.Root))
 	})

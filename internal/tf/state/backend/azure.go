@@ -64,6 +64,8 @@ func checkDirectAzure(ref state.Location) error {
 		return err
 	case config.require("storage_account_name", "container_name", "key") != nil:
 		return useEngine("a partial configuration")
+	case config.checkEncryption() != nil:
+		return config.checkEncryption()
 	case key != sas && !config.usesEntraForBlobs(), !key && !sas && config.isSureOfEntra():
 		return nil
 	}
@@ -103,6 +105,13 @@ const azureWorkspaceInfix = "env:"
 
 func (s azureSettings) sas() string       { return strings.TrimPrefix(s.value("sas_token"), "?") }
 func (s azureSettings) accessKey() string { return s.value("access_key") }
+
+func (s azureSettings) checkEncryption() error {
+	if s.value("customer_provided_key") != "" || s.value("encryption_scope") != "" {
+		return useEngine("a customer-provided key or an encryption scope")
+	}
+	return nil
+}
 
 func knownAzureCloud(environment string) (azureCloud, error) {
 	known := func(storage, login, manager string) (azureCloud, error) {
@@ -184,8 +193,8 @@ func (s *azureState) container(ctx context.Context) (_ *container.Client, err er
 
 // withBlob calls use with the state's blob, and words its error.
 func (s *azureState) withBlob(ctx context.Context, use func(*blockblob.Client) error) error {
-	if s.config.value("customer_provided_key") != "" || s.config.value("encryption_scope") != "" {
-		return useEngine("a customer-provided key or an encryption scope")
+	if err := s.config.checkEncryption(); err != nil {
+		return err
 	}
 	blobs, err := s.container(ctx)
 	if err != nil {

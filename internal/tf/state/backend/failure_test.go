@@ -290,3 +290,44 @@ func TestWorkspacesAreFoundWithACustomerKey(t *testing.T) {
 		t.Errorf("got %q and %v, want the default workspace", names, err)
 	}
 }
+
+func TestS3CreatesABucketAsItsNameAndSettingsSay(t *testing.T) {
+	const rest = `, key = "k", region = "eu-west-1", use_path_style = true, s3_bucket_tags = { a = "b" }, skip_bucket_versioning = true, ` +
+		`skip_bucket_ssencryption = true, skip_bucket_enforced_tls = true, skip_bucket_public_access_blocking = true`
+	const skips = `, skip_object_ownership = true, skip_location_constraint = true, skip_bucket_tagging = true`
+	for config, want := range map[string]string{
+		`bucket = "b"`:                           `owner "ObjectWriter", namespace "", located true, tagged`,
+		`bucket = "b"` + skips:                   `owner "", namespace "", located false`,
+		`bucket = "b-111122223333-eu-west-1-an"`: `owner "ObjectWriter", namespace "account-regional", located true, tagged`,
+		`bucket = "b-111122223333-us-east-1-an"`: "",
+	} {
+		var got string
+		ref := remotes()["s3"](t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Query().Has("tagging"):
+				got += ", tagged"
+			case r.Method == http.MethodPut:
+				got = fmt.Sprintf("owner %q, namespace %q, located %t", r.Header.Get("X-Amz-Object-Ownership"), r.Header.Get("X-Amz-Bucket-Namespace"), r.ContentLength > 0)
+			case got == "":
+				w.WriteHeader(http.StatusNotFound)
+			}
+		}))
+		ref.Config = parse(t, config+rest)
+		if err := quickClient().Bootstrap(t.Context(), ref, Policy{}); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s: got %s and %v, want %s", config, got, err, want)
+		}
+		if args := strings.Join(InitArgs("s3", ref.Config), " "); strings.Contains(args, "skip_") {
+			t.Errorf("the engine gets %s", args)
+		}
+	}
+}
+
+func TestAzureLeavesEncryptionByVariableToTheEngine(t *testing.T) {
+	for _, name := range []string{"ARM_CUSTOMER_PROVIDED_KEY", "ARM_ENCRYPTION_SCOPE"} {
+		ref := remotes()["azurerm"](t, refuse(http.StatusConflict, "BlobUsesCustomerSpecifiedEncryption"))
+		ref.Env = ref.Env.With(map[string]string{name: "set"})
+		if _, err := quickClient().OpenStore(t.Context(), ref); !errors.Is(err, ErrUseEngine) {
+			t.Errorf("%s: got %v, want ErrUseEngine", name, err)
+		}
+	}
+}

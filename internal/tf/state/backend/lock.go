@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/user"
 	"time"
 
 	"github.com/google/uuid"
+
+	"furrow/internal/sys/console"
 )
 
 // lockTimeout bounds the taking of a lock, and its release. Neither stops at an interrupt, which could leave it behind.
@@ -41,12 +44,12 @@ func newLockRecord(operation string) lockRecord {
 
 // whileLocked does work while it holds the locks that an engine would take on each of the states. It waits for none.
 // All get one ID, so that a state which has two names does not keep itself out.
-func whileLocked(ctx context.Context, operation string, places []managed, work func() error) (err error) {
+func (c *Client) whileLocked(ctx context.Context, operation string, places []managed, work func() error) (err error) {
 	record := newLockRecord(operation)
 	for _, place := range places {
 		record.Path = place.String()
 		for _, lock := range place.locks() {
-			if err := record.take(ctx, lock); err != nil {
+			if err := record.take(ctx, c.log, lock); err != nil {
 				return err
 			}
 			defer func(held lockRecord) { err = errors.Join(err, held.release(ctx, lock)) }(record)
@@ -55,7 +58,8 @@ func whileLocked(ctx context.Context, operation string, places []managed, work f
 	return work()
 }
 
-func (r lockRecord) take(ctx context.Context, lock stateLock) error {
+func (r lockRecord) take(ctx context.Context, log *slog.Logger, lock stateLock) error {
+	defer console.WaitingFor(log, "the backend to lock "+r.Path)()
 	text, err := json.Marshal(r)
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func sharesLocks(t *testing.T, tool string, ref state.Location) {
 	wantError(t, err, "is locked")
 
 	successor := newLockRecord("the next run")
-	must(t, whileLocked(ctx, "furrow's test", []managed{place}, func() error {
+	must(t, client.whileLocked(ctx, "furrow's test", []managed{place}, func() error {
 		refusal, _ := engine("plan", "-no-color")
 		id := regexp.MustCompile(`ID:\s+(\S+)`).FindStringSubmatch(refusal[max(0, strings.Index(refusal, "Lock Info")):])
 		if id == nil || !strings.Contains(refusal, "furrow's test") {
@@ -67,7 +67,7 @@ func sharesLocks(t *testing.T, tool string, ref state.Location) {
 		}
 		cloudtest.Run(t, ref.Dir, ref.Env, tool, "force-unlock", "-force", id[1])
 		for _, lock := range place.locks() {
-			must(t, successor.take(ctx, lock))
+			must(t, successor.take(ctx, nil, lock))
 		}
 		return nil
 	}))
@@ -77,7 +77,7 @@ func sharesLocks(t *testing.T, tool string, ref state.Location) {
 	}
 
 	interrupted, interrupt := context.WithCancel(ctx)
-	wantError(t, whileLocked(interrupted, "furrow's test", []managed{place}, func() error {
+	wantError(t, client.whileLocked(interrupted, "furrow's test", []managed{place}, func() error {
 		interrupt()
 		return interrupted.Err()
 	}), "canceled")

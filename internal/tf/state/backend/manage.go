@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/sys/console"
 	"furrow/internal/tf/state"
 )
 
@@ -29,6 +30,7 @@ func (c *Client) openManaged(ctx context.Context, ref state.Location) (managed, 
 	if err := ref.Err(); err != nil {
 		return nil, err
 	}
+	defer c.awaitCredentials(ref)()
 	switch ref = withAbsolutePaths(ref); ref.Backend {
 	case "s3":
 		return c.openS3(ctx, ref)
@@ -48,7 +50,7 @@ func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) 
 		return err
 	}
 	c.warnOfOtherWorkspaces(ctx, place, ref)
-	_, err = place.read(ctx)
+	_, err = c.readWhole(ctx, place)
 	absent := errors.Is(err, ErrNoState) // A state that cannot be read may be deleted.
 	if !absent {
 		if err := checkRemovable(ctx, place, policy); err != nil {
@@ -58,7 +60,7 @@ func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) 
 			return err
 		}
 	}
-	return whileLocked(ctx, "furrow backend delete", []managed{place}, func() error {
+	return c.whileLocked(ctx, "furrow backend delete", []managed{place}, func() error {
 		if absent { // Said only under the lock, which a first apply holds before it writes.
 			c.log.Warn(fmt.Sprintf("Nothing to delete: there is no state at %s", place))
 			return nil
@@ -72,8 +74,9 @@ func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) 
 }
 
 func (c *Client) warnOfOtherWorkspaces(ctx context.Context, place managed, ref state.Location) {
+	done := console.WaitingFor(c.log, "the list of workspaces at "+place.String())
 	names, err := place.workspaces(ctx)
-	if err != nil {
+	if done(); err != nil {
 		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. Others could not be listed: %v", ref.WorkspaceName(), err))
 	} else if names = slices.DeleteFunc(names, func(name string) bool { return name == ref.WorkspaceName() }); len(names) > 0 {
 		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. These keep their states where they are: %s. Run this again with TF_WORKSPACE set to each.",

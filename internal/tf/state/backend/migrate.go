@@ -45,7 +45,7 @@ func (c *Client) Migrate(ctx context.Context, from, to state.Location, policy Po
 	if err := policy.ask(ctx, "Move the state at %s to %s?", source, target); err != nil {
 		return err
 	}
-	return whileLocked(ctx, "furrow backend migrate", []managed{source, target}, func() error { return c.move(ctx, source, target) })
+	return c.whileLocked(ctx, "furrow backend migrate", []managed{source, target}, func() error { return c.move(ctx, source, target) })
 }
 
 // move reads both states again, as either may have changed before it was locked.

@@ -28,6 +28,7 @@ type object interface {
 
 // open returns the place that the engine would use, or ErrUseEngine if there is any doubt.
 func (c *Client) open(ctx context.Context, ref state.Location) (object, error) {
+	defer c.awaitCredentials(ref)()
 	switch ref = withAbsolutePaths(ref); ref.Backend {
 	case "local", "":
 		return openLocal(ref)
@@ -52,6 +53,10 @@ func (c *Client) open(ctx context.Context, ref state.Location) (object, error) {
 	return nil, useEngine("the " + ref.Backend + " backend")
 }
 
+func (c *Client) awaitCredentials(ref state.Location) (done func()) {
+	return console.WaitingFor(c.log, "the credentials of the backend "+ref.Address())
+}
+
 // ReadState returns a whole state, which may be opaque. The error is ErrNoState if none has been written, and
 // ErrUseEngine if the place is unknown, or if the backend or one of its settings needs the engine. Any other error is a
 // failed read, which says nothing about whether there are outputs.
@@ -59,9 +64,8 @@ func (c *Client) ReadState(ctx context.Context, ref state.Location) (*state.File
 	if ref.Kind() == state.Unknown {
 		return nil, useEngine("finding this state")
 	}
-	done := console.WaitingFor(c.log, "the credentials of the backend "+ref.Address())
 	place, err := c.open(ctx, ref)
-	if done(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	file, err := c.readWhole(ctx, place)

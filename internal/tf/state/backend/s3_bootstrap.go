@@ -26,6 +26,7 @@ func s3BootstrapSchema() schema {
 			"skip_accesslogging_bucket_acl", "skip_accesslogging_bucket_enforced_tls",
 			"skip_accesslogging_bucket_public_access_blocking", "skip_accesslogging_bucket_ssencryption",
 			"enable_bucket_root_access", "enable_lock_table_ssencryption", "disable_aws_client_checksums",
+			"skip_object_ownership", "skip_location_constraint", "skip_bucket_tagging",
 		},
 	}
 }
@@ -57,6 +58,11 @@ func (s *s3State) checkBootstrapSettings() error {
 	if err := cmp.Or(s.config.require("region"), s.config.check(s3BootstrapSchema())); err != nil {
 		return err
 	}
+	for _, key := range []string{"bucket", "accesslogging_bucket_name"} {
+		if region := namespaceRegion(s.config.text(key)); region != "" && region != s.session.Region() {
+			return fmt.Errorf("remote_state.config: %s ends as the name of a bucket in %s does, but the region is %s; change one of them", key, region, s.session.Region())
+		}
+	}
 	algorithm := types.ServerSideEncryption(s.config.text("bucket_sse_algorithm"))
 	if algorithm != "" && !slices.Contains(algorithm.Values(), algorithm) {
 		return errors.New(`remote_state.config: bucket_sse_algorithm must be "aws:kms", "aws:kms:dsse" or "AES256"`)
@@ -74,13 +80,13 @@ func (s *s3State) resource(service cloud.AWSService, name string) string {
 }
 
 func (s *s3State) bucketNamed(name string) s3Bucket {
-	return s3Bucket{s3: s.s3, session: s.session, name: aws.String(name)}
+	return s3Bucket{s3: s.s3, session: s.session, name: aws.String(name), config: s.config}
 }
 
 func (s *s3State) statePlan(policy Policy) bucketPlan {
 	b := s.bucketNamed(s.bucket)
 	features := []feature{
-		b.tags("s3_bucket_tags", s.config.table("s3_bucket_tags")),
+		b.tags("s3_bucket_tags"),
 		b.versioning("skip_bucket_versioning"),
 		b.publicAccessBlock("skip_bucket_public_access_blocking"),
 		b.encryption("skip_bucket_ssencryption", s.config.text("bucket_sse_algorithm"), s.config.text("bucket_sse_kms_key_id")),

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ type s3Bucket struct {
 	s3      *s3.Client
 	session *cloud.AWSSession
 	name    *string
+	config  settings // With the settings of bootstrap.
 }
 
 // retryWhileSettling also retries what S3 answers while a new bucket spreads, or while another run changes it.
@@ -39,10 +41,26 @@ func (b s3Bucket) exists(ctx context.Context) (bool, error) {
 	return err == nil, unless(unless(err, "NotFound"), "NoSuchBucket")
 }
 
+var accountRegionalName = regexp.MustCompile(`-\d{12}-([a-z]+(?:-[a-z]+)+-\d+)-an$`)
+
+// namespaceRegion returns the region in a name such as state-111122223333-eu-west-1-an, or "" for a global name. S3 takes
+// such a name only in the namespace of that account and region.
+func namespaceRegion(bucket string) string {
+	if match := accountRegionalName.FindStringSubmatch(bucket); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 func (b s3Bucket) create(ctx context.Context) error {
-	// The backend's acl setting and log delivery both need ACLs, which S3 turns off by default.
-	in := &s3.CreateBucketInput{Bucket: b.name, ObjectOwnership: types.ObjectOwnershipObjectWriter}
-	if region := b.session.Region(); region != "us-east-1" { // S3 rejects that one as a constraint.
+	in := &s3.CreateBucketInput{Bucket: b.name}
+	if !b.config.flag("skip_object_ownership") { // The backend's acl setting and log delivery need ACLs, which S3 turns off by default.
+		in.ObjectOwnership = types.ObjectOwnershipObjectWriter
+	}
+	if namespaceRegion(*b.name) != "" {
+		in.BucketNamespace = types.BucketNamespaceAccountRegional
+	}
+	if region := b.session.Region(); region != "us-east-1" && !b.config.flag("skip_location_constraint") { // S3 rejects that region as a constraint.
 		in.CreateBucketConfiguration = &types.CreateBucketConfiguration{LocationConstraint: types.BucketLocationConstraint(region)}
 	}
 	if _, err := b.s3.CreateBucket(ctx, in, retryWhileSettling); unless(err, "BucketAlreadyOwnedByYou") != nil {
@@ -51,8 +69,9 @@ func (b s3Bucket) create(ctx context.Context) error {
 	return s3.NewBucketExistsWaiter(b.s3).Wait(ctx, &s3.HeadBucketInput{Bucket: b.name}, 2*time.Minute)
 }
 
-func (b s3Bucket) tags(key string, tags map[string]string) feature {
-	return feature{name: "tags", skipKey: key, apply: func(ctx context.Context) error {
+func (b s3Bucket) tags(key string) feature {
+	tags := b.config.table(key)
+	return feature{name: "tags", skipKey: "skip_bucket_tagging", apply: func(ctx context.Context) error {
 		if len(tags) == 0 {
 			return nil
 		}

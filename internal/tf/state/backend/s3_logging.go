@@ -20,7 +20,7 @@ func (s *s3State) startLogging(ctx context.Context, policy Policy) error {
 	name := s.config.text("accesslogging_bucket_name")
 	b := s.bucketNamed(name)
 	plan := bucketPlan{name: "S3 bucket of access logs " + name, exists: b.exists, create: b.create, features: s.config.wanted(
-		b.tags("accesslogging_bucket_tags", s.config.table("accesslogging_bucket_tags")),
+		b.tags("accesslogging_bucket_tags"),
 		b.versioning("skip_bucket_versioning"),
 		b.publicAccessBlock("skip_accesslogging_bucket_public_access_blocking"),
 		b.encryption("skip_accesslogging_bucket_ssencryption", string(types.ServerSideEncryptionAes256), ""), // Delivery cannot use KMS.

@@ -113,7 +113,7 @@ func (s *Store) Lock(ctx context.Context, operation, id string) (unlock func() e
 		return err
 	}
 	for _, lock := range s.place.locks() {
-		if err := record.take(ctx, lock); err != nil {
+		if err := record.take(ctx, s.client.log, lock); err != nil {
 			return nil, errors.Join(err, unlock())
 		}
 		held = append(held, lock)
