@@ -19,7 +19,7 @@ func (f *configFlags) options() []option {
 			usage: "The unit's configuration file, in place of terragrunt.hcl"},
 		{name: "feature", oldEnv: []string{"TERRAGRUNT_FEATURE"}, value: pairs(&f.features, "NAME=VALUE", strings.Cut),
 			usage: "Set a feature flag"},
-		{name: "use-partial-parse-config-cache", old: "use-partial-parse-config-cache", hidden: true,
+		{name: "use-partial-parse-config-cache", old: "use-partial-parse-config-cache", hidden: true, controls: []string{"use-partial-parse-config-cache"},
 			inert: "furrow always parses each file once"},
 	}...)
 }

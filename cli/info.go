@@ -49,8 +49,6 @@ type legacyUnitInfo struct {
 }
 
 func (inv *invocation) printInfo(ctx context.Context, command string) error {
-	encoder := json.NewEncoder(inv.console.Stdout)
-	encoder.SetIndent("", "  ")
 	r := inv.open(command)
 	return inv.eachUnit(ctx, r, func(u *config.Unit) error {
 		out := inv.console.Unit(u.Dir)
@@ -68,6 +66,10 @@ func (inv *invocation) printInfo(ctx context.Context, command string) error {
 			TerraformBinary:  found.Engine,
 			TerraformCommand: command,
 			WorkingDir:       found.WorkDir,
+		}
+		encoder := json.NewEncoder(inv.console.Stdout)
+		if command != "print" || !inv.many() || !u.Release(ctx).AtLeast("1.2") { // Terragrunt 1.2 prints one line for each unit
+			encoder.SetIndent("", "  ")
 		}
 		if command == "print" {
 			return encoder.Encode(info)

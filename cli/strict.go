@@ -14,15 +14,16 @@ type control struct {
 	inert   string // why it has no effect
 	// completed controls forbid what Terragrunt 1.0 has dropped. They are listed only on request.
 	completed bool
+	// byName controls are no part of --strict-mode: they would change or refuse what Terragrunt 1.0 allows in that mode.
+	byName bool
 }
-
-// gzipControl changes values, which may replace instances, so it must be asked for by name.
-const gzipControl = "legacy-base64gzip"
 
 var controls = []control{
 	{name: "bare-include", refuses: "an include block without a label"},
+	{name: "cas-source-inside-stack", refuses: "update_source_with_cas on a source inside the folder of its stack file", byName: true},
 	{name: "cli-redesign", refuses: "the commands of 0.67, and engine commands without run"},
 	{name: "default-commands", refuses: "engine commands, other than the shortcuts, without run"},
+	{name: "dependency-config-path-file", refuses: "a config_path that names a file", byName: true},
 	{name: "dependency-fetch-output-from-state", refuses: "--dependency-fetch-output-from-state"},
 	{name: "deprecated-commands", refuses: "the commands of 0.67"},
 	{name: "deprecated-configs", refuses: "skip, retryable_errors and the other attributes that only 0.67 has"},
@@ -32,12 +33,14 @@ var controls = []control{
 	{name: "disable-command-validation", refuses: "--disable-command-validation"},
 	{name: "disable-dependent-modules", refuses: "--disable-dependent-modules"},
 	{name: "duplicate-dependency-labels", refuses: "two dependency blocks with one label in a file"},
+	{name: "exclude-dependency-outputs", refuses: "an exclude block that refers to a dependency", byName: true},
 	{name: "fast-copy", inert: "furrow has one way to match include_in_copy and exclude_from_copy"},
-	{name: gzipControl, refuses: "the bytes that base64gzip gave before Terragrunt 1.2, and gives the new ones. Not part of --strict-mode"},
+	{name: "legacy-base64gzip", refuses: "the bytes that base64gzip gave before Terragrunt 1.2, and gives the new ones", byName: true},
 	{name: "legacy-gcs-public-prefix", inert: "furrow always fetches www.googleapis.com/storage sources with credentials"},
 	{name: "legacy-internal-tflint", inert: "furrow has no tflint of its own, and always runs the one on PATH"},
 	{name: "legacy-logs", refuses: "the log flags of 0.67 that --log-format replaced"},
 	{name: "no-destroy-dependencies-check", refuses: "--no-destroy-dependencies-check"},
+	{name: "optional-hooks", inert: "--no-hooks always works"},
 	{name: "queue-exclude-external", refuses: "--queue-exclude-external"},
 	{name: "queue-strict-include", refuses: "--queue-strict-include"},
 	{name: "root-terragrunt-hcl", refuses: "find_in_parent_folders that looks for terragrunt.hcl"},
@@ -45,6 +48,7 @@ var controls = []control{
 	{name: "skip-bucket-root-access", inert: "furrow accepts that setting"},
 	{name: "terragrunt-prefix-env-vars", refuses: "TERRAGRUNT_* variables"},
 	{name: "units-that-include", refuses: "--units-that-include"},
+	{name: "use-partial-parse-config-cache", refuses: "--use-partial-parse-config-cache", byName: true},
 
 	{name: "apply-all", refuses: "the command apply-all", completed: true},
 	{name: "destroy-all", refuses: "the command destroy-all", completed: true},
@@ -70,10 +74,13 @@ func controlNames() []string {
 
 // activeControls lists the controls that are on.
 func (f *globalFlags) activeControls() []string {
-	if f.strictMode {
-		return slices.DeleteFunc(controlNames(), func(name string) bool { return name == gzipControl && !slices.Contains(f.controls, name) })
+	var active []string
+	for _, c := range controls {
+		if f.strictMode && !c.byName || slices.Contains(f.controls, c.name) {
+			active = append(active, c.name)
+		}
 	}
-	return f.controls
+	return active
 }
 
 // refuse returns an error if one of the named controls is on.
@@ -127,6 +134,9 @@ func lowerFirst(text string) string { return strings.ToLower(text[:1]) + text[1:
 func (c control) explanation() string {
 	if c.inert != "" {
 		return "No effect: " + c.inert
+	}
+	if c.byName {
+		return "Refuses " + c.refuses + ". Not part of --strict-mode"
 	}
 	return "Refuses " + c.refuses
 }

@@ -310,5 +310,15 @@ func (d *decoder) patterns(b *block, name string) []string {
 			d.fail(errorAt(b.fields[name].at, "Invalid pattern", "Item %d of %s: %s.", i+1, name, reason))
 		}
 	}
+	// The first pattern that matches decides, but since Terragrunt 1.2 one with "!" wins wherever it stands.
+	vetoesFirst := slices.Concat(
+		slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return !isVeto(pattern) }),
+		slices.DeleteFunc(slices.Clone(patterns), isVeto),
+	)
+	if !slices.Equal(patterns, vetoesFirst) && !d.pass.rendering && d.pass.release().AtLeast("1.2") {
+		return vetoesFirst
+	}
 	return patterns
 }
+
+func isVeto(pattern string) bool { return strings.HasPrefix(pattern, "!") }

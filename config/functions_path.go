@@ -65,7 +65,7 @@ func (c *call) findInParents(args []string) (string, error) {
 	if len(args) > 0 {
 		name = args[0]
 	}
-	if cmp.Or(name, UnitFile) == UnitFile && c.pass.loader.isStrict("root-terragrunt-hcl") {
+	if cmp.Or(name, UnitFile) == UnitFile && c.pass.loader.IsStrict("root-terragrunt-hcl") {
 		return "", errors.New("the strict control root-terragrunt-hcl refuses a shared terragrunt.hcl: rename it, to root.hcl for example, and pass that name")
 	}
 	if path := c.pass.findAbove(dir, name, maxParentFolders); path != "" {

@@ -287,6 +287,19 @@ func TestStrictControls(t *testing.T) {
 	}
 }
 
+func TestStrictControlsOfDependencies(t *testing.T) {
+	for control, files := range map[string]string{
+		"exclude-dependency-outputs":  "exclude {\nif = try(dependency.db.outputs.off, false)\nactions = []\n}",
+		"dependency-config-path-file": "dependency \"db\" {\nconfig_path = \"../db/terragrunt.hcl\"\nskip_outputs = true\n}\n-- db/terragrunt.hcl --",
+	} {
+		r := newRepo(t, files)
+		r.resolve("app")
+		r.made, r.invocation.StrictControls = nil, []string{control}
+		_, err := r.tryResolve("app", config.MocksWhenEmpty)
+		r.wantError(err, "app/terragrunt.hcl:2", control)
+	}
+}
+
 func TestFeatures(t *testing.T) {
 	const files = `
 		include "root" { path = "../root.hcl" }

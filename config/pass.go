@@ -5,7 +5,6 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"furrow/internal/lang/funcs"
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
@@ -58,7 +57,7 @@ type pass struct {
 	entryValues  map[instancesKey]result // see [pass.entryPaths]
 	fetched      map[*Unit]result
 	env          proc.Env
-	dialect      *funcs.Dialect // nil until a function needs it
+	standsFor    Release // empty until it is needed
 
 	// What has happened on the way.
 	fatal          error    // an error that try() and can() must not hide

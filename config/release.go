@@ -176,23 +176,26 @@ func (p *pass) constraint(t *tree) string {
 	q := p.question
 	q.outputs, q.inputs = nil, nil
 	finder := p.loader.newPass(p.ctx, nil, t, q)
-	finder.env, finder.dialect = p.env, new(p.loader.dialectOf(p.loader.invocation.Compat.Preferred()))
+	finder.env, finder.standsFor = p.env, p.loader.invocation.Compat.Preferred()
 	const name = "terragrunt_version_constraint"
 	constraint, _ := decodePart(finder, t, selecting(name), func(d *decoder, document *block) string { return d.text(document, name) })
 	return constraint
 }
 
-// functionDialect says which release's functions the pass's unit gets.
-func (p *pass) functionDialect() funcs.Dialect {
-	if p.reach |= onPass; p.dialect == nil {
-		p.dialect = new(p.loader.dialectOf(p.loader.releaseFor(p.constraint(p.root))))
+// release returns the release that furrow stands for in the pass's unit.
+func (p *pass) release() Release {
+	if p.reach |= onPass; p.standsFor == "" {
+		p.standsFor = p.loader.releaseFor(p.constraint(p.root))
 	}
-	return *p.dialect
+	return p.standsFor
 }
+
+// functionDialect says which release's functions the pass's unit gets.
+func (p *pass) functionDialect() funcs.Dialect { return p.loader.dialectOf(p.release()) }
 
 func (l *Loader) dialectOf(r Release) funcs.Dialect {
 	// Terragrunt 1.1.4 was built with Go 1.27, and 1.1.5 went back to the earlier bytes. Under --compat, furrow has
 	// always given the earlier ones for 1.1.4.
 	is114 := r == "1.1.4" && !l.invocation.Compat.IsPinned()
-	return funcs.Dialect{OpenTofu: r.AtLeast("1.2"), NewGzip: r.AtLeast("1.2") || is114 || l.isStrict("legacy-base64gzip")}
+	return funcs.Dialect{OpenTofu: r.AtLeast("1.2"), NewGzip: r.AtLeast("1.2") || is114 || l.IsStrict("legacy-base64gzip")}
 }

@@ -171,11 +171,15 @@ func TestWhatWouldNeverEndIsRefused(t *testing.T) {
 		aliases += fmt.Sprintf(`\na%d: &a%[1]d [*a%d, *a%[2]d]`, i+1, i)
 	}
 	for locals, want := range map[string]string{
-		doubling("1", "[X, X]"):                                 "more than 2000000 elements",
-		`a = yamldecode("` + aliases + `")`:                     "more than 2000000 elements",
-		"a = setproduct(range(1000), range(1000), range(1000))": "more than 2000000 elements",
-		`a = format("%9999999999s", "")`:                        "256 MB",
-		`a = indent(9999999999, "a\nb")`:                        "256 MB",
+		doubling("1", "[X, X]"):                                                                          "more than 2000000 elements",
+		`a = yamldecode("` + aliases + `")`:                                                              "more than 2000000 elements",
+		"a = setproduct(range(1000), range(1000), range(1000))":                                          "more than 2000000 elements",
+		`a = format("%9999999999s", "")`:                                                                 "256 MB",
+		`a = indent(9999999999, "a\nb")`:                                                                 "256 MB",
+		`a = replace(format("%99999s", ""), " ", format("%99999s", ""))`:                                 "256 MB",
+		`a = replace(format("%99999s", ""), "/ /", format("%99999s", ""))`:                               "256 MB",
+		`a = join(format("%999999s", ""), range(1000))`:                                                  "256 MB",
+		`a = jsondecode(replace(format("%501s", ""), " ", "["))`:                                         "nested too deeply",
 		"r = range(1000)\na = [for a in local.r : [for b in local.r : [for c in local.r : 1 if false]]]": "2000000 rounds",
 		"a = 1" + strings.Repeat(" + 1", 20_000):                                                         "10000 operators",
 	} {
@@ -184,5 +188,14 @@ func TestWhatWouldNeverEndIsRefused(t *testing.T) {
 			_, err := r.tryResolve("app", config.MocksWhenEmpty)
 			r.wantError(err, "app/terragrunt.hcl:", want)
 		})
+	}
+}
+
+func TestANegativePatternWinsFromAnyPlaceSince12(t *testing.T) {
+	for constraint, want := range map[string][]string{">= 1.0": {"a", "!b"}, ">= 1.2": {"!b", "a"}} {
+		r := newRepo(t, fmt.Sprintf("terragrunt_version_constraint = %q\nerrors {\nignore \"i\" { ignorable_errors = [\"a\", \"!b\"] }\n}", constraint))
+		if got := r.resolve("app").Errors.Ignore[0].Patterns; !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", constraint, got, want)
+		}
 	}
 }

@@ -57,6 +57,10 @@ func (p *pass) target(t *tree, dependency *block) (*target, error) {
 			"Set it to the directory of the unit that dependency %q stands for, or set enabled = false.", dependency.label)
 	}
 	path = files.From(t.dir, path)
+	if p.loader.IsStrict("dependency-config-path-file") && files.Exists(path) && !files.IsDir(path) {
+		return nil, errorAt(dependency.fields["config_path"].at, "Refused by the strict control dependency-config-path-file",
+			"Set config_path to the directory of that file.")
+	}
 	if filepath.Base(path) == StackFile {
 		return p.stackTarget(dependency, path)
 	}

@@ -28,7 +28,11 @@ type sourceRewriter struct {
 	fetcher *source.Fetcher
 	root    source.Snapshot // of the entry's source
 	to      string          // where the entry is generated
+	strict  bool            // insideControl is on
 }
+
+// insideControl refuses a source that is generated twice: by its block, and as part of the copy of its stack's folder.
+const insideControl = "cas-source-inside-stack"
 
 // rewritten returns the unit or stack file in a folder, by its name, if that has a source to rewrite. dir is
 // slash-separated, from the root. above lists the folders whose sources have led here.
@@ -88,9 +92,11 @@ func (r sourceRewriter) replacement(ctx context.Context, attr *hclsyntax.Attribu
 	}
 	written, dir := v.AsString(), dirs[len(dirs)-1]
 	from := filepath.Join(r.root.Dir, dir)
-	switch {
-	case source.LocalDir(written, from) == "":
+	switch local := source.LocalDir(written, from); {
+	case local == "":
 		return written, nil
+	case r.strict && isEntry && files.Within(from, local):
+		return "", refuse("lie outside the folder of its stack file, under the strict control " + insideControl)
 	case r.root.Revision == "": // a local folder needs no copy, and its edits count at once
 		return source.Rebase(written, from, r.to), nil
 	}

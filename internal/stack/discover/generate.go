@@ -189,7 +189,7 @@ func (g Generator) fetch(ctx context.Context, e entry) (from string, rewritten m
 	if err := g.validate(e, from); err != nil {
 		return "", nil, err
 	}
-	rewritten, err = sourceRewriter{g.Fetcher, root, e.Dir}.rewritten(ctx, subdir, nil)
+	rewritten, err = sourceRewriter{g.Fetcher, root, e.Dir, g.Loader.IsStrict(insideControl)}.rewritten(ctx, subdir, nil)
 	return from, rewritten, err
 }
 
@@ -220,7 +220,7 @@ func (g Generator) base(e entry, address string) (string, error) {
 
 // write copies an entry's source, with the files that its block adds, and returns the names in the source.
 func (g Generator) write(ctx context.Context, e entry, from string, rewritten map[string][]byte) ([]string, error) {
-	mirror := workdir.Mirror{From: from, To: e.Dir, Added: map[string]workdir.AddedFile{}}
+	mirror := workdir.Mirror{From: from, To: e.Dir, Added: map[string]workdir.AddedFile{}, Log: g.Log}
 	for name, content := range rewritten {
 		mirror.Added[name] = workdir.AddedFile{Content: content, Mode: 0o644}
 	}
