@@ -180,6 +180,8 @@ func TestWhatWouldNeverEndIsRefused(t *testing.T) {
 		`a = replace(format("%99999s", ""), "/ /", format("%99999s", ""))`:                               "256 MB",
 		`a = join(format("%999999s", ""), range(1000))`:                                                  "256 MB",
 		`a = jsondecode(replace(format("%501s", ""), " ", "["))`:                                         "nested too deeply",
+		`a = yamldecode(replace(format("%999999s", ""), " ", "["))`:                                      "nested too deeply",
+		`a = "${1e600000000}!"`:                                                                          "100,000 digits",
 		"r = range(1000)\na = [for a in local.r : [for b in local.r : [for c in local.r : 1 if false]]]": "2000000 rounds",
 		"a = 1" + strings.Repeat(" + 1", 20_000):                                                         "10000 operators",
 	} {

@@ -116,6 +116,17 @@ func replacementsSize(args []cty.Value) value.Size {
 	return value.Size{Bytes: float64(matches) * float64(len(replacement))}
 }
 
+// isTooDeepYAML asks a parser that stops at 10,000 levels, since the decoder's own has no limit. Each level takes one
+// of the characters that are counted, or a longer line.
+func isTooDeepYAML(document cty.Value) bool {
+	text, _ := knownText(document)
+	if strings.Count(text, "[")+strings.Count(text, "{")+strings.Count(text, "- ")+strings.Count(text, "? ") <= 10_000 {
+		return false
+	}
+	err := yaml.Unmarshal([]byte(text), new(yaml.Node))
+	return err != nil && strings.Contains(err.Error(), "exceeded max depth")
+}
+
 func isTooDeep(document cty.Value) bool {
 	text, _ := knownText(document)
 	return syntax.IsTooDeepJSON([]byte(text))

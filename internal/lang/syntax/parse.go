@@ -96,6 +96,9 @@ func Parse(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	if diags.HasErrors() && diags[0].Subject != nil && paddedHeredoc.Match(src[diags[0].Subject.Start.Byte:]) {
 		return file, Errorf(*diags[0].Subject, "Space after a heredoc's marker", "The marker must end its line. Remove the spaces after it.")
 	}
+	if body, ok := file.Body.(*hclsyntax.Body); ok && !diags.HasErrors() {
+		diags = append(diags, checkNumbers(src, body)...)
+	}
 	return file, diags
 }
 
