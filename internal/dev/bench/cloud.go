@@ -50,7 +50,8 @@ func (c *cloud) startMoto(ctx context.Context) error {
 	}
 	host, port, _ := net.SplitHostPort(free.Addr().String())
 	moto := exec.Command(program, "-H", host, "-p", port)
-	c.env["AWS_ENDPOINT_URL"], moto.Env = "http://"+free.Addr().String(), c.env.List()
+	c.env["AWS_ENDPOINT_URL"] = "http://" + free.Addr().String()
+	moto.Env = c.env.With(proc.Env{"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}).List()
 	if err := errors.Join(free.Close(), moto.Start()); err != nil {
 		return err
 	}

@@ -40,6 +40,14 @@ func newRepository(provider string, size int, stateDir string) *repository {
 // canApply is false for a provider that has no emulator. Its units are independent, and planned from nothing.
 func (r *repository) canApply() bool { return r.provider != "google" }
 
+// unitsOf lists the units that a scenario runs in.
+func (r *repository) unitsOf(s scenario) []unit {
+	if s.oneUnit {
+		return r.units[len(r.units)-1:]
+	}
+	return r.units
+}
+
 // backend returns the type and the arguments of the backend, for a unit's name or an expression in a template.
 func (r *repository) backend(name string) (kind, arguments string) {
 	if r.provider == "aws" {

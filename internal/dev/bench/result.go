@@ -18,28 +18,28 @@ type result struct {
 	lines  []string
 }
 
-// add keeps the engine's lines in some output. A wrapper puts the time, the unit and the engine's name before each.
-func (r *result) add(output string, wrapped bool) {
+// add keeps the lines of some output, without the time, the unit and the engine's name that a wrapper puts before each.
+func (r *result) add(output string) {
 	prefix := regexp.MustCompile(`^\S+ STDOUT (\[\S+\] )?(tofu|terraform): `)
 	for line := range strings.Lines(output) {
-		if !wrapped || prefix.MatchString(line) {
-			r.lines = append(r.lines, strings.TrimSpace(prefix.ReplaceAllString(line, "")))
-		}
+		r.lines = append(r.lines, strings.TrimSpace(prefix.ReplaceAllString(line, "")))
 	}
 }
 
-// summarize keeps the lines on which all tools must agree, in order: all that a plan says about changes, or else the
-// counts of an apply, whose ids differ from run to run.
+// summarize keeps the lines on which all tools must agree, in order: all that a plan says about changes, the counts of
+// an apply, whose ids differ from run to run, the values of outputs, or the units and their dependencies.
 func (r *result) summarize(s scenario, units int) error {
-	kept, last := regexp.MustCompile(`^([-+~#] |-/\+|Plan: )`), "Plan: "
-	if s.applies {
-		kept, last = regexp.MustCompile(`^Apply complete!`), "Apply complete!"
-	}
-	all := strings.Join(r.lines, "\n")
+	patterns := map[string]struct{ kept, ofEachUnit string }{
+		"plan":   {`^([-+~#] |-/\+|Plan: )`, "Plan: "},
+		"apply":  {`^Apply complete!`, "Apply complete!"},
+		"output": {`^"value": `, `"value": `},
+		"find":   {`^("path": )?"(network|service)-`, `"path": `},
+	}[s.command]
+	all, kept := strings.Join(r.lines, "\n"), regexp.MustCompile(patterns.kept)
 	r.lines = slices.DeleteFunc(r.lines, func(line string) bool { return !kept.MatchString(line) })
 	slices.Sort(r.lines)
-	if count := strings.Count(strings.Join(r.lines, "\n"), last); count != units {
-		return fmt.Errorf("%d of %d units printed %q:\n%s", count, units, last, all)
+	if count := strings.Count(strings.Join(r.lines, "\n"), patterns.ofEachUnit); count != units {
+		return fmt.Errorf("%d of %d units printed %q:\n%s", count, units, patterns.ofEachUnit, all)
 	}
 	return nil
 }
@@ -51,13 +51,22 @@ func (r *result) agreesWith(other *result) error {
 	return nil
 }
 
-// cells spells the figures. bare may be nil.
-func (r *result) cells(bare *result) string {
-	speeds := " | "
-	if bare != nil {
-		speeds = fmt.Sprintf("%.2f× | %.2f×", bare.wall.Seconds()/r.wall.Seconds(), bare.cpu.Seconds()/r.cpu.Seconds())
+// A row is the results of one scenario, by tool.
+type row map[string]*result
+
+// String spells the cells.
+func (r row) String() string {
+	cells := make([]string, 5)
+	for i, name := range []string{bareTool, peerTool, furrowTool} {
+		own, furrow := r[name], r[furrowTool]
+		if own != nil {
+			cells[i] = fmt.Sprintf("%.3g/%.3g/%d", own.wall.Seconds(), own.cpu.Seconds(), own.memory>>20)
+		}
+		if own != nil && furrow != nil && name != furrowTool {
+			cells[3+i] = fmt.Sprintf("%.3g×/%.3g×", own.wall.Seconds()/furrow.wall.Seconds(), own.cpu.Seconds()/furrow.cpu.Seconds())
+		}
 	}
-	return fmt.Sprintf("%.2f s | %.2f s | %d MB | %s", r.wall.Seconds(), r.cpu.Seconds(), r.memory>>20, speeds)
+	return strings.Join(cells, " | ")
 }
 
 // sampleMemory watches the processes below this one, other than except, until stop is called. It needs Linux.
@@ -65,12 +74,12 @@ func sampleMemory(except int) (stop func() (peak int64)) {
 	done, peak := make(chan struct{}), make(chan int64)
 	go func() {
 		var most int64
-		for {
+		for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) { // a short run is seen too
 			select {
 			case <-done:
 				peak <- most
 				return
-			case <-time.After(200 * time.Millisecond):
+			case <-time.After(pause):
 				most = max(most, memoryBelow(os.Getpid(), except))
 			}
 		}

@@ -20,8 +20,11 @@ import (
 	"furrow/internal/sys/proc"
 )
 
-// bareTool stands for the engine calls that someone would make by hand, with nothing around them.
-const bareTool = "bare"
+const (
+	bareTool   = "bare" // the engine calls that someone would make by hand, with nothing around them
+	peerTool   = "terragrunt"
+	furrowTool = "furrow"
+)
 
 // A tool is one way to run the repository, with a checkout and a home directory of its own.
 type tool struct {
@@ -81,46 +84,44 @@ func (t *tool) readIDs(ctx context.Context) (err error) {
 }
 
 // warmUp fills the caches, and the checkout too if the scenario keeps that.
-func (t *tool) warmUp(ctx context.Context, s scenario) error {
-	if !s.checkout {
-		_, err := t.call(ctx, t.repository.units[0].name, "", "plan")
-		t.used = true
-		return err
+func (t *tool) warmUp(ctx context.Context, s scenario) (err error) {
+	if s.checkout {
+		err = t.runUnits(ctx, scenario{command: "init"})
 	}
-	_, err := t.measure(ctx, scenario{})
+	if err == nil && t.name != bareTool && !t.used {
+		_, err = t.call(ctx, t.repository.units[0].name, "", "plan")
+	}
+	t.used, t.initialized = true, s.checkout
 	return err
 }
 
 // measure runs a scenario as it is arranged.
-func (t *tool) measure(ctx context.Context, s scenario) (_ *result, err error) {
+func (t *tool) measure(ctx context.Context, s scenario) (*result, error) {
 	t.result = &result{}
-	units, stopSampling, start := t.repository.units, sampleMemory(t.cloud.pid()), time.Now()
-	if s.oneUnit {
-		units = units[len(units)-1:]
-	}
-	if t.name == bareTool {
-		err = t.runByHand(ctx, s, units)
-	} else {
-		err = t.runWrapper(ctx, s, units)
-	}
+	stopSampling, start := sampleMemory(t.cloud.pid()), time.Now()
+	err := t.runUnits(ctx, s)
 	t.result.wall, t.result.memory = time.Since(start), stopSampling()
 	if t.used, t.initialized = true, true; err != nil {
 		return nil, err
 	}
-	return t.result, t.result.summarize(s, len(units))
+	return t.result, t.result.summarize(s, len(t.repository.unitsOf(s)))
 }
 
-func (t *tool) runWrapper(ctx context.Context, s scenario, units []unit) (err error) {
+func (t *tool) runUnits(ctx context.Context, s scenario) (err error) {
 	all := []string{"run", "--all", "--parallelism", strconv.Itoa(t.Parallelism)}
-	switch {
+	switch units := t.repository.unitsOf(s); {
+	case t.name == bareTool:
+		err = t.runByHand(ctx, s, units)
+	case s.command == "find":
+		_, err = t.call(ctx, ".", "", "find", "--dag", "--dependencies", "--json")
 	case s.oneUnit:
-		_, err = t.call(ctx, units[0].name, "", "plan")
+		_, err = t.call(ctx, units[0].name, "", s.command)
 	case s.reviews:
-		_, err = t.call(ctx, ".", "y\n", append(all, "--review", "--", "apply")...)
-	case s.applies:
-		_, err = t.call(ctx, ".", "", append(all, "--non-interactive", "--", "apply")...)
+		_, err = t.call(ctx, ".", "y\n", append(all, "--review", "--", s.command)...)
+	case s.command == "output":
+		_, err = t.call(ctx, ".", "", append(all, "--non-interactive", "--", "output", "-json")...)
 	default:
-		_, err = t.call(ctx, ".", "", append(all, "--non-interactive", "--", "plan")...)
+		_, err = t.call(ctx, ".", "", append(all, "--non-interactive", "--", s.command)...)
 	}
 	return err
 }
@@ -135,7 +136,7 @@ func (t *tool) runByHand(ctx context.Context, s scenario, units []unit) error {
 		var group errgroup.Group
 		group.SetLimit(t.Parallelism)
 		for _, u := range units {
-			if later == (s.applies && u.network != "") {
+			if later == (s.applies() && u.network != "") {
 				group.Go(func() error { return t.runUnitByHand(ctx, s, u, &ids) })
 			}
 		}
@@ -158,9 +159,11 @@ func (t *tool) runUnitByHand(ctx context.Context, s scenario, u unit, ids *sync.
 	switch {
 	case s.reviews:
 		calls = append(calls, append([]string{"plan", "-out=tfplan"}, variables...), []string{"apply", "tfplan"})
-	case s.applies:
+	case s.applies():
 		calls = append(calls, append([]string{"apply", "-auto-approve"}, variables...))
-	default:
+	case s.command == "output":
+		calls = append(calls, []string{"output", "-json"})
+	case s.command == "plan":
 		calls = append(calls, append([]string{"plan"}, variables...))
 	}
 	for _, args := range calls {
@@ -181,7 +184,7 @@ func (t *tool) call(ctx context.Context, unit, stdin string, args ...string) (st
 		"HOME": t.home(), "XDG_CACHE_HOME": filepath.Join(t.home(), "cache"), "FURROW_CACHE_DIR": "",
 		"TG_TF_PATH": t.engine, "TG_NO_COLOR": "true", "TF_CLI_ARGS": "-no-color", "PWD": t.unitDir(unit),
 	})
-	program, err := proc.LookPath(map[string]string{bareTool: t.engine, "furrow": t.Furrow, "terragrunt": "terragrunt"}[t.name], ".", env)
+	program, err := proc.LookPath(map[string]string{bareTool: t.engine, furrowTool: t.Furrow, peerTool: peerTool}[t.name], ".", env)
 	if err != nil {
 		return "", err
 	}
@@ -196,6 +199,8 @@ func (t *tool) call(ctx context.Context, unit, stdin string, args ...string) (st
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.result.cpu += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
-	t.result.add(stdout.String(), t.name != bareTool)
+	if args[0] != "init" {
+		t.result.add(stdout.String())
+	}
 	return stdout.String(), nil
 }
