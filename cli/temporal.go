@@ -105,7 +105,7 @@ func workerCommand(inv *invocation) *command {
 			}
 			defer connection.Close()
 			return connection.Serve(ctx, temporal.Worker{
-				Slots: cmp.Or(slots, stack.DefaultParallelism()), CacheDir: inv.cacheDir(), Log: inv.console.Stderr, Decode: inv.decodeClient,
+				Slots: cmp.Or(slots, stack.DefaultParallelism(nil)), CacheDir: inv.cacheDir(), Log: inv.console.Stderr, Decode: inv.decodeClient,
 			})
 		},
 	}

@@ -336,7 +336,10 @@ func (c Command) execute(ctx context.Context, r *Repository, s *Schedule, saving
 	case s.single: // the terminal stays the engine's, without a status line
 		results.Finish(units[0], execute(ctx, r.Local(saving), s.Task(units[0], results.Planned)))
 	default:
-		parallelism := cmp.Or(c.Settings.Run.Parallelism, DefaultParallelism())
+		parallelism := c.Settings.Run.Parallelism
+		if parallelism == 0 {
+			parallelism = DefaultParallelism(func() bool { return r.Runner.Relays(ctx) })
+		}
 		if s.NoAutoApprove && NeedsApproval(s.Args) {
 			parallelism = 1
 		}

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"strconv"
@@ -10,17 +11,28 @@ import (
 const (
 	// unitsPerCPU is above one because an engine mostly waits for a cloud.
 	unitsPerCPU = 4
-	// memoryPerUnit is about what an engine takes with one large provider.
-	memoryPerUnit = 768 << 20
+	// memoryPerUnit is about what an engine takes with one large provider, and memoryPerRelayedUnit what the two take
+	// with the provider relay.
+	memoryPerUnit        = 768 << 20
+	memoryPerRelayedUnit = 384 << 20
 )
 
-// DefaultParallelism is how many units this machine, or its container, can run at once.
-func DefaultParallelism() int {
-	limit := unitsPerCPU * runtime.GOMAXPROCS(0)
-	if memory, known := memoryLimit(); known {
-		limit = min(limit, int(memory/memoryPerUnit))
+// DefaultParallelism is how many units this machine, or its container, can run at once. relayed tells whether the
+// provider relay will serve them. It is asked only if memory is short, and may be nil.
+func DefaultParallelism(relayed func() bool) int {
+	memory, known := memoryLimit()
+	if !known {
+		memory = math.MaxInt64
 	}
-	return max(limit, 2)
+	return parallelismFor(runtime.GOMAXPROCS(0), memory, relayed)
+}
+
+func parallelismFor(cpus int, memory int64, relayed func() bool) int {
+	limit, each := int64(unitsPerCPU*cpus), int64(memoryPerUnit)
+	if memory/each < limit && relayed != nil && relayed() {
+		each = memoryPerRelayedUnit
+	}
+	return int(max(min(limit, memory/each), 2))
 }
 
 // memoryLimit is known on Linux only.

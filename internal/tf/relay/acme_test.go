@@ -93,7 +93,7 @@ func (a *acme) GetResourceIdentitySchemas(context.Context, *tf.GetResourceIdenti
 }
 
 func (a *acme) ValidateProviderConfig(_ context.Context, r *tf.ValidateProviderConfigRequest) (*tf.ValidateProviderConfigResponse, error) {
-	if os.Getenv("ACME_LEGACY") != "" && !a.described.Load() {
+	if note("validate"); os.Getenv("ACME_LEGACY") != "" && !a.described.Load() {
 		return nil, fmt.Errorf("a legacy provider has to be asked for its schema first")
 	}
 	return &tf.ValidateProviderConfigResponse{PreparedConfig: r.Config}, nil

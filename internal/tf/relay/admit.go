@@ -21,6 +21,12 @@ func usesProviders(call engine.Invocation) bool {
 		files.Exists(module.Root{Dir: call.Dir}.Path(module.LockFile))
 }
 
+// Serves reports whether a call's engine and environment allow the relay. A unit's code may still rule it out.
+func (r *Relay) Serves(call engine.Invocation) bool {
+	_, err := r.identify(call)
+	return err == nil && checkCall(call) == nil
+}
+
 // admit makes the checks that the engine skips for reattached providers, and describes the server's job.
 func (r Route) admit(call engine.Invocation) (job, *code, error) {
 	pins := module.ReadPins(call.Dir)
@@ -69,7 +75,7 @@ func checkCall(call engine.Invocation) error {
 		}
 	}
 	// Each of these makes the engine read other code than the root module's, or none.
-	if flags := call.Args.Flags("-chdir", "-config", "-module", "-plan", "-query", "-help", "-h", "-version"); len(flags) > 0 {
+	if flags := call.Args.Only("-chdir", "-config", "-module", "-plan", "-query", "-help", "-h", "-version").FlagList(); len(flags) > 0 {
 		return errors.New("a flag changes which code the engine reads")
 	}
 	return nil

@@ -29,6 +29,10 @@ type process struct {
 	client             *plugin.Client
 	socket             net.Addr
 	conn               *grpc.ClientConn
+
+	validating sync.Mutex
+	validated  validation // the last one
+	verdict    []byte     // the answer to that
 }
 
 // start starts the program as the engines do, and then calls prepare. Later calls wait for the first, and share its result.
@@ -83,6 +87,28 @@ func (p *process) call(ctx context.Context, method string, request []byte) ([]by
 	response := wrap(nil)
 	err := p.conn.Invoke(ctx, method, wrap(request), response)
 	return unwrap(response), err
+}
+
+// A validation is a call that validates a provider's configuration.
+type validation struct{ method, request string }
+
+func isValidation(name string) bool {
+	return name == "PrepareProviderConfig" || name == "ValidateProviderConfig"
+}
+
+// validate does not repeat the last validation. On each one, providers of the older SDK check the schemas of all their
+// types, which takes a quarter as long as starting them.
+func (p *process) validate(ctx context.Context, v validation) ([]byte, error) {
+	p.validating.Lock()
+	defer p.validating.Unlock()
+	if v == p.validated {
+		return p.verdict, nil
+	}
+	verdict, err := p.call(ctx, v.method, []byte(v.request))
+	if p.validated, p.verdict = v, verdict; err != nil {
+		p.validated = validation{}
+	}
+	return verdict, err
 }
 
 func (p *process) askSchemas() (s schemas, err error) {

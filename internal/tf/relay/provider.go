@@ -121,12 +121,6 @@ type instance struct {
 	validation *validation
 }
 
-// A validation is a call that validates a provider's configuration.
-type validation struct {
-	method  string
-	request []byte
-}
-
 func (i *instance) hasProcess() bool { return i.own.Load() != nil }
 
 // processFor returns the process that is to serve a call, and a function to call when it has.
@@ -165,8 +159,8 @@ func (i *instance) share(method string, request []byte) (_ *process, release fun
 		spare.shared.Done()
 		return nil, nil, err
 	}
-	if name := path.Base(method); name == "PrepareProviderConfig" || name == "ValidateProviderConfig" {
-		i.validation = &validation{method, request}
+	if isValidation(path.Base(method)) {
+		i.validation = &validation{method, string(request)}
 	}
 	return spare, spare.shared.Done, nil
 }
@@ -183,7 +177,7 @@ func (i *instance) takeProcess(ctx context.Context) error {
 	}
 	process.shared.Wait()
 	if i.validation != nil {
-		if _, err := process.call(ctx, i.validation.method, i.validation.request); err != nil {
+		if _, err := process.validate(ctx, *i.validation); err != nil {
 			return err
 		}
 	}

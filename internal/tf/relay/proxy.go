@@ -90,6 +90,13 @@ func handleCall(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	defer release()
+	if isValidation(name) {
+		verdict, err := process.validate(stream.Context(), validation{method, string(unwrap(request))})
+		if err != nil {
+			return err
+		}
+		return stream.SendMsg(wrap(verdict))
+	}
 	return forward(stream, process.conn, method, request)
 }
 

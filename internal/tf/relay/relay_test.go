@@ -138,10 +138,10 @@ func TestProcessesAreFewAndShortLived(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, name string) {
 		u := newUnit(t, name, "main.tf", bucket)
 		for _, step := range []struct{ args, events string }{
-			{"plan -out=plan", "start schema configure exit"},
-			{"plan", "start configure exit"},
+			{"plan -out=plan", "start schema validate configure exit"},
+			{"plan", "start validate configure exit"},
 			{"show -json plan", ""},
-			{"apply -auto-approve", "start configure start exit configure exit"},
+			{"apply -auto-approve", "start validate configure start validate exit configure exit"},
 		} {
 			if u.relayed(strings.Fields(step.args)...); strings.Join(u.events(), " ") != step.events {
 				t.Errorf("%s: the provider saw %q, and not %q", step.args, u.events(), step.events)
@@ -315,6 +315,8 @@ func TestDoubtLeavesTheRelayOut(t *testing.T) {
 		_, _ = other.try(u.route, "show")
 		u.want(u.log.String(), "left out.*"+reason)
 	}
+	_, _ = u.try(u.route, "validate", "-help")
+	u.want(u.log.String(), "left out.*a flag")
 	if _, err := u.try(u.route, "init"); err != nil || u.log.Len() > 0 {
 		t.Errorf("init: %v\n%s", err, u.log)
 	}
