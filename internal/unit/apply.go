@@ -32,6 +32,11 @@ func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (resu
 			return result, err
 		}
 	}
+	if bare, err := g.needsNoInit(ctx); err != nil {
+		return result, err
+	} else if bare {
+		return result, g.applyApproved(ctx)
+	}
 	err := p.withHooks(ctx, func() (err error) {
 		if namedFile && g.approval == nil { // only now, since a hook may fetch the file
 			if err := g.enterWithFile(ctx); err != nil {
@@ -61,6 +66,7 @@ type gate struct {
 	approval *approval.Approval // nil if the engine plans and asks by itself
 	asIs     bool               // the engine's saved plan is to be applied, and the unit not planned again
 	began    bool               // the engine has been given an approved plan, and has not refused it outright
+	idle     *plan.File         // a plan that has been found to change nothing
 
 	rules   rules.Set
 	allowed []rules.Finding // what the rules that --allow names have found

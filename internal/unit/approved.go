@@ -100,13 +100,15 @@ func (g *gate) applyAsIs(ctx context.Context, checkout approval.Checkout) (done 
 			}
 		}
 	}
-	if err := g.checkCollisions(ctx, g.call.Args); err != nil {
-		return true, err
+	if !a.File.Idle {
+		if err := g.checkCollisions(ctx, g.call.Args); err != nil {
+			return true, err
+		}
 	}
 	if inStages, err := g.enforceOnSaved(ctx); inStages || err != nil {
 		return !inStages, err
 	}
-	err = g.applyNoted(ctx, a.PlanFile, variables)
+	err = g.applyNoted(ctx, a.PlanFile, a.File, variables)
 	switch mayReplan := !a.Foreign && errors.Is(err, engine.ErrOtherVariables) || a.Resumable() && errors.Is(err, engine.ErrStalePlan); {
 	case mayReplan && ctx.Err() == nil:
 		return false, nil
@@ -265,7 +267,13 @@ func (g *gate) applyFile(ctx context.Context, path string, variables map[string]
 }
 
 // applyNoted is applyFile for an approved plan, whose record it keeps up to date.
-func (g *gate) applyNoted(ctx context.Context, path string, variables map[string]cty.Value) error {
+func (g *gate) applyNoted(ctx context.Context, path string, saved *plan.File, variables map[string]cty.Value) error {
+	if idle, err := g.changesNothing(ctx, saved); err != nil {
+		return err
+	} else if idle {
+		g.reportNoChange()
+		return nil
+	}
 	a := g.approval
 	progress, reached := a.Progress, a.Reached
 	a.Progress, a.Reached = approval.Begun, nil // this run may be killed
@@ -329,7 +337,7 @@ func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []strin
 	if saved.Opaque {
 		saved.Variables = comparison.Actual.Variables
 	}
-	return r.applyNoted(ctx, path, saved.Variables)
+	return r.applyNoted(ctx, path, saved, saved.Variables)
 }
 
 // planAndCompare saves a plan at path, and refuses it unless the approval covers it. partial says that args leave blocks

@@ -34,6 +34,7 @@ const (
 	replaceField   = 16
 	modeField      = 17
 	driftField     = 18
+	checksField    = 19
 	erroredField   = 20
 )
 
@@ -50,9 +51,11 @@ type File struct {
 	Drifted   bool // the refresh found changes
 	Workspace string
 	State     *state.File
+	Idle      bool   // it changes no object or output; see also Leaves
 	Record    []byte // what Annotate added, or nil
 
 	objects map[string][]byte // by address, in MessagePack
+	checked []string          // the blocks and instances that have checks
 }
 
 // ReadFile reads a saved plan.
@@ -96,7 +99,7 @@ func parseFile(content []byte) (*File, error) {
 
 func (f *File) readMessage(message []byte) error {
 	flags := map[protowire.Number]string{targetsField: "-target=", excludesField: "-exclude=", replaceField: "-replace="}
-	f.objects = map[string][]byte{}
+	f.objects, f.Idle = map[string][]byte{}, isIdle(message)
 	modes := map[string]string{"\x01": "-destroy", "\x02": "-refresh-only"}
 	for number, content := range fields(message) {
 		switch number {
@@ -118,6 +121,8 @@ func (f *File) readMessage(message []byte) error {
 			f.readObject(content)
 		case driftField:
 			f.Drifted = true
+		case checksField:
+			f.readChecks(content)
 		case backendField:
 			f.Workspace = string(field(content, 3))
 		}
