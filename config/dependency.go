@@ -12,6 +12,7 @@ import (
 type dependencyKey struct {
 	scope *scope
 	label string
+	used  *usage
 }
 
 // dependencyVariable builds the used part of the variable "dependency". Every file of a unit sees the merged blocks. An
@@ -34,7 +35,7 @@ func (p *pass) dependencyVariable(s *scope, used *usage) (cty.Value, error) {
 	}
 	object := make(map[string]cty.Value, len(labels))
 	for _, label := range labels {
-		v, err := p.usedDependency(s, label, cmp.Or(used.parts[label], used))
+		v, err := p.usedDependency(s, label, cmp.Or(used.parts[label], used), used.of(label))
 		if err != nil {
 			return cty.NilVal, err
 		}
@@ -46,14 +47,15 @@ func (p *pass) dependencyVariable(s *scope, used *usage) (cty.Value, error) {
 }
 
 // usedDependency gives dependency.<label> as an expression sees it. Under Terragrunt 0.67
-// that has inputs, and a file that is read also sees the blocks of the unit that reads it.
-func (p *pass) usedDependency(s *scope, label string, used *usage) (cty.Value, error) {
+// that has inputs, and a file that is read also sees the blocks of the unit that reads it. used is what the expression spells
+// out, and read is all that it may read.
+func (p *pass) usedDependency(s *scope, label string, used, read *usage) (cty.Value, error) {
 	legacy, named := p.loader.invocation.Legacy, used.parts["inputs"]
 	if named != nil && !legacy {
 		return cty.NilVal, errorAt(named.at, "The inputs of a dependency cannot be read",
 			"Only Terragrunt 0.67 allows that. Pass --compat 0.67, or use an output of %q.", label)
 	}
-	r := p.dependency(s, label)
+	r := p.dependency(s, label, read)
 	if p.reach |= r.reach; r.err != nil || !legacy {
 		return r.value, r.err
 	}
@@ -63,7 +65,7 @@ func (p *pass) usedDependency(s *scope, label string, used *usage) (cty.Value, e
 		if p.root.outline {
 			return cty.NilVal, p.abort(errOutline)
 		}
-		return p.usedDependency(p.root.own, label, used)
+		return p.usedDependency(p.root.own, label, used, read)
 	case r.value.IsNull() || used.of("inputs") == nil || !r.value.Type().HasAttribute("inputs"):
 		return r.value, nil
 	}
@@ -90,19 +92,30 @@ func (p *pass) dependencyBlock(s *scope, label string) (*block, error) {
 	return document.one("dependency"), nil
 }
 
-// dependency gives dependency.<label>, or null if there is no such block.
-func (p *pass) dependency(s *scope, label string) result {
-	key := dependencyKey{s, label}
+// dependency gives dependency.<label>, or null if there is no such block. It has the values only of the outputs that
+// are used. used may be nil.
+func (p *pass) dependency(s *scope, label string, used *usage) result {
+	key := dependencyKey{s, label, used}
 	if r, ok := p.dependencies[key]; ok {
 		return r
+	}
+	if used != nil {
+		if r := p.dependency(s, label, nil); r.err != nil { // so a mistake is reported once, however many expressions meet it
+			return r
+		}
 	}
 	r := p.measure(func() (cty.Value, error) {
 		b, err := p.dependencyBlock(s, label)
 		if b == nil {
 			return cty.NullVal(anyKind), err
 		}
+		expanded := b.expanded != nil
 		v := byKey(b, func(b *block) cty.Value {
-			outputs, outputsErr := p.outputsOf(s.tree, b)
+			used := used
+			if expanded {
+				used = used.of(b.key)
+			}
+			outputs, outputsErr := p.outputsOf(s.tree, b, used.of("outputs"))
 			object := map[string]cty.Value{}
 			if err = also(err, outputsErr); outputs.Type() != cty.NilType {
 				object["outputs"] = outputs
@@ -122,7 +135,7 @@ func (p *pass) dependency(s *scope, label string) result {
 }
 
 // outputsByLabel returns the outputs of some dependency blocks and of their instances, for [pass.shown].
-func (p *pass) outputsByLabel(s *scope, dependencies []*block) (map[string]cty.Value, error) {
+func (p *pass) outputsByLabel(s *scope, dependencies []*block, used *usage) (map[string]cty.Value, error) {
 	outputs := map[string]cty.Value{}
 	note := func(label string, v cty.Value) {
 		if v.Type().HasAttribute("outputs") {
@@ -130,7 +143,7 @@ func (p *pass) outputsByLabel(s *scope, dependencies []*block) (map[string]cty.V
 		}
 	}
 	for _, dependency := range dependencies {
-		r := p.dependency(s, dependency.label)
+		r := p.dependency(s, dependency.label, used.of(dependency.label))
 		if p.reach |= r.reach; r.err != nil {
 			return nil, r.err
 		}
@@ -148,7 +161,7 @@ func (p *pass) outputsByLabel(s *scope, dependencies []*block) (map[string]cty.V
 
 // outputsOf returns a dependency's outputs, or the mocks or unknown value that replace them. It returns cty.NilVal if there
 // are none of these.
-func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
+func (p *pass) outputsOf(t *tree, dependency *block, used *usage) (cty.Value, error) {
 	if p.validating {
 		return p.await(""), nil
 	}
@@ -174,13 +187,13 @@ func (p *pass) outputsOf(t *tree, dependency *block) (cty.Value, error) {
 		}
 		return p.await(found.dir), nil
 	}
-	return p.fetchedOutputs(dependency, found)
+	return p.fetchedOutputs(dependency, found, used)
 }
 
 // fetchedOutputs reads a dependency's outputs, and applies the pass's mock policy to them.
-func (p *pass) fetchedOutputs(dependency *block, found *target) (cty.Value, error) {
+func (p *pass) fetchedOutputs(dependency *block, found *target, used *usage) (cty.Value, error) {
 	p.reach |= onPass
-	actual, err := p.targetOutputs(dependency, found)
+	actual, err := p.targetOutputs(dependency, found, used)
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -199,7 +212,8 @@ func (p *pass) fetchedOutputs(dependency *block, found *target) (cty.Value, erro
 
 // isEmpty reports whether a unit is known to have no outputs.
 func isEmpty(outputs cty.Value) bool {
-	return value.IsMap(outputs) && value.Plain(outputs).LengthInt() == 0
+	outputs, _ = outputs.Unmark()
+	return value.IsMap(outputs) && outputs.LengthInt() == 0
 }
 
 // unknownSetting names an attribute of a dependency block, other than its mocks, that is not known.

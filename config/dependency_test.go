@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -55,6 +57,40 @@ func TestOutputsAndMocks(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyOutputsThatAreReadAreDecoded(t *testing.T) {
+	for name, c := range map[string]struct{ attributes, input, decoded string }{
+		"none":           {"", "1", ""},
+		"one":            {"", "[dependency.up.outputs.id, dependency.up.outputs[\"id\"]]", "id"},
+		"one with mocks": {"mock_outputs = { name = 1 }", "dependency.up.outputs.id", "id name"},
+		"a missing one":  {"", "try(dependency.up.outputs.other, 1)", ""},
+		"a computed one": {"", "dependency.up.outputs[lower(\"ID\")]", "big id name"},
+		"one and all":    {"", "[dependency.up.outputs.id, dependency]", "big id name"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var decoded []string
+			decoders := map[string]value.Decoder{}
+			for _, name := range []string{"id", "name", "big"} {
+				decoders[name] = func() (cty.Value, error) {
+					decoded = append(decoded, name)
+					return cty.StringVal(name), nil
+				}
+			}
+			r, outputs := withDependency(t, c.attributes, "inputs = { got = "+c.input+" }"), sameOutputs{value.NewLazy(decoders)}
+			for range 2 {
+				_, err := r.unit("app").Resolve(t.Context(), outputs, config.MocksWhenEmpty)
+				r.check(err)
+			}
+			slices.Sort(decoded)
+			wantEqual(t, strings.Join(decoded, " "), c.decoded)
+		})
+	}
+}
+
+// sameOutputs gives every unit the same outputs.
+type sameOutputs struct{ all *value.Lazy }
+
+func (s sameOutputs) Outputs(context.Context, *config.Unit) (*value.Lazy, error) { return s.all, nil }
 
 func TestDependencyWithoutOutputs(t *testing.T) {
 	const attributes = "mock_outputs = { id = 1 }\nmock_outputs_allowed_terraform_commands = [\"validate\"]"

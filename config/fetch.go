@@ -53,12 +53,18 @@ func (p *pass) fetchDependencies(t *tree) error {
 		p.fetch(units...)
 	}
 	for _, dependency := range document.blocks {
-		r := p.dependency(t.own, dependency.label)
+		r := p.dependency(t.own, dependency.label, nil)
 		if p.reach |= r.reach; r.err != nil {
 			return r.err
 		}
 	}
 	return nil
+}
+
+// A fetchResult is a unit's outputs, or the reason why they cannot be read.
+type fetchResult struct {
+	outputs *value.Lazy
+	err     error
 }
 
 // fetch reads the outputs of those units that the pass has not read yet.
@@ -72,46 +78,44 @@ func (p *pass) fetch(units ...*Unit) {
 	if len(wanted) == 0 {
 		return
 	}
-	results := make([]result, len(wanted))
+	results := make([]fetchResult, len(wanted))
 	p.unlocked(func() {
 		var group sync.WaitGroup
 		for i, unit := range wanted {
-			group.Go(func() { results[i].value, results[i].err = p.readOutputs(unit) })
+			group.Go(func() { results[i].outputs, results[i].err = p.readOutputs(unit) })
 		}
 		group.Wait()
 	})
 	if p.fetched == nil {
-		p.fetched = map[*Unit]result{}
+		p.fetched = map[*Unit]fetchResult{}
 	}
 	for i, unit := range wanted {
-		if p.fetched[unit] = results[i]; results[i].err == nil && results[i].value.ContainsMarked() {
-			p.loader.secrets.add(results[i].value)
-		}
+		p.fetched[unit] = results[i]
 	}
 }
 
 // readOutputs asks for a unit's outputs. If this pass runs because a dependent is reading outputs, the wait is recorded,
 // so that a cycle of such reads is an error and not a deadlock.
-func (p *pass) readOutputs(target *Unit) (cty.Value, error) {
+func (p *pass) readOutputs(target *Unit) (*value.Lazy, error) {
 	if !servesFetch(p.ctx) {
 		return p.outputs.Outputs(context.WithValue(p.ctx, fetchKey{}, true), target)
 	}
 	done, err := p.loader.waits.begin(p.unit, target)
 	if err != nil {
-		return cty.NilVal, err
+		return nil, err
 	}
 	defer done()
 	return p.outputs.Outputs(p.ctx, target)
 }
 
 // targetOutputs gives a unit's outputs, or a stack's, nested by the names of its blocks.
-// A unit of a stack that has no outputs is left out.
-func (p *pass) targetOutputs(dependency *block, found *target) (cty.Value, error) {
+// A unit of a stack that has no outputs is left out. An output that is neither used nor mocked is null.
+func (p *pass) targetOutputs(dependency *block, found *target, used *usage) (cty.Value, error) {
 	if found.missing != nil {
 		return cty.NilVal, found.missing
 	}
 	if !found.isStack {
-		return p.unitOutputs(dependency, found.unit)
+		return p.unitOutputs(dependency, found.unit, wantedOutputs(used, dependency.get("mock_outputs"), nil))
 	}
 	all := cty.EmptyObjectVal
 	for _, member := range found.members {
@@ -119,7 +123,7 @@ func (p *pass) targetOutputs(dependency *block, found *target) (cty.Value, error
 		if err != nil {
 			return cty.NilVal, missingDependency(dependency, fmt.Errorf("%w: generate the stack first", err))
 		}
-		outputs, err := p.unitOutputs(dependency, unit)
+		outputs, err := p.unitOutputs(dependency, unit, wantedOutputs(used, dependency.get("mock_outputs"), member.names))
 		if err != nil {
 			return cty.NilVal, err
 		}
@@ -133,16 +137,34 @@ func (p *pass) targetOutputs(dependency *block, found *target) (cty.Value, error
 	return all, nil
 }
 
-func (p *pass) unitOutputs(dependency *block, unit *Unit) (cty.Value, error) {
+// wantedOutputs tells which outputs to decode, of the unit that path leads to in a stack: those that are used, and those
+// that have mocks, since it must be known whether a mock stands in. used may be nil.
+func wantedOutputs(used *usage, mocks cty.Value, path []string) func(name string) bool {
+	for _, name := range path {
+		used, mocks = used.of(name), value.Entries(mocks)[name]
+	}
+	mocked := value.Entries(mocks)
+	return func(name string) bool {
+		_, hasMock := mocked[name]
+		return hasMock || used.of(name) != nil
+	}
+}
+
+func (p *pass) unitOutputs(dependency *block, unit *Unit, wanted func(name string) bool) (outputs cty.Value, err error) {
 	p.fetch(unit)
-	r := p.fetched[unit]
-	if r.err == nil {
-		if r.value.IsNull() {
+	if err = p.fetched[unit].err; err == nil {
+		outputs, err = p.fetched[unit].outputs.Part(wanted)
+	}
+	if err == nil {
+		if outputs.IsNull() {
 			return cty.EmptyObjectVal, nil
 		}
-		return r.value, nil
+		if outputs.ContainsMarked() {
+			p.loader.secrets.add(outputs)
+		}
+		return outputs, nil
 	}
-	err := fmt.Errorf("%s:%d: reading the outputs of dependency %q: %w", dependency.at.Filename, dependency.at.Start.Line, dependency.label, r.err)
+	err = fmt.Errorf("%s:%d: reading the outputs of dependency %q: %w", dependency.at.Filename, dependency.at.Start.Line, dependency.label, err)
 	if p.rendering && p.ctx.Err() == nil {
 		p.loader.warnOnce(err.Error())
 		return cty.EmptyObjectVal, nil

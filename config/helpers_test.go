@@ -180,23 +180,27 @@ type fakeOutputs struct {
 	asked []string
 }
 
-func (f *fakeOutputs) Outputs(_ context.Context, target *config.Unit) (cty.Value, error) {
+func (f *fakeOutputs) Outputs(_ context.Context, target *config.Unit) (*value.Lazy, error) {
 	name, err := filepath.Rel(f.root, target.Dir)
 	if err != nil {
-		return cty.NilVal, err
+		return nil, err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.asked = append(f.asked, name)
 	if v, ok := f.values[name]; ok {
-		return v, nil
+		return value.LazyOf(v), nil
 	}
-	return cty.EmptyObjectVal, f.errors[name]
+	return value.LazyOf(cty.EmptyObjectVal), f.errors[name]
 }
 
 // outputsFunc adapts a function to [config.Outputs].
 type outputsFunc func(context.Context, *config.Unit) (cty.Value, error)
 
-func (f outputsFunc) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
-	return f(ctx, target)
+func (f outputsFunc) Outputs(ctx context.Context, target *config.Unit) (*value.Lazy, error) {
+	outputs, err := f(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return value.LazyOf(outputs), nil
 }

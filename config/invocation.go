@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/zclconf/go-cty/cty"
+	"furrow/internal/lang/value"
 )
 
 // The names that the language gives a meaning.
@@ -85,5 +85,5 @@ type Outputs interface {
 	// Outputs returns an object, which is empty if target has no outputs. A failed read is an error.
 	// A secret carries the cty mark "sensitive", and a value that is known only after apply is
 	// unknown and may carry an [value.Awaited].
-	Outputs(ctx context.Context, target *Unit) (cty.Value, error)
+	Outputs(ctx context.Context, target *Unit) (*value.Lazy, error)
 }

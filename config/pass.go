@@ -55,7 +55,7 @@ type pass struct {
 	dependencies map[dependencyKey]result
 	expansions   map[instancesKey]madeInstances
 	entryValues  map[instancesKey]result // see [pass.entryPaths]
-	fetched      map[*Unit]result
+	fetched      map[*Unit]fetchResult
 	env          proc.Env
 	standsFor    Release // empty until it is needed
 

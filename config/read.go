@@ -163,7 +163,7 @@ func (p *pass) fileValue(t *tree) (cty.Value, error) {
 	for _, parent := range t.parents {
 		t.markRead(parent.file.path)
 	}
-	outputs, err := p.outputsByLabel(own, document.all("dependency"))
+	outputs, err := p.outputsByLabel(own, document.all("dependency"), everyName())
 	if err != nil {
 		return cty.NilVal, err
 	}

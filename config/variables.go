@@ -169,7 +169,7 @@ func (p *pass) exposed(s *scope, used *usage) (cty.Value, error) {
 	if len(read) > 0 && s.tree.outline {
 		return cty.NilVal, p.abort(errOutline)
 	}
-	outputs, err := p.outputsByLabel(s, read)
+	outputs, err := p.outputsByLabel(s, read, used.of("dependency"))
 	if err != nil {
 		return cty.NilVal, err
 	}
@@ -187,8 +187,8 @@ type usage struct {
 
 func everyName() *usage { return &usage{whole: true} }
 
-// usageDepth reaches the end of include.root.dependency.vpc["eu"].outputs.
-const usageDepth = 6
+// usageDepth reaches the end of include.root.dependency.vpc["eu"].outputs.id.
+const usageDepth = 7
 
 func (u *usage) add(reference hcl.Traversal) {
 	for _, step := range reference[:min(len(reference), usageDepth)] {
@@ -213,9 +213,9 @@ func (u *usage) reaches(name string) bool {
 	return u != nil && slices.ContainsFunc(u.names, func(part string) bool { return part == name || u.parts[part].reaches(name) })
 }
 
-// of returns the usage of one attribute, or nil if it is not used.
+// of returns the usage of one attribute, or nil if it is not used. u may be nil.
 func (u *usage) of(name string) *usage {
-	if u.whole {
+	if u == nil || u.whole {
 		return u
 	}
 	return u.parts[name]

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -261,8 +262,8 @@ func TestOutputsCostOneInitAndOneOutputAtAnyDepth(t *testing.T) {
 			r.check(r.with("u4", "plan", func(runner *unit.Runner, job unit.Job) error {
 				for range 2 {
 					outputs, err := runner.Outputs(t.Context(), job.Unit)
-					if r.check(err); outputs.Type().HasAttribute("id") != c.applied {
-						t.Errorf("the outputs are %#v", outputs)
+					if r.check(err); slices.Contains(outputs.Names(), "id") != c.applied {
+						t.Errorf("the outputs are %q", outputs.Names())
 					}
 				}
 				return nil

@@ -115,7 +115,7 @@ func (o PlanOptions) isAfterChanges() bool {
 
 // planWith plans a unit under the job's policy for mocks.
 func (r *Runner) planWith(ctx context.Context, job Job, options PlanOptions) (result Result, planned *Planned, mocks *mockSource, err error) {
-	upstream := &preview.Upstream{From: job.Unit, Applied: r.outputsFor(job), Planned: options.Upstream}
+	upstream := &preview.Upstream{From: job.Unit, Applied: r.outputsFor(job), Planned: options.Upstream, Decoded: &r.planned}
 	job.Outputs = upstream
 	mocks = &mockSource{job: job, upstream: upstream, startDir: r.settings.StartDir}
 	result, err = r.run(ctx, job, false, func(ctx context.Context, p *Prepared) (result Result, err error) {

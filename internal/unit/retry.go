@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"furrow/config"
+	"furrow/internal/lang/value"
 	"furrow/internal/sys/proc"
 	"furrow/internal/unit/approval"
 )
@@ -72,7 +71,7 @@ type retriedOutputs struct {
 	source config.Outputs
 }
 
-func (o retriedOutputs) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
+func (o retriedOutputs) Outputs(ctx context.Context, target *config.Unit) (*value.Lazy, error) {
 	outputs, failure := o.source.Outputs(ctx, target)
 	if failure == nil || o.runner.settings.NoAutoRetry || errors.Is(failure, errGaveUp) {
 		return outputs, failure

@@ -12,9 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/zclconf/go-cty/cty"
-
 	"furrow/config"
+	"furrow/internal/lang/value"
 	"furrow/internal/sys/cloud"
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/memo"
@@ -40,7 +39,8 @@ type Runner struct {
 	syncer  *workdir.Syncer
 	rules   *rules.Finder
 	tally   *rules.Tally
-	outputs memo.Map[string, cty.Value] // by the path of a unit's configuration
+	outputs memo.Map[string, *value.Lazy] // by the path of a unit's configuration
+	planned preview.Decoded
 }
 
 // NewRunner returns a Runner that has read no outputs and asked no engine yet.

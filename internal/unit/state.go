@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
+	"furrow/internal/lang/value"
 	"furrow/internal/sys/cloud"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
@@ -146,17 +147,14 @@ func (p *Prepared) readState(ctx context.Context, call engine.Invocation) (*stat
 }
 
 // Outputs returns a unit's applied outputs. They are read once, and again after this Runner has changed the unit.
-func (r *Runner) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
-	return r.outputs.Do(target.Path, func() (outputs cty.Value, _ error) {
+func (r *Runner) Outputs(ctx context.Context, target *config.Unit) (*value.Lazy, error) {
+	return r.outputs.Do(target.Path, func() (*value.Lazy, error) {
 		job := Job{Unit: target, Args: engine.ParseArgs([]string{"output", "-json"}), Many: true}
 		file, err := r.readState(ctx, job, true)
-		if err == nil {
-			outputs, err = file.Outputs.Object()
-		}
 		if err != nil {
-			return cty.NilVal, fmt.Errorf("reading the outputs of %s: %w", target.Dir, err)
+			return nil, fmt.Errorf("reading the outputs of %s: %w", target.Dir, err)
 		}
-		return outputs, nil
+		return file.Outputs.Lazy(), nil
 	})
 }
 

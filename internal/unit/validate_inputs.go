@@ -10,6 +10,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 )
@@ -66,6 +67,6 @@ func describeMismatch(path string, mismatch module.Mismatch, strict bool) (diags
 // noOutputs stands for dependencies whose state is not to be read.
 type noOutputs struct{}
 
-func (noOutputs) Outputs(context.Context, *config.Unit) (cty.Value, error) {
-	return cty.EmptyObjectVal, nil
+func (noOutputs) Outputs(context.Context, *config.Unit) (*value.Lazy, error) {
+	return value.LazyOf(cty.EmptyObjectVal), nil
 }

@@ -117,10 +117,15 @@ func (g Generator) read(ctx context.Context, m *member, reader config.Outputs) e
 		return err
 	}
 	outputs, err := reader.Outputs(ctx, unit)
-	if err == nil {
-		m.outputs = value.Plain(outputs)
+	if err != nil {
+		return err
 	}
-	return err
+	whole, err := outputs.Whole()
+	if err != nil {
+		return fmt.Errorf("reading the outputs of %s: %w", unit.Dir, err)
+	}
+	m.outputs = value.Plain(whole)
+	return nil
 }
 
 // nest groups members by their names from the given depth on.

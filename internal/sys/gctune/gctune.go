@@ -7,11 +7,30 @@ package gctune
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+)
+
+const (
+	usualPercent, mostPercent = 100, 400
+	// mostGarbage is how much may pile up between two collections, unless Go would allow more by itself.
+	mostGarbage = 160 << 20
 )
 
 func init() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+		debug.SetGCPercent(mostPercent)
+		afterCollection()
 	}
+}
+
+// afterCollection has each collection set the next one by what it has kept, so that a large value is not held five times.
+func afterCollection() {
+	runtime.AddCleanup(new([32]byte), func(struct{}) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		debug.SetGCPercent(int(max(usualPercent, min(mostPercent, 100*mostGarbage/(live[0].Value.Uint64()+1)))))
+		afterCollection()
+	}, struct{}{})
 }

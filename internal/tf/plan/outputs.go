@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -67,23 +68,35 @@ func (o Outputs) Change() bool {
 	return false
 }
 
-// Object returns the outputs as reading the state after an apply would, so without those that are null. Sensitive
+// Lazy returns the outputs as reading the state after an apply would, so without those that are null. Sensitive
 // ones are marked, and each unknown part is marked as awaited from the named unit.
-func (o Outputs) Object(unit string) (cty.Value, error) {
-	attrs := make(map[string]cty.Value, len(o))
+func (o Outputs) Lazy(unit string) *value.Lazy {
+	decoders := make(map[string]value.Decoder, len(o))
 	for name, output := range o {
-		val, err := output.Typed()
-		if err != nil {
-			return cty.NilVal, fmt.Errorf("the planned output %q of %s is damaged", name, unit) // err may quote a secret
+		if !output.isNull() {
+			decoders[name] = func() (cty.Value, error) { return output.decode(unit, name) }
 		}
-		if val.IsNull() {
-			continue
-		}
-		val = value.PlaceAwaited(val, func() []value.Awaited { return []value.Awaited{{Unit: unit, Output: name}} })
-		if output.Sensitive {
-			val = val.Mark(value.Sensitive)
-		}
-		attrs[name] = val
 	}
-	return cty.ObjectVal(attrs), nil
+	return value.NewLazy(decoders)
+}
+
+// isNull decodes only a value that may be null. In MessagePack a null ends with one certain byte, whatever its type.
+func (o Output) isNull() bool {
+	if o.Exact != nil && !bytes.HasSuffix(o.Exact, []byte{0xc0}) {
+		return false
+	}
+	v, err := o.Typed()
+	return err == nil && v.IsNull()
+}
+
+func (o Output) decode(unit, name string) (cty.Value, error) {
+	v, err := o.Typed()
+	if err != nil {
+		return cty.NilVal, fmt.Errorf("the planned output %q of %s is damaged", name, unit) // err may quote a secret
+	}
+	v = value.PlaceAwaited(v, func() []value.Awaited { return []value.Awaited{{Unit: unit, Output: name}} })
+	if o.Sensitive {
+		v = v.Mark(value.Sensitive)
+	}
+	return v, nil
 }

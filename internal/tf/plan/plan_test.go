@@ -38,7 +38,7 @@ func TestOutputsKeepKnownPartsTypesAndSecrecy(t *testing.T) {
 	if data, err := json.Marshal(plan.Outputs); err != nil || json.Unmarshal(data, &carried) != nil {
 		t.Fatal("the outputs did not survive JSON")
 	}
-	got, err := carried.Object("net")
+	got, err := carried.Lazy("net").Whole()
 	unknown := cty.DynamicVal.Mark(value.Awaited{Unit: "net", Output: "half"})
 	want := cty.ObjectVal(map[string]cty.Value{
 		"half":  unknown, // JSON does not say whether it is a set
@@ -152,7 +152,7 @@ func FuzzReaders(f *testing.F) {
 		if err != nil {
 			return
 		}
-		_, _ = plan.Outputs.Object("unit")
+		_, _ = plan.Outputs.Lazy("unit").Whole()
 		concealed, err := Conceal(plan.JSON, []string{"a"})
 		if err == nil {
 			_, err = Parse(concealed, nil)

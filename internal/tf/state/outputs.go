@@ -31,22 +31,28 @@ func ParseOutputs(stdout []byte) (outputs Outputs, _ error) {
 	return outputs, err
 }
 
-// Object returns the outputs as an object in which the sensitive ones are marked.
-func (o Outputs) Object() (cty.Value, error) {
-	attrs := make(map[string]cty.Value, len(o))
+// Lazy returns the outputs as an object in which the sensitive ones are marked.
+func (o Outputs) Lazy() *value.Lazy {
+	decoders := make(map[string]value.Decoder, len(o))
 	for name, output := range o {
-		ty, err := ctyjson.UnmarshalType(output.Type)
-		if err != nil {
-			return cty.NilVal, fmt.Errorf("output %q has no valid type: %w", name, err)
-		}
-		if attrs[name], err = ctyjson.Unmarshal(output.Value, ty); err != nil {
-			return cty.NilVal, fmt.Errorf("output %q does not match its type", name) // err may quote a secret
-		}
-		if output.Sensitive {
-			attrs[name] = attrs[name].Mark(value.Sensitive)
-		}
+		decoders[name] = func() (cty.Value, error) { return output.decode(name) }
 	}
-	return cty.ObjectVal(attrs), nil
+	return value.NewLazy(decoders)
+}
+
+func (o Output) decode(name string) (cty.Value, error) {
+	ty, err := ctyjson.UnmarshalType(o.Type)
+	if err != nil {
+		return cty.NilVal, fmt.Errorf("output %q has no valid type: %w", name, err)
+	}
+	v, err := ctyjson.Unmarshal(o.Value, ty)
+	if err != nil {
+		return cty.NilVal, fmt.Errorf("output %q does not match its type", name) // err may quote a secret
+	}
+	if o.Sensitive {
+		v = v.Mark(value.Sensitive)
+	}
+	return v, nil
 }
 
 // CanPrint reports whether args is a form of "output" that Outputs.Print knows.

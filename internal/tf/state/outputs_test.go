@@ -23,7 +23,7 @@ func TestOutputsKeepTypesDigitsAndSensitivity(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, outputs := range []Outputs{printed, file.Outputs} {
-		if got, err := outputs.Object(); err != nil || !got.RawEquals(want) {
+		if got, err := outputs.Lazy().Whole(); err != nil || !got.RawEquals(want) {
 			t.Errorf("got %#v, %v", got, err)
 		}
 	}

@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
-
 	"furrow/internal/lang/value"
 )
 
@@ -116,32 +113,20 @@ func decodeRecord(text []byte, where string) (*Record, error) {
 }
 
 // Assume notes the outputs of dependencies with which the plan was made.
-func (r *Record) Assume(outputs map[string]cty.Value) {
+func (r *Record) Assume(outputs map[string]*value.Lazy) {
 	for key, seen := range outputs {
-		r.Assumed[key] = outputsDigest(seen)
+		r.Assumed[key] = seen.Digest()
 	}
 }
 
 // Holds reports whether the dependencies are known to have the outputs that the plan assumed.
-func (r *Record) Holds(outputs map[string]cty.Value) bool {
+func (r *Record) Holds(outputs map[string]*value.Lazy) bool {
 	for key, assumed := range r.Assumed {
-		if actual, read := outputs[key]; !read || assumed == "" || outputsDigest(actual) != assumed {
+		if actual, read := outputs[key]; !read || assumed == "" || actual.Digest() != assumed {
 			return false
 		}
 	}
 	return true
-}
-
-// outputsDigest is empty where outputs cannot be compared: the digest of a secret would let anybody test guesses.
-func outputsDigest(outputs cty.Value) string {
-	if value.IsSecret(outputs) || !value.Plain(outputs).IsWhollyKnown() {
-		return ""
-	}
-	text, err := ctyjson.Marshal(value.Plain(outputs), cty.DynamicPseudoType)
-	if err != nil {
-		return ""
-	}
-	return digest(text)
 }
 
 func digest(content []byte) string {

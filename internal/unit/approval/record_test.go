@@ -19,7 +19,7 @@ const firstVersion = "testdata/v1"
 
 func TestReadsTheFirstVersion(t *testing.T) {
 	set := Set{Dir: firstVersion}
-	zone := outputsDigest(cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal("z1"), "ttl": cty.NumberIntVal(60)}))
+	zone := value.LazyOf(cty.ObjectVal(map[string]cty.Value{"id": cty.StringVal("z1"), "ttl": cty.NumberIntVal(60)})).Digest()
 	for unit, want := range map[string]*Record{
 		"network": {Version: 1, Destroy: true, Flags: []string{"-destroy"}, Plan: "6b28e0c67ef7cf31e0e14d5ab27da74b0ad512e419dd9c64f246d1276853ea2f", Progress: Applied},
 		"app": {
@@ -94,7 +94,7 @@ func TestRefusesOtherVersions(t *testing.T) {
 
 func TestRecordHoldsNoSecret(t *testing.T) {
 	secret := cty.ObjectVal(map[string]cty.Value{"a": cty.StringVal("x").Mark(value.Sensitive)})
-	if got := outputsDigest(secret); got != "" {
+	if got := value.LazyOf(secret).Digest(); got != "" {
 		t.Errorf("a secret has the digest %s", got)
 	}
 	given := Given{Variables: map[string]cty.Value{"v": secret}}

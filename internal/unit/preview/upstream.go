@@ -11,6 +11,7 @@ import (
 	"furrow/config"
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/memo"
 	"furrow/internal/tf/plan"
 )
 
@@ -19,58 +20,66 @@ type Upstream struct {
 	From    *config.Unit
 	Applied config.Outputs
 	Planned map[string]*Result // by Key
+	Decoded *Decoded           // may be nil
 
 	mu      sync.Mutex
-	seen    map[string]cty.Value
+	seen    map[string]*value.Lazy
 	targets map[string]*config.Unit // those of seen
+}
+
+// Decoded holds the outputs of plans for all the units that read them, so that each is decoded once.
+type Decoded struct {
+	byPlan memo.Map[*Result, *value.Lazy]
+}
+
+func (d *Decoded) outputs(planned *Result) *value.Lazy {
+	if d == nil {
+		return planned.Outputs.Lazy(planned.Name)
+	}
+	outputs, _ := d.byPlan.Do(planned, func() (*value.Lazy, error) { return planned.Outputs.Lazy(planned.Name), nil })
+	return outputs
 }
 
 // Key names a dependency by its path from the unit that reads it, which is the same in every checkout.
 func Key(from, target *config.Unit) string { return files.Relative(from.Dir, target.Path) }
 
 // Outputs implements config.Outputs.
-func (u *Upstream) Outputs(ctx context.Context, target *config.Unit) (cty.Value, error) {
+func (u *Upstream) Outputs(ctx context.Context, target *config.Unit) (*value.Lazy, error) {
 	key := Key(u.From, target)
 	outputs, err := u.read(ctx, target, u.Planned[key])
 	if err != nil {
-		return cty.NilVal, err
+		return nil, err
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.seen == nil {
-		u.seen, u.targets = map[string]cty.Value{}, map[string]*config.Unit{}
+		u.seen, u.targets = map[string]*value.Lazy{}, map[string]*config.Unit{}
 	}
 	u.seen[key], u.targets[key] = outputs, target
 	return outputs, nil
 }
 
 // Seen returns the outputs that were read, by Key.
-func (u *Upstream) Seen() map[string]cty.Value {
+func (u *Upstream) Seen() map[string]*value.Lazy {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return maps.Clone(u.seen)
 }
 
-func (u *Upstream) read(ctx context.Context, target *config.Unit, planned *Result) (cty.Value, error) {
-	if planned == nil || planned.Reach == AsApplied {
+func (u *Upstream) read(ctx context.Context, target *config.Unit, planned *Result) (*value.Lazy, error) {
+	switch {
+	case planned == nil || planned.Reach == AsApplied:
 		return u.Applied.Outputs(ctx, target)
-	}
-	if planned.Reach == Opaque {
-		return cty.DynamicVal.Mark(value.Awaited{Unit: planned.Name}), nil
-	}
-	outputs, err := planned.Outputs.Object(planned.Name)
-	if err != nil || planned.Reach == Whole {
-		return outputs, err
+	case planned.Reach == Opaque:
+		return value.LazyOf(cty.DynamicVal.Mark(value.Awaited{Unit: planned.Name})), nil
+	case planned.Reach == Whole:
+		return u.Decoded.outputs(planned), nil
 	}
 	applied, err := u.Applied.Outputs(ctx, target)
 	if err != nil {
-		return cty.NilVal, err
+		return nil, err
 	}
-	merged := map[string]cty.Value{}
-	maps.Copy(merged, applied.AsValueMap())
-	maps.DeleteFunc(merged, func(name string, _ cty.Value) bool { _, replaced := planned.Outputs[name]; return replaced })
-	maps.Copy(merged, outputs.AsValueMap())
-	return cty.ObjectVal(merged), nil
+	return applied.Replace(slices.Collect(maps.Keys(planned.Outputs)), u.Decoded.outputs(planned)), nil
 }
 
 // PlannedUnits names the dependencies whose outputs were read, and are about to change.
@@ -96,7 +105,13 @@ func (u *Upstream) InheritedMocks() (names []string) {
 
 // Awaited lists every unknown output that was read.
 func (u *Upstream) Awaited() []value.Awaited {
-	return value.AwaitedBy(cty.TupleVal(slices.Collect(maps.Values(u.Seen()))))
+	var all []cty.Value
+	for _, outputs := range u.Seen() {
+		if whole, err := outputs.Whole(); err == nil { // whoever reads a damaged output reports it
+			all = append(all, whole)
+		}
+	}
+	return value.AwaitedBy(cty.TupleVal(all))
 }
 
 // IsAnyApplied reports whether the state has, or may have, a value for one of the awaited outputs.
@@ -110,7 +125,7 @@ func (u *Upstream) IsAnyApplied(ctx context.Context, awaited []value.Awaited) bo
 				continue
 			}
 			applied, err := u.Applied.Outputs(ctx, target)
-			if err != nil || applied.Type().HasAttribute(output.Output) || output.Output == "" && applied.LengthInt() > 0 {
+			if err != nil || slices.ContainsFunc(applied.Names(), func(name string) bool { return output.Output == "" || output.Output == name }) {
 				return true
 			}
 		}
@@ -125,7 +140,10 @@ func WithChangesUnknown(upstream map[string]*Result) (_ map[string]*Result, chan
 		result := *planned
 		result.Outputs = maps.Clone(planned.Outputs)
 		for name, output := range result.Outputs {
-			if value, err := output.Typed(); err == nil && output.Changes && value.IsKnown() && !value.IsNull() {
+			if !output.Changes {
+				continue
+			}
+			if value, err := output.Typed(); err == nil && value.IsKnown() && !value.IsNull() {
 				result.Outputs[name], changed = plan.NewOutput(cty.UnknownVal(value.Type()), output.Sensitive), true
 			}
 		}

@@ -92,7 +92,9 @@ func (s *Inputs) spill(variables map[string]*module.Variable) error {
 		}
 		delete(s.Env, key)
 		variable := variables[name]
-		switch {
+		switch input := value.Plain(s.Effective[name]); {
+		case takesExpression(variable) && input.Type() != cty.String && !strings.Contains(text, "${") && !strings.Contains(text, "%{"):
+			s.large[name] = input // the text means just this, and parsing it takes hundreds of times its size in memory
 		case takesExpression(variable):
 			value, ok := evaluate(text)
 			if !ok {

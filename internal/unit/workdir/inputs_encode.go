@@ -126,6 +126,9 @@ func (e escaping) key(text string) string {
 
 // escapeOnce doubles the sign before a brace. Where it is doubled already, the user has escaped it for Terragrunt.
 func escapeOnce(text, sign string) string {
+	if !strings.Contains(text, sign+"{") { // making a Replacer takes a hundred times as long
+		return text
+	}
 	return strings.NewReplacer(sign+sign+"{", sign+sign+"{", sign+"{", sign+sign+"{").Replace(text)
 }
 

@@ -48,12 +48,12 @@ func agrees(t *testing.T, tool string, ref state.Location) {
 	cloudtest.Run(t, ref.Dir, ref.Env, tool, "apply", "-auto-approve")
 	printed, err := state.ParseOutputs(cloudtest.Run(t, ref.Dir, ref.Env, tool, "output", "-json"))
 	must(t, err)
-	want, err := printed.Object()
+	want, err := printed.Lazy().Whole()
 	must(t, err)
 
 	stored, err := quickClient().ReadState(t.Context(), ref)
 	must(t, err)
-	got, err := stored.Outputs.Object()
+	got, err := stored.Outputs.Lazy().Whole()
 	must(t, err)
 	if !got.RawEquals(want) || got.GetAttr("workspace").AsString() != ref.WorkspaceName() {
 		t.Errorf("got %#v, want %#v", got, want)
