@@ -43,6 +43,9 @@ func moveCommand(inv *invocation) *command {
 			for i, word := range words {
 				words[i] = shellWord(word)
 			}
+			if workspace := inv.env["TF_WORKSPACE"]; workspace != "" {
+				words = slices.Insert(words, 0, "TF_WORKSPACE="+shellWord(workspace))
+			}
 			m.Command = strings.Join(words, " ")
 			return m.Run(ctx)
 		},

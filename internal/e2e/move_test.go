@@ -137,6 +137,13 @@ func (m *moveTest) killAtEachStep(from, to string, prepare func(from, to string)
 					m.t.Fatalf("step %d: %s can be applied while two states have the object\n%s", step, dir, got.stderr)
 				}
 			}
+			if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--resource") }) {
+				m.env["TF_WORKSPACE"] = "other"
+				if got := m.try(".", "furrow", args...); !strings.Contains(got.stderr, "the same workspace") {
+					m.t.Fatalf("step %d: the move was taken up in another workspace\n%s", step, got.stderr)
+				}
+				delete(m.env, "TF_WORKSPACE")
+			}
 		}
 		m.run(".", "furrow", args...)
 		records, _ := filepath.Glob(m.path("*/.furrow-move.json"))

@@ -1,13 +1,16 @@
 package move
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"furrow/internal/sys/files"
+	"furrow/internal/tf/state"
 	"furrow/internal/unit"
 )
 
@@ -17,6 +20,8 @@ type record struct {
 	Command string `json:"command"`
 	// Move is equal for the runs of one move.
 	Move string `json:"move"`
+	// States names the states of the move, which the environment chooses as much as the command line does.
+	States string `json:"states,omitempty"`
 	// LockID is set while states may be locked, so that the next run can take the locks over.
 	LockID string `json:"lock_id,omitempty"`
 	// Writing says that a state may have been changed. From then on the move can only be finished.
@@ -45,7 +50,30 @@ func (r *run) readRecord() error {
 			r.record = found
 		}
 	}
-	r.record.Command, r.staleLocks = r.Command, r.record.LockID != ""
+	r.record.Command, r.staleLocks = cmp.Or(r.record.Command, r.Command), r.record.LockID != ""
+	return nil
+}
+
+// recordStates refuses to take an interrupted move up in other states, as under another TF_WORKSPACE. That would remove
+// the record, and leave the first states half moved.
+func (r *run) recordStates(places ...state.Location) error {
+	var names []string
+	for _, place := range places {
+		name := place.Address()
+		if place.Kind() == state.Local { // its working directory may not exist yet, so its address may still change
+			name = "local workspace=" + place.WorkspaceName()
+			if path := place.Setting("path"); filepath.IsAbs(path) {
+				name += " path=" + files.Relative(r.To, path)
+			}
+		}
+		names = append(names, name)
+	}
+	states := strings.Join(names, " and ")
+	if begun := r.record.States; begun != "" && begun != states && (r.record.Writing || r.staleLocks) {
+		return fmt.Errorf("the interrupted move was for %s, and this run has %s: give it the same workspace and environment. "+
+			"If you have changed a backend since, see that nothing is in two states, and delete %s in both folders", begun, states, unit.MoveRecord)
+	}
+	r.record.States, r.record.Command = states, r.Command
 	return nil
 }
 

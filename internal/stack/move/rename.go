@@ -82,7 +82,7 @@ func (r *run) rename(ctx context.Context) error {
 	if err := r.writeWorkspaces(ctx, n); err != nil {
 		return err
 	}
-	if err := r.settleIn(ctx, n); err != nil {
+	if err := r.readyWorkDir(ctx, n); err != nil {
 		return err
 	}
 	if retires {
@@ -137,6 +137,11 @@ func (r *run) readWorkspaces(ctx context.Context, source *unit.Store, others []*
 	source, target, err := r.openNewState(ctx, n, source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.name(r.To), err)
+	}
+	home := target.Location
+	home.Workspace = state.DefaultWorkspace // every workspace moves
+	if err := r.recordStates(home); err != nil {
+		return nil, err
 	}
 	if err := r.pairWorkspaces(ctx, n, source, target); err != nil {
 		return nil, err
@@ -376,8 +381,8 @@ func (r *run) selectWorkspace(ctx context.Context, n *renaming) error {
 	return err
 }
 
-// settleIn leaves the unit's working directory ready for the new state.
-func (r *run) settleIn(ctx context.Context, n *renaming) error {
+// readyWorkDir leaves the unit's working directory ready for the new state.
+func (r *run) readyWorkDir(ctx context.Context, n *renaming) error {
 	if n.reinit || n.workspaces[0].to.Location.Kind() == state.Local {
 		if err := n.repository.Runner.Sync(ctx, n.unit, n.reinit); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,8 +96,30 @@ func (r *run) moveResources(ctx context.Context) error {
 		r.say("Nothing is left to move: " + t.to.name + " has it all.")
 	} else {
 		r.sayDone("Moved. Outputs follow with the next apply of both units.")
+		r.nameOtherWorkspaces(ctx, t.from)
 	}
 	return nil
+}
+
+// nameOtherWorkspaces reminds the user that the code has moved for all workspaces, and the objects for one.
+func (r *run) nameOtherWorkspaces(ctx context.Context, from *side) {
+	names, _ := from.store.Workspaces(ctx) // the move is done without them
+	names = slices.DeleteFunc(names, func(name string) bool {
+		place := from.store.Location
+		if name == place.WorkspaceName() {
+			return true
+		}
+		place.Workspace = name
+		store, err := from.store.At(ctx, place)
+		if err != nil {
+			return false
+		}
+		file, err := store.Peek(ctx)
+		return err == nil && !file.HasResources()
+	})
+	if len(names) > 0 {
+		r.say(from.name + " has resources in other workspaces too: " + strings.Join(names, ", ") + ". Repeat the move for each, with TF_WORKSPACE=NAME.")
+	}
 }
 
 // readSides locks and reads both states.
@@ -107,6 +130,9 @@ func (r *run) readSides(ctx context.Context, repository *stack.Repository) (*tra
 	}
 	if t.from.store.Location.Address() == t.to.store.Location.Address() {
 		return nil, fmt.Errorf("both units keep their state at %s, so there is nothing to move", t.from.store)
+	}
+	if err := cmp.Or(r.recordStates(t.from.store.Location, t.to.store.Location), t.from.checkWorkspace(t.to), t.to.checkWorkspace(t.from)); err != nil {
+		return nil, err
 	}
 	if !r.DryRun {
 		if err := t.to.store.Bootstrap(ctx); err != nil {
@@ -128,6 +154,18 @@ func (s *side) open(ctx context.Context, repository *stack.Repository, path stri
 	}
 	s.scratch, err = repository.Runner.NewScratch(s.unit, s.store.Location.WorkspaceName())
 	return err
+}
+
+// checkWorkspace refuses a move between a workspace that is selected in one folder and the default one of the other. That
+// folder is probably new, and nobody has chosen its workspace.
+func (s *side) checkWorkspace(other *side) error {
+	own, others := s.store.Location, other.store.Location
+	if own.Env["TF_WORKSPACE"] != "" || others.Env["TF_WORKSPACE"] != "" ||
+		own.WorkspaceName() == state.DefaultWorkspace || others.WorkspaceName() != state.DefaultWorkspace {
+		return nil
+	}
+	return fmt.Errorf("%s has the workspace %s selected, and %s has not; say which is meant with TF_WORKSPACE=%[2]s or TF_WORKSPACE=default",
+		s.name, own.Workspace, other.name)
 }
 
 func (s *side) read(ctx context.Context) (err error) {
