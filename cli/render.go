@@ -83,7 +83,7 @@ func (inv *invocation) document(ctx context.Context, r *stack.Repository, u *con
 	}
 	options := config.JSONOptions{Metadata: f.metadata, Legacy: legacy}
 	if legacy && !f.noDependents {
-		if options.Dependents, err = r.Dependents(ctx, u, false); err != nil {
+		if options.Dependents, err = r.Dependents(ctx, u); err != nil {
 			return nil, err
 		}
 	}

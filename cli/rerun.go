@@ -66,11 +66,9 @@ func readLine(argv []string) (*commandLine, error) {
 
 func (r rerun) comparesCommits(schedule *stack.Schedule) bool {
 	filters, _ := r.settings.Filters() // the run has read them already
-	return slices.ContainsFunc(schedule.Graph.Nodes(), selectedByGit) ||
+	return slices.ContainsFunc(schedule.Graph.Nodes(), (*discover.Component).IsSelectedByGit) ||
 		slices.ContainsFunc(slices.Concat(filters...), func(t discover.Term) bool { return t.Kind == discover.ByGit && !t.Negated })
 }
-
-func selectedByGit(c *discover.Component) bool { return c.Ref != "" }
 
 // selectingFlags each add units to a selection.
 func selectingFlags() []string {
@@ -125,7 +123,7 @@ func (r rerun) leavingOut(line *commandLine, units []*discover.Component) []stri
 func othersThan(wanted []*discover.Component, schedule *stack.Schedule) []*discover.Component {
 	return slices.DeleteFunc(schedule.Units(), func(other *discover.Component) bool {
 		return slices.ContainsFunc(wanted, func(c *discover.Component) bool {
-			return c == other || selectedByGit(c) && strings.HasSuffix(c.Name, "/"+other.Name)
+			return c == other || c.IsSelectedByGit() && strings.HasSuffix(c.Name, "/"+other.Name)
 		})
 	})
 }

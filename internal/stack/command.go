@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -154,7 +155,7 @@ func (c Command) review(ctx context.Context, saving Saving) (_ Conclusion, err e
 
 // schedule selects and orders the units for a request, and refuses the run if that can be told now.
 func (c Command) schedule(ctx context.Context, r *Repository, request Request, saving Saving) (*Schedule, error) {
-	selection, err := c.selectUnits(ctx, r)
+	selection, err := c.selectUnits(ctx, r, c.destroysAll(request, saving))
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +185,8 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 	}
 	switch {
 	case request.Args.Command() == "plan":
-		return s, saving.Clear(discover.Names(units.Order(func(c *discover.Component) bool { return c.Selected })))
+		selected := discover.Names(units.Order(func(c *discover.Component) bool { return c.Selected }))
+		return s, saving.Clear(slices.AppendSeq(selected, maps.Keys(s.removals))) // a summary must not hide an older destroy
 	case request.planDir != "":
 		if err := s.checkSavedPlans(ctx, r.Runner, run.FailOnDeferred && !run.Review); err != nil || run.Review {
 			return s, err // a review has just checked the rules
@@ -194,11 +196,21 @@ func (c Command) schedule(ctx context.Context, r *Repository, request Request, s
 	return s, nil
 }
 
+// destroysAll reports whether a request destroys whichever units it selects, through its flags or its saved plans.
+func (c Command) destroysAll(request Request, saving Saving) bool {
+	destroys := func(typed engine.Args) bool {
+		args, _ := typed.Effective(c.Settings.Env) // each unit reports a mistake in TF_CLI_ARGS
+		return args.Destroys()
+	}
+	return destroys(request.Args) || destroys(request.reviewed) ||
+		AppliesSet(request.Args, saving.Plans) && approval.Set{Dir: saving.Plans}.DestroysAll()
+}
+
 // selectUnits returns the selected units and their dependencies. The unit of a single run is named ".", and its
 // selection has only a Graph.
-func (c Command) selectUnits(ctx context.Context, r *Repository) (*discover.Selection, error) {
+func (c Command) selectUnits(ctx context.Context, r *Repository, destroys bool) (*discover.Selection, error) {
 	if c.Settings.Select.Many {
-		selection, err := r.selectUnits(ctx)
+		selection, err := r.selectUnits(ctx, destroys)
 		if err != nil {
 			return nil, err
 		}
@@ -225,8 +237,8 @@ func (s *Schedule) checkSavedPlans(ctx context.Context, runner *unit.Runner, com
 		if errs[i] = err; err != nil {
 			return
 		}
-		if err = approved.Meets(approval.Demand{Destroy: s.destroying[c] || c.Removed, Complete: complete}); err == nil {
-			err = runner.CheckApproval(ctx, unit.Job{Unit: c.Unit, Args: s.args(c), Many: !s.single}, approved)
+		if err = approved.Meets(approval.Demand{Destroy: s.destroys(c), Complete: complete}); err == nil {
+			err = runner.CheckApproval(ctx, s.job(c), approved)
 		}
 		if err != nil {
 			errs[i] = fmt.Errorf("%s: %w", c.Name, err)
@@ -294,18 +306,18 @@ func (c Command) confirmDependents(ctx context.Context, r *Repository, s *Schedu
 	if !c.Settings.Run.ConfirmDependents || !s.Args.Is(engine.Applies) {
 		return nil
 	}
-	doomed, gone := s.Graph.Order(func(u *discover.Component) bool { return s.Runs(u) && s.destroying[u] }), map[string]bool{}
+	doomed, gone := s.Graph.Order(func(u *discover.Component) bool { return s.Runs(u) && s.destroys(u) }), map[string]bool{}
 	for _, u := range doomed {
-		gone[files.Resolve(u.Dir)] = true
+		gone[files.Resolve(u.Home())] = true
 	}
 	needed := 0
 	for _, u := range doomed {
-		dependents, err := r.Dependents(ctx, u.Unit, true)
+		dependents, err := r.possibleDependents(ctx, u)
 		if err != nil {
 			return err
 		}
 		if dependents = slices.DeleteFunc(dependents, func(dir string) bool { return gone[files.Resolve(dir)] }); len(dependents) > 0 {
-			fmt.Fprintf(c.Console.Stderr, "These units depend on %s:\n  %s\n", u.Dir, strings.Join(dependents, "\n  "))
+			fmt.Fprintf(c.Console.Stderr, "These units depend on %s:\n  %s\n", u.Home(), strings.Join(dependents, "\n  "))
 			needed++
 		}
 	}

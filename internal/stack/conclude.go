@@ -50,12 +50,9 @@ func (c Command) Conclude(ctx context.Context, results *Results) (Conclusion, er
 	return c.conclude(ctx, results, func(plans report.Overview) error { return c.showPlans(results.schedule, plans, plans.Text()) })
 }
 
-// conclude leaves it to show to sum up the plans, if the run has made any.
+// conclude is Conclude with a function that prints the summary of the plans, if the run has made any.
 func (c Command) conclude(ctx context.Context, results *Results, show func(report.Overview) error) (Conclusion, error) {
 	s, entries := results.schedule, results.Entries()
-	for i := range entries {
-		entries[i].Cause = c.Console.Mask(entries[i].Cause)
-	}
 	verdicts, plans := results.Verdicts(), s.Args.Command() == "plan"
 	errs := []error{verdicts.Err()}
 	if plans {
@@ -104,7 +101,11 @@ func (s *Schedule) passesForChanges(failure error) bool {
 	return proc.ExitCode(failure) == changesCode && slices.ContainsFunc(s.Units(), s.isDetailed)
 }
 
+// writeReport writes the report's files, without secrets.
 func (c Command) writeReport(entries ...report.Entry) error {
+	for i := range entries {
+		entries[i].Cause = c.Console.Mask(entries[i].Cause)
+	}
 	if err := c.Settings.Report.Files.Write(entries); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -28,7 +29,7 @@ func (l *Local) Execute(ctx context.Context, task Task) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	out := l.Console.Unit(u.Dir)
+	out := l.Console.Unit(cmp.Or(task.Home, u.Dir)) // a temporary worktree's path means nothing to the user
 	defer out.Close()
 	job := unit.Job{Unit: u, Args: engine.ParseArgs(task.Args), Out: out, Many: !l.Single, Home: task.Home, Shows: task.Shows}
 	result, plan, err := l.execute(ctx, task, job)

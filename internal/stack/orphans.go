@@ -42,7 +42,7 @@ func (r *Repository) findOrphans(ctx context.Context, units []*discover.Componen
 	if search.found.States = slices.CompactFunc(search.found.States, func(a, b report.Orphan) bool { return a.Place == b.Place }); len(doubts) > 0 {
 		search.found.States, search.found.Uncertain = nil, search.found.States
 	}
-	if len(search.found.Uncertain) > 0 { // or else no answer depends on them
+	if len(search.found.Uncertain) > 0 { // the doubts matter only if a state seems unused
 		for _, doubt := range doubts {
 			search.fail(doubt)
 		}

@@ -95,7 +95,11 @@ func (r *Repository) spareSharedStates(ctx context.Context, selection *discover.
 			return fmt.Errorf("%s was removed, and another unit may still use its state: %w", removed[i].Name, err)
 		}
 		if user := users[identity(place)]; user != nil {
-			r.console.Log.Warn(removed[i].Name + " was removed, and is not destroyed, because " + user.Name + " uses its state")
+			why := selection.PathName(user.Dir) + " uses its state"
+			if user.Home() == removed[i].Home() {
+				why = "the checkout has it again"
+			}
+			r.console.Log.Warn(removed[i].Name + " was removed, and is not destroyed, because " + why)
 			removed[i].Selected = false
 		}
 	}

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,9 @@ type history struct {
 	t   *testing.T
 	dir string
 	env proc.Env
+	// filter is the git range, if it is not the last commit.
+	filter string
+	run    RunSettings
 }
 
 func newHistory(t *testing.T) history {
@@ -66,10 +70,10 @@ func (h history) commit(units map[string]string) {
 func (h history) expect(ran, text string) {
 	h.t.Helper()
 	x := &trial{}
-	x.console = console.New(console.Options{Dir: h.dir}, strings.NewReader("y\n"), &x.printed, &x.printed)
+	x.console = console.New(console.Options{Dir: h.dir}, strings.NewReader("y\ny\n"), &x.printed, &x.printed)
 	_, err := Command{Console: x.console, Args: engine.ParseArgs([]string{"apply"}), Workers: x, Settings: Settings{
 		Env: h.env, CacheDir: h.t.TempDir(), Unit: unit.Settings{StartDir: h.dir, ProcessDir: h.dir}, Config: ConfigSettings{Path: h.dir},
-		Select: SelectSettings{Many: true, Filters: []string{"[HEAD~1...HEAD]"}, AllowDestroy: true},
+		Select: SelectSettings{Many: true, Filters: []string{cmp.Or(h.filter, "[HEAD~1...HEAD]")}, AllowDestroy: true}, Run: h.run,
 	}}.Run(h.t.Context())
 	x.console.Close()
 	fmt.Fprintln(&x.printed, err)
@@ -101,6 +105,28 @@ func TestARemovedUnitIsDestroyedOnlyInAStateOfItsOwn(t *testing.T) {
 			h.expect(c.ran, c.says)
 		})
 	}
+}
+
+func TestAnOldRangeDestroysNothingThatTheCheckoutUses(t *testing.T) {
+	h := newHistory(t)
+	h.commit(map[string]string{"back": inBucket("back"), "old": inBucket("db"), "gone": inBucket("gone")})
+	h.commit(map[string]string{"back": "-", "old": "-", "gone": "-"})
+	h.commit(map[string]string{"back": inBucket("back"), "new": inBucket("db")})
+	h.filter = "[HEAD~2...HEAD~1]"
+	h.expect("gone destroy", "back was removed, and is not destroyed, because the checkout has it again")
+	h.filter = "[HEAD..HEAD~1]" // a rollback destroys what the checkout has
+	h.expect("back destroy, new destroy", "")
+}
+
+func TestARemovedUnitIsGuardedLikeAnyThatIsDestroyed(t *testing.T) {
+	h := newHistory(t)
+	h.commit(map[string]string{
+		"kept": inBucket("kept") + "exclude {\n if = true\n actions = [\"destroy\"]\n}",
+		"net":  inBucket("net"), "app": inBucket("app") + `dependencies { paths = ["../net"] }`,
+	})
+	h.commit(map[string]string{"kept": "-", "net": "-"})
+	h.run.ConfirmDependents = true
+	h.expect("net destroy", "app\nDestroy it all the same?")
 }
 
 func TestALinkDoesNotHideThatAStateIsShared(t *testing.T) {

@@ -130,7 +130,7 @@ func (e line) entry(name, ref string, args engine.Args) report.Entry {
 
 // Overview sums up a run that planned.
 func (r *Results) Overview() (o report.Overview) {
-	others := maps.Clone(r.schedule.removals) // those that did not take part
+	others := maps.Clone(r.schedule.removals) // the loop leaves those that did not take part in the run
 	for _, c := range r.all() {
 		// Units that were not selected are not listed, so an edge leads through them.
 		dependencies := graph.Nearest(c,

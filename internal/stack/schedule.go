@@ -79,7 +79,7 @@ func newSchedule(ctx context.Context, applyOrder *graph.DAG[*discover.Component]
 	if err := s.findDestroys(selected); err != nil || s.single {
 		return s, errors.Join(err, context.Cause(ctx))
 	}
-	s.applyRules(ctx, selected, applied)
+	s.findExclusions(ctx, selected, applied)
 	return s, errors.Join(s.order(), context.Cause(ctx))
 }
 
@@ -128,18 +128,18 @@ func Scope(effective engine.Args) []string {
 // Scope is that of a unit's task, as far as this machine can tell.
 func (s *Schedule) Scope(c *discover.Component) []string { return Scope(s.effective[c]) }
 
-// findDestroys notes the units that destroy. Those that a git filter found removed are not among them, since discovery
-// has placed them already.
+// findDestroys notes the units that destroy because of their arguments or saved plans. A removed unit is destroyed
+// without that, and discovery has given it its place in the order.
 func (s *Schedule) findDestroys(selected []*discover.Component) error {
 	var others []*discover.Component
 	for _, c := range selected {
 		if s.effective[c].Destroys() || s.destroying[c] {
 			s.destroying[c] = true
-		} else {
+		} else if !c.Removed {
 			others = append(others, c)
 		}
 	}
-	if slices.ContainsFunc(selected, selectedByGit) {
+	if slices.ContainsFunc(selected, (*discover.Component).IsSelectedByGit) {
 		if command := s.Args.Command(); len(s.destroying) > 0 || command != "plan" && command != "apply" {
 			return errors.New("a git filter works with plan and apply only, and without -destroy, be it typed, in extra_arguments or in " +
 				"TF_CLI_ARGS; --filter-allow-destroy destroys removed units")
@@ -153,21 +153,22 @@ func (s *Schedule) findDestroys(selected []*discover.Component) error {
 	return nil
 }
 
-func selectedByGit(c *discover.Component) bool { return c.Ref != "" }
+// destroys reports whether a unit's command destroys it, or plans to, for whatever reason.
+func (s *Schedule) destroys(c *discover.Component) bool { return s.destroying[c] || c.Removed }
 
-// applyRules leaves out the units that exclude blocks, skip and prevent_destroy keep from running.
-func (s *Schedule) applyRules(ctx context.Context, selected []*discover.Component, applied config.Outputs) {
+// findExclusions notes the units that exclude blocks, skip and prevent_destroy keep from running.
+func (s *Schedule) findExclusions(ctx context.Context, selected []*discover.Component, applied config.Outputs) {
 	var protected []*discover.Component
 	args := s.Args
 	if s.reviewed.Command() != "" { // a review shows the units that it will apply, and no others
 		args = s.reviewed
 	}
 	for _, c := range selected {
-		settings, block := readRules(ctx, c.Unit, applied, len(s.destroying) > 0)
+		settings, block := readExclusions(ctx, c.Unit, applied, len(s.destroying) > 0)
 		switch {
 		case c.Removed && !s.AllowDestroy:
 			s.excluded[c] = exclusion{why: "it was removed, and only --filter-allow-destroy destroys it"}
-		case block.Applies(args.Command()), args.Is(engine.Applies) && s.destroying[c] && block.Applies("destroy"):
+		case block.Applies(args.Command()), args.Is(engine.Applies) && s.destroys(c) && block.Applies("destroy"):
 			s.excluded[c] = exclusion{report.ExcludeBlock, "of its exclude block"}
 			if block.ExcludeDependencies {
 				s.exclude(c.Dependencies, exclusion{report.ExcludeBlock, "of the exclude block of " + c.Name})
@@ -190,8 +191,8 @@ func (s *Schedule) applyRules(ctx context.Context, selected []*discover.Componen
 	s.exclude(slices.DeleteFunc(needed, harmless), exclusion{why: "a unit that sets prevent_destroy depends on it"})
 }
 
-// readRules reads what may keep a unit from running. It fetches outputs only if the answer needs them.
-func readRules(ctx context.Context, u *config.Unit, applied config.Outputs, destroys bool) (config.Settings, *config.Exclude) {
+// readExclusions reads what may keep a unit from running. It fetches outputs only if the answer needs them.
+func readExclusions(ctx context.Context, u *config.Unit, applied config.Outputs, destroys bool) (config.Settings, *config.Exclude) {
 	settings, settingsErr := u.Settings(ctx)
 	block, blockErr := u.Exclude(ctx)
 	if errors.Is(blockErr, config.ErrNeedsOutputs) || destroys && errors.Is(settingsErr, config.ErrNeedsOutputs) {

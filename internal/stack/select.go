@@ -39,9 +39,13 @@ func (r *Repository) Discover(ctx context.Context, q discover.Query) (*discover.
 	return selection, err
 }
 
-// selectUnits generates stacks, and then selects the units that a run of many takes.
-func (r *Repository) selectUnits(ctx context.Context) (*discover.Selection, error) {
+// selectUnits generates stacks, and then selects the units that a run of many takes. destroys says that the run
+// destroys them even if its command line does not.
+func (r *Repository) selectUnits(ctx context.Context, destroys bool) (*discover.Selection, error) {
 	s, q := &r.Settings, r.Query(discover.Running)
+	if destroys {
+		q.Args = q.Args.With("-destroy")
+	}
 	if s.Select.NoGenerate {
 		q.Generator = nil
 	} else if _, err := r.GenerateStacks(ctx); err != nil {
@@ -85,7 +89,7 @@ func (r *Repository) EachUnit(ctx context.Context, visit func(*config.Unit) erro
 		}
 		return visit(u)
 	}
-	selection, err := r.selectUnits(ctx)
+	selection, err := r.selectUnits(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -117,14 +121,27 @@ func (r *Repository) SelectedFiles(ctx context.Context) (files []string, _ error
 	return files, nil
 }
 
-// Dependents lists the directories of the units in the whole repository that depend on u, directly or not. With
-// uncertain it adds the units whose dependencies are not known.
-func (r *Repository) Dependents(ctx context.Context, u *config.Unit, uncertain bool) ([]string, error) {
+// Dependents lists the directories of the units in the whole repository that depend on u, directly or not.
+func (r *Repository) Dependents(ctx context.Context, u *config.Unit) ([]string, error) {
+	return discover.Dependents(ctx, r.finder, r.rootOf(ctx, u), u.Dir, false)
+}
+
+// possibleDependents is Dependents with the units whose dependencies are not known. It looks in the user's checkout, also
+// for a unit that a commit has removed from there.
+func (r *Repository) possibleDependents(ctx context.Context, c *discover.Component) ([]string, error) {
+	if c.Worktree() != "" {
+		return discover.Dependents(ctx, r.finder, discover.Root(ctx, r.Settings.Unit.StartDir, r.Settings.Env), c.Home(), true)
+	}
+	return discover.Dependents(ctx, r.finder, r.rootOf(ctx, c.Unit), c.Dir, true)
+}
+
+// rootOf returns the folder under which all units lie that may depend on u.
+func (r *Repository) rootOf(ctx context.Context, u *config.Unit) string {
 	root := discover.RootOf(ctx, u, r.Settings.Env)
 	if start := r.Settings.Unit.StartDir; files.Within(start, root) { // outside git, a run of many may start higher up
-		root = start
+		return start
 	}
-	return discover.Dependents(ctx, r.finder, root, u.Dir, uncertain)
+	return root
 }
 
 // Generator writes the units of stack files, whatever the filters.

@@ -45,7 +45,7 @@ func (p *Prepared) withItemReplacements(args engine.Args) engine.Args {
 func (p *Prepared) flagAddresses(args engine.Args, flag string) []string {
 	addresses := args.Values(flag)
 	for _, name := range args.Values(flag + "-file") {
-		text, err := os.ReadFile(p.root().Path(name))
+		text, err := os.ReadFile(p.argumentPath(name))
 		if err != nil || !p.call.Engine.OpenTofu {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/plan"
+	"furrow/internal/tf/state"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/rules"
 	"furrow/internal/unit/workdir"
@@ -25,7 +27,7 @@ func (p *Prepared) Apply(ctx context.Context, approved *approval.Approval) (resu
 	if err := p.checkInputsKnown(); err != nil {
 		return result, err
 	}
-	g := &gate{Prepared: p, applying: p.call}
+	g := &gate{Prepared: p, applying: p.call, created: map[string]bool{}}
 	namedFile := approved == nil && p.call.Args.SavedPlan() != ""
 	if !namedFile {
 		if err := g.enter(ctx, approved); err != nil {
@@ -67,6 +69,8 @@ type gate struct {
 	asIs     bool               // the engine's saved plan is to be applied, and the unit not planned again
 	began    bool               // the engine has been given an approved plan, and has not refused it outright
 	idle     *plan.File         // a plan that has been found to change nothing
+	// created holds the instances that the stages so far have created or replaced, as far as furrow saw their plans.
+	created map[string]bool
 
 	rules   rules.Set
 	allowed []rules.Finding // what the rules that --allow names have found
@@ -102,11 +106,7 @@ func (g *gate) enter(ctx context.Context, approved *approval.Approval) (err erro
 
 // enterWithFile is enter for the plan file that the command names.
 func (g *gate) enterWithFile(ctx context.Context) error {
-	path := g.root().Path(g.call.Args.SavedPlan())
-	if dirs := g.call.Args.Values("-chdir"); len(dirs) > 0 {
-		path = files.From(g.root().Path(dirs[0]), g.call.Args.SavedPlan())
-	}
-	approved, err := approval.OpenFile(path)
+	approved, err := approval.OpenFile(g.argumentPath(g.call.Args.SavedPlan()))
 	if err != nil {
 		return fmt.Errorf("reading the saved plan: %w", err)
 	}
@@ -154,7 +154,7 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 		}
 		// Every later stage, and its probes, would carry out a -replace again.
 		isApplied := func(address string) bool {
-			return slices.ContainsFunc(needs, func(target string) bool { return plan.Covers(target, address) })
+			return g.hasCreated(address) || slices.ContainsFunc(needs, func(target string) bool { return plan.Covers(target, address) })
 		}
 		args, g.call.Args = args.WithoutValues("-replace", isApplied), g.call.Args.WithoutValues("-replace", isApplied)
 		g.stored.forget()
@@ -163,6 +163,18 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 		}
 	}
 }
+
+// noteCreations is told of each stage's plan before that is applied.
+func (g *gate) noteCreations(stage *plan.Plan) {
+	for _, change := range stage.Changes {
+		if change.Action == plan.Create || change.Action == plan.Replace {
+			g.created[state.Canonical(change.Address)] = true
+		}
+	}
+}
+
+// hasCreated reports whether an earlier stage has done what a -replace of the address asks for.
+func (g *gate) hasCreated(address string) bool { return g.created[state.Canonical(address)] }
 
 // plainApply leaves it to the engine to plan, ask and apply.
 type plainApply struct{ *Prepared }
@@ -195,11 +207,11 @@ func (r *Runner) NamesDestroyPlan(ctx context.Context, job Job) bool {
 	return err == nil && named.Destroy
 }
 
-// CheckApproval refuses, without preparing the unit, a saved plan that is known to be for another state or scope. Apply
-// checks that again, and more, once the unit is initialized.
+// CheckApproval refuses, without preparing the unit, a saved plan that is known to be for another state or scope, or
+// for a unit whose move has not finished. Apply checks that again, and more, once the unit is initialized.
 func (r *Runner) CheckApproval(ctx context.Context, job Job, approved *approval.Approval) error {
-	if approved.Foreign && approved.File.Opaque {
-		return nil
+	if err := r.checkNotMoving(cmp.Or(job.Home, job.Unit.Dir)); err != nil || approved.Foreign && approved.File.Opaque {
+		return err
 	}
 	if err := approved.CheckScope(r.Args(ctx, job)); err != nil {
 		return err

@@ -140,6 +140,17 @@ func (r *rig) refuses(name, text string, try func() error) {
 
 const disk = "variable \"size\" {}\nresource \"terraform_data\" \"disk\" { input = var.size }"
 
+func TestASavedPlanIsRefusedUpFrontWhileItsUnitMoves(t *testing.T) {
+	r := newRig(t, "tofu")
+	r.unit("db", "", "")
+	r.write("db/"+unit.MoveRecord, `{"version": 1, "command": "furrow move db data"}`)
+	r.refuses("db", "run: furrow move db data", func() error {
+		return r.with("db", "apply", func(runner *unit.Runner, job unit.Job) error {
+			return runner.CheckApproval(t.Context(), job, &approval.Approval{Record: approval.NewRecord()})
+		})
+	})
+}
+
 func TestAPlanThatStillHoldsCostsOneCall(t *testing.T) {
 	r := newRig(t, "tofu")
 	r.unit("db", `inputs = { size = "approved" }`, disk)
@@ -169,6 +180,53 @@ func TestEveryWayToDestroyMeetsTheProtection(t *testing.T) {
 		},
 	} {
 		r.refuses("db", "prevent_destroy", try)
+	}
+}
+
+func TestEveryWayToDestroyMeetsAnExcludeBlock(t *testing.T) {
+	r := newRig(t, "tofu")
+	r.unit("db", "exclude {\n if = true\n no_run = true\n actions = [\"destroy\"]\n}", `output "id" { value = 1 }`)
+	r.save("db", "plan -destroy")
+	r.write("calls", "")
+	r.check(r.applySaved("db"))
+	r.settings.Env["TF_CLI_ARGS_apply"] = "-destroy"
+	r.check(r.run("apply -auto-approve"))
+	if calls := r.read("calls"); calls != "" {
+		t.Errorf("the engine ran %q", calls)
+	}
+}
+
+func TestAStageForARuleReplacesOnceAndTakesMovesAlong(t *testing.T) {
+	const module = `variable "cidr" {}
+resource "terraform_data" "base" {
+  provisioner "local-exec" { command = "echo made >>$ROOT/log" }
+}
+resource "terraform_data" "source" {
+  input      = var.cidr
+  depends_on = [terraform_data.base]
+}
+resource "terraform_data" "ingress" { input = terraform_data.source.output }
+`
+	r := newRig(t, "tofu")
+	r.unit("db", "", module+`resource "terraform_data" "old" {}`)
+	r.check(r.run("apply -auto-approve -var cidr=a"))
+	r.write("furrow.hcl", `deny "open" { when = change.address == "terraform_data.ingress" && change.after.input == "any" }`)
+	r.unit("db", "", module+"resource \"terraform_data\" \"new\" {}\nmoved {\n from = terraform_data.old\n to = terraform_data.new\n}")
+	r.check(r.run("apply -auto-approve -var cidr=b -replace=terraform_data.base"))
+	if log := r.read("log"); log != "made made" {
+		t.Errorf("after one creation and one replacement, the log has %q", log)
+	}
+}
+
+func TestOutIsWrittenUnderChdirWhenARuleNeedsThePlanToo(t *testing.T) {
+	r := newRig(t, "tofu")
+	r.write("furrow.hcl", `deny "losses" { when = change.destroys }`)
+	r.write("db/terragrunt.hcl", "")
+	r.write("db/sub/main.tf", `resource "terraform_data" "disk" { input = "saved" }`)
+	r.check(r.run("-chdir=sub plan -out=" + r.path("saved.tfplan")))
+	r.check(r.run("-chdir=sub apply " + r.path("saved.tfplan")))
+	if !strings.Contains(r.printed.String(), "Apply complete! Resources: 1 added") {
+		t.Error(&r.printed)
 	}
 }
 

@@ -81,7 +81,7 @@ func (g *gate) applyApproved(ctx context.Context) error {
 	return err
 }
 
-// applyAsIs is not done if the plan can no longer be applied as it is, and nothing has been changed.
+// applyAsIs has the engine apply the saved plan. done is false if nothing was changed, and the unit has to be planned again.
 func (g *gate) applyAsIs(ctx context.Context, checkout approval.Checkout) (done bool, _ error) {
 	a := g.approval
 	variables, err := g.savedVariables(ctx, a.PlanFile, a.File)
@@ -320,7 +320,7 @@ func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []strin
 	if err != nil {
 		return err
 	}
-	verdict, secrets := comparison.Verdict(), preview.Secrets(r.config.Inputs)
+	verdict, hide := comparison.Verdict(), r.hider()
 	if len(verdict.Unseen) > 0 {
 		if err := r.ask(ctx, r.bullets(verdict.Unseen)); err != nil {
 			return err
@@ -331,9 +331,10 @@ func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []strin
 			return err
 		}
 	}
-	creating := slices.DeleteFunc(verdict.Creating, func(address string) bool { return preview.HideSecretKeys(address, secrets) != address })
+	creating := slices.DeleteFunc(verdict.Creating, func(address string) bool { return hide(address) != address })
 	r.approval.Creating = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.approval.Creating, creating))))
 	r.history = approval.OwnProgress
+	r.noteCreations(comparison.Actual)
 	if saved.Opaque {
 		saved.Variables = comparison.Actual.Variables
 	}
@@ -465,9 +466,9 @@ func (r *replan) ask(ctx context.Context, work string) error {
 
 func (r *replan) bullets(findings []approval.Finding) string {
 	var text strings.Builder
-	secrets := preview.Secrets(r.config.Inputs)
+	hide := r.hider()
 	for _, f := range findings {
-		text.WriteString("\n  - " + preview.HideSecretKeys(f.Address, secrets) + " " + f.Text)
+		text.WriteString("\n  - " + hide(f.Address) + " " + f.Text)
 	}
 	return text.String()
 }

@@ -30,7 +30,7 @@ func (r *Runner) invoke(e engine.Engine, dir string, env proc.Env, tf config.Ter
 func (r *Runner) invokeFor(job Job, e engine.Engine, dir string, env proc.Env, tf config.Terraform, commandLine engine.Args) (engine.Invocation, error) {
 	call, err := r.invoke(e, dir, env, tf, commandLine)
 	if err != nil || job.Shows == "" || commandLine.Command() != "plan" {
-		return call, err
+		return call.With(job.confine(call.Args)), err
 	}
 	shown, err := r.invoke(e, dir, call.Env, tf, engine.ParseArgs([]string{job.Shows}))
 	if err != nil {
@@ -43,6 +43,17 @@ func (r *Runner) invokeFor(job Job, e engine.Engine, dir string, env proc.Env, t
 	call, err = r.invoke(e, dir, env, tf, commandLine.WithFirst(lacking.CommandLine().FlagList()...))
 	call.Env, call.Args = shown.Env, call.Args.WithFromEnv(lacking.FromEnv().FlagList()...)
 	return call, err
+}
+
+// confine drops the flags with which a job that observes would write, or one in a Scratch would reach the unit's own state.
+func (j Job) confine(args engine.Args) engine.Args {
+	if j.observes {
+		args = args.Without("-migrate-state", "-force-copy", "-out", "-json-into", "-generate-config-out")
+	}
+	if j.scratch != nil {
+		args = args.Without("-backend-config", "-state", "-state-out", "-backup")
+	}
+	return args
 }
 
 // extraArgs returns a command with the arguments that a unit's extra_arguments give it.

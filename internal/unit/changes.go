@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/preview"
 )
@@ -18,11 +19,13 @@ func (w *planning) mayListDestroys() bool {
 		return false
 	}
 	tree, err := w.module()
-	if err != nil {
-		return false // the engine says why
-	}
+	return err == nil && !plansOnServer(tree) // the engine reports a module that cannot be read
+}
+
+// plansOnServer reports whether a module's backend may have another machine make its plans.
+func plansOnServer(tree *module.Tree) bool {
 	backend := tree.Rendered.Backend()
-	return backend == nil || backend.Type != "cloud" && backend.Type != "remote"
+	return backend != nil && (backend.Type == "cloud" || backend.Type == "remote")
 }
 
 // needsListing reports whether the plan that was made has to be read: for the names of what it destroys, or to tell which
@@ -34,17 +37,17 @@ func (w *planning) needsListing() bool {
 
 // listChanges tells a reviewer what the plan does to each resource and why, and what has drifted.
 func (w *planning) listChanges(ctx context.Context) {
-	secrets := preview.Secrets(w.config.Inputs)
+	hide := w.hider()
 	inputs := sync.OnceValue(func() map[string]cty.Value { return w.inputsAwaitingChanges(ctx) })
 	tracer := sync.OnceValue(func() *preview.Tracer { return w.tracer(w.shown) })
-	if w.planned.Drift = preview.Drift(w.shown, secrets); len(w.planned.Drift) > 0 && !w.hasUnknowns() && tracer() != nil {
+	if w.planned.Drift = preview.Drift(w.shown, hide); len(w.planned.Drift) > 0 && !w.hasUnknowns() && tracer() != nil {
 		for i, change := range w.shown.Changes {
 			if change.Origin == plan.FromCode && tracer().FollowsDrift(change) {
 				w.shown.Changes[i].Origin = plan.FromDrift
 			}
 		}
 	}
-	w.planned.Resources = preview.Resources(w.shown, secrets, func(change plan.Change) []value.Awaited {
+	w.planned.Resources = preview.Resources(w.shown, hide, func(change plan.Change) []value.Awaited {
 		if len(w.mocks.upstream.PlannedUnits()) == 0 || change.Origin == plan.FromDrift || tracer() == nil {
 			return nil
 		}

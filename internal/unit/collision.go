@@ -153,7 +153,7 @@ func (p *Prepared) mayCollide() bool {
 // hasRivalWriters spares most units the plan that would tell for sure: those with one writer, with paths that plainly
 // differ, or with plans that are made on another machine, whose files are not the user's.
 func hasRivalWriters(tree *module.Tree) bool {
-	if backend := tree.Rendered.Backend(); backend != nil && (backend.Type == "cloud" || backend.Type == "remote") {
+	if plansOnServer(tree) {
 		return false
 	}
 	writers, paths := 0, map[string]bool{} // a repeated block counts as two writers

@@ -58,18 +58,23 @@ func (p *Prepared) runOther(ctx context.Context, args engine.Args) error {
 	return err
 }
 
-// admit applies the unit's own rules to its job. destroys says that the job destroys even if its arguments do not.
+// admit holds a job to the unit's exclude block and prevent_destroy. destroys says that the job destroys even if its
+// arguments do not.
 func (p *Prepared) admit(destroys bool) (skip bool, _ error) {
 	command := p.job.Args.Command()
 	if p.call.Args.Is(engine.Evaluates) && p.bare == nil {
-		if err := p.runner.checkNotMoving(p.config.Dir); err != nil {
+		if err := p.runner.checkNotMoving(cmp.Or(p.job.Home, p.config.Dir)); err != nil {
 			return false, err
 		}
 	}
 	if err := p.checkModule(); err != nil {
 		return false, err
 	}
-	if exclude := p.config.Exclude; exclude.Applies(command) && exclude.NoRun {
+	exclude := p.config.Exclude
+	if p.call.Args.Is(engine.Applies) && (destroys || p.call.Args.Destroys()) && exclude.Applies("destroy") {
+		command = "destroy"
+	}
+	if exclude.Applies(command) && exclude.NoRun {
 		p.log().Info("Not running " + command + ", because the unit's exclude block sets no_run")
 		return true, nil
 	}

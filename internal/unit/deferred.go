@@ -39,13 +39,14 @@ func deferralOf(err error, upstream *preview.Upstream) (_ render.Deferred, waits
 	return deferred, len(deferred.Awaited) > 0
 }
 
-// A sequel is the second half of the plan of a unit that is deferred as a whole.
+// A sequel is what follows when a plan finds all of its unit deferred: a preview with mocks or a placeholder for -out, and
+// then the after hooks.
 type sequel struct {
 	record *approval.Record // of the deferral, for -out
 	hooked bool             // the before hooks have run
 }
 
-// without returns a configuration without the hooks that the first half has run.
+// without returns a configuration without the hooks that the plan has run already.
 func (s *sequel) without(cfg *config.Config) *config.Config {
 	if s == nil {
 		return cfg
@@ -103,7 +104,7 @@ func (r *Runner) endUnplanned(ctx context.Context, job Job, deferred []render.De
 		if err != nil {
 			return Result{}, err
 		}
-		return Result{}, user.After(ctx, p.writePlaceholder(ctx, deferred))
+		return Result{}, p.excuseAfterHooks(ctx, user.After(ctx, p.writePlaceholder(ctx, deferred)))
 	}
 	if !slices.Contains(cfg.Unknown, "terraform.source") {
 		_, err = r.attempt(ctx, job, cfg, end)

@@ -18,7 +18,7 @@ func (r *Runner) PlanDrift(ctx context.Context, job Job, name string) (Result, *
 	if r.wouldCreateState(ctx, job) {
 		return Result{}, &Planned{Result: preview.Result{Name: name, Deferred: []render.Deferred{{Reason: "it has no state yet"}}}}, nil
 	}
-	job.Mocks = config.UnknownWhenEmpty
+	job.Mocks, job.observes = config.UnknownWhenEmpty, true
 	return r.Plan(ctx, job, PlanOptions{Name: name, JSON: true})
 }
 

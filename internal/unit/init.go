@@ -37,7 +37,7 @@ func (p *Prepared) plainInit() (init workdir.Init, err error) {
 
 func (p *Prepared) initCall() (engine.Invocation, error) {
 	call, err := p.runner.invoke(p.call.Engine, p.call.Dir, p.call.Env, p.config.Terraform, engine.ParseArgs([]string{"init"}))
-	return call.With(p.job.scratch.confine(initArgs(call.Args, p.config.RemoteState))), err
+	return call.With(p.job.confine(initArgs(call.Args, p.config.RemoteState))), err
 }
 
 // autoInit runs init if anything that it depends on has changed, or if force is set.

@@ -21,7 +21,7 @@ import (
 // hook run furrow on its own unit without waiting for itself.
 const heldLocks = "FURROW_HELD_LOCKS"
 
-// unitLock keeps other runs out of a unit's working directory. The zero value stands for one of the outer locks.
+// unitLock keeps other runs out of a unit's working directory. The zero value stands for a lock in heldLocks.
 type unitLock struct {
 	file    *flock.Flock
 	dir, id string

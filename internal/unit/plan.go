@@ -182,17 +182,29 @@ func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSou
 	})
 	if errors.Is(err, errUnplanned) {
 		planned.sequel, err = &sequel{record: planned.Saved.Record, hooked: true}, nil
+	} else if planned != nil {
+		err = p.excuseAfterHooks(ctx, err)
 	}
 	return result, planned, err
+}
+
+// excuseAfterHooks turns the failure of a plan's after hooks into a warning if the job has left out the unit's -out. They
+// may need that file, and are run all the same because they may also clean up after the before hooks.
+func (p *Prepared) excuseAfterHooks(ctx context.Context, failure error) error {
+	if failure == nil || ctx.Err() != nil || !p.job.observes || !p.runner.Args(ctx, p.job).Has("-out") {
+		return failure
+	}
+	p.log().Warn("Going on, since this plan is not saved for -out, and the hook may need that: " + failure.Error())
+	return nil
 }
 
 // namedPlanFile is the path of the user's -out, or "".
 func (p *Prepared) namedPlanFile() string {
 	names := p.call.Args.Values("-out")
-	if len(names) == 0 || p.call.Args.Has("-chdir") {
+	if len(names) == 0 {
 		return ""
 	}
-	return p.root().Path(names[len(names)-1])
+	return p.argumentPath(names[len(names)-1])
 }
 
 // planning is one unit's plan in the making.

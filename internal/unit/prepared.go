@@ -16,6 +16,7 @@ import (
 	"furrow/config"
 	"furrow/hooks"
 	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
@@ -81,7 +82,7 @@ func (p *Prepared) open(ctx context.Context) (err error) {
 func (p *Prepared) close() error {
 	defer p.lock.release()
 	err := p.layout.Release()
-	if p.inputs == nil || !p.lock.owned() { // then its owner needs the files, and removes them
+	if p.inputs == nil || !p.lock.owned() { // the run that has the lock needs the files, and removes them
 		return err
 	}
 	return errors.Join(err, workdir.RemoveInputs(p.call.Dir))
@@ -106,6 +107,14 @@ func (p *Prepared) home() string { return p.runner.home(p.job.Unit) }
 
 func (p *Prepared) root() module.Root {
 	return module.Root{Dir: p.call.Dir, Env: p.call.Env, OpenTofu: p.call.Engine.OpenTofu, Cache: p.files}
+}
+
+// argumentPath returns the file that the engine takes a path among the call's arguments for.
+func (p *Prepared) argumentPath(path string) string {
+	if dirs := p.call.Args.Values("-chdir"); len(dirs) > 0 {
+		return files.From(p.root().Path(dirs[0]), path)
+	}
+	return p.root().Path(path)
 }
 
 // module returns the module as it is on disk now.
@@ -196,7 +205,6 @@ func (p *Prepared) setCommand(ctx context.Context, commandLine engine.Args) (err
 	if p.call, err = p.runner.invokeFor(p.job, p.call.Engine, p.call.Dir, p.env, p.config.Terraform, commandLine); err != nil {
 		return err
 	}
-	p.call.Args = p.job.scratch.confine(p.call.Args)
 	p.call.Route, p.inputs = p.route(), nil
 	return p.setInputs(ctx)
 }

@@ -101,7 +101,7 @@ func (p *Prepared) ready(ctx context.Context) error {
 	return p.patch()
 }
 
-// patch follows init. It leaves the patches for later if another render has to come first.
+// patch applies the patches, once init has installed their modules. It waits if another render has to come first.
 func (p *Prepared) patch() error {
 	if p.initialized = true; p.lacksChildRender() {
 		return nil

@@ -12,6 +12,7 @@ import (
 	"furrow/config"
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/proc"
+	"furrow/internal/tf/engine"
 	"furrow/internal/unit/approval"
 )
 
@@ -25,7 +26,7 @@ func isRefusal(err error) bool {
 	return refused
 }
 
-// retryOutcome says which rules came into play.
+// retryOutcome says which blocks of errors came into play.
 type retryOutcome struct {
 	Retried string         // the label of the last retry block used
 	Ignored *config.Ignore // the block that turned the failure into a success
@@ -108,14 +109,11 @@ func failureText(err error) string {
 	return err.Error()
 }
 
-var (
-	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
-	noise  = regexp.MustCompile(`[^a-zA-Z0-9./'"():=-]+`)
-)
+var noise = regexp.MustCompile(`[^a-zA-Z0-9./'"():=-]+`)
 
 // normalise removes the colours, frames and line breaks that an engine puts into a message.
 func normalise(text string) string {
-	return strings.TrimSpace(noise.ReplaceAllString(colour.ReplaceAllString(text, ""), " "))
+	return strings.TrimSpace(noise.ReplaceAllString(engine.WithoutColor(text), " "))
 }
 
 // matches lets the first matching pattern decide. One that starts with "!" decides against.

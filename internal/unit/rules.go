@@ -34,10 +34,7 @@ func (r *Runner) Rules(job Job) (rules.Set, error) {
 
 // judge runs the rules on a plan of the unit.
 func (p *Prepared) judge(ctx context.Context, set rules.Set, shown *plan.Plan) ([]rules.Finding, []plan.Change) {
-	secrets := preview.Secrets(p.config.Inputs)
-	return set.Check(ctx, rules.Subject{
-		Plan: shown, Env: p.env, Log: p.log(), Hide: func(address string) string { return preview.HideSecretKeys(address, secrets) },
-	})
+	return set.Check(ctx, rules.Subject{Plan: shown, Env: p.env, Log: p.log(), Hide: p.hider()})
 }
 
 // findRules sets the rules that the plan is checked against. A preview with mocks promises nothing, and is not checked.
@@ -73,10 +70,10 @@ func unchecked(set rules.Set, why error) error {
 // plan's JSON if that was saved too, which spares preparing the unit. Apply checks again, on the plan that it applies.
 func (r *Runner) CheckRules(ctx context.Context, job Job, approved *approval.Approval, stored []byte) (findings []rules.Finding, _ error) {
 	set, err := r.Rules(job)
-	if err != nil || !set.CanRefuse() || approved.Progress == approval.Applied {
+	if err != nil || !set.CanRefuse() || approved.Progress == approval.Applied || approved.Unplanned {
 		return nil, err
 	}
-	job.Out = r.services.Console.Unit(job.Unit.Dir)
+	job.Out = r.services.Console.Unit(cmp.Or(job.Home, job.Unit.Dir))
 	defer job.Out.Close()
 	var shown *plan.Plan
 	if stored != nil {
@@ -101,10 +98,10 @@ func (r *Runner) CheckRules(ctx context.Context, job Job, approved *approval.App
 			return nil, fmt.Errorf("its plan was made before it had rules, and cannot be read to check them, so plan again: %w", err)
 		}
 	}
-	if shown == nil { // all of the unit is deferred
+	if shown == nil { // the unit had nothing to plan
 		return nil, nil
 	}
-	p := &Prepared{job: job, env: r.services.Env, config: &config.Config{}}
+	p := &Prepared{runner: r, job: job, env: r.services.Env, config: &config.Config{}}
 	if cfg, err := job.Unit.ResolveKnown(ctx, r, config.UnknownWhenEmpty); err == nil { // for its secrets
 		p.config = cfg
 	}
@@ -152,7 +149,8 @@ func (g *gate) enforceRules(ctx context.Context, shown *plan.Plan, applying bool
 			"Set that value in the code, narrow the rule, or let one run pass it with --allow", first.Name, first.File, first.Undecided[0])}}
 }
 
-// sourcesOfUnknowns lists the changes from which the open ones take their unknown values.
+// sourcesOfUnknowns lists the changes from which the open ones take their unknown values. If there are any it adds both
+// ends of each move, which the engine leaves out of no plan.
 func (g *gate) sourcesOfUnknowns(shown *plan.Plan, open []plan.Change) []string {
 	tracer := g.tracer(shown)
 	if tracer == nil {
@@ -169,6 +167,11 @@ func (g *gate) sourcesOfUnknowns(shown *plan.Plan, open []plan.Change) []string 
 			sources[source.Address] = true
 		}
 	}
+	for _, change := range shown.Changes {
+		if change.MovedFrom != "" && len(sources) > 0 {
+			sources[change.MovedFrom], sources[change.Address] = true, true
+		}
+	}
 	return slices.Sorted(maps.Keys(sources))
 }
 
@@ -176,6 +179,7 @@ func (g *gate) sourcesOfUnknowns(shown *plan.Plan, open []plan.Change) []string 
 // tried holds the needs of those that have been begun.
 func (g *gate) applyDecided(ctx context.Context, applier stageApplier, args engine.Args, needs []string, tried map[string]bool) error {
 	for {
+		args = g.withItemReplacements(args).WithoutValues("-replace", g.hasCreated)
 		err := applier.applyStage(ctx, args, needs)
 		open, waits := errors.AsType[*undecided](err)
 		if !waits || len(open.needs) == 0 || tried[strings.Join(open.needs, " ")] {
@@ -186,7 +190,6 @@ func (g *gate) applyDecided(ctx context.Context, applier stageApplier, args engi
 		if err := g.applyDecided(ctx, applier, args.Without("-exclude", "-exclude-file"), open.needs, tried); err != nil {
 			return err
 		}
-		args = g.withItemReplacements(args).WithoutValues("-replace", func(address string) bool { return slices.Contains(open.needs, address) })
 	}
 }
 
@@ -267,6 +270,7 @@ func (r ruledApply) applyStage(ctx context.Context, args engine.Args, needs []st
 	if saved.Opaque {
 		saved.Variables = shown.Variables
 	}
+	r.noteCreations(shown)
 	return r.applyFile(ctx, path, saved.Variables)
 }
 

@@ -82,6 +82,8 @@ type Job struct {
 	describes bool     // the job only says where the unit runs
 	sequel    *sequel  // set if the job ends the plan of a unit that is deferred as a whole
 	scratch   *Scratch // if set, the job runs there
+	// observes says that the job only looks, for drift or a move. The unit's flags must not make it write anything.
+	observes bool
 
 	anyWorkspace bool // Locate need not tell which workspace the job takes
 }

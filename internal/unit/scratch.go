@@ -43,7 +43,7 @@ func (r *Runner) NewScratch(u *config.Unit, workspace string) (*Scratch, error) 
 }
 
 // adapt returns the unit's configuration with an override of its backend. A nil Scratch changes nothing, here and in
-// place and confine.
+// place.
 func (s *Scratch) adapt(own *config.Config) (*config.Config, error) {
 	if s == nil {
 		return own, nil
@@ -78,18 +78,10 @@ func (s *Scratch) place(spec workdir.Spec) (workdir.Spec, error) {
 	return spec.At(s.root), nil
 }
 
-// confine drops the flags that would lead to the unit's own state, or write outside the scratch directory.
-func (s *Scratch) confine(args engine.Args) engine.Args {
-	if s == nil {
-		return args
-	}
-	return args.Without("-backend-config", "-migrate-state", "-force-copy", "-state", "-state-out", "-backup", "-out")
-}
-
 func (s *Scratch) job() Job {
 	return Job{
 		Unit: s.unit, Args: engine.ParseArgs([]string{"plan", "-input=false"}), Out: s.runner.services.Console.Unit(s.unit.Dir),
-		Many: true, scratch: s,
+		Many: true, scratch: s, observes: true,
 	}
 }
 

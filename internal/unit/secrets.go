@@ -10,13 +10,30 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/config"
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
+	"furrow/internal/unit/preview"
 	"furrow/render"
 )
+
+// hider returns a function that keeps secrets out of an address. A module may make a key of a value that it does not know
+// to be secret, whether that comes from the inputs, from extra_arguments or from a generate block.
+func (p *Prepared) hider() func(address string) string {
+	var spellings []string
+	for _, secret := range preview.Secrets(p.config.Inputs) {
+		quoted := hclwrite.TokensForValue(cty.StringVal(secret)).Bytes()
+		spellings = append(spellings, string(quoted[1:len(quoted)-1]))
+	}
+	isSecret := func(key string) bool {
+		return p.runner.services.Console.Mask(key) != key || slices.ContainsFunc(spellings, func(secret string) bool { return strings.Contains(key, secret) })
+	}
+	return func(address string) string { return plan.HideKeys(address, isSecret) }
+}
 
 // secretVariables names the variables that a unit sets to a secret other than by its inputs, where no mark can follow.
 func secretVariables(cfg *config.Config) []string {

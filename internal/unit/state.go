@@ -44,7 +44,7 @@ func (s stateReader) read(ctx context.Context, l state.Location) (*state.File, e
 	return s.askEngine(ctx, l)
 }
 
-// readDirectly is not done if only the engine can tell.
+// readDirectly reads a state without the engine. done is false if only the engine can read it.
 func (s stateReader) readDirectly(ctx context.Context, l state.Location) (_ *state.File, done bool, _ error) {
 	if l.Kind() == state.Local && s.runner.checkReach(l) != nil {
 		return nil, true, s.runner.checkReach(l)
@@ -182,7 +182,7 @@ func (r *Runner) readState(ctx context.Context, job Job, outputsOnly bool) (*sta
 	return file, err
 }
 
-// readDeclaredState is not done unless remote_state is enough.
+// readDeclaredState reads the state that remote_state names. done is false if that block is not enough to find it.
 func (u *unprepared) readDeclaredState(ctx context.Context, outputsOnly bool) (_ *state.File, done bool, _ error) {
 	l, exact := u.locateDeclared()
 	if l.Kind() == state.Unknown || backend.HasRelativePaths(l) || !exact && l.Kind() == state.Local && !filepath.IsAbs(l.Setting("path")) {
@@ -226,7 +226,7 @@ func (u *unprepared) reader(ctx context.Context, l *state.Location, outputsOnly 
 	return stateReader{runner: u.runner, engine: u.call.Engine, remote: u.config.RemoteState, near: near, outputsOnly: outputsOnly}, err
 }
 
-// onState calls work with a unit prepared only to reach its state. No rule of the unit can skip that or hide its failure.
+// onState calls work with a unit prepared only to reach its state. No skip, exclude or ignore block holds for that.
 func (r *Runner) onState(ctx context.Context, job Job, work func(*Prepared) error) error {
 	resolved, err := job.Unit.Resolve(ctx, r, config.UnknownWhenEmpty)
 	if err != nil {

@@ -29,8 +29,8 @@ type Snapshot struct {
 	Stored      []byte // as the unit's engine stores it; nil if there is no state
 }
 
-// OpenStore opens the state that a unit's applies use. leaving says of the state that the unit's working directory has
-// used so far whether it is being moved to the unit. It may be nil.
+// OpenStore opens the state that a unit's applies use. A working directory that was initialized for another state is
+// refused, unless leaving reports that the state at that address is being moved to the unit. leaving may be nil.
 func (r *Runner) OpenStore(ctx context.Context, u *config.Unit, leaving func(address string) bool) (*Store, error) {
 	s, err := StateManager{Runner: r, Many: true}.read(ctx, u)
 	if _, unmanaged := errors.AsType[*UnmanagedError](err); err != nil && !unmanaged {
@@ -206,7 +206,7 @@ func (s *Store) Remove(ctx context.Context, last Snapshot) error {
 	return s.Replace(ctx, last, Snapshot{File: empty})
 }
 
-// expect guards the backends that have no lock.
+// expect fails unless the stored state is the wanted one. That guards the backends which have no lock.
 func (s *Store) expect(ctx context.Context, wanted Snapshot) error {
 	present, err := s.direct.Read(ctx)
 	if err == nil && !bytes.Equal(present.Raw, wanted.Stored) {

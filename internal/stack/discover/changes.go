@@ -23,6 +23,9 @@ type change struct {
 	tree     *tree        // where the range's end is: the user's checkout if that holds the same files
 	all      []*Component // those of tree, and the removed ones
 	affected []*Component
+	// isPast says that the range removes units and is part of the checkout's history. A unit that it removes and that the
+	// checkout has was then brought back. After a rollback, the checkout has such a unit still.
+	isPast bool
 	// failures are the components of which it is not known whether they are affected.
 	failures []failure
 	findings
@@ -135,6 +138,7 @@ func (c *comparison) run(ctx context.Context) (*change, error) {
 	certain := byHome(affected)
 	return &change{
 		ref: c.to.ref, tree: newer, all: slices.Concat(all, removed), affected: slices.Concat(affected, removed),
+		isPast:   len(removed) > 0 && c.repo.isAncestor(ctx, c.from.commit, c.to.commit) && c.repo.isAncestor(ctx, c.to.commit, "HEAD"),
 		failures: slices.DeleteFunc(failures, func(f failure) bool { return certain[f.home] != nil }), findings: c.findings,
 	}, nil
 }

@@ -75,6 +75,9 @@ func (c *Component) Commit() string { return c.tree.ref }
 // Home is Dir, or the place in the user's checkout that corresponds to it.
 func (c *Component) Home() string { return c.home }
 
+// IsSelectedByGit reports whether a git filter selected the component.
+func (c *Component) IsSelectedByGit() bool { return c.Ref != "" }
+
 // Names lists the names of components.
 func Names(components []*Component) []string {
 	names := make([]string, len(components))

@@ -102,15 +102,15 @@ func (s *Selection) Removed() []*Component {
 	return distinct(slices.Concat(keep(s.Components, func(c *Component) bool { return c.Removed }), s.search.setAside))
 }
 
-// Remaining returns the units of the whole repository that stay: those at the end of each git range, or without a range
-// those in the checkout. Generated units that no stack declares are not among them.
-func (s *Selection) Remaining(ctx context.Context) (all []*Component, err error) {
+// Remaining returns the units of the whole repository that stay: those at the end of each git range, and those in the
+// checkout that no range is about to remove. Generated units that no stack declares are not among them.
+func (s *Selection) Remaining(ctx context.Context) (all []*Component, _ error) {
+	own, err := s.search.everything(ctx, s.search.checkout)
 	for _, change := range s.search.ranges {
 		all = append(all, change.all...)
+		own = subtract(own, keep(change.all, func(c *Component) bool { return !c.Removed || !change.isPast }))
 	}
-	if len(s.search.ranges) == 0 {
-		all, err = s.search.everything(ctx, s.search.checkout)
-	}
+	all = append(all, own...)
 	s.search.markUndeclared(ctx, all)
 	slices.SortStableFunc(all, func(a, b *Component) int { return cmp.Compare(a.Name, b.Name) })
 	return keep(all, func(c *Component) bool { return isUnit(c) && !c.Removed && !c.undeclared }), err

@@ -73,6 +73,12 @@ func (r *repository) mergeBase(ctx context.Context, from, to revision) (string, 
 	return base, nil
 }
 
+// isAncestor reports whether a commit is known to be another, or in its history.
+func (r *repository) isAncestor(ctx context.Context, older, newer string) bool {
+	_, err := r.git.Run(ctx, r.root, "merge-base", "--is-ancestor", older, newer)
+	return err == nil
+}
+
 // defaultBranch finds the name of the default branch without asking a remote. A clone made for CI often has the branch only as origin's.
 func (r *repository) defaultBranch(ctx context.Context) (string, error) {
 	remote, _ := r.git.Run(ctx, r.root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")

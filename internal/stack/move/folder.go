@@ -68,7 +68,7 @@ func (r *run) checkFolders(all []*discover.Component) error {
 		}
 	}
 	entries, err := os.ReadDir(r.To)
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.Contains(entry.Name(), unit.MoveRecord) }) // or half of one
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.Contains(entry.Name(), unit.MoveRecord) }) // also its temporary file
 	switch info, _ := os.Lstat(r.From); {
 	case info != nil && info.Mode()&fs.ModeSymlink != 0:
 		return fmt.Errorf("%s is a symbolic link: rename it, and then run this command", from)

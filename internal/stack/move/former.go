@@ -86,10 +86,10 @@ func (r *run) committedFiles(ctx context.Context) (map[string][]byte, error) {
 	if name := r.Settings.Config.Name; name != "" {
 		names = []string{old + "/" + name}
 	}
-	last, _ := client.Run(ctx, root, append([]string{"rev-list", "-1", "HEAD", "--"}, names...)...) // it fails without a repository
+	last, _ := client.Run(ctx, root, append([]string{"rev-list", "-1", "HEAD", "--"}, names...)...) // there may be no repository
 	commits := []string{"HEAD", last + "^"}
 	i := slices.IndexFunc(commits, func(commit string) bool {
-		found, _ := client.List(ctx, root, append([]string{"ls-tree", "-z", commit, "--"}, names...)...) // and this in a shallow clone
+		found, _ := client.List(ctx, root, append([]string{"ls-tree", "-z", commit, "--"}, names...)...) // a shallow clone may lack the commit
 		return len(found) > 0
 	})
 	if i < 0 {
@@ -114,7 +114,7 @@ func (r *run) copiedFiles() (map[string][]byte, error) {
 	entries, err := os.ReadDir(r.To)
 	contents := map[string][]byte{}
 	for _, entry := range entries {
-		if content, readErr := os.ReadFile(filepath.Join(r.To, entry.Name())); readErr == nil && entry.Name() != unit.MoveRecord { // and no folder
+		if content, readErr := os.ReadFile(filepath.Join(r.To, entry.Name())); readErr == nil && entry.Name() != unit.MoveRecord { // reading a folder fails, which leaves it out
 			contents[filepath.Join(r.From, entry.Name())] = content
 		}
 	}

@@ -268,7 +268,7 @@ func (r *run) readWorkspace(ctx context.Context, w *workspace, keys *unit.Scratc
 	hasNoOther, errs[2] = holdsAll(w.source, w.found, false)
 	related := w.found.Lineage == w.source.Lineage
 	switch {
-	case w.found.IsEmpty(), r.record.Copied && files.Within(files.Resolve(r.To), w.to.Location.Address()), // that came with the folder
+	case w.found.IsEmpty(), r.record.Copied && files.Within(files.Resolve(r.To), w.to.Location.Address()), // that state is a copy, made with the folder
 		related && hasNoOther && w.found.Serial < w.source.Serial:
 		w.copies = true
 		return w.to.CheckWrite(w.source)

@@ -22,6 +22,16 @@ var instanceKey = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
 // Resource returns an instance's address without any key, such as module.m.a.b.
 func Resource(address string) string { return instanceKey.ReplaceAllString(address, "") }
 
+// HideKeys blanks out the keys of an address for which isSecret is true. That gets each key as the address spells it.
+func HideKeys(address string, isSecret func(key string) bool) string {
+	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
+		if text, quoted := strings.CutPrefix(key, `["`); quoted && isSecret(strings.TrimSuffix(text, `"]`)) {
+			return "[(sensitive)]"
+		}
+		return key
+	})
+}
+
 // TypeOf returns the resource type in an instance's address.
 func TypeOf(address string) string {
 	steps := strings.Split(Resource(address), ".")

@@ -188,6 +188,19 @@ func (s Set) Destroys(units []string) bool {
 	return false
 }
 
+// DestroysAll reports whether the set has plans, and all were made with -destroy.
+func (s Set) DestroysAll() (found bool) {
+	units, _ := s.units() // applying a unit's plan reports what cannot be read
+	for _, unit := range units {
+		if a, err := s.Open(unit); err == nil {
+			if found = a.Destroy; !found {
+				break
+			}
+		}
+	}
+	return found
+}
+
 // Demand is what a run expects of a unit's plan.
 type Demand struct {
 	Destroy  bool

@@ -31,7 +31,16 @@ func (s Set) JSON(unit string) []byte {
 }
 
 // Pending names, in order, the units that have a plan which is not applied yet, or a summary and no plan.
-func (s Set) Pending() (units []string, _ error) {
+func (s Set) Pending() ([]string, error) {
+	units, err := s.units()
+	return slices.DeleteFunc(units, func(unit string) bool {
+		r, err := s.readRecord(unit)
+		return err == nil && r.Progress == Applied
+	}), err
+}
+
+// units names, in order, the units of which the set holds a plan or a summary.
+func (s Set) units() (units []string, _ error) {
 	if !files.Exists(s.Dir) {
 		return nil, nil
 	}
@@ -47,8 +56,5 @@ func (s Set) Pending() (units []string, _ error) {
 		return nil
 	})
 	slices.Sort(units)
-	return slices.DeleteFunc(slices.Compact(units), func(unit string) bool {
-		r, err := s.readRecord(unit)
-		return err == nil && r.Progress == Applied
-	}), err
+	return slices.Compact(units), err
 }

@@ -32,15 +32,15 @@ const (
 	Deposed   Reason = "deposed"   // an earlier replacement left it behind
 )
 
-// Resources lists what a plan changes, with destroys and replacements first. secrets is as for HideSecretKeys, and
+// Resources lists what a plan changes, with destroys and replacements first. hide takes secrets out of an address, and
 // upstream gives the Upstream of a replacement.
-func Resources(shown *plan.Plan, secrets []string, upstream func(plan.Change) []value.Awaited) []Resource {
+func Resources(shown *plan.Plan, hide func(string) string, upstream func(plan.Change) []value.Awaited) []Resource {
 	var destroyed, others []Resource
 	for _, change := range shown.Changes {
 		if change.Own {
 			continue
 		}
-		r := Resource{Address: HideSecretKeys(change.Address, secrets), Action: change.Action, Origin: change.Origin, Reason: reasonFor(change)}
+		r := Resource{Address: hide(change.Address), Action: change.Action, Origin: change.Origin, Reason: reasonFor(change)}
 		if change.Action == plan.Replace {
 			r.ForcedBy, r.Upstream = change.ForcedBy, upstream(change)
 		}
@@ -68,10 +68,10 @@ func reasonFor(change plan.Change) Reason {
 }
 
 // Drift lists the objects that were changed outside the engine, whether or not the plan puts them back.
-func Drift(shown *plan.Plan, secrets []string) []plan.Drift {
+func Drift(shown *plan.Plan, hide func(string) string) []plan.Drift {
 	drift := slices.Clone(shown.Drift)
 	for i := range drift {
-		drift[i].Address = HideSecretKeys(drift[i].Address, secrets)
+		drift[i].Address = hide(drift[i].Address)
 	}
 	return drift
 }

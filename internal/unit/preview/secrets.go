@@ -3,9 +3,7 @@ package preview
 import (
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/lang/value"
@@ -34,18 +32,6 @@ func Secrets(inputs map[string]cty.Value) (secrets []string) {
 		visit(input, false)
 	}
 	return secrets
-}
-
-// HideSecretKeys keeps secrets out of an address: a module may make a key of an input that it does not know to be one.
-func HideSecretKeys(address string, secrets []string) string {
-	block, keys, _ := strings.Cut(address, `["`)
-	for _, secret := range secrets {
-		escaped := hclwrite.TokensForValue(cty.StringVal(secret)).Bytes()
-		if strings.Contains(keys, string(escaped[1:len(escaped)-1])) {
-			return block + "[(sensitive)]"
-		}
-	}
-	return address
 }
 
 // Storable lists the variables whose values anybody who has the plan can read in it.

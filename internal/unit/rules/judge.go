@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"furrow/internal/sys/proc"
 )
 
 // Findings are those of a run, by the names of its units.
@@ -131,20 +133,13 @@ func (vs Verdicts) Err() error {
 	var text, flags string
 	for _, v := range vs {
 		if v.Refuses() {
-			text, flags = text+v.String()+"\n", flags+" --allow "+shellWord(v.Name)
+			text, flags = text+v.String()+"\n", flags+" --allow "+proc.ShellWord(v.Name)
 		}
 	}
 	if text == "" {
 		return nil
 	}
 	return errors.New(text + "To let one run pass, give it" + flags)
-}
-
-func shellWord(name string) string {
-	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_-.") == "" {
-		return name
-	}
-	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }
 
 // A Ledger keeps the findings of the plans that a run has set out to apply, since more_than counts those of all its units.
