@@ -18,6 +18,12 @@ func (c checkout) test(ctx context.Context, args []string) error {
 	return c.run(ctx, "go", slices.Concat([]string{"test", "-vet=off", "-ldflags=-w", "-timeout=25m"}, withPackages(args))...)
 }
 
+// race has to compile every library once more. Leaving out optimization and debug information saves much of that time.
+func (c checkout) race(ctx context.Context) error {
+	c.env = c.env.With(map[string]string{"CGO_ENABLED": "1"})
+	return c.test(ctx, []string{"-race", "-gcflags=all=-N -l -dwarf=false", "-run=^TestManyUnits$", "./internal/e2e"})
+}
+
 // withPackages makes "go test" cover everything unless the arguments name packages.
 func withPackages(args []string) []string {
 	if slices.ContainsFunc(args, func(arg string) bool {

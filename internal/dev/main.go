@@ -48,8 +48,7 @@ func run(ctx context.Context, args []string, env proc.Env) error {
 	case command == "test":
 		return c.test(ctx, args)
 	case command == "race" && len(args) == 0:
-		c.env = c.env.With(map[string]string{"CGO_ENABLED": "1"})
-		return c.test(ctx, []string{"-race", "-run=^TestManyUnits$", "./internal/e2e"})
+		return c.race(ctx)
 	case command == "lint" && len(args) == 0:
 		return c.lint(ctx)
 	case command == "bench":
