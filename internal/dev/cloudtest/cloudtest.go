@@ -39,7 +39,7 @@ func Moto(t testing.TB) proc.Env {
 	return AWS(t, serve(t, Env(t), func(port string) []string { return []string{"moto_server", "-H", "127.0.0.1", "-p", port} }))
 }
 
-// serve starts a server on a free port, and returns its URL once it listens.
+// serve starts a server on a free port, and returns its URL once it answers.
 func serve(t testing.TB, env proc.Env, command func(port string) []string) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -61,18 +61,31 @@ func serve(t testing.TB, env proc.Env, command func(port string) []string) strin
 	t.Cleanup(func() { _ = server.Process.Kill(); <-ended })
 
 	for deadline := time.After(2 * time.Minute); ; {
-		if connection, err := net.Dial("tcp", address.String()); err == nil {
-			connection.Close()
+		if answers(address.String()) {
 			return "http://" + address.String()
 		}
 		select {
 		case <-ended:
 			t.Fatalf("%s ended:\n%s", argv[0], &output)
 		case <-deadline:
-			t.Fatalf("%s does not listen", argv[0])
+			t.Fatalf("%s does not answer", argv[0])
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+}
+
+// answers reports whether a server sends anything back. A connection alone proves too little: Temporal listens for a
+// moment to see whether its port is free, long before it serves.
+func answers(address string) bool {
+	connection, err := net.Dial("tcp", address)
+	if err != nil {
+		return false
+	}
+	defer connection.Close()
+	_ = connection.SetDeadline(time.Now().Add(5 * time.Second))
+	_, _ = connection.Write([]byte("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")) // then the read fails too
+	n, _ := connection.Read(make([]byte, 1))
+	return n > 0
 }
 
 // Run runs a program that must succeed, and returns its standard output.
