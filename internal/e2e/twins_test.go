@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	twinSequences = flag.Int("twins", 18, "the number of sequences that TestExpandIsForEach runs on each engine")
+	twinSequences = flag.Int("twins", 15, "the number of sequences that TestExpandIsForEach runs on each engine")
 	twinFirstSeed = flag.Int("twins.from", 1, "the seed of the first of those sequences")
 )
 

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -45,7 +46,7 @@ type Component struct {
 	Removed bool
 	Ref     string // the git reference at which a git filter selected it
 
-	tree   *tree
+	tree   *tree // this and home are unset in a component that no search has found, such as the unit of a single run
 	home   string
 	linked bool  // Dependencies is set
 	err    error // why Dependencies could not be read
@@ -67,13 +68,13 @@ func (c *Component) File() string {
 }
 
 // Worktree is the root of the temporary worktree in which the component lies, or "" for the user's checkout.
-func (c *Component) Worktree() string { return c.tree.root }
+func (c *Component) Worktree() string { return cmp.Or(c.tree, &tree{}).root }
 
 // Commit is the git reference that Worktree holds.
-func (c *Component) Commit() string { return c.tree.ref }
+func (c *Component) Commit() string { return cmp.Or(c.tree, &tree{}).ref }
 
 // Home is Dir, or the place in the user's checkout that corresponds to it.
-func (c *Component) Home() string { return c.home }
+func (c *Component) Home() string { return cmp.Or(c.home, c.Dir) }
 
 // IsSelectedByGit reports whether a git filter selected the component.
 func (c *Component) IsSelectedByGit() bool { return c.Ref != "" }
