@@ -399,7 +399,7 @@ func (q *sequence) snapshot() snapshot {
 	return found
 }
 
-var reason = regexp.MustCompile(`(?i)plan again`)
+var reason = regexp.MustCompile(`(?i)plan again|furrow init -migrate-state`)
 
 // apply applies the saved plans, and checks the law and the event's demand.
 func (q *sequence) apply(want demand) {
