@@ -123,7 +123,7 @@ func (r records) move(p *page, key, toResource, toKey string) {
 		return
 	}
 	r.moved[key] = true
-	from, to := protectedAddress+"["+value.Quote(key)+"]", toResource+"["+value.Quote(toKey)+"]"
+	from, to := protectionRecord(key), toResource+"["+value.Quote(toKey)+"]"
 	p.moved(from, to, Origin{})
 	if r.stored.protected[key] {
 		r.addresses.moving = append(r.addresses.moving, from, to)

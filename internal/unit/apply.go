@@ -9,8 +9,8 @@ import (
 
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
-	"furrow/internal/tf/state"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/rules"
 	"furrow/internal/unit/workdir"
@@ -168,13 +168,13 @@ func (g *gate) applyInStages(ctx context.Context, args engine.Args, applier stag
 func (g *gate) noteCreations(stage *plan.Plan) {
 	for _, change := range stage.Changes {
 		if change.Action == plan.Create || change.Action == plan.Replace {
-			g.created[state.Canonical(change.Address)] = true
+			g.created[module.Canonical(change.Address)] = true
 		}
 	}
 }
 
 // hasCreated reports whether an earlier stage has done what a -replace of the address asks for.
-func (g *gate) hasCreated(address string) bool { return g.created[state.Canonical(address)] }
+func (g *gate) hasCreated(address string) bool { return g.created[module.Canonical(address)] }
 
 // plainApply leaves it to the engine to plan, ask and apply.
 type plainApply struct{ *Prepared }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 	"furrow/internal/tf/state"
 	"furrow/internal/unit"
@@ -33,9 +34,9 @@ func changesOf(planned *unit.Planned) (map[string]plan.Change, error) {
 			continue
 		}
 		if change.MovedFrom != "" {
-			changes[state.Canonical(change.MovedFrom)] = change
-		} else if _, moved := changes[state.Canonical(change.Address)]; !moved {
-			changes[state.Canonical(change.Address)] = change
+			changes[module.Canonical(change.MovedFrom)] = change
+		} else if _, moved := changes[module.Canonical(change.Address)]; !moved {
+			changes[module.Canonical(change.Address)] = change
 		}
 	}
 	return changes, nil

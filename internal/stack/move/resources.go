@@ -25,11 +25,11 @@ type Resource struct{ From, To string }
 // ParseResource reads ADDRESS or ADDRESS=NEW. A key may have an equals sign in it.
 func ParseResource(text string) (Resource, error) {
 	if isAddress(text) {
-		return Resource{state.Canonical(text), state.Canonical(text)}, nil
+		return Resource{module.Canonical(text), module.Canonical(text)}, nil
 	}
 	for i, c := range text {
 		if c == '=' && isAddress(text[:i]) && isAddress(text[i+1:]) {
-			return Resource{state.Canonical(text[:i]), state.Canonical(text[i+1:])}, nil
+			return Resource{module.Canonical(text[:i]), module.Canonical(text[i+1:])}, nil
 		}
 	}
 	return Resource{}, fmt.Errorf(`%s is not an address such as aws_vpc.main or 'module.db["a"]', nor two of them with = between; `+

@@ -35,7 +35,7 @@ func (f fields) setText(name, text string) {
 
 // A Draft is a state whose objects can be taken out and put in.
 type Draft struct {
-	// Objects has every instance of a resource or data source, by its address as Canonical spells it.
+	// Objects has every instance of a resource or data source, by its address as module.Canonical spells it.
 	Objects map[string]Object
 
 	top     fields
@@ -94,22 +94,13 @@ func (d *Draft) add(resource fields) error {
 			}
 			address += module.AddressStep(hcl.TraverseIndex{Key: key.Value})
 		}
-		address = Canonical(address)
+		address = module.Canonical(address)
 		if _, err := splitObject(address); err != nil || instance == nil {
 			return errors.New("it has no valid address")
 		}
 		d.Objects[address] = Object{resource, append(d.Objects[address].versions, instance)}
 	}
 	return nil
-}
-
-// Canonical spells an address in one way, however its keys are quoted. Text that is no address stays as it is.
-func Canonical(address string) string {
-	path, err := module.ParseAddress(address)
-	if err != nil {
-		return address
-	}
-	return module.FormatAddress(path)
 }
 
 // objectAddress is the address of one instance, taken apart.
@@ -212,7 +203,7 @@ func (d *Draft) Put(address string, o Object) error {
 		}
 		placed.versions = append(placed.versions, version)
 	}
-	d.Objects[Canonical(address)] = placed
+	d.Objects[module.Canonical(address)] = placed
 	return nil
 }
 
@@ -229,7 +220,7 @@ func (d *Draft) File() (*File, error) {
 	for _, address := range slices.Sorted(maps.Keys(d.Objects)) {
 		o := d.Objects[address]
 		id := [4]string{o.resource.text("module"), o.resource.text("mode"), o.resource.text("type"), o.resource.text("name")}
-		id[0] = Canonical(id[0])
+		id[0] = module.Canonical(id[0])
 		if _, seen := places[id]; !seen {
 			places[id], resources, instances = len(resources), append(resources, maps.Clone(o.resource)), append(instances, nil)
 		}
