@@ -85,8 +85,7 @@ func (p *Prepared) markHookedSecrets(ctx context.Context) error {
 	unitDir := p.hookedUnit()
 	u, err := p.bare.Loader.Unit(unitDir)
 	if unitDir == "" || errors.Is(err, fs.ErrNotExist) {
-		p.log().Warn("Cannot tell which unit this hook belongs to. Only the variables that are declared sensitive count as secrets.")
-		return nil
+		err = errors.New("the hook cannot find its unit's " + config.UnitFile + ", so run the unit with furrow in place of terragrunt")
 	}
 	var cfg *config.Config
 	if err == nil {
