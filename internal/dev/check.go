@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"furrow/internal/sys/proc"
 )
 
 func (c checkout) test(ctx context.Context, args []string) error {
@@ -38,6 +41,9 @@ func (c checkout) lint(ctx context.Context) error {
 	if err := c.tools.provide(ctx, lintKit()); err != nil {
 		return err
 	}
+	// The linter's cache holds absolute paths, under keys that are equal in all checkouts. With a shared one, it looks for
+	// nolint comments in the files of another checkout, which may be gone.
+	c.env = c.env.With(proc.Env{"GOLANGCI_LINT_CACHE": filepath.Join(c.dir, ".lint-cache")})
 	return errors.Join(
 		c.run(ctx, "go", "vet", "./..."),
 		c.run(ctx, c.tools.path("bin", "golangci-lint"), "run", "./..."),
