@@ -56,6 +56,8 @@ type instance struct {
 	formerKeys []string
 	// forgets is set for a resource with destroy = false.
 	forgets bool
+	// namesake is the other item for which the roster lists its address, if there is one.
+	namesake string
 	// rekeyed is set if its object was made for another key with the same spelling, and has to be replaced.
 	rekeyed bool
 	// For a module call, traits are those of the module, and call has the callArguments that depend on the item.

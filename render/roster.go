@@ -141,14 +141,17 @@ func (s scope) noteRekeying(inst *instance) {
 	otherKey := old.Group == b.address() && len(old.Keys) == len(inst.keys) &&
 		!slices.Equal(old.Keys, inst.keys) && !slices.Equal(old.Keys, inst.formerKeys)
 	otherGroup := old.Group != b.address() && s.groups[old.Group] != nil // as with a.q["x_y"] and a.q_x["y"]
-	if !otherKey && !otherGroup || s.stored.blocks[inst.address] == nil || s.input.Destroys {
+	if !otherKey && !otherGroup || s.input.Destroys {
+		return
+	}
+	if inst.namesake = old.Group + keysText(old.Keys); s.stored.blocks[inst.address] == nil {
 		return
 	}
 	if s.input.Provisional {
 		s.unfinished = true
 		return
 	}
-	clash := "The object at " + inst.address + " was made for " + old.Group + keysText(old.Keys) + ", whose name is spelled the same."
+	clash := "The object at " + inst.address + " was made for " + inst.namesake + ", whose name is spelled the same."
 	keep := " To keep the object, give the old key as moved_from."
 	if otherGroup {
 		keep = ""

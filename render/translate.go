@@ -18,6 +18,8 @@ type Addresses struct {
 	stored stored
 	calls  map[string]calledAddresses // by the address of the call
 
+	namesakes map[string]string // the other item for which the roster lists an item's address, by that address
+
 	protected map[string]bool // the items that have a protection record, or are to get one
 	moving    []string        // both ends of each pending move of a record
 	records   []string        // the anchor and the roster, if they are rendered
@@ -64,10 +66,13 @@ func newAddresses(s stored) Addresses {
 // addresses lists the items of the templates. Those that are gone are added later.
 func (r *renderer) addresses() Addresses {
 	a := newAddresses(r.stored)
+	a.namesakes = map[string]string{}
 	for address, b := range r.groups {
 		a.groups[address] = &groupItems{levels: len(b.expands), deferred: b.root == nil, adopts: b.adopts()}
 		for _, inst := range b.instances {
-			a.add(address, inst.keys, inst.address)
+			if a.add(address, inst.keys, inst.address); inst.namesake != "" {
+				a.namesakes[inst.address] = inst.namesake
+			}
 		}
 	}
 	return a
@@ -159,6 +164,18 @@ func (a Addresses) renderedHere(address string) (found []string) {
 		}
 	}
 	return []string{address}
+}
+
+// Namesakes lists the former items to which the next apply would ascribe an object that is put at a rendered address.
+// The roster changes only with an apply, so it may still list an item that is gone.
+func (a Addresses) Namesakes(address string) []string {
+	if namesake := a.namesakes[rootBlockOf(address)]; namesake != "" {
+		return []string{namesake}
+	}
+	if called, instance, rest, ok := a.inCall(address); ok {
+		return within(instance, called.Namesakes(rest))
+	}
+	return nil
 }
 
 // Move is the source and the destination of one "state mv".

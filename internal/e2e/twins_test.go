@@ -192,9 +192,10 @@ type twins struct {
 	random *rand.Rand
 	sides  [2]*twin
 
-	code    twinCode // as it was last accepted
-	objects []string // the keys that have objects, as far as they have been applied
-	steps   []string
+	code       twinCode // as it was last accepted
+	objects    []string // the keys that have objects, as far as they have been applied
+	formerKeys []string // all that have been in an accepted list
+	steps      []string
 }
 
 // twinKeys has two keys with one spelling.
@@ -262,8 +263,10 @@ func (w *twins) randomStep() {
 		w.step(kind, c, "apply")
 	case "replace":
 		w.step(kind, c, "apply", func(expands bool) string { return "-replace=" + c.object(key, expands) })
-	case "import":
-		w.importItem(c, fresh)
+	case "import": // furrow asks for an import block if it may still list a former key with this spelling
+		if !slices.ContainsFunc(w.formerKeys, func(former string) bool { return former != fresh && spelling(former) == spelling(fresh) }) {
+			w.importItem(c, fresh)
+		}
 	case "forget":
 		if w.step(kind, c, "state rm", func(expands bool) string { return c.item(key, expands) }) && w.chance(2) {
 			c.keys = slices.Delete(c.keys, at, at+1)
@@ -376,7 +379,7 @@ func (w *twins) step(name string, c twinCode, command string, more ...func(expan
 		w.t.Fatalf("%s\n\nthe twin with for_each is broken:\n%s", strings.Join(w.steps, "\n"), outputs[0])
 	}
 	if accepted {
-		w.code = c.settled()
+		w.code, w.formerKeys = c.settled(), append(w.formerKeys, c.keys...)
 	}
 	return accepted
 }

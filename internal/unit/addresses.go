@@ -117,6 +117,10 @@ func (p *Prepared) withItemOperands(ctx context.Context, args engine.Args) (call
 	if len(items) > 1 {
 		return nil, fmt.Errorf("%s has %d items, and %s takes one: add its key", operands[0], len(items), command)
 	}
+	if others := addresses.Namesakes(items[0]); command == "import" && len(others) > 0 {
+		return nil, fmt.Errorf("nothing was imported, because the next apply would take the object for that of %s, whose name is spelled like %s: "+
+			"use an import block", others[0], operands[0])
+	}
 	return []engine.Args{args.WithPositional(append(items, operands[1:]...)...)}, nil
 }
 
