@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
@@ -42,7 +43,15 @@ type resolved struct {
 }
 
 func resolve(ctx context.Context, source AWSSource) (resolved, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, source.loadOptions()...)
+	options := source.loadOptions()
+	if source.EnvKeys {
+		env, err := config.NewEnvConfig()
+		if err != nil {
+			return resolved{}, err
+		}
+		options = append(options, config.WithCredentialsProvider(credentials.StaticCredentialsProvider{Value: env.Credentials}))
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
 		return resolved{}, err
 	}

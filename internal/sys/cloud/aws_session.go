@@ -122,6 +122,7 @@ type AWSSource struct {
 	ConfigFiles, CredentialsFiles []string
 	Endpoints                     map[AWSService]string
 	Insecure                      bool
+	EnvKeys                       bool      // The environment's keys beat those of Profile, which still gives its settings.
 	Roles                         []AWSRole // Assumed in turn.
 }
 

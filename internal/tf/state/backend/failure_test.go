@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"furrow/internal/dev/cloudtest"
+	"furrow/internal/sys/cloud"
 	"furrow/internal/tf/state"
 )
 
@@ -165,6 +166,13 @@ func TestS3UsesOnlyTheUnitsCredentials(t *testing.T) {
 	wantError(t, err, "getting AWS credentials")
 	if _, err := read(`profile = "own", access_key = "CONFIG", secret_key = "s"`, nil); !errors.Is(err, ErrUseEngine) {
 		t.Errorf("with a profile and keys: got %v, want ErrUseEngine", err)
+	}
+
+	// The backend commands cannot ask the engine. They take the keys from the settings, and the endpoint from the profile.
+	write(t, env["HOME"], "config", "[profile program]\ncredential_process = false\nendpoint_url = "+server.URL+"\n[default]\nendpoint_url = "+server.URL+"/other")
+	_, place := s3Ref(t, env, `bucket = "b", profile = "program", access_key = "CONFIG", secret_key = "s", shared_config_files = ["~/config"]`)
+	if got, err := place.read(t.Context()); !strings.Contains(string(got), "Credential=CONFIG/") || place.session.Endpoint(cloud.S3) != server.URL {
+		t.Errorf("got %s and %v from %s", got, err, place.session.Endpoint(cloud.S3))
 	}
 }
 

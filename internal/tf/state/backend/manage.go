@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) 
 		return err
 	}
 	c.warnOfOtherWorkspaces(ctx, place, ref)
-	_, err = c.readWhole(ctx, place)
+	shown, err := c.readWhole(ctx, place)
 	absent := errors.Is(err, ErrNoState) // A state that cannot be read may be deleted.
 	if !absent {
 		if err := checkRemovable(ctx, place, policy); err != nil {
@@ -61,6 +62,12 @@ func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) 
 		}
 	}
 	return c.whileLocked(ctx, "furrow backend delete", []managed{place}, func() error {
+		switch now, err := c.readWhole(ctx, place); {
+		case err == nil && (shown == nil || !bytes.Equal(now.Raw, shown.Raw)):
+			return fmt.Errorf("another run has written the state at %s meanwhile, so it was not deleted", place)
+		case err != nil && shown != nil && !errors.Is(err, ErrNoState):
+			return err
+		}
 		if absent { // Said only under the lock, which a first apply holds before it writes.
 			c.log.Warn(fmt.Sprintf("Nothing to delete: there is no state at %s", place))
 			return nil
@@ -73,10 +80,23 @@ func (c *Client) Delete(ctx context.Context, ref state.Location, policy Policy) 
 	})
 }
 
+// Workspaces lists those of a unit that have a state in s3, gcs or azurerm. It signs in as Bootstrap does, and so also
+// serves where ReadState gives ErrUseEngine.
+func (c *Client) Workspaces(ctx context.Context, ref state.Location) ([]string, error) {
+	place, err := c.openManaged(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.listWorkspaces(ctx, place)
+}
+
+func (c *Client) listWorkspaces(ctx context.Context, place managed) ([]string, error) {
+	defer console.WaitingFor(c.log, "the list of workspaces at "+place.String())()
+	return place.workspaces(ctx)
+}
+
 func (c *Client) warnOfOtherWorkspaces(ctx context.Context, place managed, ref state.Location) {
-	done := console.WaitingFor(c.log, "the list of workspaces at "+place.String())
-	names, err := place.workspaces(ctx)
-	if done(); err != nil {
+	if names, err := c.listWorkspaces(ctx, place); err != nil {
 		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. Others could not be listed: %v", ref.WorkspaceName(), err))
 	} else if names = slices.DeleteFunc(names, func(name string) bool { return name == ref.WorkspaceName() }); len(names) > 0 {
 		c.log.Warn(fmt.Sprintf("Acting on the workspace %s only. These keep their states where they are: %s. Run this again with TF_WORKSPACE set to each.",

@@ -1,15 +1,18 @@
 package backend
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -39,6 +42,7 @@ func TestS3(t *testing.T) {
 		"shares the engines' locks": s3SharesLocks,
 		"holds locks throughout":    s3HoldsLocksThroughout,
 		"moves onto itself":         s3MovesOntoItself,
+		"keeps what others write":   s3KeepsWhatOthersWrite,
 		"stores and lists":          s3StoresAndLists,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, env) })
@@ -269,6 +273,62 @@ func s3MovesOntoItself(t *testing.T, env proc.Env) {
 	must(t, quickClient().Migrate(t.Context(), from, to, Policy{}))
 	if got, err := quickClient().ReadState(t.Context(), to); rawText(got) != aState {
 		t.Errorf("got %q and %v, want the state", rawText(got), err)
+	}
+}
+
+// Without a lock, another run may write at any moment: here while the question is open, or just before furrow's request.
+func s3KeepsWhatOthersWrite(t *testing.T, env proc.Env) {
+	const config = `bucket = "unlocked", skip_bucket_enforced_tls = true`
+	direct, other := s3Ref(t, env, config)
+	put(t, direct, "", aState)
+	latest := aState
+	intrude := func() {
+		latest += " "
+		if err := other.put(t.Context(), "k", []byte(latest), nil, nil); err != nil {
+			t.Error(err)
+		}
+	}
+	moto, err := url.Parse(env["AWS_ENDPOINT_URL"])
+	must(t, err)
+	var intrudes, refusesConditions atomic.Bool
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && r.Method != http.MethodHead && r.URL.Path == "/unlocked/k" && intrudes.Load() {
+			intrude()
+		}
+		if refusesConditions.Load() && r.Header.Get("If-Match") != "" {
+			http.Error(w, "<Error><Code>NotImplemented</Code></Error>", http.StatusNotImplemented)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(moto).ServeHTTP(w, r)
+	}))
+	defer front.Close()
+	from, _ := s3Ref(t, cloudtest.AWS(t, front.URL), config)
+	to, _ := s3Ref(t, env, `bucket = "unlocked", key = "moved"`)
+	ctx, client := t.Context(), quickClient()
+	keeps := func(err error) {
+		t.Helper()
+		wantError(t, err, "another run has")
+		if got, err := client.ReadState(ctx, direct); rawText(got) != latest {
+			t.Errorf("got %q and %v, want the other run's state", rawText(got), err)
+		}
+	}
+
+	keeps(client.Delete(ctx, from, Policy{Confirm: func(context.Context, string) (bool, error) { intrude(); return true, nil }}))
+	intrudes.Store(true)
+	keeps(client.Delete(ctx, from, Policy{}))
+	keeps(client.Migrate(ctx, from, to, Policy{}))
+	store, err := client.OpenStore(ctx, from)
+	must(t, err)
+	_, err = store.Read(ctx)
+	must(t, err)
+	keeps(store.Replace(ctx, []byte(aState)))
+	refusesConditions.Store(true)
+	keeps(client.Delete(ctx, from, Policy{}))
+
+	intrudes.Store(false)
+	must(t, client.Delete(ctx, from, Policy{}))
+	if _, err := client.ReadState(ctx, direct); !errors.Is(err, ErrNoState) {
+		t.Errorf("a service without conditions kept the state: %v", err)
 	}
 }
 

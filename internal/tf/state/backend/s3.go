@@ -31,6 +31,8 @@ type s3State struct {
 	config      settings   // With the settings of bootstrap.
 	bucket, key string
 	customerKey customerKey
+	// seen is the ETag of the state as it was last read: "" if there was none, and nil if that is not known.
+	seen *string
 }
 
 // customerKey holds the three headers of SSE-C, all nil if there is no such key.
@@ -133,7 +135,8 @@ func unless(err error, code string) error {
 }
 
 func (s *s3State) read(ctx context.Context) ([]byte, error) {
-	state, err := s.get(ctx, s.key)
+	state, etag, err := s.get(ctx, s.key)
+	s.seen = etag
 	if s.table == nil || err != nil && !errors.Is(err, ErrNoState) {
 		return state, err
 	}
@@ -156,24 +159,25 @@ func digest(state []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// get goes by the error's code and not by its status: a missing bucket, or a proxy, also answers 404.
-func (s *s3State) get(ctx context.Context, key string) ([]byte, error) {
+// get goes by the error's code and not by its status: a missing bucket, or a proxy, also answers 404. etag is as seen is.
+func (s *s3State) get(ctx context.Context, key string) (content []byte, etag *string, _ error) {
 	out, err := s.s3.GetObject(ctx, &s3.GetObjectInput{
 		Bucket: &s.bucket, Key: &key,
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
 	})
 	switch {
 	case err == nil:
-		return readBody(out.Body)
+		content, err = readBody(out.Body)
+		return content, out.ETag, err
 	case errorCode(err) == "NoSuchKey":
-		return nil, ErrNoState
+		return nil, new(""), ErrNoState
 	case errorCode(err) == "NoSuchBucket":
 		// Some servers say this of a missing key. The engines tell the two apart by listing the workspaces.
 		listing := &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: aws.String(s3Workspaces(s.config) + "/"), MaxKeys: aws.Int32(1)}
 		if _, err := s.s3.ListObjectsV2(ctx, listing); err == nil {
-			return nil, ErrNoState
+			return nil, new(""), ErrNoState
 		}
-		return nil, errNeedsBootstrap()
+		return nil, nil, errNeedsBootstrap()
 	}
-	return nil, err
+	return nil, nil, err
 }

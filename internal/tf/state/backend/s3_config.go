@@ -58,7 +58,7 @@ func checkDirectS3(ref state.Location) error {
 		return useEngine(`a key with "./", "../" or "//"`)
 	case config.has("profile") && ref.Env["AWS_ACCESS_KEY_ID"] != "": // Which wins depends on the engine's version.
 		return useEngine("a profile together with keys in the environment")
-	case config.has("profile") && config.has("access_key"): // The engines still take an endpoint and a CA bundle from it.
+	case config.has("profile") && config.has("access_key"): // What the engine still takes from the profile does too.
 		return useEngine("a profile together with access_key")
 	case config.has("shared_config_files") && ref.Env["AWS_CONFIG_FILE"] != "",
 		(config.has("shared_credentials_files") || config.has("shared_credentials_file")) && ref.Env["AWS_SHARED_CREDENTIALS_FILE"] != "":
@@ -129,15 +129,12 @@ func s3Env(ref state.Location, config settings) proc.Env {
 func s3Source(ref state.Location, config settings) (cloud.AWSSource, error) {
 	endpoints := config.object("endpoints")
 	source := cloud.AWSSource{
-		Insecure: config.flag("insecure"),
+		Profile: config.text("profile"), EnvKeys: config.has("access_key"), Insecure: config.flag("insecure"),
 		Endpoints: map[cloud.AWSService]string{
 			cloud.S3:       s3Endpoint(ref.Env, "S3", endpoints.text("s3"), config.text("endpoint")),
 			cloud.DynamoDB: s3Endpoint(ref.Env, "DYNAMODB", endpoints.text("dynamodb"), config.text("dynamodb_endpoint")),
 			cloud.STS:      s3Endpoint(ref.Env, "STS", endpoints.text("sts"), config.text("sts_endpoint")),
 		},
-	}
-	if !config.has("access_key") {
-		source.Profile = config.text("profile")
 	}
 	for _, file := range config.list("shared_config_files") {
 		source.ConfigFiles = append(source.ConfigFiles, homePath(ref, os.Expand(file, func(name string) string { return ref.Env[name] })))

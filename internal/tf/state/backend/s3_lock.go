@@ -32,7 +32,7 @@ func (l s3LockFile) write(ctx context.Context, record []byte) error {
 }
 
 func (l s3LockFile) read(ctx context.Context) ([]byte, bool, error) {
-	record, err := l.state.get(ctx, l.key)
+	record, _, err := l.state.get(ctx, l.key)
 	if errors.Is(err, ErrNoState) {
 		return nil, false, nil
 	}

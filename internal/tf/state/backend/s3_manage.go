@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
+	"errors"
 	"net/url"
 	"path"
 	"strings"
@@ -48,6 +49,7 @@ func (s *s3State) workspaces(ctx context.Context) ([]string, error) {
 }
 
 func (s *s3State) create(ctx context.Context, state []byte) error {
+	s.seen = nil
 	if err := s.putNew(ctx, s.key, state, s.config.table("state_tags")); err != nil || s.table == nil {
 		return err
 	}
@@ -56,16 +58,22 @@ func (s *s3State) create(ctx context.Context, state []byte) error {
 
 // putNew writes an object with the ACL and encryption that the engine would give it. It fails if the key is taken.
 func (s *s3State) putNew(ctx context.Context, key string, content []byte, tags map[string]string) error {
-	return s.put(ctx, key, content, tags, aws.String("*"))
+	return s.put(ctx, key, content, tags, new(""))
 }
 
-func (s *s3State) put(ctx context.Context, key string, content []byte, tags map[string]string, ifNoneMatch *string) error {
+// put writes an object over the one with an ETag. "" stands for none, and nil for any.
+func (s *s3State) put(ctx context.Context, key string, content []byte, tags map[string]string, over *string) error {
 	sum := md5.Sum(content)
 	in := &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(content), IfNoneMatch: ifNoneMatch,
+		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(content),
 		ContentType: aws.String("application/json"), ContentMD5: aws.String(base64.StdEncoding.EncodeToString(sum[:])),
 		ACL:                  types.ObjectCannedACL(s.config.text("acl")),
 		SSECustomerAlgorithm: s.customerKey.algorithm, SSECustomerKey: s.customerKey.key, SSECustomerKeyMD5: s.customerKey.md5,
+	}
+	if over != nil && *over == "" {
+		in.IfNoneMatch = new("*")
+	} else {
+		in.IfMatch = over
 	}
 	switch {
 	case !s.config.flag("encrypt") || s.customerKey.key != nil:
@@ -95,6 +103,29 @@ func (s *s3State) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := s.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &s.key})
-	return err
+	return s.unlessChanged(ctx, func(etag *string) error {
+		if etag != nil && *etag == "" {
+			return nil
+		}
+		_, err := s.s3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &s.key, IfMatch: etag})
+		return err
+	})
+}
+
+// unlessChanged makes a request on the condition that the state is the one that was last read, since the backend may have
+// no lock. Some services that speak S3 refuse any such condition. They get the request without it, after a second look.
+func (s *s3State) unlessChanged(ctx context.Context, request func(etag *string) error) error {
+	seen := s.seen
+	s.seen = nil
+	err := request(seen)
+	if errorCode(err) == "" || seen == nil {
+		return err
+	}
+	switch _, now, _ := s.get(ctx, s.key); {
+	case now == nil:
+		return err
+	case *now != *seen:
+		return errors.New("another run has changed it meanwhile")
+	}
+	return request(nil)
 }

@@ -151,7 +151,8 @@ func (s *s3State) replace(ctx context.Context, content []byte) error {
 			return err
 		}
 	}
-	if err := s.put(ctx, s.key, content, s.config.table("state_tags"), nil); err != nil || s.table == nil {
+	err := s.unlessChanged(ctx, func(etag *string) error { return s.put(ctx, s.key, content, s.config.table("state_tags"), etag) })
+	if err != nil || s.table == nil {
 		return err
 	}
 	return s.table.setDigest(ctx, s.lockID(), digest(content))
