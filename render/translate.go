@@ -190,7 +190,8 @@ func (a Addresses) Moves(from, to string, otherState bool) []Move {
 	return a.MovesTo(a, from, to)
 }
 
-// MovesTo is Moves for a destination that has the groups of other.
+// MovesTo is Moves for a destination that has the groups of other. The items that arrive in a group whose keys are not
+// known yet are added to it.
 func (a Addresses) MovesTo(other Addresses, from, to string) (moves []Move) {
 	if _, listed := a.parse(from); !listed && from == to && a.stored.roster == nil && !a.isStored(from) {
 		a.groups, a.owners = other.groups, other.owners // the state is older than the roster, and the template has moved as it was
@@ -205,15 +206,24 @@ func (a Addresses) MovesTo(other Addresses, from, to string) (moves []Move) {
 		move, keys := Move{source, to}, open[source]
 		if g, isGroup := other.groupAt(to + keysText(keys)); isGroup && g.namesOneItem() {
 			move.To = other.Rendered(to + keysText(keys))[0]
+			other.expect(move.To, to+keysText(keys))
 		} else {
 			if rendered := other.Rendered(to); len(rendered) == 1 && !isGroup { // it may lie in an item of a module call
 				move.To = rendered[0]
+				other.expect(move.To, to)
 			}
 			move.To += joinedKey(keys)
 		}
 		moves = append(moves, move)
 	}
 	return moves
+}
+
+// expect adds the item in which an address lies to its group, if that is deferred. rendered is what the address stands for.
+func (a Addresses) expect(rendered, address string) {
+	if g, isGroup := a.parse(address); isGroup && g.deferred && g.namesOneItem() && rendered != address && a.owners[rootBlockOf(rendered)] == "" {
+		a.add(g.subject, g.keys[:g.levels], rootBlockOf(rendered))
+	}
 }
 
 // Stored is Rendered for a command that works on what the state has now. Until it is adopted, an instance of a former
