@@ -66,16 +66,19 @@ func TestRenames(t *testing.T) {
 	unit := func(up, name string) string {
 		return fmt.Sprintf("include {\n  path = \"%sroot.hcl\"\n}\ninputs = {\n  name = %q\n}\n", up, name)
 	}
-	r := newRepo(t, files{"root.hcl": "", "db/": unit("../", "db"), "dev/cache/": unit("../../", "dev"), "acme/": unit("../", "acme")})
+	r := newRepo(t, files{"root.hcl": "", "db/": unit("../", "db"), "dev/cache/": unit("../../", "dev"), "acme/": unit("../", "acme"),
+		"eu/x/app/": unit("../../../", "app"), "eu/y/app/": unit("../../../", "app"), "web/": unit("../", "web")})
 	r.commit(nil)
-	r.commit(files{"data/orders/": unit("../../", "db"), "test/cache/": unit("../../", "test"), "globex/": unit("../", "globex")}, "db", "dev", "acme")
+	r.commit(files{"data/orders/": unit("../../", "db"), "test/cache/": unit("../../", "test"), "globex/": unit("../", "globex"),
+		"europe/x/app/": unit("../../../", "app"), "europe/y/app/": unit("../../../", "app"), "site/": unit("../", "web") + "prevent_destroy = true\n"},
+		"db", "dev", "acme", "eu", "web")
 	selection, err := r.try(filters("[HEAD~1]"))
 	r.check(err)
 	var got []string
 	for _, renamed := range selection.Renames() {
 		got = append(got, renamed.From.Name+">"+renamed.To.Name)
 	}
-	if want := "db>data/orders dev/cache>test/cache"; strings.Join(got, " ") != want {
+	if want := "db>data/orders dev/cache>test/cache eu/x/app>europe/x/app eu/y/app>europe/y/app web>site"; strings.Join(got, " ") != want {
 		t.Errorf("got %q, want %s", got, want)
 	}
 }
