@@ -249,6 +249,63 @@ func TestWhatTheHolderOfTheLockAppliedIsNotOwnProgress(t *testing.T) {
 	})
 }
 
+func TestAFailedApplyNotesWhatItReplacedOnRequest(t *testing.T) {
+	withEachEngine(t, func(r *rig) {
+		r.unit("db", "", `resource "terraform_data" "first" { for_each = toset(["a"]) }
+resource "terraform_data" "fragile" {
+  triggers_replace = terraform_data.first["a"].id
+  provisioner "local-exec" { command = "! test -e $ROOT/broken" }
+}`)
+		r.check(r.run("apply -auto-approve"))
+		r.write("broken", "")
+		for _, flags := range []string{"", "-json"} {
+			r.save("db", `plan -replace=terraform_data.first["a"] -replace=terraform_data.fragile`)
+			r.settings.Env["TF_CLI_ARGS_apply"] = flags
+			failure := r.applySaved("db")
+			approved, err := approval.Set{Dir: r.path("plans")}.Open("db")
+			if r.check(err); failure == nil || !slices.Equal(approved.Replaced, []string{`terraform_data.first["a"]`}) {
+				r.t.Errorf("with the flags %q it noted %q, after %v", flags, approved.Replaced, failure)
+			}
+		}
+	})
+}
+
+func TestAFormerSecretIsNoKeyInASummary(t *testing.T) {
+	r := newRig(t, "tofu")
+	r.write("up.tfstate", `{"version": 4, "serial": 1, "lineage": "a", "outputs": {"token": {"type": "string", "value": "former-secret", "sensitive": true}}}`)
+	r.unit("up", "", "")
+	r.write("db/child/main.tf", "variable \"keys\" {}\nresource \"terraform_data\" \"this\" { for_each = toset(var.keys) }")
+	write := func(inputs string) {
+		r.unit("db", "dependency \"up\" { config_path = \"../up\" }\ninputs = {\n"+inputs+"\n}", `variable "token" {}
+variable "users" { type = map(string) }
+variable "zones" { type = set(string) }
+resource "terraform_data" "grant" { for_each = toset(["public", var.token]) }
+resource "terraform_data" "user" { for_each = var.users }
+resource "terraform_data" "zone" { for_each = var.zones }
+module "child" {
+  source = "./child"
+  keys   = length(var.zones) > 0 ? [var.token] : []
+}`)
+	}
+	write(`token = dependency.up.outputs.token, users = { ann = dependency.up.outputs.token, bob = "" }, zones = ["a"]`)
+	r.check(r.run("apply -auto-approve"))
+	r.write("up.tfstate", strings.Replace(r.read("up.tfstate"), "former-secret", "present-secret", 1))
+	write(`token = dependency.up.outputs.token, users = { ann = dependency.up.outputs.token }, zones = []`)
+	r.check(r.with("db", "plan", func(runner *unit.Runner, job unit.Job) error {
+		_, planned, err := runner.Plan(t.Context(), job, unit.PlanOptions{JSON: true})
+		r.check(err)
+		var got []string
+		for _, resource := range planned.Resources {
+			got = append(got, strings.ReplaceAll(resource.Address, "terraform_data.", ""))
+		}
+		slices.Sort(got)
+		if want := `grant[(sensitive)] grant[(sensitive)] module.child.this[(sensitive)] user["bob"] zone["a"]`; strings.Join(got, " ") != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		return nil
+	}))
+}
+
 func TestAFailedAfterHookRunsAgainWithoutTheEngine(t *testing.T) {
 	r := newRig(t, "tofu")
 	r.unit("db", `inputs = { size = 1 }

@@ -132,8 +132,10 @@ func (g *gate) noteEnd(ctx context.Context, failure error) {
 	case failure == nil && (g.asIs || !a.Early):
 		a.Progress, a.Reached, a.HooksOpen = approval.Applied, nil, anyApplies(g.config.Terraform.AfterHooks, g.job.Args.Command())
 	case failure == nil || g.began && a.Resumable() && heldLock(failure):
-		a.Progress = approval.Begun
-		a.Reached, _ = g.revision(context.WithoutCancel(ctx), nil) // without it the next try knows less
+		// Under -concise the engine has not said what it replaced, so the next try must not count on the list of that.
+		if a.Progress = approval.Begun; !g.applying.Args.Has("-concise") || len(a.Replacing()) == 0 {
+			a.Reached, _ = g.revision(context.WithoutCancel(ctx), nil) // without it the next try knows less
+		}
 	default:
 		return
 	}
@@ -263,7 +265,21 @@ func (g *gate) applyFile(ctx context.Context, path string, variables map[string]
 	call := g.applying
 	call.Engine, call.Env = g.call.Engine, g.applyEnv(ctx, variables)
 	call.Args = call.Args.WithCommand("apply").Without(append(engine.ScopeFlags(), engine.VariableFlags()...)...).WithPositional(path)
-	return g.runShown(ctx, call, nil)
+	if g.approval == nil || len(g.approval.Replacing()) == 0 {
+		return g.runShown(ctx, call, nil)
+	}
+	return g.runShown(ctx, call, &plan.Listener{Created: g.noteReplacement})
+}
+
+// noteReplacement keeps a later try from repeating a -replace. The state cannot always tell the new object from the old.
+// It may note too much, since the name of a group's item only begins with the address that the user gave.
+func (g *gate) noteReplacement(address string) {
+	if slices.ContainsFunc(g.approval.Replacing(), func(asked string) bool {
+		return module.Canonical(asked) == module.Canonical(address) || strings.HasPrefix(address, plan.RootBlock(asked)) && g.hider(nil)(address) == address
+	}) {
+		g.approval.Replaced = append(g.approval.Replaced, address)
+		g.save()
+	}
 }
 
 // applyNoted is applyFile for an approved plan, whose record it keeps up to date.
@@ -320,9 +336,9 @@ func (r *replan) applyStage(ctx context.Context, args engine.Args, needs []strin
 	if err != nil {
 		return err
 	}
-	verdict, hide := comparison.Verdict(), r.hider()
+	verdict, hide := comparison.Verdict(), r.hider(comparison.Actual)
 	if len(verdict.Unseen) > 0 {
-		if err := r.ask(ctx, r.bullets(verdict.Unseen)); err != nil {
+		if err := r.ask(ctx, bullets(verdict.Unseen, hide)); err != nil {
 			return err
 		}
 	}
@@ -382,7 +398,7 @@ func (r *replan) planAndCompare(ctx context.Context, args engine.Args, path stri
 		breaches = c.Verdict().Breaches
 	}
 	if breaches = append(breaches, edits...); len(breaches) > 0 {
-		return c, nil, approval.Refusal("the real plan was not applied, because it differs from the approved one:" + r.bullets(breaches) +
+		return c, nil, approval.Refusal("the real plan was not applied, because it differs from the approved one:" + bullets(breaches, r.hider(c.Actual)) +
 			"\nPlan again, and review that")
 	}
 	return c, saved, nil
@@ -464,9 +480,8 @@ func (r *replan) ask(ctx context.Context, work string) error {
 	return nil
 }
 
-func (r *replan) bullets(findings []approval.Finding) string {
+func bullets(findings []approval.Finding, hide func(address string) string) string {
 	var text strings.Builder
-	hide := r.hider()
 	for _, f := range findings {
 		text.WriteString("\n  - " + hide(f.Address) + " " + f.Text)
 	}

@@ -37,7 +37,7 @@ func (w *planning) needsListing() bool {
 
 // listChanges tells a reviewer what the plan does to each resource and why, and what has drifted.
 func (w *planning) listChanges(ctx context.Context) {
-	hide := w.hider()
+	hide := w.hider(w.shown)
 	inputs := sync.OnceValue(func() map[string]cty.Value { return w.inputsAwaitingChanges(ctx) })
 	tracer := sync.OnceValue(func() *preview.Tracer { return w.tracer(w.shown) })
 	if w.planned.Drift = preview.Drift(w.shown, hide); len(w.planned.Drift) > 0 && !w.hasUnknowns() && tracer() != nil {

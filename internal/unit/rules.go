@@ -34,7 +34,7 @@ func (r *Runner) Rules(job Job) (rules.Set, error) {
 
 // judge runs the rules on a plan of the unit.
 func (p *Prepared) judge(ctx context.Context, set rules.Set, shown *plan.Plan) ([]rules.Finding, []plan.Change) {
-	return set.Check(ctx, rules.Subject{Plan: shown, Env: p.env, Log: p.log(), Hide: p.hider()})
+	return set.Check(ctx, rules.Subject{Plan: shown, Env: p.env, Log: p.log(), Hide: p.hider(shown)})
 }
 
 // findRules sets the rules that the plan is checked against. A preview with mocks promises nothing, and is not checked.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -23,16 +24,44 @@ import (
 
 // hider returns a function that keeps secrets out of an address. A module may make a key of a value that it does not know
 // to be secret, whether that comes from the inputs, from extra_arguments or from a generate block.
-func (p *Prepared) hider() func(address string) string {
+// shown may be nil, and is otherwise the plan that the addresses come from.
+func (p *Prepared) hider(shown *plan.Plan) func(address string) string {
 	var spellings []string
 	for _, secret := range preview.Secrets(p.config.Inputs) {
 		quoted := hclwrite.TokensForValue(cty.StringVal(secret)).Bytes()
 		spellings = append(spellings, string(quoted[1:len(quoted)-1]))
 	}
-	isSecret := func(key string) bool {
-		return p.runner.services.Console.Mask(key) != key || slices.ContainsFunc(spellings, func(secret string) bool { return strings.Contains(key, secret) })
+	isSecret := func(key plan.Key) bool {
+		return p.runner.services.Console.Mask(key.Text) != key.Text ||
+			slices.ContainsFunc(spellings, func(secret string) bool { return strings.Contains(key.Text, secret) })
 	}
-	return func(address string) string { return plan.HideKeys(address, isSecret) }
+	wasSecret := func(plan.Key) bool { return false }
+	if shown != nil {
+		wasSecret = p.formerSecrets(shown, isSecret)
+	}
+	return func(address string) string {
+		return plan.HideKeys(address, func(key plan.Key) bool { return isSecret(key) || wasSecret(key) })
+	}
+}
+
+// formerSecrets returns a test for the keys that a block no longer has, and that may be secrets since rotated or removed.
+// It goes by the keys that the block keeps, and if there are none, by what its for_each reads.
+func (p *Prepared) formerSecrets(shown *plan.Plan, isSecret func(plan.Key) bool) func(plan.Key) bool {
+	kept, secretBlocks := map[plan.Key]bool{}, map[string]bool{}
+	for _, change := range slices.Concat(shown.Changes, shown.Unchanged) {
+		for _, key := range plan.Keys(change.Address) {
+			if !change.After.IsNull() && !kept[key] {
+				kept[key], secretBlocks[key.Block] = true, secretBlocks[key.Block] || isSecret(key)
+			}
+		}
+	}
+	tracer, others := sync.OnceValue(func() *preview.Tracer { return p.tracer(shown) }), secretVariables(p.config)
+	return func(key plan.Key) bool {
+		if _, judged := secretBlocks[key.Block]; !judged && p.call.Dir != "" && tracer() != nil {
+			secretBlocks[key.Block] = tracer().TraceKeys(key.Block).HaveSecrets(p.config.Inputs, others)
+		}
+		return secretBlocks[key.Block] && !kept[key]
+	}
 }
 
 // secretVariables names the variables that a unit sets to a secret other than by its inputs, where no mark can follow.

@@ -22,14 +22,31 @@ var instanceKey = regexp.MustCompile(`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`)
 // Resource returns an instance's address without any key, such as module.m.a.b.
 func Resource(address string) string { return instanceKey.ReplaceAllString(address, "") }
 
-// HideKeys blanks out the keys of an address for which isSecret is true. That gets each key as the address spells it.
-func HideKeys(address string, isSecret func(key string) bool) string {
-	return instanceKey.ReplaceAllStringFunc(address, func(key string) string {
-		if text, quoted := strings.CutPrefix(key, `["`); quoted && isSecret(strings.TrimSuffix(text, `"]`)) {
-			return "[(sensitive)]"
-		}
-		return key
+// A Key is a string that names an instance of a block.
+type Key struct {
+	Block string // a resource or a module call, as Resource spells it
+	Text  string // as an address spells it, without the quotes
+}
+
+// Keys lists those of an address, from the outside in.
+func Keys(address string) (keys []Key) {
+	HideKeys(address, func(key Key) bool {
+		keys = append(keys, key)
+		return false
 	})
+	return keys
+}
+
+// HideKeys blanks out the keys of an address for which isSecret is true.
+func HideKeys(address string, isSecret func(Key) bool) string {
+	hidden, done := "", 0
+	for _, at := range instanceKey.FindAllStringIndex(address, -1) {
+		text, quoted := strings.CutPrefix(address[at[0]:at[1]], `["`)
+		if quoted && isSecret(Key{Resource(address[:at[0]]), strings.TrimSuffix(text, `"]`)}) {
+			hidden, done = hidden+address[done:at[0]]+"[(sensitive)]", at[1]
+		}
+	}
+	return hidden + address[done:]
 }
 
 // TypeOf returns the resource type in an instance's address.

@@ -18,11 +18,15 @@ var (
 	// heading matches the line with which the engine begins the change of an instance.
 	heading = regexp.MustCompile(`^  # (.+?) (will be created|will be updated|will be destroyed|(?:must be|will be|is tainted, so(?: it)? must be) replaced)`)
 	totals  = regexp.MustCompile(`^Plan: (?:\d+ to import, )?(\d+) to add, (\d+) to change, (\d+) to destroy[.,]`)
+	created = regexp.MustCompile(`^(.+): Creation complete after `)
 )
 
 // Listener outlines a plan from what "plan" prints, as text or under -json. That spares a call of "show", which starts
 // every provider again. It goes by unindented lines, and the engine indents every value, so none can mislead it.
 type Listener struct {
+	// Created, if set, is told of each instance that an apply has finished creating.
+	Created func(address string)
+
 	line     []byte
 	outline  Outline
 	replaced int
@@ -70,7 +74,7 @@ func (l *Listener) readLine(raw []byte) {
 		return
 	}
 	line := engine.WithoutColor(string(raw))
-	switch {
+	switch l.readProgress(line); {
 	case strings.HasPrefix(line, "-/+ resource "), strings.HasPrefix(line, "+/- resource "):
 		l.replaced++
 	case strings.HasPrefix(line, "Changes to Outputs:"):
@@ -91,6 +95,15 @@ func (l *Listener) readLine(raw []byte) {
 	}
 }
 
+func (l *Listener) readProgress(line string) {
+	if l.Created == nil {
+		return
+	}
+	if found := created.FindStringSubmatch(line); found != nil {
+		l.Created(found[1])
+	}
+}
+
 func (l *Listener) readJSON(line []byte) {
 	type change struct {
 		Action   string                `json:"action"`
@@ -98,6 +111,7 @@ func (l *Listener) readJSON(line []byte) {
 	}
 	var message struct {
 		Type    string                            `json:"type"`
+		Text    string                            `json:"@message"`
 		Change  change                            `json:"change"`
 		Changes struct{ Add, Change, Remove int } `json:"changes"`
 		Outputs map[string]change                 `json:"outputs"`
@@ -114,6 +128,8 @@ func (l *Listener) readJSON(line []byte) {
 		if message.Change.Action == "replace" {
 			l.replaced++
 		}
+	case "apply_complete":
+		l.readProgress(message.Text)
 	case "change_summary":
 		l.verdicts++
 		l.outline.Counts = Counts{Add: message.Changes.Add, Change: message.Changes.Change, Destroy: message.Changes.Remove}

@@ -139,6 +139,8 @@ func (c Comparison) breach(promise, change plan.Change) string {
 		return ""
 	case promise.Action == plan.Replace && change.Action == plan.Replace && promise.Steps != change.Steps:
 		return fmt.Sprintf("would be replaced in the order %q, but the approved plan has %q", change.Steps, promise.Steps)
+	case change.Requested && c.History == Unexplained && idOf(promise.Before).IsNull():
+		return "may have been replaced already: the state has changed, and the object has no id to tell by"
 	case change.MovedFrom != "" && change.MovedFrom != promise.MovedFrom:
 		return "would be moved, which the approved plan does not have"
 	case !change.Importing.IsNull() && (promise.Importing.IsNull() || !values.fulfils(promise.Importing, change.Importing, cty.NilType)):
@@ -294,10 +296,11 @@ func outputType(output plan.Output) cty.Type {
 func (c Comparison) Replaced() (addresses []string) {
 	promised := byAddress(c.Approved.Changes)
 	for _, change := range c.Actual.Changes {
-		if change.Requested && slices.ContainsFunc(promised[change.Address], func(promise plan.Change) bool {
+		hasNewID := slices.ContainsFunc(promised[change.Address], func(promise plan.Change) bool {
 			former := idOf(promise.Before)
 			return !promise.Deposed && !former.IsNull() && !former.RawEquals(idOf(change.Before))
-		}) {
+		})
+		if change.Requested && (hasNewID || c.History != Untouched && slices.Contains(c.Record.Replaced, change.Address)) {
 			addresses = append(addresses, change.Address)
 		}
 	}

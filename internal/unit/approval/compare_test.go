@@ -111,6 +111,37 @@ func TestTheWholeChangeIsCompared(t *testing.T) {
 	}
 }
 
+func TestAReplacementOnRequestHappensOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		former, present string
+		history         History
+		noted           []string
+		want            string
+	}{
+		"a new id":                 {`{"id": "x"}`, `{"id": "y"}`, Unexplained, nil, "done"},
+		"the same id":              {`{"id": "x"}`, `{"id": "x"}`, Unexplained, nil, ""},
+		"no id, and noted":         {`{}`, `{}`, OwnProgress, []string{"a.b"}, "done"},
+		"a secret id, and noted":   {`{"id": "?"}`, `{"id": "y"}`, Unexplained, []string{"a.b"}, "done"},
+		"no id, and not reached":   {`{}`, `{}`, OwnProgress, nil, ""},
+		"noted, but never written": {`{}`, `{}`, Untouched, []string{"a.b"}, ""},
+		"no id, and no notes":      {`{}`, `{}`, Unexplained, nil, "may have been replaced already"},
+	} {
+		actual := change("a.b", plan.Replace, before(c.present))
+		actual.Requested = true
+		comparison := Comparison{
+			Record: &Record{Version: formatVersion, Replaced: c.noted}, History: c.history,
+			Approved: changes(change("a.b", plan.Replace, before(c.former))), Actual: changes(actual),
+		}
+		got := "done"
+		if len(comparison.Replaced()) == 0 {
+			got = outcome(comparison)
+		}
+		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestKnownValuesMustHold(t *testing.T) {
 	for _, c := range []struct {
 		promised, actual string

@@ -30,6 +30,9 @@ func (r *Record) SetFlags(effective, typed engine.Args, storable []string) {
 
 func planWith(flags []string) engine.Args { return engine.ParseArgs([]string{"plan"}).With(flags...) }
 
+// Replacing lists the addresses that the plan was given with -replace.
+func (r *Record) Replacing() []string { return planWith(r.Flags).Values("-replace") }
+
 // CheckScope refuses an apply that asks for another scope than was planned. The engine would apply the plan regardless.
 func (r *Record) CheckScope(applying engine.Args) error {
 	planned := planWith(r.Flags)

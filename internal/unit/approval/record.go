@@ -86,6 +86,8 @@ type Record struct {
 	Reached *Revision `json:"reached,omitempty"`
 	// Creating lists the instances of deferred work that an apply has set out to create.
 	Creating []string `json:"creating,omitempty"`
+	// Replaced lists the instances that -replace may name, and that an apply has made anew.
+	Replaced []string `json:"replaced,omitempty"`
 }
 
 // NewRecord returns a record of the current version.

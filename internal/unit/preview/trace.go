@@ -64,6 +64,11 @@ func (t *Tracer) Trace(change plan.Change, arguments []string) Sources {
 	return w.found
 }
 
+// TraceKeys finds the sources of the for_each of a resource or module call, whose address has no keys.
+func (t *Tracer) TraceKeys(block string) Sources {
+	return t.Trace(plan.Change{Address: block, Block: t.written(block)}, []string{"for_each"})
+}
+
 // FollowsDrift reports whether a change is only there because the plan undoes the drift of other objects, as when a
 // subnet is replaced with its network, which was deleted by hand.
 func (t *Tracer) FollowsDrift(change plan.Change) bool {
@@ -81,6 +86,17 @@ func (t *Tracer) FollowsDrift(change plan.Change) bool {
 // Outputs lists the outputs of other units that reach the sources. inputs are the unit's, in which those outputs are
 // unknown and marked.
 func (s Sources) Outputs(inputs map[string]cty.Value) []value.Awaited {
+	return value.AwaitedBy(s.read(inputs))
+}
+
+// HaveSecrets reports whether a secret among the unit's inputs is a source, or one of some other variables is.
+func (s Sources) HaveSecrets(inputs map[string]cty.Value, others []string) bool {
+	return value.IsSecret(s.read(inputs)) ||
+		slices.ContainsFunc(s.variables, func(reference hcl.Traversal) bool { return slices.Contains(others, variableName(reference)) })
+}
+
+// read returns the parts of the inputs that are sources.
+func (s Sources) read(inputs map[string]cty.Value) cty.Value {
 	var read []cty.Value
 	for _, reference := range s.variables {
 		input, given := inputs[variableName(reference)]
@@ -92,7 +108,7 @@ func (s Sources) Outputs(inputs map[string]cty.Value) []value.Awaited {
 		}
 		read = append(read, input)
 	}
-	return value.AwaitedBy(cty.TupleVal(read))
+	return cty.TupleVal(read)
 }
 
 // written returns the address of an instance's block as its author wrote it: without keys, and with its group's name.
