@@ -42,6 +42,14 @@ func TestDriftOnS3(t *testing.T) {
 			if got := m.try("b", "furrow", "drift"); got.code != 2 || !strings.Contains(got.stdout, "it has no state yet") {
 				t.Errorf("exit code %d:\n%s%s", got.code, got.stdout, got.stderr)
 			}
+			// So it would where only the engine reads the state, also for the outputs of a dependency.
+			m.write("root.hcl", strings.Replace(m.read("root.hcl"), "use_lockfile", `sts_region = "us-east-1", use_lockfile`, 1))
+			m.write("reader/terragrunt.hcl", "dependency \"b\" { config_path = \"../b\" }\ninputs = { all = dependency.b.outputs }")
+			m.write("reader/main.tf", `output "o" { value = 1 }`)
+			m.check(os.RemoveAll(m.path("b/.terragrunt-cache")))
+			if got := m.try(".", "furrow", "drift", "--filter=reader..."); got.code != 2 || !strings.Contains(got.stdout, "it has no state yet") {
+				t.Errorf("exit code %d:\n%s%s", got.code, got.stdout, got.stderr)
+			}
 			if after := m.states(); !maps.Equal(before, after) {
 				t.Errorf("the bucket has changed from %v to %v", before, after)
 			}

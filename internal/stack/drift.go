@@ -29,6 +29,7 @@ func (d Drift) Run(ctx context.Context) (Conclusion, error) {
 	run := &c.Settings.Run
 	run.Drift, run.FromState, run.Policy.IgnoreOrder, run.Policy.IgnoreErrors = true, true, true, true
 	c.Settings.Unit.Init.Bootstrap = false // which the 0.67 interface implies
+	c.Settings.Unit.CreatesNoState = true
 	if err := c.Check(); err != nil {
 		return Conclusion{}, err
 	}

@@ -45,6 +45,10 @@ func TestOrphansInGCS(t *testing.T) {
 		gcs.CreateObject(fakestorage.Object{ObjectAttrs: fakestorage.ObjectAttrs{BucketName: "states", Name: name}, Content: []byte(usedState)})
 	}
 	h.expectOrphan(func(name string) string { return stateIn("gcs", `bucket = "states", prefix = "`+name+`"`) }, "states/gone/default.tfstate")
+	// A setting that furrow does not know leaves reading to the engine, which must not start all the same.
+	h.expectOrphan(func(name string) string {
+		return stateIn("gcs", `bucket = "states", newer = true, prefix = "`+name+`"`)
+	}, "states/gone/default.tfstate")
 }
 
 func TestOrphansInAzure(t *testing.T) {

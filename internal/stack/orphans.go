@@ -10,6 +10,7 @@ import (
 	"furrow/internal/stack/discover"
 	"furrow/internal/stack/report"
 	"furrow/internal/sys/files"
+	"furrow/internal/tf/engine"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
 )
@@ -28,10 +29,8 @@ func (r *Repository) findOrphans(ctx context.Context, units []*discover.Componen
 	if len(units) == 0 {
 		return &search.found
 	}
-	if root := discover.RootOf(ctx, units[0].Unit, r.Settings.Env); files.Within(root, search.root) {
+	if root := r.rootInCheckout(ctx, units[0]); files.Within(root, search.root) { // the unit may be an external one
 		search.root = root
-	} else if units[0].Worktree() != "" {
-		search.root = discover.Root(ctx, search.root, r.Settings.Env)
 	}
 	places := r.locateAll(ctx, units)
 	doubts := search.noteUsers(ctx, units, places)
@@ -78,7 +77,7 @@ func (s *orphanSearch) noteUsers(ctx context.Context, selected []*discover.Compo
 	for i, place := range slices.Concat(places, s.locateAll(ctx, others)) {
 		if err := place.Err(); err == nil {
 			if s.used = append(s.used, place); place.Former != "" {
-				s.used = append(s.used, place.LastUsed())
+				s.used = append(s.used, state.LastUsed(engine.Invocation{Dir: place.Dir, Env: place.Env}))
 			}
 		} else if i < len(selected) || !inventory.IsNeverRun(ctx, units[i]) {
 			doubts = append(doubts, fmt.Errorf("%s may use any state: %w", files.Relative(s.Settings.Unit.StartDir, units[i].Home()), err))

@@ -28,7 +28,7 @@ func (s *orphanSearch) inFolders(ctx context.Context, units []*discover.Componen
 			continue
 		}
 		place.Workspace = state.DefaultWorkspace
-		file := identity(place)
+		file := place.Identity()
 		folder, depth := s.folderOf(files.Resolve(units[i].Dir), file), math.MaxInt
 		if root := files.Resolve(s.root); folder != root && files.Within(folder, root) { // such as a home, which holds other projects
 			depth = len(steps(file)) - len(steps(folder))
@@ -78,7 +78,7 @@ func (s *orphanSearch) unusedFiles(ctx context.Context, paths []string) (strays 
 	for _, place := range s.used {
 		if place.Kind() == state.Local {
 			place.Workspace = state.DefaultWorkspace
-			users[identity(place)] = place
+			users[place.Identity()] = place
 			place.Workspace = "any"
 			users[files.Resolve(filepath.Dir(filepath.Dir(place.Address())))] = place
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"furrow/internal/stack/discover"
-	"furrow/internal/sys/files"
 	"furrow/internal/tf/state"
 	"furrow/internal/unit"
 )
@@ -84,7 +83,7 @@ func (r *Repository) spareSharedStates(ctx context.Context, selection *discover.
 	users := map[string]*discover.Component{}
 	for i, place := range r.locate(ctx, remaining) {
 		if place.Kind() != state.Unknown {
-			users[identity(place)] = remaining[i]
+			users[place.Identity()] = remaining[i]
 		} else if remaining[i].Selected { // a renamed unit is among the changed ones, and a broken unit elsewhere blocks nothing
 			return fmt.Errorf("%s may still use the state of a removed unit, so none is destroyed: %w. "+
 				"Apply it first, without --filter-allow-destroy", remaining[i].Name, place.Err())
@@ -94,7 +93,7 @@ func (r *Repository) spareSharedStates(ctx context.Context, selection *discover.
 		if err := place.Err(); err != nil {
 			return fmt.Errorf("%s was removed, and another unit may still use its state: %w", removed[i].Name, err)
 		}
-		if user := users[identity(place)]; user != nil {
+		if user := users[place.Identity()]; user != nil {
 			why := selection.PathName(user.Dir) + " uses its state"
 			if user.Home() == removed[i].Home() {
 				why = "the checkout has it again"
@@ -104,12 +103,4 @@ func (r *Repository) spareSharedStates(ctx context.Context, selection *discover.
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// identity is equal for two locations of one state, also where a symbolic link leads to a local one.
-func identity(place state.Location) string {
-	if place.Kind() == state.Local {
-		return files.Resolve(place.Address())
-	}
-	return place.Address()
 }

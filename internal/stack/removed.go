@@ -33,7 +33,7 @@ func (r *Repository) describeRemovals(ctx context.Context, selection *discover.S
 	}
 	for i, place := range r.locate(ctx, staying) {
 		if place.Kind() != state.Unknown {
-			users[identity(place)] = staying[i]
+			users[place.Identity()] = staying[i]
 		}
 	}
 	removals, byName := make([]report.Removal, len(removed)), map[string]*report.Removal{}
@@ -48,7 +48,7 @@ func (r *Repository) describeRemovals(ctx context.Context, selection *discover.S
 		store, err := r.openState(ctx, c)
 		if err != nil {
 			removal.Left, removal.Unread = r.resourcesIn(nil, err)
-		} else if user := users[identity(store.Location)]; user != nil {
+		} else if user := users[store.Location.Identity()]; user != nil {
 			removal.RenamedTo, removal.StateKept = selection.PathName(user.Dir), true
 		} else {
 			removal.Left, removal.Unread = r.resourcesIn(peekRemoved(ctx, store, c))

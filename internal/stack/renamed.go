@@ -41,7 +41,7 @@ func (r *Repository) leftBehind(ctx context.Context, renamed discover.Rename) (b
 		return false, err
 	}
 	from, formerErr := r.openState(ctx, renamed.From)
-	if formerErr == nil && from.Location.Address() == to.Location.Address() {
+	if formerErr == nil && from.Location.Identity() == to.Location.Identity() {
 		return false, nil
 	}
 	if file, err := peek(ctx, to); err != nil || file.HasResources() {

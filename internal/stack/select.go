@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"furrow/config"
 	"furrow/internal/stack/discover"
@@ -123,25 +124,31 @@ func (r *Repository) SelectedFiles(ctx context.Context) (files []string, _ error
 
 // Dependents lists the directories of the units in the whole repository that depend on u, directly or not.
 func (r *Repository) Dependents(ctx context.Context, u *config.Unit) ([]string, error) {
-	return discover.Dependents(ctx, r.finder, r.rootOf(ctx, u), u.Dir, false)
+	return discover.Dependents(ctx, r.finder, r.RootOf(ctx, u), u.Dir, false)
 }
 
 // possibleDependents is Dependents with the units whose dependencies are not known. It looks in the user's checkout, also
 // for a unit that a commit has removed from there.
 func (r *Repository) possibleDependents(ctx context.Context, c *discover.Component) ([]string, error) {
-	if c.Worktree() != "" {
-		return discover.Dependents(ctx, r.finder, discover.Root(ctx, r.Settings.Unit.StartDir, r.Settings.Env), c.Home(), true)
-	}
-	return discover.Dependents(ctx, r.finder, r.rootOf(ctx, c.Unit), c.Dir, true)
+	return discover.Dependents(ctx, r.finder, r.rootInCheckout(ctx, c), c.Home(), true)
 }
 
-// rootOf returns the folder under which all units lie that may depend on u.
-func (r *Repository) rootOf(ctx context.Context, u *config.Unit) string {
+// RootOf returns the folder under which all units lie that may depend on u, or share a bucket with it. That is the start
+// directory if it lies higher, unless a command for one unit was only started outside the unit's git repository.
+func (r *Repository) RootOf(ctx context.Context, u *config.Unit) string {
 	root := discover.RootOf(ctx, u, r.Settings.Env)
-	if start := r.Settings.Unit.StartDir; files.Within(start, root) { // outside git, a run of many may start higher up
+	if start := r.Settings.Unit.StartDir; files.Within(start, root) && (r.Settings.Select.Many || !files.Exists(filepath.Join(root, ".git"))) {
 		return start
 	}
 	return root
+}
+
+// rootInCheckout is RootOf for a unit that may lie in a worktree.
+func (r *Repository) rootInCheckout(ctx context.Context, c *discover.Component) string {
+	if c.Worktree() != "" {
+		return discover.Root(ctx, r.Settings.Unit.StartDir, r.Settings.Env)
+	}
+	return r.RootOf(ctx, c.Unit)
 }
 
 // Generator writes the units of stack files, whatever the filters.

@@ -76,6 +76,15 @@ func (m StateManager) read(ctx context.Context, u *config.Unit) (s managedState,
 	return s, err
 }
 
+// readAnyBackend is StateManager.read for a caller that can do with a backend which furrow does not manage.
+func (r *Runner) readAnyBackend(ctx context.Context, u *config.Unit) (managedState, error) {
+	s, err := StateManager{Runner: r, Many: true}.read(ctx, u)
+	if _, unmanaged := errors.AsType[*UnmanagedError](err); unmanaged {
+		err = nil
+	}
+	return s, err
+}
+
 // locate returns the state that the unit's runs use. It refuses if there is any doubt which that is. left is the
 // address of a state that is being moved to the unit, which its working directory may still know from before a renaming.
 func (s managedState) locate(ctx context.Context, left string) (state.Location, error) {

@@ -104,7 +104,7 @@ func (r *Runner) endUnplanned(ctx context.Context, job Job, deferred []render.De
 		if err != nil {
 			return Result{}, err
 		}
-		return Result{}, p.excuseAfterHooks(ctx, user.After(ctx, p.writePlaceholder(ctx, deferred)))
+		return Result{}, p.borrowingOut(func() error { return user.After(ctx, p.writePlaceholder(ctx, deferred)) })
 	}
 	if !slices.Contains(cfg.Unknown, "terraform.source") {
 		_, err = r.attempt(ctx, job, cfg, end)
@@ -165,14 +165,17 @@ func (p *Prepared) writePlaceholder(ctx context.Context, deferred []render.Defer
 	if err != nil {
 		return err
 	}
-	return deliverPlan(out, content, p.job.sequel.record, true)
+	return p.deliverPlan(out, content, p.job.sequel.record, true)
 }
 
 // deliverPlan writes the user's -out, with furrow's record inside. unsound marks it so that no engine applies it.
-func deliverPlan(out string, content []byte, record *approval.Record, unsound bool) (err error) {
-	if !plan.IsOpaque(content) {
+func (p *Prepared) deliverPlan(out string, content []byte, record *approval.Record, unsound bool) (err error) {
+	switch opaque := plan.IsOpaque(content); {
+	case !opaque && p.job.observes: // it is for the hooks alone, and is no approval
+		content, err = plan.Annotate(content, nil, true)
+	case !opaque:
 		content, err = record.Annotate(content, unsound)
-	} else if unsound {
+	case unsound && !p.job.observes:
 		err = errors.Join(files.Remove(out), errors.New("-out saved nothing: this plan is incomplete or rests on outputs that are not applied, "+
 			"and an encrypted file cannot be marked so that the engine refuses it. Use --out-dir"))
 	}

@@ -3,8 +3,14 @@ package unit
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
 
 	"furrow/config"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
@@ -15,35 +21,73 @@ import (
 // PlanDrift plans a unit with the applied outputs of its dependencies, and lists what it would change. The outputs of a
 // dependency that was never applied are unknown. No rule is checked, since nobody is going to apply the plan.
 func (r *Runner) PlanDrift(ctx context.Context, job Job, name string) (Result, *Planned, error) {
-	if r.wouldCreateState(ctx, job) {
+	if job.Outputs = r; r.wouldCreateState(ctx, job) {
 		return Result{}, &Planned{Result: preview.Result{Name: name, Deferred: []render.Deferred{{Reason: "it has no state yet"}}}}, nil
 	}
 	job.Mocks, job.observes = config.UnknownWhenEmpty, true
 	return r.Plan(ctx, job, PlanOptions{Name: name, JSON: true})
 }
 
-// wouldCreateState reports whether the unit has no state, in a place where init locks and writes an empty one.
-func (r *Runner) wouldCreateState(ctx context.Context, job Job) bool {
-	job.Outputs = r
-	l := r.Locate(ctx, job)
-	if l.Kind() != state.Remote || l.Backend != "gcs" && l.Backend != "azurerm" && l.WorkspaceName() == state.DefaultWorkspace {
-		return false
+// borrowingOut calls work, which runs the hooks of plan. A job that observes leaves the unit's -out as it was, since that
+// may be an approved plan. But the hooks may read that file, so it holds the job's own plan until they have ended.
+func (p *Prepared) borrowingOut(work func() error) (err error) {
+	if !p.job.observes || !p.hasHooks("plan") {
+		return work()
 	}
-	reader, err := r.readerFor(ctx, job.Unit, &l)
-	if err != nil {
-		return false // the plan says why
+	unconfined, _ := p.runner.invoke(p.call.Engine, p.call.Dir, p.env, p.config.Terraform, p.job.Args) // they have parsed before
+	out := p.outOf(unconfined.Args)
+	if info, err := os.Stat(out); out == "" || err == nil && !info.Mode().IsRegular() {
+		return work()
 	}
-	file, done, err := reader.readDirectly(ctx, l)
-	return done && err == nil && file.Raw == nil
+	lock, _ := p.runner.borrowed.Do(filepath.Join(files.Resolve(filepath.Dir(out)), filepath.Base(out)), func() (*sync.Mutex, error) { return &sync.Mutex{}, nil })
+	lock.Lock()
+	defer lock.Unlock()
+	kept := out + ".furrow-kept" // if a killed run has left that, this one puts it back
+	if err := os.Rename(out, kept); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	defer func() {
+		restoring := os.Rename(kept, out)
+		if errors.Is(restoring, fs.ErrNotExist) {
+			restoring = files.Remove(out)
+		}
+		if p.borrowedOut = ""; restoring != nil {
+			err = restoring
+		}
+	}()
+	p.borrowedOut = out
+	return work()
 }
 
-// readerFor returns a reader for a unit's state, and gives its location the unit's role.
-func (r *Runner) readerFor(ctx context.Context, u *config.Unit, l *state.Location) (stateReader, error) {
-	s, err := StateManager{Runner: r, Many: true}.read(ctx, u)
-	if _, unmanaged := errors.AsType[*UnmanagedError](err); err != nil && !unmanaged {
-		return stateReader{}, err
+// wouldCreateState reports whether the unit has no state, in a place where the engine locks and writes an empty one as
+// soon as it looks. In any doubt it is false, and the engine's run says what is wrong.
+func (r *Runner) wouldCreateState(ctx context.Context, job Job) bool {
+	l := r.Locate(ctx, job)
+	inAnyWorkspace := l.Backend == "gcs" || l.Backend == "azurerm"
+	if l.Kind() != state.Remote || !inAnyWorkspace && l.WorkspaceName() == state.DefaultWorkspace || l.Backend == "cloud" || l.Backend == "remote" {
+		return false
 	}
-	return s.reader(ctx, l, false)
+	s, err := r.readAnyBackend(ctx, job.Unit)
+	if err != nil {
+		return false
+	}
+	reader, err := s.reader(ctx, &l, false)
+	if err != nil {
+		return false
+	}
+	if file, done, err := reader.readDirectly(ctx, l); done {
+		return err == nil && file.Raw == nil
+	}
+	var names []string
+	var store *Store
+	if inAnyWorkspace {
+		if names, err = r.services.Backends.Workspaces(ctx, l); len(names) > 0 && engine.IsWrapper(reader.engine.Path) {
+			return false // the wrapper may choose one of those
+		}
+	} else if store, err = s.openStore(ctx, l); err == nil { // the engine lists them from the default workspace
+		names, err = store.Workspaces(ctx)
+	}
+	return err == nil && !slices.Contains(names, l.WorkspaceName())
 }
 
 // LocateWorkspaces is Locate for a unit's applies, where it does not matter which workspace they take. A working
@@ -52,7 +96,7 @@ func (r *Runner) LocateWorkspaces(ctx context.Context, u *config.Unit) state.Loc
 	l := r.Locate(ctx, Job{Unit: u, Args: engine.ParseArgs([]string{"apply"}), Many: true, Outputs: r, anyWorkspace: true})
 	if l.Former != "" {
 		if l.Why = ""; !backend.NamesObject(l) {
-			l = l.LastUsed()
+			l = state.LastUsed(engine.Invocation{Dir: l.Dir, Env: l.Env})
 		}
 	}
 	if l.Kind() == state.Remote && !backend.NamesObject(l) {
@@ -63,7 +107,11 @@ func (r *Runner) LocateWorkspaces(ctx context.Context, u *config.Unit) state.Loc
 
 // Strays is backend.Client.Strays for the bucket of a unit, whose state is at l.
 func (r *Runner) Strays(ctx context.Context, u *config.Unit, l state.Location, used []state.Location) ([]backend.Stray, error) {
-	if _, err := r.readerFor(ctx, u, &l); err != nil {
+	s, err := r.readAnyBackend(ctx, u)
+	if err == nil {
+		_, err = s.reader(ctx, &l, false) // for the unit's role
+	}
+	if err != nil {
 		return nil, err
 	}
 	return r.services.Backends.Strays(ctx, l, used)

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/sys/console"
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/plan"
+	"furrow/internal/tf/state"
 )
 
 // This file spares the engine an approved plan that would change nothing, not even the state. Most units of a large run
@@ -18,7 +19,7 @@ import (
 // needsNoInit reports whether the approved plan changes nothing, in a directory that was never initialized and that no
 // hook, rule or template needs to be.
 func (g *gate) needsNoInit(ctx context.Context) (bool, error) {
-	if !g.asIs || !g.rules.IsEmpty() || g.hasHooks(g.job.Args.Command()) || g.hasHooks("init") || g.awaitsRender() || lastUsed(g.applying).Backend != "" {
+	if !g.asIs || !g.rules.IsEmpty() || g.hasHooks(g.job.Args.Command()) || g.hasHooks("init") || g.awaitsRender() || state.LastUsed(g.applying).Backend != "" {
 		return false, nil
 	}
 	return g.changesNothing(ctx, g.approval.File)

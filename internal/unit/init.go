@@ -188,7 +188,7 @@ func (p *Prepared) runInit(ctx context.Context, init workdir.Init, call engine.I
 			changed, _ := p.plainInit() // the arguments have parsed before
 			init.Call.Args, init.Needs = changed.Call.Args, changed.Needs
 		}
-		before, ended := lastUsed(call), p.watchInit(init, call.Args)
+		before, ended := state.LastUsed(call), p.watchInit(init, call.Args)
 		if err := init.Run(ctx, p.runner.plugins, call, func() error { return start(call) }); err != nil {
 			return err
 		}
@@ -197,7 +197,7 @@ func (p *Prepared) runInit(ctx context.Context, init workdir.Init, call engine.I
 		}
 		_ = os.Remove(filepath.Join(p.call.Dir, workdir.InitRequiredFile))
 		// A state that was migrated away is an old copy, to which the directory must not go back unasked.
-		if before.Backend != "" && before.Address() != lastUsed(call).Address() && !call.Args.Has("-migrate-state") && !call.Args.Has("-force-copy") {
+		if before.Backend != "" && before.Address() != state.LastUsed(call).Address() && !call.Args.Has("-migrate-state") && !call.Args.Has("-force-copy") {
 			err = workdir.NoteUse(p.root(), before)
 		}
 		return errors.Join(err, p.copyLockFile())
@@ -236,7 +236,7 @@ func (p *Prepared) checkBackendChange(ctx context.Context, init engine.Invocatio
 	}
 	evidence := state.Evidence{Call: init, Init: init.Args.With("-reconfigure")}
 	evidence.Declare(tree.Rendered.Backend())
-	last, next := lastUsed(init), state.Locate(evidence)
+	last, next := state.LastUsed(init), state.Locate(evidence)
 	if next.Kind() != state.Unknown && last.Address() == next.Address() || workdir.HasUsed(p.root(), next) {
 		return nil
 	}

@@ -21,14 +21,9 @@ import (
 	"furrow/internal/unit/workdir"
 )
 
-// lastUsed says where a call would find its state by the backend that the last init saved.
-func lastUsed(call engine.Invocation) state.Location {
-	return state.Locate(state.Evidence{Call: call, Initialized: true})
-}
-
 // locate says where a call in the working directory finds its state, once auto-init has had its turn.
 func (p *Prepared) locate(call engine.Invocation) state.Location {
-	l := lastUsed(call)
+	l := state.LastUsed(call)
 	if tree, err := p.module(); err == nil && l.Backend == "" && tree.Rendered.Backend() != nil { // no init has saved the backend
 		init, _ := p.plainInit() // the arguments have parsed before
 		evidence := state.Evidence{Call: call, Init: init.Call.Args}

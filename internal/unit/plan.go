@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,7 +165,7 @@ func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSou
 	if skip, err := p.admit(false); skip || err != nil {
 		return Result{Skipped: skip}, nil, err
 	}
-	err := p.withHooks(ctx, func() error {
+	plan := func() error {
 		pl, err := newPlanner(p, preview.ChangingStates(options.Upstream))
 		if err != nil {
 			return err
@@ -179,28 +180,19 @@ func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSou
 		}
 		planned.made = true
 		return nil
-	})
+	}
+	err := p.borrowingOut(func() error { return p.withHooks(ctx, plan) })
 	if errors.Is(err, errUnplanned) {
 		planned.sequel, err = &sequel{record: planned.Saved.Record, hooked: true}, nil
-	} else if planned != nil {
-		err = p.excuseAfterHooks(ctx, err)
 	}
 	return result, planned, err
 }
 
-// excuseAfterHooks turns the failure of a plan's after hooks into a warning if the job has left out the unit's -out. They
-// may need that file, and are run all the same because they may also clean up after the before hooks.
-func (p *Prepared) excuseAfterHooks(ctx context.Context, failure error) error {
-	if failure == nil || ctx.Err() != nil || !p.job.observes || !p.runner.Args(ctx, p.job).Has("-out") {
-		return failure
-	}
-	p.log().Warn("Going on, since this plan is not saved for -out, and the hook may need that: " + failure.Error())
-	return nil
-}
-
 // namedPlanFile is the path of the user's -out, or "".
-func (p *Prepared) namedPlanFile() string {
-	names := p.call.Args.Values("-out")
+func (p *Prepared) namedPlanFile() string { return cmp.Or(p.borrowedOut, p.outOf(p.call.Args)) }
+
+func (p *Prepared) outOf(args engine.Args) string {
+	names := args.Values("-out")
 	if len(names) == 0 {
 		return ""
 	}
@@ -263,7 +255,7 @@ func (w *planning) run(ctx context.Context) error {
 // unmarked preview, even for a moment, and other units may write the same one.
 func (w *planning) mayWriteOutDirectly() bool {
 	r := w.lastRender()
-	return w.out != "" && !w.isUnsound() && len(r.Deferred)+len(r.Probes) == 0 && (!w.job.Many || files.Within(w.call.Dir, w.out))
+	return w.out != "" && !w.job.observes && !w.isUnsound() && len(r.Deferred)+len(r.Probes) == 0 && (!w.job.Many || files.Within(w.call.Dir, w.out))
 }
 
 // plan probes, and plans all that is not deferred.
@@ -372,8 +364,10 @@ func (w *planning) save(ctx context.Context) (err error) {
 	saved := &w.planned.Saved
 	if w.job.sequel != nil { // this preview with mocks stands for the deferred unit
 		saved.Record = w.job.sequel.record
-	} else if saved.Record, err = w.record(ctx); err != nil {
-		return err
+	} else if !w.job.observes {
+		if saved.Record, err = w.record(ctx); err != nil {
+			return err
+		}
 	}
 	if w.saved == nil {
 		return nil
@@ -382,6 +376,7 @@ func (w *planning) save(ctx context.Context) (err error) {
 	switch {
 	case err != nil:
 		return err
+	case w.job.observes:
 	case !w.isPreview():
 		saved.Plan = content
 	case w.shown != nil && w.saved.Opaque:
@@ -393,5 +388,5 @@ func (w *planning) save(ctx context.Context) (err error) {
 	if err != nil || w.out == "" {
 		return err
 	}
-	return deliverPlan(w.out, content, saved.Record, w.isUnsound())
+	return w.deliverPlan(w.out, content, saved.Record, w.isUnsound())
 }

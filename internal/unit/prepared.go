@@ -45,6 +45,8 @@ type Prepared struct {
 	tree     *module.Tree // nil when the directory has to be read again
 
 	stored renderState
+	// borrowedOut is the unit's -out while a job that observes may write it.
+	borrowedOut string
 
 	installed     bool // init has run since the latest render
 	initialized   bool // init has run in this try, or was not needed

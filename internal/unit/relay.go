@@ -26,7 +26,7 @@ func (r *Runner) Relays(ctx context.Context) bool {
 // peekState reads the state that a call in an initialized directory will use, if that needs no engine.
 func (r *Runner) peekState(ctx context.Context, call engine.Invocation) (*state.File, error) {
 	if !r.settings.NoStateReads {
-		if file, done, err := (stateReader{runner: r, engine: call.Engine}).readDirectly(ctx, lastUsed(call)); done {
+		if file, done, err := (stateReader{runner: r, engine: call.Engine}).readDirectly(ctx, state.LastUsed(call)); done {
 			return file, err
 		}
 	}

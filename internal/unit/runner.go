@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"furrow/config"
 	"furrow/internal/lang/value"
@@ -41,6 +42,8 @@ type Runner struct {
 	tally   *rules.Tally
 	outputs memo.Map[string, *value.Lazy] // by the path of a unit's configuration
 	planned preview.Decoded
+	// borrowed has a lock for each -out that jobs which observe have written. Several units may name one file.
+	borrowed memo.Map[string, *sync.Mutex]
 }
 
 // NewRunner returns a Runner that has read no outputs and asked no engine yet.

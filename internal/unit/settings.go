@@ -29,6 +29,9 @@ type Settings struct {
 	// OnWorker says that the units run away from the user's machine, where a local state is not the user's.
 	OnWorker bool
 
+	// CreatesNoState keeps the engine away from a dependency that has no state, where it would write an empty one.
+	CreatesNoState bool
+
 	// Allow names the rules that this run may break.
 	Allow []string
 

@@ -164,6 +164,9 @@ func (r *Runner) readState(ctx context.Context, job Job, outputsOnly bool) (*sta
 	if err := r.checkNotMoving(job.Unit.Dir); err != nil {
 		return nil, err
 	}
+	if r.settings.CreatesNoState && r.wouldCreateState(ctx, job) {
+		return state.None(), nil
+	}
 	if u, err := r.readDeclared(ctx, job); err == nil { // or else evaluating the whole unit gives the answer, or the error
 		if file, done, err := u.readDeclaredState(ctx, outputsOnly); done {
 			return file, err

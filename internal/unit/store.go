@@ -32,8 +32,8 @@ type Snapshot struct {
 // OpenStore opens the state that a unit's applies use. A working directory that was initialized for another state is
 // refused, unless leaving reports that the state at that address is being moved to the unit. leaving may be nil.
 func (r *Runner) OpenStore(ctx context.Context, u *config.Unit, leaving func(address string) bool) (*Store, error) {
-	s, err := StateManager{Runner: r, Many: true}.read(ctx, u)
-	if _, unmanaged := errors.AsType[*UnmanagedError](err); err != nil && !unmanaged {
+	s, err := r.readAnyBackend(ctx, u)
+	if err != nil {
 		return nil, err
 	}
 	l := r.Locate(ctx, s.job)
@@ -45,11 +45,16 @@ func (r *Runner) OpenStore(ctx context.Context, u *config.Unit, leaving func(add
 	} else if l.Why != "" {
 		return nil, l.Err()
 	}
-	reader, err := s.reader(ctx, &l, false)
+	return s.openStore(ctx, l)
+}
+
+// openStore opens a state with the unit's credentials and engine.
+func (u *unprepared) openStore(ctx context.Context, l state.Location) (*Store, error) {
+	reader, err := u.reader(ctx, &l, false)
 	if err != nil {
 		return nil, err
 	}
-	if reader.engine, err = r.chooseEngine(ctx, s.config.Path, s.config.Settings, l.Env); err != nil {
+	if reader.engine, err = u.runner.chooseEngine(ctx, u.config.Path, u.config.Settings, l.Env); err != nil {
 		return nil, err
 	}
 	return (&Store{reader: reader}).At(ctx, l)

@@ -39,10 +39,7 @@ func (r *run) allUnits(ctx context.Context, repository *stack.Repository) ([]*di
 	if err != nil {
 		return nil, err
 	}
-	root := discover.RootOf(ctx, u, r.Settings.Env)
-	if start := r.Settings.Unit.StartDir; files.Within(start, root) && !files.Exists(filepath.Join(root, ".git")) {
-		root = start
-	}
+	root := repository.RootOf(ctx, u)
 	for !files.Within(root, filepath.Dir(r.From)) || !files.Within(root, filepath.Dir(r.To)) {
 		if files.Exists(filepath.Join(root, ".git")) || root == filepath.Dir(root) {
 			return nil, fmt.Errorf("%s and %s do not both lie within the repository %s", r.name(r.From), r.name(r.To), root)

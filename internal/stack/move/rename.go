@@ -37,7 +37,7 @@ type workspace struct {
 	copies        bool          // source is to replace found
 }
 
-func (w *workspace) stays() bool { return w.from.Location.Address() == w.to.Location.Address() }
+func (w *workspace) stays() bool { return w.from.Location.Identity() == w.to.Location.Identity() }
 
 // result is the state that the unit has after the move.
 func (w *workspace) result() unit.Snapshot {
@@ -238,7 +238,7 @@ func checkUnshared(ctx context.Context, n *renaming, others []*discover.Componen
 	places := map[string]*unit.Store{}
 	for _, w := range n.workspaces {
 		if !w.stays() {
-			places[w.from.Location.Address()], places[w.to.Location.Address()] = w.from, w.to
+			places[w.from.Location.Identity()], places[w.to.Location.Identity()] = w.from, w.to
 		}
 	}
 	if len(places) == 0 {
@@ -246,7 +246,7 @@ func checkUnshared(ctx context.Context, n *renaming, others []*discover.Componen
 	}
 	errs, runner := make([]error, len(others)), n.repository.Runner
 	discover.Each(ctx, others, func(i int, c *discover.Component) {
-		if place := places[runner.Locate(ctx, unit.Job{Unit: c.Unit, Args: engine.ParseArgs([]string{"apply"}), Many: true}).Address()]; place != nil {
+		if place := places[runner.Locate(ctx, unit.Job{Unit: c.Unit, Args: engine.ParseArgs([]string{"apply"}), Many: true}).Identity()]; place != nil {
 			errs[i] = fmt.Errorf("nothing was moved, because %s keeps its state at %s too", c.Name, place)
 		}
 	})

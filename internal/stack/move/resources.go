@@ -128,7 +128,7 @@ func (r *run) readSides(ctx context.Context, repository *stack.Repository) (*tra
 	if err := errors.Join(t.from.open(ctx, repository, r.unitPath(r.From)), t.to.open(ctx, repository, r.unitPath(r.To))); err != nil {
 		return nil, err
 	}
-	if t.from.store.Location.Address() == t.to.store.Location.Address() {
+	if t.from.store.Location.Identity() == t.to.store.Location.Identity() {
 		return nil, fmt.Errorf("both units keep their state at %s, so there is nothing to move", t.from.store)
 	}
 	if err := cmp.Or(r.recordStates(t.from.store.Location, t.to.store.Location), t.from.checkWorkspace(t.to), t.to.checkWorkspace(t.from)); err != nil {

@@ -49,9 +49,9 @@ func Locate(e Evidence) Location {
 	return l
 }
 
-// LastUsed is the place for which the working directory of l was last initialized.
-func (l Location) LastUsed() Location {
-	return Locate(Evidence{Call: engine.Invocation{Dir: l.Dir, Env: l.Env}, Initialized: true})
+// LastUsed says where a call would find its state by the backend that the last init saved.
+func LastUsed(call engine.Invocation) Location {
+	return Locate(Evidence{Call: call, Initialized: true})
 }
 
 func (e Evidence) at(root module.Root, b Backend) Location {

@@ -84,6 +84,14 @@ func (l Location) Path(path string) string {
 // is the absolute path of the file. It is empty if the place is Unknown.
 func (l Location) Address() string { return l.address(l.addressParts()) }
 
+// Identity is Address with the symbolic links resolved that may lead to a local state.
+func (l Location) Identity() string {
+	if l.Kind() == Local {
+		return files.Resolve(l.Address())
+	}
+	return l.Address()
+}
+
 // Object is Address without the server. It is equal for two locations that may be one, where one of them takes its
 // endpoint from the environment and the other spells it out.
 func (l Location) Object() string {
