@@ -47,7 +47,7 @@ func (f *Fetcher) get(ctx context.Context, r Request, src, dir string, mode gett
 		"git": gitGetter{ctx: ctx, fetcher: f, dir: r.Dir, env: r.Env},
 		"s3":  bucketGetter{ctx: ctx, protocol: "s3", env: r.Env, stallLimit: f.stallLimit},
 		"gcs": bucketGetter{ctx: ctx, protocol: "gcs", env: r.Env, stallLimit: f.stallLimit},
-		"hg":  new(getter.HgGetter),
+		"hg":  mercurialGetter{ctx: ctx, env: r.Env, stallLimit: f.stallLimit},
 	}
 	if r.Address.getter() == "file" {
 		getters["file"] = &getter.FileGetter{Copy: true}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -50,4 +52,24 @@ func TestASlowDownloadGoesOn(t *testing.T) {
 	s := newSite(t, server.URL+"/m.zip")
 	s.prepare = func(f *Fetcher) { f.stallLimit = 2 * time.Second }
 	wantFiles(t, s.sync(), contents{"main.tf": "1"})
+}
+
+func TestMercurialGetsTheRevisionAndMayNotStall(t *testing.T) {
+	bin := t.TempDir()
+	const hg = `#!/bin/sh
+case "$*" in *silent*) exec sleep 60 ;; esac
+for dir; do :; done
+mkdir -p "$dir/.hg" && : > "$dir/.hg/store" && printf '%s' "$3 $5" > "$dir/main.tf"
+`
+	check(t, os.WriteFile(filepath.Join(bin, "hg"), []byte(hg), 0o755))
+	at := func(source string) *site {
+		s := newSite(t, source)
+		s.env["PATH"] = bin + string(os.PathListSeparator) + s.env["PATH"]
+		return s
+	}
+	wantFiles(t, at("hg::http://hg.invalid/repo?rev=v1").sync(), contents{"main.tf": "--updaterev=v1 http://hg.invalid/repo"})
+	s := at("hg::http://hg.invalid/silent")
+	s.prepare = func(f *Fetcher) { f.stallLimit = 200 * time.Millisecond }
+	_, err := s.try()
+	wantError(t, err, "sent nothing for 200ms")
 }
