@@ -82,7 +82,7 @@ func catalogCommand(inv *invocation) *command {
 		options: append(flags.options(), option{
 			name: "ignore-file", value: text(&ignoreFile, "FILE"), usage: "More rules to follow a repository's .terragrunt-catalog-ignore",
 		}, option{
-			name: "format", value: choice(&format, "tui", "jsonl", "md"), usage: "With jsonl or md, print the modules in that form and ask nothing",
+			name: "format", value: choice(&format, "tui", "jsonl", "md"), usage: "With jsonl or md, print the modules and ask nothing. The default is tui on a terminal, and else jsonl",
 		}),
 		action: func(ctx context.Context, repositories []string) error {
 			r := inv.open("catalog")
@@ -92,6 +92,9 @@ func catalogCommand(inv *invocation) *command {
 			}
 			if len(repositories) == 0 {
 				repositories = settings.URLs
+			}
+			if format == "" && !inv.console.OnTerminal() {
+				format = "jsonl"
 			}
 			everywhere := format == "jsonl" || format == "md" || inv.compat().Preferred().AtLeast("1.1")
 			modules, err := inv.findModules(ctx, r, repositories, inv.path(ignoreFile), everywhere)

@@ -68,6 +68,12 @@ func New(options Options, stdin io.Reader, stdout, stderr io.Writer) *Console {
 // Interactive reports whether Confirm asks somebody, rather than assuming a yes.
 func (c *Console) Interactive() bool { return !c.options.NonInteractive }
 
+// OnTerminal reports whether both Stdin and Stdout are terminals.
+func (c *Console) OnTerminal() bool {
+	keyboard, _ := c.Stdin.(*os.File)
+	return IsTerminal(keyboard) && c.screen.out[stdoutStream].terminal
+}
+
 // Dir is the start directory, from which units are named.
 func (c *Console) Dir() string { return c.options.Dir }
 
