@@ -100,7 +100,7 @@ func (f formatter) formatStdin() error {
 	}
 	if f.diff {
 		_, err = f.console.Stdout.Write(unified("stdin", before.Bytes(), after))
-	} else {
+	} else if !f.check {
 		_, err = f.console.Stdout.Write(after)
 	}
 	if f.check && !bytes.Equal(before.Bytes(), after) {

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 
 	"furrow/internal/lang/syntax"
 	"furrow/internal/lang/value"
@@ -253,10 +255,13 @@ func (s *splicer) Enter(node hclsyntax.Node) hcl.Diagnostics {
 	if s.replaced > 0 {
 		return nil
 	}
+	whole, interpolated := s.interpolation()
 	switch node.(type) {
 	case *hclsyntax.ScopeTraversalExpr, *hclsyntax.FunctionCallExpr:
 	default:
-		return nil
+		if !interpolated {
+			return nil
+		}
 	}
 	var bound []map[string]struct{}
 	mayFail := false
@@ -268,11 +273,55 @@ func (s *splicer) Enter(node hclsyntax.Node) hcl.Diagnostics {
 			mayFail = mayFail || outer.Name == "try" || outer.Name == "can"
 		}
 	}
-	if expr := node.(hclsyntax.Expression); s.isClosed(expr, bound) {
-		s.replaced = len(s.path)
-		s.edits = append(s.edits, edit{expr.Range(), s.replacement(expr, mayFail)})
+	expr := node.(hclsyntax.Expression)
+	if !s.isClosed(expr, bound) {
+		return nil
+	}
+	s.replaced = len(s.path)
+	v, err := s.evaluate(expr)
+	if err != nil {
+		if !mayFail || s.pass.fatal != nil {
+			s.fail(err)
+		}
+		s.edits = append(s.edits, edit{expr.Range(), []byte("{}.unset")}) // fails in the unit as the original does here
+	} else if text, plain := s.plainText(v, expr.Range()); plain && interpolated {
+		s.edits = append(s.edits, edit{whole, text})
+	} else {
+		s.edits = append(s.edits, edit{expr.Range(), s.replacement(expr, v)})
 	}
 	return nil
+}
+
+// interpolation returns the range from ${ to } if the current node is all that stands between those in a quoted string.
+func (s *splicer) interpolation() (hcl.Range, bool) {
+	if len(s.path) < 2 {
+		return hcl.Range{}, false
+	}
+	template, ok := s.path[len(s.path)-2].(*hclsyntax.TemplateExpr)
+	if !ok {
+		return hcl.Range{}, false
+	}
+	// The branch of a directive is a template too, which starts where its first part does. A ~ would strip the new text.
+	text := template.Range().SliceBytes(s.source)
+	quoted := bytes.HasPrefix(text, []byte(`"`)) && template.Parts[0].Range().Start.Byte > template.Range().Start.Byte
+	at := s.path[len(s.path)-1].Range()
+	before, opens := bytes.CutSuffix(bytes.TrimRight(s.source[:at.Start.Byte], " "), []byte("${"))
+	after, closes := bytes.CutPrefix(bytes.TrimLeft(s.source[at.End.Byte:], " "), []byte("}"))
+	at.Start.Byte, at.End.Byte = len(before), len(s.source)-len(after)
+	return at, quoted && opens && closes && !bytes.HasSuffix(before, []byte("$")) && !bytes.ContainsRune(text, '~')
+}
+
+// plainText spells a value as part of a quoted string, unless it is secret, or could form a template marker with its neighbours.
+func (s *splicer) plainText(v cty.Value, at hcl.Range) ([]byte, bool) {
+	if v.IsNull() || !v.Type().IsPrimitiveType() || value.IsSecret(v) {
+		return nil, false
+	}
+	v, _ = convert.Convert(value.Plain(v), cty.String) // every primitive converts
+	if text := v.AsString(); text == "" || strings.ContainsAny(text, "$%{") {
+		return nil, false
+	}
+	quoted := s.literal(v, at)
+	return quoted[1 : len(quoted)-1], quoted[0] == '"'
 }
 
 func (s *splicer) Exit(hclsyntax.Node) hcl.Diagnostics {
@@ -283,14 +332,7 @@ func (s *splicer) Exit(hclsyntax.Node) hcl.Diagnostics {
 	return nil
 }
 
-func (s *splicer) replacement(expr hclsyntax.Expression, mayFail bool) []byte {
-	v, err := s.evaluate(expr)
-	if err != nil {
-		if !mayFail || s.pass.fatal != nil {
-			s.fail(err)
-		}
-		return []byte("{}.unset") // fails in the unit as the original does here
-	}
+func (s *splicer) replacement(expr hclsyntax.Expression, v cty.Value) []byte {
 	text := s.literal(v, expr.Range())
 	if v.Type().IsSetType() && !v.IsNull() {
 		return fmt.Appendf(nil, "toset(%s)", text)

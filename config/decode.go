@@ -228,6 +228,7 @@ func (d *decoder) remoteState(document *block) *RemoteState {
 		state.Generate = &Generate{
 			Name: "remote_state", Path: path, IfExists: d.text(file, "if_exists"),
 			IfDisabled: "skip", CommentPrefix: defaultCommentPrefix, Format: isHCL(path),
+			Secret: value.IsSecret(b.get("config")) || value.IsSecret(b.get("encryption")),
 		}
 		if !d.pass.rendering {
 			state.Generate.IfExists = d.choice(file, "if_exists", ifExistsChoices()...)

@@ -43,7 +43,7 @@ func (p *pass) document(s *scope, want selection) (*block, error) {
 		if err == nil && want.extraFor != nil {
 			err = p.addExtraArguments(s, nested, b, want.extraFor)
 		}
-		if err == nil && b.leadsNowhere() {
+		if err == nil && b.leadsNowhere() || err != nil && p.fatal == nil && s.isOverlaid(nested) {
 			continue
 		}
 		document.blocks, errs = append(document.blocks, b), also(errs, err)
@@ -57,6 +57,13 @@ func (p *pass) document(s *scope, want selection) (*block, error) {
 		return nil, errs
 	}
 	return document, checkLabels(document)
+}
+
+// isOverlaid reports whether d is a dependency that the unit's autoinclude file replaces. Its own config_path may then name
+// a value that the stack does not give.
+func (s *scope) isOverlaid(d *declaration) bool {
+	auto := s.tree.autoinclude
+	return auto != nil && auto != s && d.schema.name == "dependency" && slices.ContainsFunc(auto.file.root.all("dependency"), d.isNamesake)
 }
 
 // leadsNowhere reports whether b is a dependency with a null config_path, which counts as not written.

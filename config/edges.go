@@ -61,7 +61,7 @@ func (p *pass) orderTargets() (predecessors, error) {
 		return predecessors{}, d.err
 	}
 	read, err := p.readTargets(p.root, map[string]bool{p.root.path: true})
-	return predecessors{slices.Concat(targets, p.unmergedTargets()), read}, err
+	return predecessors{slices.Concat(targets, p.unmergedTargets(targets)), read}, err
 }
 
 // pathTarget finds what an item of dependencies.paths points to. Discovery finds the units of a stack.
@@ -99,8 +99,8 @@ func (p *pass) checkEdges() error {
 }
 
 // unmergedTargets lists the other units that the dependency blocks name before merging replaces or disables some.
-// Terragrunt still runs those first, except for what a deep merge replaces, and repositories may rely on that.
-func (p *pass) unmergedTargets() []*target {
+// Before 1.2.2 Terragrunt still runs those first, except for what a deep merge replaces, and repositories may rely on that.
+func (p *pass) unmergedTargets(merged []*target) []*target {
 	parents, _ := p.parents(p.root) // merging has reported any mistake
 	inherits := func(parent parent) bool { return len(parent.scope.file.root.all("dependency")) > 0 }
 	if !slices.ContainsFunc(parents, inherits) {
@@ -117,10 +117,14 @@ func (p *pass) unmergedTargets() []*target {
 		document, _ := p.document(s, edgeSelection())
 		for _, dependency := range document.dependencies() {
 			// A block that is meant to be replaced may hold any placeholder.
-			if found, _ := p.target(p.root, dependency); found != nil && found.unit != nil && found.unit != p.unit {
+			found, _ := p.target(p.root, dependency)
+			if found != nil && found.unit != nil && found.unit != p.unit && !slices.ContainsFunc(merged, func(t *target) bool { return t.dir == found.dir }) {
 				targets = append(targets, found)
 			}
 		}
+	}
+	if len(targets) > 0 && p.release().AtLeast("1.2.2") {
+		return nil
 	}
 	return targets
 }

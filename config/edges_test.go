@@ -77,3 +77,16 @@ func TestALinkNamesTheUnitThatItLeadsTo(t *testing.T) {
 	r.outputs.values["db-v2"] = literal(t, `{ id = 1 }`)
 	r.wantInputs("app", `{ id = 1 }`)
 }
+
+func TestAReplacedDependencyRunsFirstOnlyBefore122(t *testing.T) {
+	for constraint, want := range map[string]string{">= 1.0": "[db replica]", ">= 1.2": "[replica]"} {
+		newRepo(t, `
+			include { path = "../root.hcl" }
+			dependency "db" { config_path = "../replica" }
+-- root.hcl --
+			terragrunt_version_constraint = "`+constraint+`"
+			dependency "db" { config_path = "../db" }
+-- db/terragrunt.hcl --
+-- replica/terragrunt.hcl --`).wantEdges("app", want)
+	}
+}

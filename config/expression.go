@@ -36,8 +36,8 @@ type expression struct {
 	inspected  sync.Once
 	references []hcl.Traversal
 	usage      usage
-	calls      []string // the functions that need binding
-	loops      bool     // it has a for expression
+	calls      []string       // the functions that need binding
+	metered    hcl.Expression // what to evaluate if it has a loop, or nil
 
 	// shared holds the value once it is known to be the same for every unit.
 	shared atomic.Pointer[result]
@@ -66,6 +66,9 @@ func (e *expression) inspect(bindings map[string]binding) {
 			e.usage.add(reference)
 		}
 		if e.json != nil {
+			if native := syntax.MeteredJSON(e.syntax, e.json); native != nil {
+				e.metered = native
+			}
 			for name := range bindings {
 				if bytes.Contains(e.json, []byte(name)) {
 					e.calls = append(e.calls, name)
@@ -76,7 +79,7 @@ func (e *expression) inspect(bindings map[string]binding) {
 		_ = hclsyntax.VisitAll(e.syntax.(hclsyntax.Expression), func(node hclsyntax.Node) hcl.Diagnostics {
 			switch node := node.(type) {
 			case *hclsyntax.ForExpr:
-				e.loops = true
+				e.metered = e.syntax
 			case *hclsyntax.FunctionCallExpr:
 				if _, ok := bindings[node.Name]; ok && !slices.Contains(e.calls, node.Name) {
 					e.calls = append(e.calls, node.Name)
@@ -110,21 +113,20 @@ func (p *pass) evaluateWith(s *scope, e *expression, replaced map[string]functio
 	if err != nil {
 		return cty.NilVal, err
 	}
-	// Always a context of its own: HCL keeps a splat's current item by context, and units run side by side.
-	ctx := p.loader.functions.NewChild()
-	ctx.Variables = variables
-	rounds := new(int)
-	if e.loops {
-		ctx.Variables = map[string]cty.Value{roundsVariable: cty.CapsuleVal(roundsType, rounds)}
-		maps.Copy(ctx.Variables, variables)
-	}
 	c := &call{pass: p, scope: s, expression: e}
+	node, outer := e.syntax, p.loader.functions
+	if e.metered != nil {
+		node, outer = e.metered, c.rounds.Context(outer)
+	}
+	// Always a context of its own: HCL keeps a splat's current item by context, and units run side by side.
+	ctx := outer.NewChild()
+	ctx.Variables = variables
 	if len(e.calls) > 0 {
 		ctx.Functions = c.bind()
 		maps.Copy(ctx.Functions, replaced)
 	}
-	v, diags := guarded(e.syntax, ctx)
-	if err := e.checkSize(v, *rounds); err != nil {
+	v, diags := guarded(node, ctx)
+	if err := e.checkSize(v, c.rounds); err != nil {
 		return cty.NilVal, p.abort(err)
 	}
 	switch {

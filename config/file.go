@@ -49,7 +49,9 @@ func parseFile(path string, schema *blockSchema) (*file, error) {
 	if diags.HasErrors() {
 		return nil, syntax.Err(diags)
 	}
-	meterLoops(parsed)
+	if body, native := parsed.Body.(*hclsyntax.Body); native {
+		syntax.MeterLoops(body, parsed.Bytes)
+	}
 	return newFile(path, parsed, schema), nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/funcs"
+	"furrow/internal/lang/syntax"
 	"furrow/internal/lang/value"
 )
 
@@ -20,7 +21,8 @@ type call struct {
 	pass       *pass
 	scope      *scope
 	expression *expression
-	gaveSecret bool // a function has decrypted a file, or read one that holds a secret
+	rounds     syntax.Rounds // of the expression and the templates that it renders
+	gaveSecret bool          // a function has decrypted a file, or read one that holds a secret
 }
 
 // A binding makes a function that needs the context of its [call], or whose result cannot be shared between units. The
@@ -120,7 +122,10 @@ func newBindings() map[string]binding {
 }
 
 func (c *call) site() funcs.Site {
-	return funcs.Site{Dir: c.scope.file.dir, Read: func(path string) { c.pass.noteRead(c.scope.tree, path) }, Dialect: c.pass.functionDialect}
+	return funcs.Site{
+		Dir: c.scope.file.dir, Read: func(path string) { c.pass.noteRead(c.scope.tree, path) },
+		Dialect: c.pass.functionDialect, Rounds: &c.rounds,
+	}
 }
 
 // ofStrings binds a function that takes from least to most strings.

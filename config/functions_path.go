@@ -145,9 +145,10 @@ func (p *pass) repoRoot(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	marked := false
 	for above := start; ; above = filepath.Dir(above) {
 		if p.exists(filepath.Join(above, ".git")) {
-			start = above
+			start, marked = above, true
 			break
 		}
 		if above == filepath.Dir(above) {
@@ -161,7 +162,10 @@ func (p *pass) repoRoot(dir string) (string, error) {
 		return strings.TrimRight(string(out), "\r\n"), err
 	})
 	if p.unlessCancelled(err) != nil {
-		p.reach |= onFiles // so that what try() makes of the failure does not last
+		p.reach |= onFiles                          // so that what try() makes of the failure does not last
+		if marked && p.release().AtLeast("1.1.5") { // it needs no git, which refuses a checkout of another user
+			return filepath.ToSlash(start), nil
+		}
 	}
 	var exit *proc.ExitError
 	if errors.As(err, &exit) {

@@ -64,8 +64,9 @@ type Services struct {
 	Stdout, Stderr io.Writer    // for run_cmd
 	Log            *slog.Logger // for warnings
 
-	// Conceal is told of each secret that has become part of a plain string of a [Config] or a [Stack]. It may be nil.
-	Conceal func(secret string)
+	// Conceal is told of each secret plain string of a [Config] or a [Stack], with all secrets that it may have been made from.
+	// It may be nil.
+	Conceal func(text string, origins []string)
 	// Environment gives the whole environment of one unit. When nil, that is Invocation.Env.
 	Environment func(ctx context.Context, unitDir string) (map[string]string, error)
 	// Decrypt gives the plain text of a file, for sops_decrypt_file.

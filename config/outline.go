@@ -15,8 +15,8 @@ import (
 // errOutline ends a pass that finds that it needs what the outline of its unit leaves out.
 var errOutline = errors.New("the outline of the file is not enough")
 
-// parseOutline parses only as much of a unit's file as a listing needs, which makes find over a large repository about
-// 1.7 times as fast. It leaves out inputs and mocks. Files that have the same text before their first dependency also
+// parseOutline parses only as much of a unit's file as a listing needs, which halves the memory that find allocates:
+// see BenchmarkEdges. It leaves out inputs and mocks. Files that have the same text before their first dependency also
 // share the parse of that text, so a range there may name another file. For that reason a pass that fails on an outline
 // is run again on the whole file.
 func (l *Loader) parseOutline(path string) (*file, error) {
@@ -53,6 +53,7 @@ func parseBody(path string, source []byte) (*hclsyntax.Body, error) {
 	if diags.HasErrors() {
 		return nil, syntax.Err(diags)
 	}
-	meterLoops(parsed)
-	return parsed.Body.(*hclsyntax.Body), nil
+	body := parsed.Body.(*hclsyntax.Body)
+	syntax.MeterLoops(body, source)
+	return body, nil
 }

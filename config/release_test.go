@@ -152,7 +152,10 @@ func TestSecretsInPlainStringsAreConcealed(t *testing.T) {
 -- up/terragrunt.hcl --`)
 	r.outputs.values["up"] = literal(t, `{ key = secret("second-secret") }`)
 	var concealed []string
-	r.services.Conceal = func(secret string) { concealed = append(concealed, secret) }
+	r.services.Conceal = func(text string, origins []string) {
+		origins = slices.DeleteFunc(slices.Clone(origins), func(origin string) bool { return !strings.Contains(text, origin) })
+		concealed = append(append(concealed, text), origins...)
+	}
 	source := r.resolve("app").Terraform.Source
 	slices.Sort(concealed)
 	wantEqual(t, slices.Compact(concealed), []string{"first-secret", source, "second-secret"})
@@ -190,6 +193,40 @@ func TestWhatWouldNeverEndIsRefused(t *testing.T) {
 			_, err := r.tryResolve("app", config.MocksWhenEmpty)
 			r.wantError(err, "app/terragrunt.hcl:", want)
 		})
+	}
+}
+
+func TestLoopsInTemplatesAndJSONAreLimited(t *testing.T) {
+	const loops = "%{ for a in r }%{ for b in r }%{ for c in r }x%{ endfor }%{ endfor }%{ endfor }"
+	for name, c := range map[string]struct{ file, text, want string }{
+		"file":   {"terragrunt.hcl", `inputs = { a = try(templatefile("t", { r = range(1000) }), "") }`, "2000000 rounds"},
+		"JSON":   {"terragrunt.hcl.json", `{"inputs": {"a": ["${[for r in [range(1000)] : \"` + loops + `\"]}"]}}`, "2000000 rounds"},
+		"nested": {"terragrunt.hcl.json", `{"inputs": {"a": "${` + strings.Repeat("(", 600) + `"}}`, "Nested too deeply"},
+		"itself": {"terragrunt.hcl", "terragrunt_version_constraint = \">= 1.2\"\n" + `inputs = { a = templatefile("self", {}) }`, "too deeply"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRepo(t, "-- app/t --\n"+loops+"\n-- app/self --\n"+strings.Repeat(`${templatefile("self", {})}`, 2))
+			r.write("app/"+c.file, c.text)
+			_, err := r.tryResolve("app", config.MocksWhenEmpty)
+			r.wantError(err, "app/"+c.file+":", c.want)
+		})
+	}
+}
+
+func TestLoopsInJSONKeepTheirValues(t *testing.T) {
+	r := newRepo(t, "")
+	r.write("app/terragrunt.hcl.json", `{"locals": {"n": [1, 2]}, "inputs": {"k${1}": [null, true, 1.5, "${[for n in local.n : n * 2]}", "for $${x}"]}}`)
+	r.wantInputs("app", `{ k1 = [null, true, 1.5, [2, 4], "for $${x}"] }`)
+}
+
+func TestWhatLaterReleasesAllow(t *testing.T) {
+	for inputs, want := range map[string]string{`templatefile("outer", {})`: `"<1>\n\n"`, "get_path_from_repo_root()": `"app"`} {
+		files := "\ninputs = { a = " + inputs + " }\n-- .git --\n-- app/outer --\n${templatefile(\"inner\", { n = 1 })}\n-- app/inner --\n<${n}>"
+		_, err := newRepo(t, files).tryResolve("app", config.MocksWhenEmpty)
+		if err == nil {
+			t.Errorf("%s works as in 1.0", inputs)
+		}
+		newRepo(t, `terragrunt_version_constraint = ">= 1.2"`+files).wantInputs("app", "{ a = "+want+" }")
 	}
 }
 

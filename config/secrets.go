@@ -13,8 +13,8 @@ import (
 )
 
 // Marks are lost where an attribute becomes a Go string, such as a source that a message then quotes in whole or in part.
-// So the loader remembers each secret where it enters a configuration, and hands those that such an attribute holds to
-// [Services.Conceal].
+// So the loader remembers each secret where it enters a configuration, and hands those to [Services.Conceal] with the text of
+// each such attribute.
 
 // secretOrigins are the texts that came from sensitive(), a decrypted file or a sensitive output.
 type secretOrigins struct{ texts sync.Map }
@@ -67,14 +67,11 @@ func (l *Loader) conceal(v cty.Value) {
 	if l.services.Conceal == nil || !v.ContainsMarked() {
 		return
 	}
-	eachSecret(v, false, func(text string) {
-		l.services.Conceal(text)
-		for origin := range l.secrets.texts.Range {
-			if origin := origin.(string); strings.Contains(text, origin) {
-				l.services.Conceal(origin)
-			}
-		}
-	})
+	var origins []string
+	for origin := range l.secrets.texts.Range {
+		origins = append(origins, origin.(string))
+	}
+	eachSecret(v, false, func(text string) { l.services.Conceal(text, origins) })
 }
 
 // sensitiveFunction is sensitive(), which also tells the loader of the secret.

@@ -114,18 +114,21 @@ func TestAutoinclude(t *testing.T) {
 		      each   = { for local, size in local.sizes : upper(local) => "${size}${dependency.db.outputs.host}" }
 		      zones  = { for key, zone in local.zones : key => dependency.db.outputs.host }
 		      pick   = local.sizes[dependency.db.outputs.key] - local.sizes.a
+		      text   = "${0}-${ local.sizes.b + 1 }${true}${"\"\n"}${"$"}${dependency.db.outputs.host}$${local.x}"
 		      absent = try(local.none, dependency.db.outputs.host)
 		    }
 		  }
 		}`)
 	web := r.generate("live").Units[1]
-	if !strings.Contains(string(web.Files[1].Content), `config_path = "../data/db"`) {
-		t.Errorf("config_path is not relative:\n%s", web.Files[1].Content)
+	for _, want := range []string{`config_path = "../data/db"`, `"0-3true\"\n${"$"}${dependency.db.outputs.host}$${local.x}"`} {
+		if !strings.Contains(string(web.Files[1].Content), want) {
+			t.Errorf("the file lacks %s:\n%s", want, web.Files[1].Content)
+		}
 	}
 	r.outputs.values["live/.terragrunt-stack/data/db"] = literal(t, `{ host = "h", key = "b" }`)
 	r.wantInputs(web.Dir, `{
 		values = null, kept = 1, own = "p\"$${x}-H", doc = "{\"a\":-1,\"b\":2} h\n"
-		each = { A = "-1h", B = "2h" }, zones = { z = "h" }, pick = 3, absent = "h"
+		each = { A = "-1h", B = "2h" }, zones = { z = "h" }, pick = 3, absent = "h", text = "0-3true\"\n$h$${local.x}"
 	}`)
 	wantEqual(t, r.resolve(web.Dir).Terraform.Source, r.path("live"))
 }
@@ -259,4 +262,16 @@ func TestSomeFunctionsOfAStackStartWhereTheCommandDid(t *testing.T) {
 	stack, err := r.loader().Stack(t.Context(), "live/dev")
 	r.check(err)
 	r.wantValue(r.valuesOf(stack.Units[0]), `{ from = "live", to = "..", both = "start", near = "stack" }`)
+}
+
+func TestAutoincludeReplacesADependencyWhoseValueIsNotGiven(t *testing.T) {
+	r := newRepo(t, `
+		dependency "vpc" { config_path = values.vpc_path }
+		inputs = { id = dependency.vpc.outputs.id }
+-- app/terragrunt.autoinclude.hcl --
+		dependency "vpc" { config_path = "../vpc" }
+-- vpc/terragrunt.hcl --`)
+	r.outputs.values["vpc"] = literal(t, `{ id = 1 }`)
+	r.wantEdges("app", "[vpc]")
+	r.wantInputs("app", `{ id = 1 }`)
 }

@@ -119,9 +119,9 @@ func (r *Repository) configInvocation() config.Invocation {
 	}
 }
 
-func (r *Repository) conceal(secret string) {
-	r.console.Conceal(secret)
-	r.first.Conceal(secret)
+func (r *Repository) conceal(text string, origins []string) {
+	r.console.Conceal(text, origins)
+	r.first.Conceal(text, origins)
 }
 
 // Mask returns text without the secrets that the configurations of r and its forks have held.

@@ -150,7 +150,7 @@ var terraformTable = sync.OnceValue(func() map[string]function.Function {
 		"uuid":             tffuncs.UUIDFunc,
 		"uuidv5":           tffuncs.UUIDV5Func,
 		"values":           stdlib.ValuesFunc,
-		"yamldecode":       limited(refusing(ctyyaml.YAMLDecodeFunc, 0, isTooDeepYAML, "the text is nested too deeply"), yamlSize),
+		"yamldecode":       yamlDecode(),
 		"yamlencode":       ctyyaml.YAMLEncodeFunc,
 		"zipmap":           stdlib.ZipmapFunc,
 	}

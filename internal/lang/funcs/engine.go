@@ -27,7 +27,9 @@ func Engine(dir string, openTofu bool) map[string]function.Function {
 		}
 	}
 	maps.Copy(table, revisedTable(dir, table))
-	maps.Copy(table, templates{dir: dir, table: table, nest: openTofu}.functions())
+	maps.Copy(table, templates{
+		file: table["file"], table: func() map[string]function.Function { return table }, nests: func() bool { return openTofu },
+	}.functions())
 	if table["fileset"] = fileSet(dir, openTofu); openTofu {
 		maps.Copy(table, openTofuTable())
 	} else {

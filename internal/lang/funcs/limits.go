@@ -1,11 +1,13 @@
 package funcs
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
+	ctyyaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"go.yaml.in/yaml/v3"
@@ -32,12 +34,41 @@ func limited(inner function.Function, measure func(args []cty.Value) value.Size)
 	})
 }
 
-// yamlSize counts the values of a document with its aliases written out. It leaves mistakes to the decoder.
-func yamlSize(args []cty.Value) value.Size {
-	var document yaml.Node
-	if text := args[0].AsString(); !strings.Contains(text, "*") || yaml.Unmarshal([]byte(text), &document) != nil {
-		return value.Size{}
+// yamlDecode parses a document once, where the library's function does so for its type and again for its value.
+func yamlDecode() function.Function {
+	return function.New(&function.Spec{
+		Params: ctyyaml.YAMLDecodeFunc.Params(),
+		Type:   function.StaticReturnType(cty.DynamicPseudoType),
+		Impl: func(args []cty.Value, ty cty.Type) (cty.Value, error) {
+			text := []byte(args[0].AsString())
+			if err := checkYAML(text); err != nil {
+				return cty.NilVal, err
+			}
+			return ctyyaml.Standard.Unmarshal(text, ty)
+		},
+	})
+}
+
+// checkYAML asks another parser about a document that could pass a limit, since the decoder has none. That parser stops at
+// 10,000 levels, each of which takes one of the characters that are counted, or a longer line. Other mistakes are left to
+// the decoder.
+func checkYAML(text []byte) error {
+	count := func(part string) int { return bytes.Count(text, []byte(part)) }
+	if hasAliases := count("&") > 0 && count("*") > 0; !hasAliases && count("[")+count("{")+count("- ")+count("? ") <= 10_000 {
+		return nil
 	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil && strings.Contains(err.Error(), "exceeded max depth") {
+		return function.NewArgErrorf(0, "the text is nested too deeply")
+	}
+	if err := yamlSize(&document).Check(); err != nil {
+		return fmt.Errorf("the result would have %w", err)
+	}
+	return nil
+}
+
+// yamlSize counts the values of a document with its aliases written out.
+func yamlSize(document *yaml.Node) value.Size {
 	sizes := map[*yaml.Node]value.Size{}
 	var sizeOf func(*yaml.Node) value.Size
 	sizeOf = func(node *yaml.Node) value.Size {
@@ -54,7 +85,7 @@ func yamlSize(args []cty.Value) value.Size {
 		}
 		return size
 	}
-	return sizeOf(&document)
+	return sizeOf(document)
 }
 
 func productSize(args []cty.Value) value.Size {
@@ -114,17 +145,6 @@ func replacementsSize(args []cty.Value) value.Size {
 		}
 	}
 	return value.Size{Bytes: float64(matches) * float64(len(replacement))}
-}
-
-// isTooDeepYAML asks a parser that stops at 10,000 levels, since the decoder's own has no limit. Each level takes one
-// of the characters that are counted, or a longer line.
-func isTooDeepYAML(document cty.Value) bool {
-	text, _ := knownText(document)
-	if strings.Count(text, "[")+strings.Count(text, "{")+strings.Count(text, "- ")+strings.Count(text, "? ") <= 10_000 {
-		return false
-	}
-	err := yaml.Unmarshal([]byte(text), new(yaml.Node))
-	return err != nil && strings.Contains(err.Error(), "exceeded max depth")
 }
 
 func isTooDeep(document cty.Value) bool {

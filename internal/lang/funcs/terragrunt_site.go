@@ -11,6 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"furrow/internal/lang/syntax"
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 )
@@ -21,6 +22,7 @@ type Site struct {
 	Read func(path string) // is told of each file that a function reads or looks for, by its absolute path
 	// Dialect is called only where the releases of Terragrunt give different answers.
 	Dialect func() Dialect
+	Rounds  *syntax.Rounds // counts the loops of templates
 }
 
 // Dialect says in which ways the functions are those of a later Terragrunt than 1.0.
@@ -34,11 +36,13 @@ func AtSite() map[string]func(Site) function.Function { return siteTable() }
 
 var siteTable = sync.OnceValue(func() map[string]func(Site) function.Function {
 	makers := simpleSiteTable()
-	makers["templatefile"] = func(site Site) function.Function {
-		return reading(site, tffuncs.MakeTemplateFileFunc(site.Dir, sync.OnceValue(site.templateTable)))
-	}
-	makers["templatestring"] = func(site Site) function.Function {
-		return templates{dir: site.Dir, table: site.templateTable()}.functions()["templatestring"]
+	for _, name := range []string{"templatefile", "templatestring"} {
+		makers[name] = func(site Site) function.Function {
+			return templates{
+				file: reading(site, tffuncs.MakeFileFunc(site.Dir, false)), table: sync.OnceValue(site.templateTable),
+				nests: func() bool { return site.Dialect().OpenTofu }, rounds: site.Rounds,
+			}.functions()[name]
+		}
 	}
 	return makers
 })
@@ -63,10 +67,6 @@ func (site Site) templateTable() map[string]function.Function {
 	for name, at := range simpleSiteTable() {
 		table[name] = at(site)
 	}
-	table["templatefile"] = function.New(&function.Spec{ // the library puts its own refusal in this one's place
-		VarParam: new(AnyValue("arguments", cty.DynamicPseudoType)),
-		Type:     func([]cty.Value) (cty.Type, error) { return cty.NilType, errTooDeep },
-	})
 	return table
 }
 

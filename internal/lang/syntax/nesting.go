@@ -1,6 +1,8 @@
 package syntax
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -13,7 +15,8 @@ const maxNesting = 500
 // maxChain is how many operators one expression may have in a row. HCL recurses once for each, as it does for a bracket.
 const maxChain = 10_000
 
-func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
+// checkNesting refuses text in which tooDeep finds an offset, and not -1.
+func checkNesting(name string, src []byte, tooDeep func(src []byte) int) hcl.Diagnostics {
 	openers, operators := 0, 0
 	for _, b := range src {
 		if b == '(' || b == '[' || b == '{' || b == '!' || b == '-' {
@@ -25,12 +28,7 @@ func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 	if openers <= maxNesting && operators <= maxChain { // spares nearly every file a second scan
 		return nil
 	}
-	var offset int
-	if isJSON {
-		offset = tooDeepJSON(src)
-	} else {
-		offset = tooDeepNative(name, src)
-	}
+	offset := tooDeep(src)
 	if offset < 0 {
 		return nil
 	}
@@ -38,9 +36,34 @@ func checkNesting(name string, src []byte, isJSON bool) hcl.Diagnostics {
 		"The limit is %d levels, and %d operators in a row. Move inner parts into locals.", maxNesting, maxChain)
 }
 
-// tooDeepNative returns the offset at which the limit is passed, or -1.
-func tooDeepNative(name string, src []byte) int {
-	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos)
+func tooDeepNative(src []byte) int {
+	tokens, _ := hclsyntax.LexConfig(src, "", hcl.InitialPos)
+	return tooDeepTokens(tokens)
+}
+
+func tooDeepTemplate(src []byte) int {
+	tokens, _ := hclsyntax.LexTemplate(src, "", hcl.InitialPos)
+	return tooDeepTokens(tokens)
+}
+
+// tooDeepJSONFile also looks into the templates that the strings of a file in JSON syntax are.
+func tooDeepJSONFile(src []byte) int {
+	if offset := tooDeepJSON(src); offset >= 0 {
+		return offset
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(src)); ; {
+		token, err := decoder.Token()
+		if err != nil {
+			return -1 // the parser reports any mistake
+		}
+		if text, _ := token.(string); len(text) > maxNesting && tooDeepTemplate([]byte(text)) >= 0 {
+			return int(decoder.InputOffset())
+		}
+	}
+}
+
+// tooDeepTokens returns the offset at which the limit is passed, or -1.
+func tooDeepTokens(tokens hclsyntax.Tokens) int {
 	depth, unary := 0, 0
 	var chains [maxNesting + 2]int // the operators so far in the expression at each depth, and in those around it
 	for _, token := range tokens {

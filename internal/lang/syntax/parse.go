@@ -89,7 +89,7 @@ func Parse(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
 	if strings.HasSuffix(name, ".json") {
 		return ParseJSON(name, src)
 	}
-	if diags := checkNesting(name, src, false); diags != nil {
+	if diags := checkNesting(name, src, tooDeepNative); diags != nil {
 		return nil, diags
 	}
 	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
@@ -107,15 +107,27 @@ var paddedHeredoc = regexp.MustCompile(`^<<-?[\w-]+[ \t]+\r?\n`)
 
 // ParseExpression parses text that is one expression.
 func ParseExpression(text string) (hclsyntax.Expression, hcl.Diagnostics) {
-	if diags := checkNesting("", []byte(text), false); diags != nil {
+	if diags := checkNesting("", []byte(text), tooDeepNative); diags != nil {
 		return nil, diags
 	}
 	return hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
 }
 
+// ParseTemplate parses the text of a template, and makes its loops count their [Rounds].
+func ParseTemplate(name string, src []byte, start hcl.Pos) (hclsyntax.Expression, hcl.Diagnostics) {
+	if diags := checkNesting(name, src, tooDeepTemplate); diags != nil {
+		return nil, diags
+	}
+	template, diags := hclsyntax.ParseTemplate(src, name, start)
+	if !diags.HasErrors() {
+		MeterLoops(template, src)
+	}
+	return template, diags
+}
+
 // ParseJSON parses HCL's JSON syntax, whatever the file's name is.
 func ParseJSON(name string, src []byte) (*hcl.File, hcl.Diagnostics) {
-	if diags := checkNesting(name, src, true); diags != nil {
+	if diags := checkNesting(name, src, tooDeepJSONFile); diags != nil {
 		return nil, diags
 	}
 	file, diags := json.Parse(src, name)

@@ -15,7 +15,7 @@ import (
 type ListingOptions struct {
 	DAG bool // dependencies first
 	// As is an engine command, with any arguments. It orders the listing as a run would be, and leaves out the units
-	// whose exclude block names the command. As in Terragrunt, the block's "if" plays no part.
+	// whose exclude block names the command. As in Terragrunt, the block's "if" plays no part before 1.2.
 	As string
 
 	Dependencies, Exclude, Include, Reading, Why bool
@@ -93,7 +93,8 @@ func (e *entry) readExclude(ctx context.Context, unit *config.Unit, o ListingOpt
 	if block == nil {
 		return err
 	}
-	e.excluded = command != "" && (&config.Exclude{If: true, Actions: block.Actions}).Applies(command)
+	e.excluded = command != "" && (&config.Exclude{If: true, Actions: block.Actions}).Applies(command) &&
+		(block.If || !unit.Release(ctx).AtLeast("1.2"))
 	if o.Exclude {
 		e.Exclude = &excludeBlock{Actions: block.Actions, If: block.If}
 		if block.IsSet("exclude_dependencies") {

@@ -166,10 +166,14 @@ func (d Generated) write(block config.Generate, ours bool) (bool, error) {
 		(!ours || !block.DisableSignature && len(old) > 0): // A power cut may have emptied a file of ours.
 		return false, fmt.Errorf("%s exists and was not generated: delete it, or set if_exists = \"overwrite\"", target)
 	}
+	mode := fs.FileMode(0o644)
+	if block.Secret {
+		mode = 0o600
+	}
 	if block.IfExists == "skip" { // No later run would repair this file.
-		err = files.Write(target, blockText(block), 0o644)
+		err = files.Write(target, blockText(block), mode)
 	} else {
-		err = files.UpdateUnsynced(target, blockText(block), 0o644)
+		err = files.UpdateUnsynced(target, blockText(block), mode)
 	}
 	return err == nil, err
 }

@@ -66,6 +66,15 @@ func TestWhatIsThereAlready(t *testing.T) {
 	}
 }
 
+func TestAGeneratedSecretIsPrivate(t *testing.T) {
+	dir, b := Generated{Path: t.TempDir(), Copy: true}, block("a.tf", "overwrite")
+	b.Secret = true
+	check(t, dir.Write([]config.Generate{b}))
+	if info, err := os.Stat(dir.resolve("a.tf")); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("got %v, %v", info, err)
+	}
+}
+
 func TestPruneSparesWhatMayBeSomebodyElses(t *testing.T) {
 	for isCopy, unsigned := range map[bool]string{true: absent, false: "new"} {
 		dir, outside := Generated{Path: t.TempDir(), Copy: isCopy}, filepath.Join(t.TempDir(), "shared.tf")

@@ -44,8 +44,10 @@ func (r Run) setting(name string) string {
 // Start begins the span of the whole run, if a trace exporter is set. Ending it sends what remains.
 // A collector that cannot be reached is a warning, never a failure.
 func Start(ctx context.Context, run Run) (context.Context, telemetry.End, error) {
-	if metrics := run.setting("METRIC_EXPORTER"); metrics != "" && metrics != "none" {
-		run.Log.Warn("TG_TELEMETRY_METRIC_EXPORTER is not supported: furrow exports traces, and no metrics")
+	for _, name := range []string{"METRIC_EXPORTER", "LOGS_EXPORTER"} {
+		if kind := run.setting(name); kind != "" && kind != "none" {
+			run.Log.Warn("TG_TELEMETRY_" + name + " is not supported: furrow exports traces, and no metrics or logs")
+		}
 	}
 	kind := run.setting("TRACE_EXPORTER")
 	if kind == "" || kind == "none" {

@@ -302,7 +302,7 @@ func TestWorkspacesAreFoundWithACustomerKey(t *testing.T) {
 func TestS3CreatesABucketAsItsNameAndSettingsSay(t *testing.T) {
 	const rest = `, key = "k", region = "eu-west-1", use_path_style = true, s3_bucket_tags = { a = "b" }, skip_bucket_versioning = true, ` +
 		`skip_bucket_ssencryption = true, skip_bucket_enforced_tls = true, skip_bucket_public_access_blocking = true`
-	const skips = `, skip_object_ownership = true, skip_location_constraint = true, skip_bucket_tagging = true`
+	const skips = `, skip_object_ownership = true, skip_location_constraint = true, skip_bucket_tagging = true, skip_accesslogging_bucket_policy = true`
 	for config, want := range map[string]string{
 		`bucket = "b"`:                           `owner "ObjectWriter", namespace "", located true, tagged`,
 		`bucket = "b"` + skips:                   `owner "", namespace "", located false`,

@@ -23,7 +23,7 @@ func s3BootstrapSchema() schema {
 		aFlag: {
 			"skip_bucket_versioning", "skip_bucket_ssencryption", "skip_bucket_root_access", "skip_bucket_enforced_tls",
 			"skip_bucket_public_access_blocking", "disable_bucket_update", "skip_bucket_accesslogging",
-			"skip_accesslogging_bucket_acl", "skip_accesslogging_bucket_enforced_tls",
+			"skip_accesslogging_bucket_acl", "skip_accesslogging_bucket_policy", "skip_accesslogging_bucket_enforced_tls",
 			"skip_accesslogging_bucket_public_access_blocking", "skip_accesslogging_bucket_ssencryption",
 			"enable_bucket_root_access", "enable_lock_table_ssencryption", "disable_aws_client_checksums",
 			"skip_object_ownership", "skip_location_constraint", "skip_bucket_tagging",

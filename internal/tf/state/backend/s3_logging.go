@@ -19,16 +19,20 @@ const logDeliveryGroup = "http://acs.amazonaws.com/groups/s3/LogDelivery"
 func (s *s3State) startLogging(ctx context.Context, policy Policy) error {
 	name := s.config.text("accesslogging_bucket_name")
 	b := s.bucketNamed(name)
+	skipsGrant := "skip_accesslogging_bucket_acl"
+	if s.config.flag("skip_accesslogging_bucket_policy") { // Terragrunt 1.2 grants delivery by a policy, and has this name for it.
+		skipsGrant = "skip_accesslogging_bucket_policy"
+	}
 	plan := bucketPlan{name: "S3 bucket of access logs " + name, exists: b.exists, create: b.create, features: s.config.wanted(
 		b.tags("accesslogging_bucket_tags"),
 		b.versioning("skip_bucket_versioning"),
 		b.publicAccessBlock("skip_accesslogging_bucket_public_access_blocking"),
 		b.encryption("skip_accesslogging_bucket_ssencryption", string(types.ServerSideEncryptionAes256), ""), // Delivery cannot use KMS.
-		b.logDelivery("skip_accesslogging_bucket_acl"),
+		b.logDelivery(skipsGrant),
 		b.enforcedTLS("skip_accesslogging_bucket_enforced_tls"),
 	)}
 	if name == s.bucket {
-		plan.features = s.config.wanted(b.logDelivery("skip_accesslogging_bucket_acl"))
+		plan.features = s.config.wanted(b.logDelivery(skipsGrant))
 	}
 	err := s.client.once("logs "+s.resource(cloud.S3, name), s.config.fingerprint("s3"), func() error {
 		return s.client.ensure(ctx, plan, policy)
