@@ -435,6 +435,7 @@ func (r *replan) begin(ctx context.Context, saved *plan.File) (edits []approval.
 	if err != nil {
 		return nil, fmt.Errorf("comparing the unit's code with the approved one: %w", err)
 	}
+	given.MayLack = a.MayLack
 	return append(a.Code.Changes(code), a.Values.Changes(given)...), nil
 }
 

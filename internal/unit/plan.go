@@ -268,6 +268,12 @@ func (w *planning) plan(ctx context.Context) error {
 		return err
 	}
 	args, deferred, err := w.withoutDeferred(s, w.call.Args)
+	// A plan in a copy may defer more, and then sees to this itself.
+	if len(deferred) > 0 && deferred[0].Address != "" && (args.Command() == "" || !w.hasUnknowns()) {
+		var waiting []render.Deferred
+		args, waiting, err = w.withUndeclared(ctx, args)
+		deferred = slices.Concat(deferred, waiting)
+	}
 	w.logDeferred("Deferring", deferred)
 	w.result = Result{Deferred: deferred, Changes: len(deferred) > 0 && w.call.Args.Has("-detailed-exitcode")}
 	if w.planned.Deferred = deferred; err != nil || args.Command() == "" {

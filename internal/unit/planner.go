@@ -27,6 +27,8 @@ type planner struct {
 	*Prepared
 	// unknown holds the variables that an input with unknown parts sets, converted to their types.
 	unknown map[string]cty.Value
+	// known holds all variables that have a value, if the plan needs a copy of the module.
+	known map[string]cty.Value
 	// reads are the data sources whose results are unknown.
 	reads []preview.PendingRead
 	// mocks, if set, can tell that a preview with mocks would show more than a plan around the unknowns.
@@ -75,7 +77,7 @@ func newPlanner(p *Prepared, changing map[string]string) (planner, error) {
 	if diags.HasErrors() {
 		return pl, syntax.Err(diags)
 	}
-	if readsStates {
+	if pl.known = values.Known; readsStates {
 		pl.reads = preview.PendingReads(tree, values.Known, changing)
 	}
 	return pl, preview.Validate(tree.Rendered, values.Known, pl.unknown)
@@ -111,6 +113,23 @@ func (pl planner) runPlan(ctx context.Context, args engine.Args, why purpose) (r
 	return run, err
 }
 
+// withUndeclared completes the targets of a plan from which only the templates' deferred blocks are left out. args
+// have no command if no plan is to be made.
+func (pl planner) withUndeclared(ctx context.Context, args engine.Args) (engine.Args, []render.Deferred, error) {
+	tree, err := pl.module()
+	if err != nil {
+		return args, nil, err
+	}
+	current, err := pl.readPlainState(ctx)
+	if err != nil {
+		return args, nil, err
+	}
+	nothing := preview.NewDeferral(preview.Source{Tree: tree, Unrendered: pl.renderDeferred()}, nil, nil)
+	nothing.SetState(current)
+	more, waiting := nothing.Undeclared(args.Values("-target"), args.Command() == "")
+	return args.WithTargets(more), waiting, nil
+}
+
 // planInCopy plans in a private copy of the module, in which the variables are unknown.
 func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why purpose, printed io.Writer) (planRun, error) {
 	if call.Args.Has("-chdir") {
@@ -122,7 +141,10 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 	if err != nil {
 		return planRun{}, err
 	}
-	source := preview.Source{Dir: call.Dir, Tree: tree, Variables: pl.unknown, Reads: pl.reads}
+	source := preview.Source{Dir: call.Dir, Tree: tree, Variables: pl.unknown, Known: pl.known, Reads: pl.reads}
+	if why == forUser {
+		source.Unrendered = pl.renderDeferred()
+	}
 	if !pl.layout.InPlace {
 		source.WorkingCopy = workdir.CopyRoot(call.Dir)
 	}
@@ -138,13 +160,6 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 		targets = call.Args.Values("-target")
 	}
 	waiting := preview.NewDeferral(source, pl.unknownInputs(), targets)
-	if waiting.HasUnknownProviders() {
-		current, err := pl.readState(ctx, pl.call)
-		if err != nil {
-			return planRun{}, err
-		}
-		waiting.HoldProviders(current)
-	}
 	call.Dir, call.Env = copied.Dir, call.Env.With(copied.Env)
 	return pl.planAround(ctx, call, why, waiting, printed)
 }
@@ -153,16 +168,30 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 // them. Only the last run is shown.
 func (pl planner) planAround(ctx context.Context, call engine.Invocation, why purpose, waiting *preview.Deferral, printed io.Writer) (planRun, error) {
 	for {
+		if waiting.NeedsState() {
+			current, err := pl.readPlainState(ctx)
+			if err != nil {
+				return planRun{}, err
+			}
+			waiting.SetState(current)
+		}
+		if waiting.IsIndivisible(pl.call.Args) {
+			return pl.deferUnit("its backend, its encryption or -exclude leaves no way to plan only a part"), nil
+		}
 		args, plannable := waiting.Narrow(call.Args)
+		deferred := waiting.List()
+		previews := why == forUser && pl.mocks.wouldHelp(ctx, slices.Concat(pl.renderDeferred(), deferred))
+		if why == forUser && !pl.call.Args.IsTargeted() {
+			more, undeclared := waiting.Undeclared(args.Values("-target"), previews)
+			args, plannable, deferred = args.WithTargets(more), plannable || len(more) > 0, append(deferred, undeclared...)
+		}
 		switch {
 		case why == asProbe && slices.ContainsFunc(call.Args.Values("-target"), func(target string) bool {
 			return render.IsProbe(target) && !slices.Contains(args.Values("-target"), target)
 		}):
 			return planRun{}, nil
-		case waiting.IsIndivisible(pl.call.Args):
-			return pl.deferUnit("its backend, its encryption or -exclude leaves no way to plan only a part"), nil
-		case !plannable, why == forUser && pl.mocks.wouldHelp(ctx, slices.Concat(pl.renderDeferred(), waiting.List())):
-			return planRun{deferred: waiting.List()}, nil
+		case !plannable, previews:
+			return planRun{deferred: deferred}, nil
 		}
 		var stdout, stderr bytes.Buffer
 		streams := engine.Streams{Stdout: &stdout}
@@ -188,7 +217,7 @@ func (pl planner) planAround(ctx context.Context, call engine.Invocation, why pu
 			_, _ = stderr.WriteTo(user.Stderr)
 			flush()
 		}
-		return planRun{made: true, targets: args.Values("-target"), deferred: waiting.List()}, err
+		return planRun{made: true, targets: args.Values("-target"), deferred: deferred}, err
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
+	"furrow/internal/unit/preview"
 	"furrow/internal/unit/workdir"
 )
 
@@ -252,7 +253,13 @@ func (p *Prepared) writeDebugInputs(variables map[string]*module.Variable) error
 
 // variableSources is all that gives the call's variables their values, besides the files in the directory.
 func (p *Prepared) variableSources() module.VariableSources {
-	return module.VariableSources{Env: p.call.Env, Args: p.call.Args, Inputs: p.inputs.Effective, Secrets: secretVariables(p.config)}
+	inputs := p.inputs.Effective
+	if len(p.inputs.Unknown) > 0 {
+		if tree, err := p.module(); err == nil { // or else whoever reads the module reports that
+			inputs = preview.WithCertainNames(tree, inputs)
+		}
+	}
+	return module.VariableSources{Env: p.call.Env, Args: p.call.Args, Inputs: inputs, Secrets: secretVariables(p.config)}
 }
 
 // checkModule refuses a working directory in which the engine would not use the unit's state, or has nothing to read.

@@ -17,6 +17,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/lang/syntax"
+	"furrow/internal/lang/value"
 	"furrow/internal/source"
 	"furrow/internal/sys/files"
 	"furrow/internal/sys/git"
@@ -36,7 +37,7 @@ func (w *planning) record(ctx context.Context) (*approval.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := newRecord(w.planned.Deferred, w.mocks.upstream, w.checkout(ctx))
+	r := newRecord(w.planned.Deferred, w.config, w.mocks.upstream, w.checkout(ctx))
 	opaque := w.saved != nil && w.saved.Opaque
 	w.planned.Storable = preview.Storable(tree.Written, opaque || tree.Written.EncryptsState())
 	r.SetFlags(w.call.Args, w.job.Args, w.planned.Storable)
@@ -60,15 +61,20 @@ func (w *planning) record(ctx context.Context) (*approval.Record, error) {
 	if r.Deferred {
 		watched = append(watched, variablesOf(tree.Written, w.planned.Deferred, w.lastRender().Groups)...)
 	}
-	watched = slices.DeleteFunc(watched, preview.IsHole)
+	watched, given.MayLack = slices.DeleteFunc(watched, preview.IsHole), r.MayLack
 	r.Code, r.Values = code, given.Watch(without(watched, tree.Written.ProviderVariables(tree.Children)), r.Deferred)
 	return r, nil
 }
 
-func newRecord(deferred []render.Deferred, upstream *preview.Upstream, checkout approval.Checkout) *approval.Record {
+func newRecord(deferred []render.Deferred, cfg *config.Config, upstream *preview.Upstream, checkout approval.Checkout) *approval.Record {
 	r := approval.NewRecord()
 	r.Checkout, r.Deferred = checkout, len(deferred) > 0
 	r.Assume(upstream.Seen())
+	for _, name := range slices.Sorted(maps.Keys(cfg.Inputs)) {
+		if input := cfg.Inputs[name]; !input.IsWhollyKnown() {
+			r.MayLack = append(r.MayLack, value.NamesInDoubt(input)...)
+		}
+	}
 	for _, d := range deferred {
 		r.Waiting = append(r.Waiting, d.Address)
 	}
@@ -97,7 +103,7 @@ func (r *Runner) recordUnevaluated(ctx context.Context, job Job, options PlanOpt
 	if err != nil || !options.Saved && !u.call.Args.Has("-out") {
 		return nil, err
 	}
-	record := newRecord(planned.Deferred, upstream, r.checkout(ctx, job.Unit, u.call.Dir))
+	record := newRecord(planned.Deferred, cfg, upstream, r.checkout(ctx, job.Unit, u.call.Dir))
 	code, readErr := u.readSource(ctx)
 	if planned.Storable = options.inheritedStorable(); readErr == nil {
 		encrypted := code.whole.EncryptsState() || u.call.Env["TF_ENCRYPTION"] != "" || slices.Contains(cfg.Unknown, "remote_state")
@@ -151,7 +157,7 @@ func (u *unprepared) describe(ctx context.Context, s *unitSource, r *approval.Re
 	if err != nil {
 		return err
 	}
-	given := approval.Given{Checkout: r.Checkout, Module: s.whole, Variables: variables.Known, Code: s.code}
+	given := approval.Given{Checkout: r.Checkout, Module: s.whole, Variables: variables.Known, Code: s.code, MayLack: r.MayLack}
 	r.Code, r.Values = code, given.Watch(without(slices.Collect(maps.Keys(variables.Known)), s.whole.ProviderVariables(children)), true)
 	return nil
 }

@@ -22,6 +22,18 @@ type Awaited struct {
 // MayBeAbsent marks an unknown attribute that its object will lack if it turns out null, as a state lacks such an output.
 type MayBeAbsent struct{}
 
+// NamesInDoubt lists, in order, the attributes at any depth of v that are marked [MayBeAbsent].
+func NamesInDoubt(v cty.Value) (names []string) {
+	for path, part := range cty.DeepValues(v) {
+		if len(path) > 0 && part.HasMark(MayBeAbsent{}) {
+			if step, ok := path[len(path)-1].(cty.GetAttrStep); ok {
+				names = append(names, step.Name)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
 // MayTurnOutNull reports whether v is unknown as a whole, and nothing rules out a null.
 func MayTurnOutNull(v cty.Value) bool {
 	v, _ = v.Unmark()

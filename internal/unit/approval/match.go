@@ -16,10 +16,11 @@ type matcher struct {
 	// lenient lets null and an empty value match. Providers report as empty, for an object that exists, what they plan
 	// as null for a new one.
 	lenient bool
+	mayLack []string // as in Record
 }
 
 func (c Comparison) matcher(lenient bool) matcher {
-	return matcher{planned: c.Record.Checkout, now: c.Checkout, lenient: lenient}
+	return matcher{planned: c.Record.Checkout, now: c.Checkout, lenient: lenient, mayLack: c.Record.MayLack}
 }
 
 // difference reports whether got fails to fulfil want, and names the attribute if it can.
@@ -49,13 +50,15 @@ func (m matcher) fulfils(want, got cty.Value, ty cty.Type) bool {
 	case want.Type() == cty.String && got.Type() == cty.String:
 		return want.RawEquals(got) || m.planned.portable(want.AsString()) == m.now.portable(got.AsString())
 	case want.Type().IsObjectType() && got.Type().IsObjectType():
-		gotAttrs := got.AsValueMap()
+		gotAttrs, lacking := got.AsValueMap(), 0
 		for name, part := range want.AsValueMap() {
-			if other, ok := gotAttrs[name]; !ok || !m.fulfils(part, other, attributeType(ty, name)) {
+			if other, ok := gotAttrs[name]; !ok && !part.IsKnown() && slices.Contains(m.mayLack, name) {
+				lacking++
+			} else if !ok || !m.fulfils(part, other, attributeType(ty, name)) {
 				return false
 			}
 		}
-		return len(gotAttrs) == want.LengthInt()
+		return len(gotAttrs)+lacking == want.LengthInt()
 	case want.Type().IsTupleType() && got.Type().IsTupleType():
 		wants, gots := want.AsValueSlice(), got.AsValueSlice()
 		if m.fulfilsByPosition(wants, gots, ty) {

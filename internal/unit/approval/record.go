@@ -66,6 +66,8 @@ type Record struct {
 	Deferred bool     `json:"deferred,omitempty"`
 	Waiting  []string `json:"waiting,omitempty"`
 	Targets  []string `json:"targets,omitempty"`
+	// MayLack names the unknown outputs that an object in the inputs will lack if they turn out null.
+	MayLack []string `json:"may_lack,omitempty"`
 
 	// Unplanned says that all of the unit is deferred. A plan that comes with the record then promises nothing.
 	Unplanned bool `json:"unplanned,omitempty"`

@@ -28,6 +28,7 @@ type Given struct {
 	Module    *module.Module       // the root, with its templates
 	Variables map[string]cty.Value // with marks and unknown parts
 	Code      config.Code
+	MayLack   []string // as in the Record of the plan
 }
 
 // shapeMark begins the digest of a collection's keys, for a collection of which some parts cannot be compared.
@@ -64,7 +65,7 @@ func (g Given) note(v Values, key string, given cty.Value) {
 	case !value.IsSecret(given) && given.IsWhollyKnown():
 		v[key] = g.valueDigest(given)
 	default:
-		if shape, parts := split(given); shape != "" {
+		if shape, parts := g.split(given); shape != "" {
 			v[key] = shape
 			for step, part := range parts {
 				g.note(v, key+step, part)
@@ -81,7 +82,7 @@ func (g Given) check(approved, found Values, key string, given cty.Value) {
 		}
 		return
 	}
-	shape, parts := split(given)
+	shape, parts := g.split(given)
 	found[key] = shape
 	for step, part := range parts {
 		g.check(approved, found, key+step, part)
@@ -89,20 +90,26 @@ func (g Given) check(approved, found Values, key string, given cty.Value) {
 }
 
 // split returns a digest of the keys of a known list or map, and its parts by their keys. A set has no keys.
-func split(marked cty.Value) (shape string, parts map[string]cty.Value) {
+func (g Given) split(marked cty.Value) (shape string, parts map[string]cty.Value) {
 	v, _ := marked.Unmark()
 	if !v.IsKnown() || v.IsNull() || !v.CanIterateElements() || v.Type().IsSetType() {
 		return "", nil
 	}
 	parts = map[string]cty.Value{}
+	var certain []string
 	for key, part := range v.Elements() {
+		var step string
 		if key.Type() == cty.String {
-			parts[fmt.Sprintf("[%q]", key.AsString())] = part
+			step = fmt.Sprintf("[%q]", key.AsString())
 		} else {
-			parts["["+key.AsBigFloat().String()+"]"] = part
+			step = "[" + key.AsBigFloat().String() + "]"
+		}
+		if parts[step] = part; key.Type() != cty.String || !slices.Contains(g.MayLack, key.AsString()) {
+			certain = append(certain, step)
 		}
 	}
-	return shapeMark + shortDigest([]byte(strings.Join(slices.Sorted(maps.Keys(parts)), ""))), parts
+	slices.Sort(certain)
+	return shapeMark + shortDigest([]byte(strings.Join(certain, ""))), parts
 }
 
 // valueDigest goes by JSON, in which a list and a tuple of the same items are equal.

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/lang/value"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
+	"furrow/render"
 	"furrow/render/patch"
 )
 
@@ -33,8 +34,12 @@ type Source struct {
 	WorkingCopy string
 	// Variables are those of the root module that have unknown parts, converted to their types.
 	Variables map[string]cty.Value
+	// Known has all the variables of the root module that have a value.
+	Known map[string]cty.Value
 	// Reads are the data sources that would read a state which is about to change.
 	Reads []PendingRead
+	// Unrendered is what the templates have deferred.
+	Unrendered []render.Deferred
 }
 
 // Seen is what the copy knows of a variable: nothing of an ephemeral one, whose known parts would be saved with the plan.

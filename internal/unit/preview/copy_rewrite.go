@@ -124,6 +124,10 @@ func isScalar(expr hclsyntax.Expression) bool {
 	return false
 }
 
+func builtinName(call *hclsyntax.FunctionCallExpr) string {
+	return strings.TrimPrefix(call.Name, "core::")
+}
+
 func keepingLines(source []byte, e syntax.Edit) syntax.Edit {
 	e.Text += strings.Repeat("\n", bytes.Count(source[e.Start:e.End], []byte("\n")))
 	return e
@@ -150,7 +154,7 @@ func (r rewriter) edit(root hclsyntax.Node, edits []syntax.Edit) []syntax.Edit {
 				compare(node.LHS, node.RHS)
 			}
 		case *hclsyntax.FunctionCallExpr:
-			switch strings.TrimPrefix(node.Name, "core::") {
+			switch builtinName(node) {
 			case "abspath":
 				restorePath(node.Range())
 			case "tolist", "tomap":

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/tf/engine"
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
+	"furrow/internal/tf/state"
 	"furrow/render"
 )
 
@@ -23,6 +24,7 @@ type Deferral struct {
 	refs   *references
 	inputs map[string]cty.Value       // from which the unknown variables come, with the marks that say what they await
 	blocks map[string]render.Deferred // the blocks that wait, and all that read them
+	state  *state.File                // nil until SetState
 	scope  []string                   // if set, all that the user's -target flags reach
 	// tentative are the providers with unknown settings that the engine may try to plan with.
 	tentative []string
@@ -31,7 +33,11 @@ type Deferral struct {
 // NewDeferral defers what uses a backend with unknown settings. inputs are the unit's inputs for the variables of
 // source. If there are targets, it leaves out what a plan of those would not touch anyway.
 func NewDeferral(source Source, inputs map[string]cty.Value, targets []string) *Deferral {
-	d := &Deferral{source: source, refs: newReferences(source.Tree), inputs: inputs, blocks: map[string]render.Deferred{}}
+	var keys map[*module.Child]*forecast
+	if len(targets) == 0 { // which may name single instances
+		keys = maps.Collect(forecasts(source.Tree, source.Tree.Rendered, source.Known))
+	}
+	d := &Deferral{source: source, refs: newReferences(source.Tree, keys), inputs: inputs, blocks: map[string]render.Deferred{}}
 	for _, target := range targets {
 		d.scope = append(d.scope, d.reach(target)...)
 	}
@@ -39,6 +45,17 @@ func NewDeferral(source Source, inputs map[string]cty.Value, targets []string) *
 		d.hold(settingsAddress, "its backend or encryption settings are not known yet", settings.reads)
 	}
 	return d
+}
+
+// NeedsState reports whether SetState has to be called before any other method. It does once something may be deferred.
+func (d *Deferral) NeedsState() bool {
+	return d.state == nil && !d.isHeld(settingsAddress) && len(d.blocks)+len(d.source.Unrendered)+len(d.unknownProviders()) > 0
+}
+
+// SetState gives the unit's state as it is now.
+func (d *Deferral) SetState(current *state.File) {
+	d.state = current
+	d.holdProviders()
 }
 
 // reach lists the objects that the engine plans for a target.
@@ -211,7 +228,7 @@ func (d *Deferral) Narrow(args engine.Args) (engine.Args, bool) {
 		}
 		for _, address := range reached { // the engine would have planned these too
 			if o := d.refs.objects[address]; o != nil && o.targetable && !o.open && !d.isHeld(address) {
-				targets = append(targets, address)
+				targets = append(targets, d.instances(address)...)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -52,6 +53,42 @@ type forecast struct {
 
 func newForecast(mod *module.Module, variables map[string]cty.Value) *forecast {
 	return &forecast{module: mod, variables: variables, functions: funcs.Engine(mod.Dir, mod.OpenTofu), locals: map[string]cty.Value{}}
+}
+
+// forecasts yields that of the root module, with a nil call, and then that of each module below it. root is the tree's
+// written or rendered module.
+func forecasts(tree *module.Tree, root *module.Module, variables map[string]cty.Value) iter.Seq2[*module.Child, *forecast] {
+	return func(yield func(*module.Child, *forecast) bool) {
+		scopes := map[*module.Child]*forecast{nil: newForecast(root, variables)}
+		if !yield(nil, scopes[nil]) {
+			return
+		}
+		for _, child := range tree.Children {
+			if caller := scopes[child.Parent]; caller != nil && child.Installed != nil {
+				if scopes[child] = caller.call(child); !yield(child, scopes[child]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// call returns the forecast of a child module, with the arguments of its call.
+func (f *forecast) call(child *module.Child) *forecast {
+	variables := map[string]cty.Value{}
+	for name, variable := range child.Installed.Variables {
+		given := variable.Default
+		if attr := module.Attribute(child.Block.Body, name); attr != nil {
+			given = f.value(attr.Expr)
+		}
+		if given == cty.NilVal || given.IsNull() || len(f.module.Overrides) > 0 {
+			continue
+		}
+		if converted, err := variable.Convert(given); err == nil {
+			variables[name] = converted
+		}
+	}
+	return newForecast(child.Installed, variables)
 }
 
 func (f *forecast) output(block *hcl.Block) plan.Output {

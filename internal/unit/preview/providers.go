@@ -16,10 +16,7 @@ import (
 
 const unknownSettings = "its settings are not known yet"
 
-// HasUnknownProviders reports whether the settings of a provider may be unknown. HoldProviders must then be called.
-func (d *Deferral) HasUnknownProviders() bool { return len(d.unknownProviders()) > 0 }
-
-// unknownProviders lists such providers, and the module calls that may have one inside.
+// unknownProviders lists the providers whose settings may be unknown, and the module calls that may have one inside.
 func (d *Deferral) unknownProviders() []string {
 	return slices.DeleteFunc(d.refs.addresses(), func(address string) bool {
 		o := d.refs.objects[address]
@@ -34,12 +31,12 @@ func configuresProviders(mod *module.Module) bool {
 	})
 }
 
-// HoldProviders defers what would have a provider with unknown settings look anything up: all that uses it if it has
+// holdProviders defers what would have a provider with unknown settings look anything up: all that uses it if it has
 // objects in the state, and otherwise its data sources and imports.
-func (d *Deferral) HoldProviders(current *state.File) {
+func (d *Deferral) holdProviders() {
 	for _, address := range d.unknownProviders() {
 		provider := d.refs.objects[address]
-		if provider.below != nil || provider.keys != nil || current.Opaque() || slices.ContainsFunc(current.Resources, provider.manages) {
+		if provider.below != nil || provider.keys != nil || d.state.Opaque() || slices.ContainsFunc(d.state.Resources, provider.manages) {
 			d.hold(address, unknownSettings, provider.reads)
 			continue
 		}

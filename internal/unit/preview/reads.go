@@ -61,33 +61,10 @@ func PendingReads(tree *module.Tree, variables map[string]cty.Value, states map[
 			}
 		}
 	}
-	scopes := map[*module.Child]*forecast{nil: newForecast(tree.Rendered, variables)}
-	search("", scopes[nil])
-	for _, child := range tree.Children {
-		if caller := scopes[child.Parent]; caller != nil && child.Installed != nil {
-			scopes[child] = caller.call(child)
-			search(module.CallAddress(child.Key)+".", scopes[child])
-		}
+	for child, f := range forecasts(tree, tree.Rendered, variables) {
+		search(prefixOf(child), f)
 	}
 	return found
-}
-
-// call returns the forecast of a child module, with the arguments of its call.
-func (f *forecast) call(child *module.Child) *forecast {
-	variables := map[string]cty.Value{}
-	for name, variable := range child.Installed.Variables {
-		given := variable.Default
-		if attr := module.Attribute(child.Block.Body, name); attr != nil {
-			given = f.value(attr.Expr)
-		}
-		if given == cty.NilVal || given.IsNull() || len(f.module.Overrides) > 0 {
-			continue
-		}
-		if converted, err := variable.Convert(given); err == nil {
-			variables[name] = converted
-		}
-	}
-	return newForecast(child.Installed, variables)
 }
 
 // remoteState says which state a terraform_remote_state block reads.

@@ -27,12 +27,12 @@ type object struct {
 	reads  dependence
 	// keys are what the engine must know to plan the object at all, such as its count.
 	keys []key
-	// below has the modules that a call leads to, if they are not looked into: no -target can name a part of a module
-	// that has count or for_each without knowing its keys.
+	// below has the modules that a call leads to, if they are not looked into, as when its keys are not known.
 	below []*module.Module
 	// open says that the object is a call whose module's objects are listed too. They all read it.
-	open       bool
-	targetable bool
+	open         bool
+	instanceKeys []string // of an open call
+	targetable   bool
 }
 
 // A dependence is what some expressions read.
@@ -52,10 +52,12 @@ type references struct {
 	objects map[string]*object
 	readBy  map[string][]string
 	moves   []module.Move // of the root module
+	// forecasts tell the keys of the calls in each module. Without one, a call that has keys is not looked into.
+	forecasts map[*module.Child]*forecast
 }
 
-func newReferences(tree *module.Tree) *references {
-	r := &references{objects: map[string]*object{}, readBy: map[string][]string{}}
+func newReferences(tree *module.Tree, forecasts map[*module.Child]*forecast) *references {
+	r := &references{objects: map[string]*object{}, readBy: map[string][]string{}, forecasts: forecasts}
 	r.addModule(tree, nil, tree.Rendered)
 	for address, o := range r.objects {
 		for _, read := range o.reads.objects {
@@ -81,10 +83,7 @@ func (s scope) object(local string) *object {
 
 // addModule adds the objects of a module, which call leads to, and of those below it.
 func (r *references) addModule(tree *module.Tree, call *module.Child, mod *module.Module) {
-	s := scope{references: r, module: mod}
-	if call != nil {
-		s.prefix = module.CallAddress(call.Key) + "."
-	}
+	s := scope{references: r, prefix: prefixOf(call), module: mod}
 	blocks := slices.Concat(mod.Blocks, mod.Overrides)
 	own := module.NewGraph(blocks)
 	if call == nil {
@@ -113,6 +112,14 @@ func (r *references) addModule(tree *module.Tree, call *module.Child, mod *modul
 	}
 }
 
+// prefixOf begins the addresses in the module that a call leads to, which is the root module if it is nil.
+func prefixOf(call *module.Child) string {
+	if call == nil {
+		return ""
+	}
+	return module.CallAddress(call.Key) + "."
+}
+
 // addressOf names the object to which a block belongs, or returns "".
 func addressOf(block *hcl.Block) string {
 	switch block.Type {
@@ -131,7 +138,9 @@ func addressOf(block *hcl.Block) string {
 func (s scope) addCall(tree *module.Tree, child *module.Child) {
 	o := s.object("module." + child.Name)
 	_, native := child.Block.Body.(*hclsyntax.Body)
-	if o.open = native && len(o.blocks) == 1 && len(keysOf(child.Block)) == 0; o.open {
+	keys, known := s.forecasts[child.Parent].instanceKeys(child.Block)
+	if o.open = native && len(o.blocks) == 1 && known; o.open {
+		o.instanceKeys = keys
 		s.addModule(tree, child, child.Installed)
 		return
 	}
@@ -149,10 +158,11 @@ func (s scope) link(o *object, providers []string) {
 	}
 	if o.open {
 		s.linkCall(o)
-		return
 	}
 	for _, block := range o.blocks {
-		o.reads.add(s.resolve(module.References(block.Body)))
+		if !o.open {
+			o.reads.add(s.resolve(module.References(block.Body)))
+		}
 		for _, attr := range keysOf(block) {
 			o.keys = append(o.keys, key{attr, s.resolve(attr.Expr.Variables())})
 		}
@@ -163,7 +173,7 @@ func (s scope) link(o *object, providers []string) {
 func (s scope) linkCall(call *object) {
 	address := s.prefix + call.local
 	for name, attr := range call.blocks[0].Body.(*hclsyntax.Body).Attributes {
-		if reads := s.resolve(attr.Expr.Variables()); name == "depends_on" || name == "source" || name == "version" {
+		if reads := s.resolve(attr.Expr.Variables()); slices.Contains([]string{"depends_on", "source", "version", "count", "for_each"}, name) {
 			call.reads.add(reads)
 		} else if name != "providers" {
 			s.objects[address+".var."+name] = &object{local: "var." + name, reads: reads}

@@ -1,0 +1,140 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/lang/value"
+	"furrow/internal/tf/module"
+)
+
+// An input may be an object of all a dependency's outputs, which will lack those that turn out null. The engine has no
+// value for such an object. It serves well as it is for reading single outputs, and misleads code that goes by its names.
+
+// placeholder stands for an attribute that may be absent, so that a forecast shows where its object goes.
+const placeholder = "\x00furrow: may be absent"
+
+// WithCertainNames returns the inputs, in which each object that may lack an attribute is unknown if the modules go by
+// the names in one.
+func WithCertainNames(tree *module.Tree, inputs map[string]cty.Value) map[string]cty.Value {
+	traced, blurred, inDoubt := map[string]cty.Value{}, maps.Clone(inputs), false
+	for name, variable := range tree.Written.Variables {
+		input, given := inputs[name]
+		if !given {
+			input = variable.Default
+		}
+		if input == cty.NilVal {
+			continue
+		}
+		if variable.Type.HasDynamicTypes() && !input.IsWhollyKnown() && input.HasMarkDeep(value.MayBeAbsent{}) {
+			inDoubt, blurred[name] = true, replaceUncertain(input, func(object cty.Value) cty.Value { return value.UnknownFrom(object) })
+			input = replaceUncertain(input, withPlaceholders)
+		}
+		traced[name] = input
+	}
+	if inDoubt {
+		for child, f := range forecasts(tree, tree.Written, traced) {
+			code := f.module
+			if child != nil && child.Module != nil { // with its templates
+				code = child.Module
+			}
+			if f.goesByNames(code) || child != nil && f.takesAsMap() {
+				return blurred
+			}
+		}
+	}
+	return inputs
+}
+
+// replaceUncertain calls replace for each object in v that may lack an attribute.
+func replaceUncertain(v cty.Value, replace func(cty.Value) cty.Value) cty.Value {
+	replaced, _ := cty.Transform(v, func(_ cty.Path, part cty.Value) (cty.Value, error) { // which only fails if this does
+		if hasEntry(part, func(entry cty.Value) bool { return entry.HasMark(value.MayBeAbsent{}) }) && part.Type().IsObjectType() {
+			return replace(part), nil
+		}
+		return part, nil
+	})
+	return replaced
+}
+
+func withPlaceholders(object cty.Value) cty.Value {
+	object, _ = object.Unmark()
+	entries := value.Entries(object)
+	for name, entry := range entries {
+		if entry.HasMark(value.MayBeAbsent{}) {
+			entries[name] = cty.StringVal(placeholder)
+		}
+	}
+	return cty.ObjectVal(entries)
+}
+
+func hasEntry(v cty.Value, test func(cty.Value) bool) bool {
+	v, _ = v.Unmark()
+	return value.IsMap(v) && slices.ContainsFunc(slices.Collect(maps.Values(value.Entries(v))), test)
+}
+
+func isPlaceholder(v cty.Value) bool { return v.RawEquals(cty.StringVal(placeholder)) }
+
+// takesAsMap reports whether a variable makes a map of such an object.
+func (f *forecast) takesAsMap() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.variables)), func(v cty.Value) bool {
+		return v.Type().IsMapType() && hasEntry(v, isPlaceholder)
+	})
+}
+
+// goesByNames reports whether a module's code may count, list or compare the names in an object with a placeholder.
+func (f *forecast) goesByNames(code *module.Module) bool {
+	holdsOne, readsElement := false, false
+	for _, operand := range operandsByNames(code) {
+		v := f.value(operand)
+		if hasEntry(v, isPlaceholder) {
+			return true
+		}
+		for _, part := range cty.DeepValues(v) {
+			holdsOne = holdsOne || isPlaceholder(part)
+		}
+		// No forecast has the element of a loop, which is named like "item" or "each.value".
+		if read, ok := operand.(*hclsyntax.ScopeTraversalExpr); ok && !v.IsKnown() {
+			readsElement = readsElement || len(read.Traversal) == 1 || len(read.Traversal) == 2 && stepName(read.Traversal[1]) == "value"
+		}
+	}
+	return holdsOne && readsElement
+}
+
+// operandsByNames lists the expressions of which a module learns the names or the length, even if elements are unknown.
+// In JSON it takes every reference for one.
+func operandsByNames(m *module.Module) (operands []hcl.Expression) {
+	for _, file := range slices.Concat(m.Files, m.Templates) {
+		body, native := file.Body.(*hclsyntax.Body)
+		if !native {
+			for _, read := range module.References(file.Body) {
+				operands = append(operands, &hclsyntax.ScopeTraversalExpr{Traversal: read})
+			}
+			continue
+		}
+		_ = hclsyntax.VisitAll(body, func(node hclsyntax.Node) hcl.Diagnostics {
+			switch node := node.(type) {
+			case *hclsyntax.Attribute:
+				if node.Name == "for_each" {
+					operands = append(operands, node.Expr)
+				}
+			case *hclsyntax.ForExpr:
+				operands = append(operands, node.CollExpr)
+			case *hclsyntax.BinaryOpExpr:
+				if !isScalar(node.LHS) && !isScalar(node.RHS) {
+					operands = append(operands, node.LHS, node.RHS)
+				}
+			case *hclsyntax.FunctionCallExpr:
+				if slices.Contains([]string{"keys", "values", "length"}, builtinName(node)) && len(node.Args) > 0 {
+					operands = append(operands, node.Args[0])
+				}
+			}
+			return nil
+		})
+	}
+	return operands
+}
