@@ -34,6 +34,9 @@ func writeRandomStack(s *sandbox, seed uint64, generation int) {
 		fmt.Fprintf(&module, "resource \"terraform_data\" \"text\" { input = %q }\n", text)
 		fmt.Fprintf(&config, "remote_state {\nbackend = \"local\"\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n"+
 			"config = { path = \"${get_terragrunt_dir()}/../u%d.tfstate\" }\n}\n", unit)
+		if generation == 0 {
+			module.WriteString("resource \"terraform_data\" \"deleted\" {}\n")
+		}
 		variables := map[string][]string{}
 		if unit > 0 {
 			fmt.Fprintf(&config, "dependency \"up\" { config_path = \"../u%d\" }\n", unit-1)
@@ -77,7 +80,8 @@ func writeRandomResources(s *sandbox, unit int, e expressions, module *strings.B
 		}
 		fmt.Fprintf(module, "input = %s\n}\n", e.of(e.pick(kindNames), 2))
 	}
-	fmt.Fprintf(module, "module \"child\" {\nsource = \"./child\"\nlists = { a = %s, b = [] }\nnote = %s\n}\n", e.of("list", 1), e.of("text", 1))
+	fmt.Fprintf(module, "module \"child\" {\nsource = \"./child\"\nlists = { a = %s, b = [] }\nnote = %s\n%s\n}\n", e.of("list", 1), e.of("text", 1),
+		e.pick([]string{"", "count = 1", "count = " + e.of("flag", 1) + " ? 2 : 1", "for_each = toset(" + e.of("set", 1) + ")"}))
 	s.write(fmt.Sprintf("u%d/child/main.tf", unit), `
 variable "lists" { type = map(any) }
 variable "note" { type = string }
@@ -205,11 +209,9 @@ func checkPromises(s *sandbox, unit int, deferred []string, before, after map[st
 	}
 	for address := range unplanned {
 		waits := slices.ContainsFunc(deferred, func(block string) bool {
-			return block == "" || plan.Covers(block, address) || block == "terraform_data.item" && strings.HasPrefix(address, block)
+			return block == "" || plan.Covers(block, plan.Resource(address)) || block == "terraform_data.item" && strings.HasPrefix(address, block)
 		})
-		// An item that has left its list has no block any more, and a plan that leaves blocks out cannot name it.
-		_, stays := after[address]
-		if dropped := !stays && len(deferred) > 0 && strings.HasPrefix(address, "terraform_data.item"); !waits && !dropped && !reflect.DeepEqual(before[address], after[address]) {
+		if !waits && !reflect.DeepEqual(before[address], after[address]) {
 			s.t.Errorf("u%d changed %s, which its plan neither showed nor deferred: %q", unit, address, deferred)
 		}
 	}
