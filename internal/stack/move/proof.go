@@ -77,7 +77,7 @@ func (p *proof) letsGo(planned *unit.Planned, addresses []string) error {
 			}
 		}
 		for _, deferred := range planned.Deferred {
-			if deferred.Address == "" || plan.Covers(deferred.Address, address) {
+			if waiting, block := plan.Resource(deferred.Address), plan.Resource(address); waiting == "" || plan.Covers(waiting, block) || plan.Covers(block, waiting) {
 				p.fault(planned, "cannot tell yet whether it would create "+address+": "+preview.Describe(deferred))
 			}
 		}
