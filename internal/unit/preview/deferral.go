@@ -159,6 +159,9 @@ func (d *Deferral) blame(failure engine.Diagnostic) (explained bool) {
 	}
 	for _, address := range d.refs.addresses() {
 		o, blamed := d.refs.objects[address], false
+		if d.isSwitchedOff(address) {
+			continue
+		}
 		if o.module != nil && o.module.Dir == dir {
 			for _, key := range o.keys {
 				if isAt(key.Range) {

@@ -53,6 +53,12 @@ func (f *forecast) instanceKeys(call *hcl.Block) (keys []string, known bool) {
 	return keys, len(keys) <= maxInstances
 }
 
+// isSwitchedOff reports whether an object lies in a call without instances, so that the engine evaluates nothing of it.
+func (d *Deferral) isSwitchedOff(address string) bool {
+	call, inner := strings.CutSuffix(address, "."+d.refs.objects[address].local)
+	return inner && (len(d.refs.objects[call].instanceKeys) == 0 || d.isSwitchedOff(call))
+}
+
 // instances spells an object's address for each instance of the calls that lead to it, also for those that only the
 // state still has.
 func (d *Deferral) instances(address string) []string {
