@@ -36,10 +36,13 @@ func (p *Prepared) hidesTemplates() bool {
 func (p *Prepared) watchInit(init workdir.Init, args engine.Args) func() error {
 	lock, _ := os.ReadFile(filepath.Join(p.call.Dir, module.LockFile)) // there may be none
 	return func() error {
-		if p.tree = nil; !p.lacksChildRender() {
+		p.tree = nil
+		switch lacks, upgrades := p.lacksChildRender(), args.Has("-upgrade"); {
+		case upgrades && !lacks && p.renderIsPartial():
+			return p.keepUnseenPins(init, lock)
+		case !lacks:
 			return nil
-		}
-		if args.Has("-upgrade") {
+		case upgrades:
 			return init.Outdate()
 		}
 		return errors.Join(init.Outdate(), module.RestorePins(p.call.Dir, lock))

@@ -30,7 +30,7 @@ func (p *Prepared) plainInit() (init workdir.Init, err error) {
 	init.Call, err = p.initCall()
 	init.Log = p.log()
 	if tree, err := p.module(); err == nil {
-		init.Needs = workdir.ReadNeeds(tree.Rendered, tree.Children)
+		init.Needs, init.Implied = workdir.ReadNeeds(tree.Rendered, tree.Children), impliedProviders(tree.Written)
 	}
 	return init, err
 }

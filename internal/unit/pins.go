@@ -11,6 +11,33 @@ import (
 	"furrow/internal/unit/workdir"
 )
 
+// impliedProviders names the providers that the blocks of a module's templates use.
+func impliedProviders(m *module.Module) (names []string) {
+	for _, block := range m.TemplateBlocks() {
+		if name := module.ImpliedProvider(block); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// keepUnseenPins puts back what an init with -upgrade has dropped from the lock file while some blocks were not rendered.
+func (p *Prepared) keepUnseenPins(init workdir.Init, lock []byte) error {
+	seen := len(module.ReadPins(p.call.Dir))
+	if err := module.RestorePins(p.call.Dir, lock); err != nil {
+		return err
+	}
+	kept := module.ReadPins(p.call.Dir)[seen:]
+	if len(kept) == 0 {
+		return nil
+	}
+	for _, pin := range kept {
+		p.log().Warn(pin.Source + " keeps its version, since only a block that is not rendered yet could need it. " +
+			"To upgrade it, run init -upgrade after a plan. If nothing needs it, delete its entry in " + module.LockFile)
+	}
+	return init.Outdate()
+}
+
 // On a new checkout Terragrunt runs init before the hook has rendered anything. That init drops the lock file's entries
 // for the providers that only templates use, also from the unit's own copy, so the hook has to find them elsewhere.
 

@@ -18,6 +18,8 @@ type Init struct {
 	// NoBackend is for an init that leaves the backend out, and for a command that does not open it.
 	NoBackend bool
 	Log       *slog.Logger // may be nil
+	// Implied names the providers that the blocks of templates use, whether or not those are rendered yet.
+	Implied []string
 
 	held []module.Pin // see HoldPins
 }
@@ -36,7 +38,7 @@ func (i Init) Run(ctx context.Context, providers *PluginCache, call engine.Invoc
 		return err
 	}
 	if call.Args.Has("-upgrade") {
-		i.held = nil // it would move a pin past constraints that it cannot see
+		i.held = i.upgradable()
 	}
 	pinned := func() error { return i.holdingPins(start) }
 	var err error

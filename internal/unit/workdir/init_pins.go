@@ -44,6 +44,17 @@ func (i *Init) HoldPins(command engine.Args) {
 	})
 }
 
+// upgradable lists the held pins that -upgrade may move. The others may belong to a module that is not rendered yet, whose
+// constraints init cannot see.
+func (i Init) upgradable() (pins []module.Pin) {
+	for _, pin := range i.held {
+		if _, name, _ := strings.Cut(pin.Source, "/hashicorp/"); slices.Contains(i.Implied, name) {
+			pins = append(pins, module.Pin{Source: pin.Source})
+		}
+	}
+	return pins
+}
+
 // holdingPins calls init while the root module requires every held provider. Init drops the entry of one
 // that it does not see, and the next would pick the newest version. Putting the entry back is not enough, since the
 // engine refuses to plan unless each locked provider is installed.
