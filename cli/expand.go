@@ -13,6 +13,7 @@ import (
 	"furrow/config"
 	"furrow/hooks"
 	"furrow/internal/sys/files"
+	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
 	"furrow/internal/unit"
 	"furrow/internal/unit/workdir"
@@ -100,7 +101,30 @@ func (inv *invocation) expand(ctx context.Context, flags expandFlags, words []st
 		}
 	}
 	bare := unit.BareModule{Dir: dir, Args: args, Out: out, Hooked: hooked, Loader: r.Loader}
+	if hooked {
+		inv.addWrapperFlags(ctx, &bare)
+	}
 	return r.Runner.ExpandModule(ctx, bare, flags.mode(), inv.console.Stdout)
+}
+
+// addWrapperFlags gives a hook what it has to know of Terragrunt's command line, and is not told: the unit's file, and
+// the addresses, which may be those of groups.
+func (inv *invocation) addWrapperFlags(ctx context.Context, bare *unit.BareModule) {
+	command := bare.Args.Command()
+	line := proc.Ancestor(ctx, inv.env, func(argv []string) bool { return slices.ContainsFunc(argv[1:], engine.IsCommand) })
+	var given string
+	for i, word := range line {
+		if name, text, joined := strings.Cut(strings.TrimLeft(word, "-"), "="); word != name && (name == "config" || name == "terragrunt-config") {
+			if given = text; !joined && i+1 < len(line) {
+				given = line[i+1]
+			}
+		}
+	}
+	bare.ConfigFile = cmp.Or(inv.config.file, given, inv.env["TG_CONFIG"], inv.env["TERRAGRUNT_CONFIG"])
+	addressing := append(engine.TargetingFlags(), "-replace")
+	if start := slices.Index(line, command); start > 0 && len(bare.Args.Flags(addressing...)) == 0 {
+		bare.Args = bare.Args.With(engine.ParseArgs(line[start:]).Only(addressing...).FlagList()...)
+	}
 }
 
 // expandAll renders each selected unit. What it prints for one comes after a line that names the unit.

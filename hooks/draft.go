@@ -61,7 +61,7 @@ func (d *draft) resolve(overlay map[string][]byte) error {
 func (d *draft) input() render.Input {
 	root, command := d.hook.Root, d.hook.Args.Command()
 	return render.Input{
-		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked,
+		Module: d.module, Variables: d.values.Known, Probed: d.hook.Probed, Unmarked: d.hook.Unmarked, SecretFiles: d.hook.SecretFiles,
 		Workspace: root.Workspace(), Modules: d.modules, Called: d.called, Copied: d.called != nil, BeforeInit: d.hook.BeforeInit,
 		Validating: command == "validate" || command == "test" && d.called == nil, // each run of a test has a render of its own
 		State:      d.hook.State, Provisional: d.hook.Provisional, Targeted: d.hook.Args.IsTargeted(), Destroys: d.hook.Args.Destroys(),

@@ -59,11 +59,7 @@ func secretVariables(mod *module.Module) (names []string) {
 			values, _ := module.ParseVarFile(name, output.Content) // checkOutput has parsed it
 			names = slices.AppendSeq(names, maps.Keys(values))
 		} else if file := mod.File(name); output.Secret && file != nil {
-			for _, block := range module.Blocks(file.Body, "variable", "name") {
-				if module.Attribute(block.Body, "default") != nil {
-					names = append(names, block.Labels[0])
-				}
-			}
+			names = append(names, module.Defaulted(file.Body)...)
 		}
 	}
 	return names

@@ -28,6 +28,7 @@ type PreRender struct {
 	// Inputs are a unit's inputs, for their marks and unknown parts. Known values count only if Env or a file has them.
 	Inputs      map[string]cty.Value
 	Secrets     []string             // variables to treat as secret, whatever gives them their values
+	SecretFiles []string             // as in render.Input
 	Probed      map[string]cty.Value // as in render.Input
 	Unmarked    bool                 // as in render.Input
 	State       *state.File          // as in render.Input

@@ -44,12 +44,15 @@ func (r *renderer) assemble(result *Result) {
 	r.renderTombstones(items.text)
 	if r.mergeCalls(result); r.isGuarded() {
 		records := a.writeGuard(&guard, result)
-		for _, address := range released {
-			records.release(&items, address)
+		if a.hasRecords() && len(result.Deferred) == 0 { // or else there is no block to move them from, or no move may be pending
+			for _, address := range released {
+				records.release(&items, address)
+			}
+			records.relocate(&items)
 		}
 		result.NeedsState = result.NeedsState || a.needsState()
 		if r.input.State == nil && result.NeedsState || r.unfinished {
-			writeUnfinishedEnd(&items)
+			a.writeUnfinished(&items)
 		} else {
 			writeEnd(&items, ItemsFileName)
 		}
@@ -70,6 +73,19 @@ func (r *renderer) assemble(result *Result) {
 		}
 	}
 	slices.Sort(result.Expanded)
+}
+
+// writeUnfinished makes the engine refuse the render. A -target on an object that has no block reaches no guard, but
+// the engine also refuses to leave a move out, and to make one whose source is still declared. Its error then
+// quotes the header's line.
+func (a assembly) writeUnfinished(p *page) {
+	if a.input.Called == nil && a.input.State == nil {
+		p.block(`moved { # furrow: incomplete render: it has not seen the state. Run furrow expand after init.
+from = ` + AnchorAddress + `
+to = terraform_data.furrow_incomplete_render_run_furrow_expand_after_init
+}`)
+	}
+	writeUnfinishedEnd(p)
 }
 
 // guardRetirement is the guard of a module that has no template left. One that it calls may still have some, and not be
@@ -124,24 +140,20 @@ func (a assembly) writeItems(p *page, result *Result) (released []string) {
 		} else {
 			p.block("locals { " + anchoredName + " = null }")
 		}
-		if len(a.statefulGroups()) > 0 || a.stored.roster != nil {
-			writeRoster(p, a.nextRoster(), isRoot)
+		if a.writeRoster(p) {
 			result.Addresses.records = append(result.Addresses.records, rosterAddress)
 		}
 	} else {
 		p.block("locals { " + renderedName + " = true }")
 	}
 	if released = a.writeFormer(p, result); a.input.State == nil && !a.hasRecords() && a.hasProtectedInstances() {
-		p.block(protectedBlock("{}"))
-	}
-	if !a.hasRecords() || len(result.Deferred) > 0 { // there is no block to move them from, or no move may be pending
-		return nil
+		writeRecords(p, protectedAddress, nil, "local."+guardName)
 	}
 	return released
 }
 
 // writeGuard writes what belongs to no template: the guard, shared locals, protection records and stubs.
-func (a assembly) writeGuard(p *page, result *Result) records {
+func (a assembly) writeGuard(p *page, result *Result) *records {
 	p.line(module.RenderedPrefix+" for all templates of this module. Do not edit."+notLinted, hcl.Range{})
 	locals := append([]string{
 		renderedName + " = true",
@@ -154,7 +166,7 @@ func (a assembly) writeGuard(p *page, result *Result) records {
 		}
 	}
 	p.block("locals {\n" + strings.Join(locals, "\n\n") + "\n}")
-	r := records{a, &result.Addresses, map[string]bool{}}
+	r := &records{assembly: a, addresses: &result.Addresses, moved: map[string]bool{}, inherited: map[string]bool{}}
 	if a.hasRecords() {
 		r.write(p, len(result.Deferred) > 0)
 	}

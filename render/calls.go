@@ -115,7 +115,7 @@ func (r *renderer) renderCall(written module.Call, b *block, inst *instance) {
 	if module.IsLocal(child.Source) {
 		r.localCalls = append(r.localCalls, recordOf(child))
 	}
-	hadTemplates := hasRoster(r.calledStates()[address])
+	hadTemplates := HasRoster(r.calledStates()[address])
 	if !hadTemplates && !slices.ContainsFunc(below, needsRender) {
 		return
 	}

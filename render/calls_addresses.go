@@ -3,6 +3,10 @@ package render
 import (
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"furrow/internal/tf/module"
 )
 
 // This file extends Addresses to the groups inside called modules, such as module.m.a.q["mail"].
@@ -51,4 +55,36 @@ func (a Addresses) throughCalls(addresses []string, translate func(called Addres
 		}
 	}
 	return translated
+}
+
+// importIntoCalls gives each import block whose target is an item of a called module the item's rendered address. That
+// is known only once the module is rendered.
+func (r *renderer) importIntoCalls() {
+	if len(r.calls) == 0 {
+		return
+	}
+	current := r.currentAddresses()
+	renderedTarget := func(block *hcl.Block) string {
+		to := module.FormatAddress(module.Endpoint(block, "to"))
+		if found := current.throughCalls([]string{to}, Addresses.Rendered); block.Type == "import" && len(found) == 1 && found[0] != to {
+			return found[0]
+		}
+		return ""
+	}
+	for _, block := range r.module.Blocks {
+		if to := renderedTarget(block); to != "" {
+			r.errorf(block.DefRange, "Group outside a template", "This imports into a group, which only templates know. "+
+				"Put the block into a *%s file, or write to = %s.", module.TemplateSuffix, to)
+		}
+	}
+	for _, b := range slices.DeleteFunc(r.blocks(), func(b *block) bool { return b.syntax.Type != "import" }) {
+		for _, inst := range b.instances {
+			for _, block := range parseBlocks(inst.text) {
+				if to := renderedTarget(block); to != "" {
+					at := module.Attribute(block.Body, "to").Expr.Range()
+					inst.text = slices.Concat(inst.text[:at.Start.Byte], []byte(to), inst.text[at.End.Byte:])
+				}
+			}
+		}
+	}
 }

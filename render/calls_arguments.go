@@ -172,9 +172,12 @@ func (s scope) passArguments(c *call, kind instanceKind) (variables map[string]c
 		arg, from := argumentValue{value: declared.Default}, &provenance{}
 		if attr := c.arguments[name]; attr != nil {
 			arg, from = s.passArgument(attr.Expr, declared)
+			arg.value = s.markFrom(attr.Range.Filename, arg.value)
 		} else if declared.Required() {
 			arg.value = cty.DynamicVal
 			arg.needs.setObstacle(declared.Range, "The call does not set var."+name+".")
+		} else if s.holdsSecret(c.child.Module, declared.Range.Filename) {
+			arg.value = undeclaredSecret(arg.value)
 		}
 		if kind == sharedInstance && c.arguments[name] != nil {
 			arg.value = arg.value.Mark(withheld)

@@ -37,8 +37,8 @@ func splitState(file *state.File, destination func(module string) string) map[st
 	return parts
 }
 
-// hasRoster reports whether some module in a state, which may be nil, was applied with groups.
-func hasRoster(file *state.File) bool {
+// HasRoster reports whether some module in a state, which may be nil, was applied with groups.
+func HasRoster(file *state.File) bool {
 	return file != nil && slices.ContainsFunc(file.Resources, func(r state.Resource) bool {
 		return r.Type+"."+r.Name == rosterAddress && len(r.Instances) > 0
 	})

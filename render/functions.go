@@ -5,19 +5,19 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/funcs"
-	"furrow/internal/tf/module"
 )
 
 // functionTable is the engine's functions, with a nonsensitive that leaves the mark released.
-func functionTable(module *module.Module, rootDir string) map[string]function.Function {
-	table := funcs.Engine(rootDir, module.OpenTofu)
+func functionTable(in Input) map[string]function.Function {
+	table := funcs.Engine(in.Modules.Dir, in.Module.OpenTofu)
 	table["nonsensitive"] = function.New(&function.Spec{
 		Params: []function.Parameter{funcs.AnyValue("value", cty.DynamicPseudoType)},
 		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
 		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return release(args[0]), nil },
 	})
 	table["core::nonsensitive"] = table["nonsensitive"]
-	showOutputs(table, module)
+	in.markReads(table)
+	showOutputs(table, in.Module)
 	return table
 }
 

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -28,8 +29,10 @@ type Input struct {
 	// A part that is unknown defers the blocks that need it. A part with the mark "sensitive" is a secret, like the
 	// value of a variable that is declared sensitive or ephemeral, and is written as a reference.
 	Variables map[string]cty.Value
-	// Unmarked says that the secrets among Variables have lost their marks, as they do on the way to a hook. Any value
-	// may then be a secret, so only keys and meta-arguments are written out.
+	// SecretFiles are the absolute paths of generated files that hold a secret. All that comes from them is secret.
+	SecretFiles []string
+	// Unmarked says that secrets have lost their marks, as they do on the way to a hook. Any value of a variable, or
+	// from a file that is no template, may then be a secret, so only keys and meta-arguments are written out.
 	Unmarked bool
 
 	Workspace string // the value of terraform.workspace; "default" if empty
@@ -65,12 +68,12 @@ func (in Input) withDefaults() Input {
 
 // HasWork reports whether the engine needs a render of the module, or of one below it.
 func (in Input) HasWork() bool {
-	return in.hasOwnWork() || hasRoster(in.State) ||
+	return in.hasOwnWork() || HasRoster(in.State) ||
 		slices.ContainsFunc(in.withDefaults().Modules.Below(in.Called, in.Module.Calls()...), needsRender)
 }
 
-// HandsOutValues reports whether the templates in a tree may give the value of a variable to a program, or write it into
-// a called module. Input.Unmarked keeps no secret from those.
+// HandsOutValues reports whether the templates in a tree may give the value of a variable to a program that is not
+// sensitive, or write a value into a called module. Input.Unmarked keeps no secret from those.
 func HandsOutValues(tree *module.Tree) bool {
 	blocks := tree.Written.TemplateBlocks()
 	for _, child := range tree.Children {
@@ -78,10 +81,15 @@ func HandsOutValues(tree *module.Tree) bool {
 			blocks = append(blocks, child.Module.TemplateBlocks()...)
 		}
 	}
+	isPlain := func(v *module.Variable) bool { return !v.Sensitive && !v.Ephemeral }
+	hasPlainVariable := slices.ContainsFunc(slices.Collect(maps.Values(tree.Written.Variables)), isPlain)
 	return slices.ContainsFunc(blocks, func(block *hcl.Block) bool {
+		if block.Type == "preprocess" {
+			sensitive := module.Attribute(block.Body, "sensitive")
+			return hasPlainVariable && (sensitive == nil || !isKeyword(sensitive.Expr, "true"))
+		}
 		isInput := func(path hcl.Traversal) bool { return path.RootName() == "var" || path.RootName() == "local" }
-		return block.Type == "preprocess" ||
-			block.Type == "patch" && module.Attribute(block.Body, "module") != nil && slices.ContainsFunc(module.References(block.Body), isInput)
+		return block.Type == "patch" && module.Attribute(block.Body, "module") != nil && slices.ContainsFunc(module.References(block.Body), isInput)
 	})
 }
 

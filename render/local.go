@@ -11,14 +11,15 @@ type local struct {
 	analysis *analysis // nil while it is being analyzed
 	values   [2]*cty.Value
 	failure  hcl.Diagnostics // of the real view
-	secret   bool            // a sensitive program wrote it
+	secret   bool            // its file holds a secret
+	withheld bool            // its file may hold one
 }
 
 func (r *renderer) local(name string) *local {
 	l := r.cache.locals[name]
 	if l == nil {
 		l = &local{attr: r.module.Locals[name]}
-		l.secret = r.module.Outputs[l.attr.Range.Filename].Secret
+		l.secret, l.withheld = r.holdsSecret(r.module, l.attr.Range.Filename), r.mayHoldSecret(l.attr.Range.Filename)
 		r.cache.locals[name] = l
 		l.analysis = r.scope(nil, nil).analyze(l.attr.Expr)
 	}
@@ -26,7 +27,7 @@ func (r *renderer) local(name string) *local {
 }
 
 func (l *local) needsAt(reference hcl.Range) needs {
-	n := needs{secret: l.secret, undeclared: l.secret}
+	n := needs{secret: l.secret || l.withheld, undeclared: l.secret}
 	if l.analysis == nil {
 		n.setObstacle(reference, "The value of local."+l.attr.Name+" depends on itself.")
 	} else {
@@ -41,12 +42,14 @@ func (r *renderer) localValue(name string, which view) cty.Value {
 	if l.values[which] == nil {
 		l.values[which] = new(cty.DynamicVal)
 		s := r.scope(nil, nil)
-		if which == maskedView && (l.secret || !s.foldable(l.analysis)) {
+		if which == maskedView && (l.secret || l.withheld || !s.foldable(l.analysis)) {
 			return cty.DynamicVal
 		}
 		switch value, diags := s.evaluate(l.attr.Expr, which); {
 		case !diags.HasErrors() && l.secret:
 			l.values[which] = new(undeclaredSecret(value))
+		case !diags.HasErrors() && l.withheld:
+			l.values[which] = new(value.Mark(withheld))
 		case !diags.HasErrors():
 			l.values[which] = &value
 		case l.secret:

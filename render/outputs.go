@@ -23,24 +23,31 @@ func showOutputs(table map[string]function.Function, module *module.Module) {
 	if len(module.Outputs) == 0 {
 		return
 	}
-	for name, onDisk := range table {
-		bare := strings.TrimPrefix(name, "core::")
-		if bare != "templatefile" && (!strings.HasPrefix(bare, "file") || bare == "fileset") {
-			continue
+	wrapReads(table, func(name string, onDisk function.Function, args []cty.Value) (cty.Value, error) {
+		output, found := outputAt(module, value.Plain(args[0]))
+		if !found {
+			return onDisk.Call(args)
 		}
-		table[name] = function.New(&function.Spec{
-			Params:   []function.Parameter{funcs.AnyValue("path", cty.DynamicPseudoType)},
-			VarParam: new(funcs.AnyValue("value", cty.DynamicPseudoType)),
-			Type:     function.StaticReturnType(cty.DynamicPseudoType),
-			Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-				output, found := outputAt(module, value.Plain(args[0]))
-				if !found {
-					return onDisk.Call(args)
-				}
-				value, err := readOutput(bare, output)
-				return value.WithSameMarks(args[0]), err
-			},
-		})
+		value, err := readOutput(name, output)
+		return value.WithSameMarks(args[0]), err
+	})
+}
+
+func readsFile(functionName string) bool {
+	return functionName == "templatefile" || strings.HasPrefix(functionName, "file") && functionName != "fileset"
+}
+
+// wrapReads puts call in the place of each function that takes a file's path.
+func wrapReads(table map[string]function.Function, call func(name string, inner function.Function, args []cty.Value) (cty.Value, error)) {
+	for name, inner := range table {
+		if bare := strings.TrimPrefix(name, "core::"); readsFile(bare) {
+			table[name] = function.New(&function.Spec{
+				Params:   []function.Parameter{funcs.AnyValue("path", cty.DynamicPseudoType)},
+				VarParam: new(funcs.AnyValue("value", cty.DynamicPseudoType)),
+				Type:     function.StaticReturnType(cty.DynamicPseudoType),
+				Impl:     func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(bare, inner, args) },
+			})
+		}
 	}
 }
 
@@ -70,5 +77,6 @@ func readOutput(functionName string, output module.Output) (cty.Value, error) {
 // makesSecrets reports whether a function may give a secret although none of its arguments is one.
 func (r *renderer) makesSecrets(functionName string) bool {
 	isSecret := func(output module.Output) bool { return output.Secret }
-	return functionName == "sensitive" || functionName == "file" && slices.ContainsFunc(slices.Collect(maps.Values(r.module.Outputs)), isSecret)
+	return functionName == "sensitive" || readsFile(functionName) && len(r.input.SecretFiles) > 0 ||
+		functionName == "file" && slices.ContainsFunc(slices.Collect(maps.Values(r.module.Outputs)), isSecret)
 }

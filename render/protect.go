@@ -1,6 +1,8 @@
 package render
 
 import (
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +22,27 @@ const (
 
 	releaseNote = "To drop a protected item, first keep it and apply it with prevent_destroy = false."
 )
+
+// The engine evaluates a for_each again for each of its keys, so many records are spread over the parts
+// furrow_protected_00 and so on. The resource at protectedAddress then has only spreadKey, which stops a render that lacks
+// the parts.
+const (
+	maxUnspread = 250
+	recordParts = 64
+	spreadKey   = "many items: run furrow expand after init"
+)
+
+// protectionRecord gives the address of an item's record.
+func protectionRecord(item string, spread bool) string {
+	if spread {
+		return recordPart(partOf(item)) + "[" + value.Quote(item) + "]"
+	}
+	return protectedAddress + "[" + value.Quote(item) + "]"
+}
+
+func partOf(item string) int { return int(crc32.ChecksumIEEE([]byte(item)) % recordParts) }
+
+func recordPart(n int) string { return fmt.Sprintf("%s_%02d", protectedAddress, n) }
 
 // recorded lists the blocks whose instances get records. In a called module that includes a resource without expand whose
 // prevent_destroy is computed: once the call has no instance, there are no arguments to compute it from.
@@ -52,12 +75,14 @@ func isProtectedCall(t traits, patched []patchedProtection) bool {
 type records struct {
 	assembly
 	addresses *Addresses
-	moved     map[string]bool // the keys that have a move
+	spread    bool
+	moved     map[string]bool // the addresses that a move leads from
+	inherited map[string]bool // the keys that a move leads to
 }
 
-// write adds the two resources. While something is deferred the keys are incomplete and neither resource is among the
+// write adds the resources. While something is deferred the keys are incomplete and none of the resources is among the
 // targets, so nothing may be moved.
-func (r records) write(p *page, deferring bool) {
+func (r *records) write(p *page, deferring bool) {
 	var instances []*instance
 	for _, b := range r.recorded() {
 		instances = append(instances, b.instances...)
@@ -68,18 +93,23 @@ func (r records) write(p *page, deferring bool) {
 		protected[inst.address] = inst.protected || isProtectedCall(inst.traits, r.patchedProtection[inst.address])
 		if protected[inst.address] {
 			keys = append(keys, inst.address)
-			r.addresses.protected[inst.address] = true
 		}
 	}
 	slices.Sort(keys)
-	// The engine evaluates for_each again for each key, which is cheapest for a local that holds a map.
-	p.block(`locals {
-furrow_protected = ` + value.ObjectOf(keys, slices.Repeat([]string{"true"}, len(keys)), value.Lines) + `
-}
-
-` + protectedBlock("local.furrow_protected") + `
-
-resource "terraform_data" "furrow_released" {
+	r.spread = len(keys) > maxUnspread
+	var parts [recordParts][]string
+	for _, key := range keys {
+		r.addresses.protected[key], parts[partOf(key)] = protectionRecord(key, r.spread), append(parts[partOf(key)], key)
+	}
+	if r.spread {
+		writeRecords(p, protectedAddress, []string{spreadKey}, "local."+guardName)
+		for n, part := range parts {
+			writeRecords(p, recordPart(n), part, protectedAddress)
+		}
+	} else {
+		writeRecords(p, protectedAddress, keys, "local."+guardName)
+	}
+	p.block(`resource "terraform_data" "furrow_released" {
 for_each = {}
 }`)
 	if !deferring {
@@ -87,17 +117,23 @@ for_each = {}
 	}
 }
 
-// protectedBlock writes the resource of the records. The engine's error quotes the header's line, so the remedy stands there.
-func protectedBlock(keys string) string {
-	return `resource "terraform_data" "furrow_protected" { # ` + releaseNote + `
-for_each = ` + keys + `
+// writeRecords writes one resource of records. Its for_each is cheapest for the engine as a local that holds a map. The
+// engine's error quotes the header's line, so the remedy stands there.
+func writeRecords(p *page, address string, keys []string, after string) {
+	name := strings.TrimPrefix(address, "terraform_data.")
+	p.block(`locals {
+` + name + ` = ` + value.ObjectOf(keys, slices.Repeat([]string{"true"}, len(keys)), value.Lines) + `
+}
+
+resource "terraform_data" "` + name + `" { # ` + releaseNote + `
+for_each = local.` + name + `
 
 lifecycle {
 prevent_destroy = true
 }
 
-depends_on = [local.` + guardName + `]
-}`
+depends_on = [` + after + `]
+}`)
 }
 
 // hasProtectedInstances reports whether a block with for_each or count has prevent_destroy. It may have been a group,
@@ -118,23 +154,50 @@ func (r *renderer) hasProtectedInstances() bool {
 	})
 }
 
-func (r records) move(p *page, key, toResource, toKey string) {
-	if r.moved[key] {
+// move writes a move of the record of key, unless one leads from that address already.
+func (r *records) move(p *page, key, from, to string) {
+	if r.moved[from] {
 		return
 	}
-	r.moved[key] = true
-	from, to := protectionRecord(key), toResource+"["+value.Quote(toKey)+"]"
+	r.moved[from] = true
 	p.moved(from, to, Origin{})
-	if r.stored.protected[key] {
+	if r.stored.protected[key] || r.stored.records[from] != "" {
 		r.addresses.moving = append(r.addresses.moving, from, to)
 	}
 }
 
-func (r records) release(p *page, key string) { r.move(p, key, releasedAddress, key) }
+func (r *records) release(p *page, key string) {
+	r.move(p, key, protectionRecord(key, r.spread), releasedRecord(key))
+}
+
+func releasedRecord(key string) string { return releasedAddress + "[" + value.Quote(key) + "]" }
+
+// relocate moves the records into the parts, or out of them, when their number has passed maxUnspread. Without the
+// state, only the way in is known.
+func (r *records) relocate(p *page) {
+	found := maps.Clone(r.stored.records)
+	if r.input.State == nil && r.spread {
+		for key := range r.addresses.protected {
+			found[protectionRecord(key, false)] = key
+		}
+	}
+	if key := protectionRecord(spreadKey, false); r.spread && r.stored.records[key] == "" { // no target may leave it out
+		r.addresses.moving = append(r.addresses.moving, key)
+	}
+	for _, from := range slices.Sorted(maps.Keys(found)) {
+		switch key := found[from]; {
+		case key == spreadKey && r.spread, key != spreadKey && from == protectionRecord(key, r.spread):
+		case key == spreadKey, r.inherited[key]: // the engine refuses a second move to one address
+			r.move(p, key, from, releasedRecord(key))
+		default:
+			r.move(p, key, from, protectionRecord(key, r.spread))
+		}
+	}
+}
 
 // moveKeys releases the keys of unprotected instances. The key of a former address goes to the instance that took
 // over from it, or is released if that is not protected.
-func (r records) moveKeys(p *page, instances []*instance, protected map[string]bool) {
+func (r *records) moveKeys(p *page, instances []*instance, protected map[string]bool) {
 	successors := maps.Clone(r.explicit.destination)
 	for _, inst := range instances {
 		if !protected[inst.address] {
@@ -144,15 +207,14 @@ func (r records) moveKeys(p *page, instances []*instance, protected map[string]b
 			successors[former] = inst.address
 		}
 	}
-	inherited := map[string]bool{}
 	for _, old := range slices.Sorted(maps.Keys(successors)) {
 		successor := successors[old]
 		switch _, present := protected[old]; {
 		case present || strings.Count(old, ".") != 1 || strings.Contains(old, "["):
 			// It is dealt with above, or was never a key.
-		case protected[successor] && !inherited[successor]:
-			inherited[successor] = true
-			r.move(p, old, protectedAddress, successor)
+		case protected[successor] && !r.inherited[successor]:
+			r.inherited[successor] = true
+			r.move(p, old, protectionRecord(old, r.spread), protectionRecord(successor, r.spread))
 		default:
 			r.release(p, old)
 		}

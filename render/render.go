@@ -40,6 +40,7 @@ func Render(in Input) (Result, hcl.Diagnostics) {
 		func() { result.Patches = r.writeAll() },
 		r.writeSamples,
 		r.renderCalls,
+		r.importIntoCalls,
 		func() { r.deferBlocks(&result) },
 		func() { r.refusePartialRekeying(&result) },
 		func() { r.assemble(&result) },
@@ -111,7 +112,7 @@ func newRenderer(in Input) *renderer {
 		stored:    readStored(in.State),
 		variables: newVariables(mod, in),
 		paths:     pathObject(in),
-		functions: functionTable(mod, in.Modules.Dir),
+		functions: functionTable(in),
 		cache: cache{
 			locals:       map[string]*local{},
 			analyses:     map[hcl.Expression]*analysis{},

@@ -18,7 +18,7 @@ import (
 // in the state tells that a.q_mail was the item "mail" of a.q, and not a block that someone wrote and deleted.
 const rosterAddress = "terraform_data.furrow_items"
 
-// rosterVersion begins the input. It also keeps the engine from printing the JSON over many lines.
+// rosterVersion begins the input's attribute items. It also keeps the engine from printing the JSON over many lines.
 const rosterVersion = "v1 "
 
 // roster has an entry for each item, and for each other block whose name could be taken for an item's, by address.
@@ -49,12 +49,20 @@ func (r roster) encode() string {
 
 // decodeRoster reads the attributes of the resource. A roster that is damaged lists nothing, which makes furrow refuse
 // where it would have needed an entry.
-func decodeRoster(attributes []byte) roster {
-	var resource struct{ Input struct{ Value string } }
+func decodeRoster(attributes []byte) (_ roster, groups map[string]bool) {
+	var resource struct {
+		Input struct{ Value json.RawMessage }
+	}
+	var input struct {
+		Items  string
+		Groups map[string]bool
+	}
 	var byGroup map[string][]rosterEntry
 	r := roster{}
-	if json.Unmarshal(attributes, &resource) != nil || json.Unmarshal([]byte(strings.TrimPrefix(resource.Input.Value, rosterVersion)), &byGroup) != nil {
-		return r
+	// The input is an object, or the text of items alone.
+	if json.Unmarshal(attributes, &resource) != nil || json.Unmarshal(resource.Input.Value, &input) != nil && json.Unmarshal(resource.Input.Value, &input.Items) != nil ||
+		json.Unmarshal([]byte(strings.TrimPrefix(input.Items, rosterVersion)), &byGroup) != nil {
+		return r, nil
 	}
 	for group, entries := range byGroup {
 		for _, entry := range entries {
@@ -67,7 +75,7 @@ func decodeRoster(attributes []byte) roster {
 			}
 		}
 	}
-	return r
+	return r, input.Groups
 }
 
 // nextRoster gives the roster to apply. A dropped item stays listed while it has objects, as their destruction may fail.
@@ -102,16 +110,25 @@ func (r *renderer) nextRoster() roster {
 	return next
 }
 
-func writeRoster(p *page, r roster, anchored bool) {
-	provider := ""
-	if anchored {
+// writeRoster writes the resource, if there is anything to list or to check, and reports whether it did.
+func (a assembly) writeRoster(p *page) bool {
+	next, former, provider := a.nextRoster(), a.possibleFormerGroups(), ""
+	lifecycle := a.rosterChecks(next, former)
+	if len(a.statefulGroups()) == 0 && a.stored.roster == nil && lifecycle == "" {
+		return false
+	}
+	if a.input.Called == nil {
 		provider = "provider = terraform." + anchorAlias + "\n"
 	}
+	input := next.input(func(group string) bool { // one that was only deleted stays, like its entries
+		return a.groups[group] != nil || a.stored.groups[group] && !slices.Contains(former, group)
+	})
 	p.block(`resource "terraform_data" "furrow_items" {
-` + provider + `input = sensitive(` + value.Quote(r.encode()) + `)
-
+` + provider + `input = sensitive(` + value.Literal(input, value.Lines) + `)
+` + lifecycle + `
 depends_on = [local.` + checksName + `]
 }`)
+	return true
 }
 
 // holdsCredentials reports whether a module's source has a password or a key, which must not get into the state.

@@ -1,13 +1,16 @@
 package render
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
 
 	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
 )
 
@@ -115,6 +118,53 @@ func keepSecrets(v cty.Value) cty.Value {
 }
 
 func undeclaredSecret(v cty.Value) cty.Value { return v.Mark(value.Sensitive).Mark(undeclared) }
+
+// holdsSecret reports whether a sensitive program wrote a file of a module, or it was generated from a secret.
+func (r *renderer) holdsSecret(mod *module.Module, name string) bool {
+	return mod.Outputs[name].Secret || r.input.isSecretFile(mod.Dir, name)
+}
+
+// mayHoldSecret reports whether a file of this module may have been generated from a secret, for all that a hook can tell.
+func (r *renderer) mayHoldSecret(name string) bool {
+	return r.input.Unmarked && !module.IsTemplate(name)
+}
+
+// markFrom marks a value that a file of this module gives.
+func (r *renderer) markFrom(name string, v cty.Value) cty.Value {
+	switch {
+	case r.holdsSecret(r.module, name):
+		return undeclaredSecret(v)
+	case r.mayHoldSecret(name):
+		return v.Mark(withheld)
+	}
+	return v
+}
+
+func (in Input) isSecretFile(dir, path string) bool {
+	if len(in.SecretFiles) == 0 {
+		return false
+	}
+	dir, _ = filepath.Abs(dir)
+	return slices.Contains(in.SecretFiles, files.From(dir, path))
+}
+
+// markReads has the functions that read a file mark what they give, if the file holds a secret or may.
+func (in Input) markReads(table map[string]function.Function) {
+	if len(in.SecretFiles) == 0 && !in.Unmarked {
+		return
+	}
+	wrapReads(table, func(name string, read function.Function, args []cty.Value) (cty.Value, error) {
+		val, err := read.Call(args)
+		switch path := value.Plain(args[0]); {
+		case err != nil || name == "fileexists":
+		case isText(path) && in.isSecretFile(in.Modules.Dir, path.AsString()):
+			return undeclaredSecret(val), nil
+		case in.Unmarked:
+			return val.Mark(withheld), nil
+		}
+		return val, err
+	})
+}
 
 // release is what nonsensitive does.
 func release(v cty.Value) cty.Value {

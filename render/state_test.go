@@ -8,7 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
 
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/state"
@@ -50,8 +54,8 @@ func apply(t tester, file *state.File, result render.Result) {
 				alias = strings.TrimPrefix(string(attr.Expr.Range().SliceBytes([]byte(allContent(result)))), block.Labels[0]+".")
 			}
 			if block.Labels[1] == "furrow_items" {
-				text, _ := attrs["input"].Expr.(*hclsyntax.FunctionCallExpr).Args[0].Value(nil)
-				input = text.AsString()
+				text, _ := attrs["input"].Expr.(*hclsyntax.FunctionCallExpr).Args[0].Value(&hcl.EvalContext{Functions: map[string]function.Function{"tomap": stdlib.MakeToFunc(cty.Map(cty.Bool))}})
+				input = text.GetAttr("items").AsString()
 			}
 			addObject(file, strings.Join(block.Labels, "."), alias, input)
 		}
@@ -61,7 +65,7 @@ func apply(t tester, file *state.File, result render.Result) {
 func addObject(file *state.File, address, alias, input string) {
 	block, key, _ := strings.Cut(strings.TrimSuffix(address, "]"), "[")
 	kind, name, _ := strings.Cut(block, ".")
-	attributes, _ := json.Marshal(map[string]map[string]string{"input": {"value": input}})
+	attributes, _ := json.Marshal(map[string]map[string]map[string]string{"input": {"value": {"items": input}}})
 	resource := state.Resource{
 		Mode: "managed", Type: kind, Name: name, Provider: strings.TrimSuffix(`provider["example.com/hashicorp/`+kind+`"].`+alias, "."),
 		Instances: []state.Instance{{Key: []byte(key), Attributes: attributes}},
@@ -134,5 +138,14 @@ func TestAKeyIsNotRespelledUnderTargets(t *testing.T) {
 	in.State, in.Targeted = stateOf(t, map[string]string{"applied": template, "variables": "{}"}), true
 	if _, diags := render.Render(in); !strings.Contains(diags.Errs()[0].Error(), "Apply the change of key by itself first") {
 		t.Error(diags)
+	}
+}
+
+func TestARosterOfTextAloneIsRead(t *testing.T) {
+	file := state.None()
+	addObject(file, "terraform_data.furrow_items", "", "")
+	file.Resources[0].Instances[0].Attributes = []byte(`{"input":{"type":"string","value":"v1 {\"a.q\":[{\"keys\":[\"mail\"]}]}"}}`)
+	if got := render.StoredAddresses(file).Rendered("a.q"); !slices.Equal(got, []string{"a.q_mail"}) {
+		t.Errorf("got %v", got)
 	}
 }

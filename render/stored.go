@@ -20,7 +20,10 @@ type stored struct {
 
 	anchored  bool            // the anchor has been applied
 	roster    roster          // nil if none has been applied
+	groups    map[string]bool // those that the roster took for groups
 	protected map[string]bool // the addresses that have a protection record
+	// records has the key of each protection record, spreadKey included, by the record's address.
+	records map[string]string
 }
 
 // storedBlock is the objects of one resource or module call.
@@ -30,7 +33,7 @@ type storedBlock struct {
 }
 
 func readStored(file *state.File) stored {
-	s := stored{blocks: map[string]*storedBlock{}, protected: map[string]bool{}}
+	s := stored{blocks: map[string]*storedBlock{}, protected: map[string]bool{}, records: map[string]string{}}
 	if file == nil {
 		return s
 	}
@@ -70,9 +73,11 @@ func (s *stored) add(resource state.Resource, instance state.Instance) {
 	case address == AnchorAddress:
 		s.anchored = true
 	case address == rosterAddress:
-		s.roster = decodeRoster(instance.Attributes)
-	case address == protectedAddress:
-		s.protected[text] = true
+		s.roster, s.groups = decodeRoster(instance.Attributes)
+	case address == protectedAddress, address == recordPart(partOf(text)):
+		if s.records[address+key] = text; text != spreadKey {
+			s.protected[text] = true
+		}
 	default:
 		s.objects = append(s.objects, address+key)
 		b := s.block(address)

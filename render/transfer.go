@@ -1,11 +1,12 @@
 package render
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 
-	"furrow/internal/lang/value"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
 	"furrow/internal/tf/state"
 )
 
@@ -30,13 +31,13 @@ func (a Addresses) CarryRecords(from, to *state.Draft, moves []Move) error {
 	for _, move := range moves {
 		former, item := rootBlockOf(move.From), rootBlockOf(move.To)
 		if !remaining[former] {
-			released = append(released, protectionRecord(former))
+			released = append(released, protectionRecord(former, false), protectionRecord(former, true))
 		}
 		group := a.owners[item]
 		if group == "" {
 			continue
 		}
-		bring(protectionRecord(former), protectionRecord(item))
+		bring(protectionIn(from, former), protectionIn(to, item))
 		bring(AnchorAddress, AnchorAddress)
 		bring(rosterAddress, rosterAddress)
 		if _, has := next[item]; !has {
@@ -49,13 +50,20 @@ func (a Addresses) CarryRecords(from, to *state.Draft, moves []Move) error {
 		delete(from.Objects, address)
 	}
 	if object, has := to.Objects[rosterAddress]; has && len(next) > listed {
-		text, _ := json.Marshal(map[string]string{"value": next.encode(), "type": "string"}) // it holds only strings
+		input := next.input(func(group string) bool {
+			return a.groups[group] != nil && (a.groups[group].levels > 0 || a.stored.groups[group])
+		})
+		text, _ := ctyjson.Marshal(input, cty.DynamicPseudoType) // it is known
 		to.Objects[rosterAddress] = object.WithAttribute("input", text).WithAttribute("output", text)
 	}
 	return errors.Join(errs...)
 }
 
-func protectionRecord(item string) string { return protectedAddress + "[" + value.Quote(item) + "]" }
+// protectionIn gives the address that an item's record has in a state, or else one from which a render takes it over.
+func protectionIn(draft *state.Draft, item string) string {
+	_, spread := draft.Objects[protectionRecord(item, true)]
+	return protectionRecord(item, spread)
+}
 
 func rootBlockOf(address string) string {
 	block, _, _ := splitText(address)
@@ -67,5 +75,6 @@ func rosterIn(draft *state.Draft) roster {
 	if !has {
 		return roster{}
 	}
-	return decodeRoster(object.Attributes())
+	listed, _ := decodeRoster(object.Attributes())
+	return listed
 }

@@ -3,6 +3,7 @@ package render
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -20,9 +21,9 @@ type Addresses struct {
 
 	namesakes map[string]string // the other item for which the roster lists an item's address, by that address
 
-	protected map[string]bool // the items that have a protection record, or are to get one
-	moving    []string        // both ends of each pending move of a record
-	records   []string        // the anchor and the roster, if they are rendered
+	protected map[string]string // the protection record that an item has, or is to get
+	moving    []string          // both ends of each pending move of a record
+	records   []string          // the anchor and the roster, if they are rendered
 }
 
 type groupItems struct {
@@ -53,14 +54,18 @@ func StoredAddresses(file *state.File) Addresses {
 // addStoredCalls takes the objects of each module call, by the call's address.
 func (a Addresses) addStoredCalls(parts map[string]*state.File) {
 	for call, part := range parts {
-		if hasRoster(part) {
+		if HasRoster(part) {
 			a.calls[call] = calledAddresses{Addresses: StoredAddresses(part)}
 		}
 	}
 }
 
 func newAddresses(s stored) Addresses {
-	return Addresses{groups: map[string]*groupItems{}, owners: map[string]string{}, stored: s, calls: map[string]calledAddresses{}, protected: maps.Clone(s.protected)}
+	a := Addresses{groups: map[string]*groupItems{}, owners: map[string]string{}, stored: s, calls: map[string]calledAddresses{}, protected: map[string]string{}}
+	for record, item := range s.records {
+		a.protected[item] = record
+	}
+	return a
 }
 
 // addresses lists the items of the templates. Those that are gone are added later.
@@ -229,6 +234,11 @@ func (a Addresses) expect(rendered, address string) {
 // Stored is Rendered for a command that works on what the state has now. Until it is adopted, an instance of a former
 // for_each is still at the group's own address.
 func (a Addresses) Stored(address string) []string {
+	if block, key, _ := splitText(address); block == protectedAddress { // the record may be in one of the parts
+		if part := protectionRecord(strings.Trim(key, `["]`), true); a.stored.records[part] != "" {
+			return []string{part}
+		}
+	}
 	var found []string
 	for _, candidate := range slices.Compact(append([]string{address}, a.renderedHere(address)...)) {
 		if a.isStored(candidate) {
@@ -298,8 +308,6 @@ func (a Addresses) selected(addresses []string) (selected []string) {
 // protectionOf gives the protection record of the item in which an address lies, or "". whole says that the address is
 // that of the item itself.
 func (a Addresses) protectionOf(address string) (record string, whole bool) {
-	if item := rootBlockOf(address); a.protected[item] {
-		return protectionRecord(item), item == address
-	}
-	return "", false
+	item := rootBlockOf(address)
+	return a.protected[item], item == address
 }

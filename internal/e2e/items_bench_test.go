@@ -14,13 +14,14 @@ func BenchmarkItemsAgainstForEach(b *testing.B) {
 	for _, shape := range []struct {
 		name   string
 		groups int
+		most   int
 		code   string
 	}{
-		{"plain", 1, "resource \"terraform_data\" \"a\" {\nREPEAT\n}\n"},
-		{"protected", 1, "resource \"terraform_data\" \"a\" {\nREPEAT\nlifecycle { prevent_destroy = true }\n}\n"},
-		{"depends_on", 2, "resource \"terraform_data\" \"a\" {\nREPEAT\n}\nresource \"terraform_data\" \"b\" {\nREPEAT\ndepends_on = [terraform_data.a]\n}\n"},
+		{"plain", 1, 5000, "resource \"terraform_data\" \"a\" {\nREPEAT\n}\n"},
+		{"protected", 1, 5000, "resource \"terraform_data\" \"a\" {\nREPEAT\nlifecycle { prevent_destroy = true }\n}\n"},
+		{"depends_on", 2, 2000, "resource \"terraform_data\" \"a\" {\nREPEAT\n}\nresource \"terraform_data\" \"b\" {\nREPEAT\ndepends_on = [terraform_data.a]\n}\n"},
 	} {
-		for _, items := range []int{500, 5000} {
+		for _, items := range []int{500, shape.most} {
 			b.Run(fmt.Sprint(shape.name, "/", items), func(b *testing.B) {
 				s, locals := newSandbox(b, "tofu"), fmt.Sprintf(list, items/shape.groups/50)
 				s.write("each/main.tf", locals+strings.ReplaceAll(shape.code, "REPEAT", "for_each = local.items"))

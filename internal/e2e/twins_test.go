@@ -413,7 +413,7 @@ func (w *twins) observe(side *twin) string {
 			Instances []struct {
 				Attributes struct {
 					ID    string
-					Input struct{ Value string }
+					Input struct{ Value json.RawMessage }
 				}
 			}
 		}
@@ -425,7 +425,7 @@ func (w *twins) observe(side *twin) string {
 	w.objects = nil
 	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
-			if id, key := instance.Attributes.ID, instance.Attributes.Input.Value; !strings.HasPrefix(resource.Name, "furrow_") {
+			if id, key := instance.Attributes.ID, strings.Trim(string(instance.Attributes.Input.Value), `"`); !strings.HasPrefix(resource.Name, "furrow_") {
 				side.born[id] = cmp.Or(side.born[id], fmt.Sprintf("made in step %d for %q", len(w.steps), key))
 				lines, w.objects = append(lines, fmt.Sprintf("%q, %s", key, side.born[id])), append(w.objects, key)
 			}

@@ -89,7 +89,7 @@ func (p *Prepared) withItemOperands(ctx context.Context, args engine.Args) (call
 	takesOne := slices.Contains([]string{"import", "taint", "untaint", "state show"}, command)
 	takesMany := slices.Contains([]string{"state list", "state ls", "state rm", "state remove"}, command)
 	moves := (command == "state mv" || command == "state move") && len(operands) == 2
-	if p.rendered == nil || len(operands) == 0 || !takesOne && !takesMany && !moves {
+	if len(operands) == 0 || !takesOne && !takesMany && !moves || p.rendered == nil && (command == "import" || !p.hadGroups(ctx)) {
 		return []engine.Args{args}, nil
 	}
 	addresses, translate := p.lastRender().Addresses, render.Addresses.Rendered
@@ -122,6 +122,13 @@ func (p *Prepared) withItemOperands(ctx context.Context, args engine.Args) (call
 			"use an import block", others[0], operands[0])
 	}
 	return []engine.Args{args.WithPositional(append(items, operands[1:]...)...)}, nil
+}
+
+// hadGroups reports whether the state of a module without templates still has items. The engine reports a state that
+// cannot be read.
+func (p *Prepared) hadGroups(ctx context.Context) bool {
+	file, err := p.readPlainState(ctx)
+	return err == nil && render.HasRoster(file)
 }
 
 // storedAddresses serves the commands that work on the state alone, for which nothing is rendered. The state knows the

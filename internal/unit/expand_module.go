@@ -29,8 +29,23 @@ type BareModule struct {
 	Hooked bool
 	// Loader reads the unit that a working copy belongs to.
 	Loader *config.Loader
+	// ConfigFile is the wrapper's --config, or "".
+	ConfigFile string
 
-	authored bool // furrow runs the engine here for the module's author, and so sees to init as well
+	authored bool           // furrow runs the engine here for the module's author, and so sees to init as well
+	unit     *config.Config // set if a hook has evaluated its unit
+}
+
+// unitIn reads the unit that the wrapper runs in a folder. In a run of many units, some may have the default name.
+func (m BareModule) unitIn(dir string) (*config.Unit, error) {
+	if m.ConfigFile != "" {
+		for _, path := range []string{files.From(dir, m.ConfigFile), filepath.Join(dir, filepath.Base(m.ConfigFile))} {
+			if files.Exists(path) {
+				return m.Loader.Unit(path)
+			}
+		}
+	}
+	return m.Loader.Unit(dir)
 }
 
 // ExpandModule is Expand for a bare module. As a hook it also makes the checks that furrow makes when it runs the engine.
@@ -163,7 +178,7 @@ func (p *Prepared) handBack(ctx context.Context, lock []byte) error {
 		p.log().Warn("Cannot tell which unit this working copy belongs to. Run terragrunt init to update its " + module.LockFile)
 		return nil
 	}
-	if u, err := p.bare.Loader.Unit(unitDir); err == nil {
+	if u, err := p.bare.unitIn(unitDir); err == nil {
 		if tf, err := u.Terraform(ctx); err == nil && !tf.CopyLockFile {
 			return nil
 		}

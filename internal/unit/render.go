@@ -16,9 +16,13 @@ import (
 
 // preRender is the hook that renders the working directory for the call.
 func (p *Prepared) preRender() hooks.PreRender {
+	cfg := p.config
+	if p.bare != nil && p.bare.unit != nil {
+		cfg = p.bare.unit
+	}
 	return hooks.PreRender{
 		Root: p.root(), Args: p.call.Args, InPlace: p.layout.InPlace, Unmarked: p.bare != nil && p.bare.Hooked,
-		Inputs: p.inputs.Effective, Secrets: secretVariables(p.config), Log: p.log(), Stderr: p.job.Out.Stderr,
+		Inputs: p.inputs.Effective, Secrets: secretVariables(cfg), SecretFiles: secretFiles(cfg, p.call.Dir), Log: p.log(), Stderr: p.job.Out.Stderr,
 	}
 }
 

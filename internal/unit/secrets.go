@@ -16,6 +16,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/lang/value"
+	"furrow/internal/sys/files"
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 	"furrow/internal/unit/preview"
@@ -85,9 +86,22 @@ func secretVariables(cfg *config.Config) []string {
 		if !file.Disable && file.Secret {
 			assigned, _ := module.ParseVarFile(filepath.Base(file.Path), []byte(file.Contents)) // most are no variable files
 			names = slices.AppendSeq(names, maps.Keys(assigned))
+			if code, diags := module.Parse(filepath.Base(file.Path), []byte(file.Contents)); !diags.HasErrors() {
+				names = append(names, module.Defaulted(code.Body)...)
+			}
 		}
 	}
 	return names
+}
+
+// secretFiles lists the files that a unit generates from a secret, in or from its working directory.
+func secretFiles(cfg *config.Config, dir string) (paths []string) {
+	for _, file := range cfg.Generate {
+		if !file.Disable && file.Secret {
+			paths = append(paths, files.From(dir, file.Path))
+		}
+	}
+	return paths
 }
 
 // assignedIn returns each word before an equals sign, which covers every way to write -var.
@@ -112,7 +126,7 @@ func (p *Prepared) markHookedSecrets(ctx context.Context) error {
 	}
 	p.inputs.Effective = map[string]cty.Value{}
 	unitDir := p.hookedUnit()
-	u, err := p.bare.Loader.Unit(unitDir)
+	u, err := p.bare.unitIn(unitDir)
 	if unitDir == "" || errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("the hook cannot find its unit's " + config.UnitFile + ", so run the unit with furrow in place of terragrunt")
 	}
@@ -123,6 +137,7 @@ func (p *Prepared) markHookedSecrets(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("a patch or a program gets the values of variables, and only the unit tells which are secret: %w", err)
 	}
+	p.bare.unit = cfg
 	for name, input := range cfg.Inputs {
 		if value.IsSecret(input) {
 			p.inputs.Effective[name] = input

@@ -154,3 +154,13 @@ func decodeFlag(body hcl.Body, name string, flag *bool) hcl.Diagnostics {
 	*flag = value.True()
 	return nil
 }
+
+// Defaulted names the variables to which the body of a file gives a default.
+func Defaulted(body hcl.Body) (names []string) {
+	for _, block := range Blocks(body, "variable", "name") {
+		if Attribute(block.Body, "default") != nil {
+			names = append(names, block.Labels[0])
+		}
+	}
+	return names
+}
