@@ -211,11 +211,11 @@ func (a Addresses) MovesTo(other Addresses, from, to string) (moves []Move) {
 		move, keys := Move{source, to}, open[source]
 		if g, isGroup := other.groupAt(to + keysText(keys)); isGroup && g.namesOneItem() {
 			move.To = other.Rendered(to + keysText(keys))[0]
-			other.expect(move.To, to+keysText(keys))
+			other.expect(to + keysText(keys))
 		} else {
 			if rendered := other.Rendered(to); len(rendered) == 1 && !isGroup { // it may lie in an item of a module call
 				move.To = rendered[0]
-				other.expect(move.To, to)
+				other.expect(to)
 			}
 			move.To += joinedKey(keys)
 		}
@@ -224,10 +224,14 @@ func (a Addresses) MovesTo(other Addresses, from, to string) (moves []Move) {
 	return moves
 }
 
-// expect adds the item in which an address lies to its group, if that is deferred. rendered is what the address stands for.
-func (a Addresses) expect(rendered, address string) {
-	if g, isGroup := a.parse(address); isGroup && g.deferred && g.namesOneItem() && rendered != address && a.owners[rootBlockOf(rendered)] == "" {
+// expect adds each item in which an address lies to its group, if that is deferred.
+func (a Addresses) expect(address string) {
+	rendered := a.renderedHere(address)[0]
+	if g, isGroup := a.parse(address); isGroup && g.deferred && rendered != address && a.owners[rootBlockOf(rendered)] == "" {
 		a.add(g.subject, g.keys[:g.levels], rootBlockOf(rendered))
+	}
+	if called, _, rest, inCall := a.inCall(rendered); inCall {
+		called.expect(rest)
 	}
 }
 

@@ -45,13 +45,14 @@ func (r *Runner) invokeFor(job Job, e engine.Engine, dir string, env proc.Env, t
 	return call, err
 }
 
-// confine drops the flags with which a job that observes would write, or one in a Scratch would reach the unit's own state.
+// confine drops the flags with which a job that observes would write, or would plan something else than its code. A job
+// in a Scratch also loses those that reach the unit's own state, or leave a part of its code out.
 func (j Job) confine(args engine.Args) engine.Args {
 	if j.observes {
-		args = args.Without("-migrate-state", "-force-copy", "-out", "-json-into", "-generate-config-out")
+		args = args.Without("-migrate-state", "-force-copy", "-out", "-json-into", "-generate-config-out", "-destroy", "-refresh-only", "-replace", "-invoke")
 	}
 	if j.scratch != nil {
-		args = args.Without("-backend-config", "-state", "-state-out", "-backup")
+		args = args.Without("-backend-config", "-state", "-state-out", "-backup").Without(engine.TargetingFlags()...)
 	}
 	return args
 }

@@ -83,6 +83,11 @@ func (r *Runner) Plan(ctx context.Context, job Job, options PlanOptions) (Result
 		}
 	}
 	for _, d := range planned.Deferred {
+		for i, awaited := range d.Awaited {
+			if filepath.IsAbs(awaited.Unit) { // it has no plan in this run, and so no name
+				d.Awaited[i].Unit = files.Relative(r.settings.StartDir, awaited.Unit)
+			}
+		}
 		logged := slices.ContainsFunc(result.Deferred, func(other render.Deferred) bool { return other.Address == d.Address })
 		if !logged && !strings.HasPrefix(d.Address, "output.") {
 			job.Out.Log.Info("Deferred: " + preview.Describe(d))

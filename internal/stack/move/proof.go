@@ -53,7 +53,7 @@ func (p *proof) keeps(planned *unit.Planned, objects map[string]state.Object) er
 		case !has && len(planned.Deferred) > 0:
 			p.fault(planned, "cannot plan "+address+" yet: "+preview.Describe(planned.Deferred[0]))
 		case !has:
-			p.fault(planned, "does not plan "+address+": its provider does not find the object, or a -target or -exclude leaves it out")
+			p.fault(planned, "does not plan "+address+": its provider does not find the object")
 		case change.Action == plan.Delete:
 			p.fault(planned, "would destroy "+address+", which its code does not declare")
 		case change.Action == plan.Create:

@@ -83,7 +83,9 @@ func (r *run) moveResources(ctx context.Context) error {
 		}
 	}
 	for _, object := range t.moved {
-		r.say(t.from.name + ": " + object.From + " -> " + t.to.name + ": " + object.To)
+		if !plan.IsOwn(object.From) {
+			r.say(t.from.name + ": " + object.From + " -> " + t.to.name + ": " + object.To)
+		}
 	}
 	if r.DryRun && len(t.moved) > 0 {
 		r.say("None of these would be created or destroyed. Nothing was changed, because of --dry-run.")
