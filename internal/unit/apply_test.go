@@ -183,6 +183,31 @@ func TestEveryWayToDestroyMeetsTheProtection(t *testing.T) {
 	}
 }
 
+func TestAPlanFileIsNotAppliedFromAnotherUnit(t *testing.T) {
+	withEachEngine(t, func(r *rig) {
+		r.unit("db", "", disk)
+		r.unit("other", "inputs = { size = 1 }", disk)
+		r.save("other", "plan")
+		// In a set the record lies beside the file. A copy of the file alone is like a plan of Terragrunt's.
+		content, err := os.ReadFile(r.path("plans/other/tfplan.tfplan"))
+		r.check(err)
+		r.write("copy.tfplan", string(content))
+		for _, file := range []string{"plans/other/tfplan.tfplan", "copy.tfplan"} {
+			r.refuses("other", "the plan was made for the state at", func() error { return r.run("apply " + r.path(file)) })
+		}
+	})
+}
+
+func TestAFileInASetIsHeldToTheOutputsThatItAssumed(t *testing.T) {
+	r := newRig(t, "tofu")
+	r.write("up.tfstate", `{"version": 4, "serial": 1, "lineage": "a", "outputs": {"size": {"type": "string", "value": "applied"}}}`)
+	r.unit("up", "", `output "size" { value = "planned" }`)
+	r.unit("db", "dependency \"up\" { config_path = \"../up\" }\ninputs = dependency.up.outputs", disk)
+	r.save("up", "plan")
+	r.save("db", "plan")
+	r.refuses("db", "differs from the approved one", func() error { return r.run("apply " + r.path("plans/db/tfplan.tfplan")) })
+}
+
 func TestEveryWayToDestroyMeetsAnExcludeBlock(t *testing.T) {
 	r := newRig(t, "tofu")
 	r.unit("db", "exclude {\n if = true\n no_run = true\n actions = [\"destroy\"]\n}", `output "id" { value = 1 }`)

@@ -45,12 +45,16 @@ func (g *gate) setPlanCommand(ctx context.Context) (err error) {
 // plan if it is the approved one.
 func (g *gate) applyApproved(ctx context.Context) error {
 	a, checkout := g.approval, g.checkout(ctx)
-	place := approval.StateAt(g.locate(g.applying), checkout)
+	here := g.locate(g.applying)
+	if !g.applying.Args.Has("-state") { // the file does not say whether the plan had that flag
+		a.LocateForeign(here)
+	}
+	place := approval.StateAt(here, checkout)
 	if err := a.CheckPlace(place); err != nil {
 		return err
 	}
 	if a.Progress == approval.Applied {
-		g.log().Info("This unit's plan has been applied already. Only its hooks run again, since they did not finish.")
+		g.log().Info("This unit's plan has been applied already. Only its hooks run again.")
 		return nil
 	}
 	if g.asIs && a.SameBackend(place) {

@@ -50,6 +50,7 @@ type File struct {
 	Outputs   Outputs
 	Drifted   bool // the refresh found changes
 	Workspace string
+	Backend   state.Backend // the one that the engine applies the plan to; zero if it cannot be read
 	State     *state.File
 	Idle      bool   // it changes no object or output; see also Leaves
 	Record    []byte // what Annotate added, or nil
@@ -124,10 +125,24 @@ func (f *File) readMessage(message []byte) error {
 		case checksField:
 			f.readChecks(content)
 		case backendField:
-			f.Workspace = string(field(content, 3))
+			f.Backend, f.Workspace = readBackend(content), string(field(content, 3))
 		}
 	}
 	return nil
+}
+
+// readBackend reads a message that has a backend's type, and its settings in MessagePack.
+func readBackend(message []byte) state.Backend {
+	packed := field(field(message, 2), 1)
+	ty, err := msgpack.ImpliedType(packed)
+	if err != nil {
+		return state.Backend{}
+	}
+	settings, err := msgpack.Unmarshal(packed, ty)
+	if err != nil || !ty.IsObjectType() || !settings.IsWhollyKnown() {
+		return state.Backend{}
+	}
+	return state.Backend{Type: string(field(message, 1)), Config: settings.AsValueMap()}
 }
 
 // readOutput reads a message that has an output's name, its change and whether it is sensitive.

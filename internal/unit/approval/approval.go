@@ -3,10 +3,12 @@ package approval
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/plan"
+	"furrow/internal/tf/state"
 )
 
 // Approval is one unit's saved plan, opened to be applied.
@@ -30,8 +32,13 @@ type Approval struct {
 	recordFile string // where progress is noted; empty for a plan outside a set
 }
 
-// OpenFile opens a plan that -out saved.
+// OpenFile opens a plan that -out saved, or one in a set, whose record lies beside it.
 func OpenFile(path string) (*Approval, error) {
+	if set := (Set{filepath.Dir(path)}); filepath.Base(path) == planFile {
+		if r, err := set.readRecord("."); err == nil && r.Plan != "" && set.verify(".", planFile, r.Plan) == nil {
+			return set.Open(".")
+		}
+	}
 	file, err := plan.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -54,6 +61,15 @@ func OpenFile(path string) (*Approval, error) {
 func (a *Approval) takeStateFromPlan() {
 	if a.State == nil && a.File != nil && !a.File.Opaque {
 		a.State = &State{Workspace: a.File.Workspace, Revision: new(RevisionOf(a.File.State))}
+	}
+}
+
+// LocateForeign gives a plan without a record the address of its state. The engine would apply it to the backend that the
+// file names, whichever unit it is run in. here is the place of that unit's own state.
+func (a *Approval) LocateForeign(here state.Location) {
+	if a.Foreign && a.File.Backend.Type != "" {
+		here.Backend, here.Config = a.File.Backend.Type, a.File.Backend.Config
+		a.State.Address = here.Address()
 	}
 }
 
