@@ -20,6 +20,7 @@ import (
 	"furrow/internal/sys/console"
 	"furrow/internal/sys/proc"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/state"
 	"furrow/internal/unit"
 	"furrow/internal/unit/approval"
 	"furrow/internal/unit/preview"
@@ -440,6 +441,20 @@ terraform {
 			return unit.StateManager{Runner: runner}.Delete(r.t.Context(), job.Unit)
 		})
 	})
+}
+
+func TestAFolderCalledWorkspaceSelectsNone(t *testing.T) {
+	r := newRig(t, "tofu")
+	r.write("workspace/db/main.tf", "")
+	for script, want := range map[string]state.Kind{"lint.sh": state.Local, "workspace.sh": state.Unknown} {
+		r.write("workspace/db/terragrunt.hcl", "terraform {\nbefore_hook \"h\" {\ncommands = [\"apply\"]\nexecute = [\""+r.path("workspace/"+script)+"\"]\n}\n}")
+		r.check(r.with("workspace/db", "apply", func(runner *unit.Runner, job unit.Job) error {
+			if got := runner.Locate(t.Context(), job); got.Kind() != want {
+				t.Errorf("with %s the state is at %q: %v", script, got.Address(), got.Err())
+			}
+			return nil
+		}))
+	}
 }
 
 func TestAnEndpointThatAnOldTerraformIgnoresIsNotUsed(t *testing.T) {

@@ -107,7 +107,7 @@ func (s managedState) locate(ctx context.Context, left string) (state.Location, 
 			return l, fmt.Errorf("the unit's extra_arguments give apply and %s different states, so it is not clear which is meant", command)
 		}
 	}
-	if tf, err := s.job.Unit.Terraform(ctx); err == nil && l.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(tf, "init", "apply") {
+	if tf, err := s.job.Unit.Terraform(ctx); err == nil && l.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(s.job.Unit, tf, "init", "apply") {
 		return l, errors.New("a hook may select the unit's workspace; say which state is meant with TF_WORKSPACE=NAME or TF_WORKSPACE=default")
 	}
 	// Terragrunt would take the default workspace, and the destination of a move has not made that choice.

@@ -159,6 +159,9 @@ func (p *Prepared) hooks(command string, env proc.Env) hooks.User {
 			}
 		}
 	}
+	if p.job.scratch != nil && maySelectWorkspace(p.job.Unit, p.config.Terraform, command) { // the engine selects none under this variable
+		env = env.With(map[string]string{"TF_WORKSPACE": ""})
+	}
 	return hooks.User{
 		Config: p.config, Command: command, Engine: p.call.Engine.Path, Dir: p.call.Dir, ProcessDir: p.runner.settings.ProcessDir,
 		Env: env, Source: source, Extra: extra, Log: out.Log, Stdin: out.Stdin, Stdout: out.Stdout, Stderr: out.Stderr,

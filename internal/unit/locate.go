@@ -166,7 +166,7 @@ func (u *unprepared) locateIn(ctx context.Context, code *unitSource, readErr err
 		e.Doubt = "its module cannot be read: " + readErr.Error()
 	case code.backendUnknown:
 		e.Doubt = "a generate block that may hold its backend waits for the outputs of a dependency"
-	case !u.job.anyWorkspace && u.call.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(u.config.Terraform, "init", u.job.Args.Command()):
+	case !u.job.anyWorkspace && u.call.Env["TF_WORKSPACE"] == "" && maySelectWorkspace(u.job.Unit, u.config.Terraform, "init", u.job.Args.Command()):
 		e.Doubt = "a hook may select its workspace"
 	default:
 		e.Declare(code.whole.Backend())
@@ -174,10 +174,16 @@ func (u *unprepared) locateIn(ctx context.Context, code *unitSource, readErr err
 	return state.Locate(e)
 }
 
-// maySelectWorkspace reports whether a hook of one of the commands names workspaces in its own command line.
-func maySelectWorkspace(tf config.Terraform, commands ...string) bool {
+// maySelectWorkspace reports whether a hook of one of the commands names workspaces in its own command line. The folders
+// above the unit do not count, since CI servers and editors often have one of that name.
+func maySelectWorkspace(u *config.Unit, tf config.Terraform, commands ...string) bool {
+	above := u.Dir
+	for strings.Contains(filepath.Dir(above), "workspace") && !strings.Contains(filepath.Base(above), "workspace") {
+		above = filepath.Dir(above)
+	}
 	return slices.ContainsFunc(slices.Concat(tf.BeforeHooks, tf.AfterHooks), func(hook config.Hook) bool {
-		return slices.ContainsFunc(commands, hook.Applies) && strings.Contains(strings.Join(hook.Execute, " "), "workspace")
+		line := strings.ReplaceAll(filepath.ToSlash(strings.Join(hook.Execute, " ")), filepath.ToSlash(above), "")
+		return slices.ContainsFunc(commands, hook.Applies) && strings.Contains(line, "workspace")
 	})
 }
 

@@ -171,6 +171,9 @@ func (p *Prepared) Plan(ctx context.Context, options PlanOptions, mocks *mockSou
 		return Result{Skipped: skip}, nil, err
 	}
 	plan := func() error {
+		if err := p.job.scratch.checkWorkspace(p.root()); err != nil {
+			return err
+		}
 		pl, err := newPlanner(p, preview.ChangingStates(options.Upstream))
 		if err != nil {
 			return err

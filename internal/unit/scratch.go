@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"furrow/config"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
 	"furrow/internal/unit/preview"
@@ -76,6 +78,25 @@ func (s *Scratch) place(spec workdir.Spec) (workdir.Spec, error) {
 		}
 	}
 	return spec.At(s.root), nil
+}
+
+// checkWorkspace fails if a hook has selected another workspace than the Scratch stands for.
+func (s *Scratch) checkWorkspace(root module.Root) error {
+	if s == nil {
+		return nil
+	}
+	root.Env = root.Env.With(map[string]string{"TF_WORKSPACE": ""})
+	if selected := root.Workspace(); selected != state.DefaultWorkspace && selected != s.state.WorkspaceName() {
+		return fmt.Errorf("a hook selects the workspace %s, and the state is that of %s; if the state is in %[1]s too, set TF_WORKSPACE=%[1]s",
+			selected, s.state.WorkspaceName())
+	}
+	return nil
+}
+
+// MaySelectWorkspace reports whether a hook may choose the workspace of the unit's applies.
+func (s *Scratch) MaySelectWorkspace(ctx context.Context) bool {
+	tf, err := s.unit.Terraform(ctx)
+	return err == nil && maySelectWorkspace(s.unit, tf, "init", "apply")
 }
 
 func (s *Scratch) job() Job {

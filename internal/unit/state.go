@@ -316,7 +316,7 @@ func (r *Runner) printOutputs(ctx context.Context, job Job) (done bool, _ error)
 // dependencies, as when a destroy has removed some or all of those.
 func (r *Runner) destroyedAlready(ctx context.Context, job Job, cause error) bool {
 	outline, invalid := job.Unit.Validate(ctx)
-	if invalid == nil && maySelectWorkspace(outline.Terraform, job.Args.Command()) {
+	if invalid == nil && maySelectWorkspace(job.Unit, outline.Terraform, job.Args.Command()) {
 		return false
 	}
 	if _, missing := errors.AsType[*config.NoOutputsError](cause); invalid != nil && !missing || r.Args(ctx, job).Has("-state") {

@@ -203,10 +203,14 @@ func (r *run) openNewState(ctx context.Context, n *renaming, source *unit.Store)
 }
 
 // pairWorkspaces also takes those that only the destination has, since an interrupted move may have left their locks.
+// Each keeps its name, unless the unit's extra_arguments give the one in use another in the new folder.
 func (r *run) pairWorkspaces(ctx context.Context, n *renaming, source, target *unit.Store) error {
-	inUse := n.selected
-	if inUse == state.DefaultWorkspace {
-		inUse = source.Location.WorkspaceName()
+	former, inUse := source.Location.WorkspaceName(), n.selected
+	if source.Location.Env["TF_WORKSPACE"] == target.Location.Env["TF_WORKSPACE"] {
+		if inUse == state.DefaultWorkspace {
+			inUse = former
+		}
+		former = inUse
 	}
 	names := []string{state.DefaultWorkspace}
 	for _, store := range []*unit.Store{source, target} {
@@ -215,12 +219,21 @@ func (r *run) pairWorkspaces(ctx context.Context, n *renaming, source, target *u
 			return fmt.Errorf("listing the workspaces of %s, which all move: %w", store, err)
 		}
 		names = append(names, listed...)
+		if store == source && former != inUse && slices.Contains(listed, inUse) {
+			if err := checkNameFree(ctx, source, target); err != nil {
+				return err
+			}
+		}
 	}
-	slices.Sort(names)
-	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == inUse })
-	for _, name := range append([]string{inUse}, names...) {
+	pairs := [][2]string{{former, inUse}}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if name != former && name != inUse {
+			pairs = append(pairs, [2]string{name, name})
+		}
+	}
+	for _, pair := range pairs {
 		from, to := source.Location, target.Location
-		from.Workspace, to.Workspace = name, name
+		from.Workspace, to.Workspace = pair[0], pair[1]
 		w := &workspace{}
 		var errs [2]error
 		w.from, errs[0] = source.At(ctx, from)
@@ -231,6 +244,24 @@ func (r *run) pairWorkspaces(ctx context.Context, n *renaming, source, target *u
 		n.workspaces = append(n.workspaces, w)
 	}
 	return nil
+}
+
+// checkNameFree refuses if the unit already has resources in a workspace with the name that the one in use is to get.
+func checkNameFree(ctx context.Context, source, target *unit.Store) error {
+	place := source.Location
+	if place.Workspace = target.Location.WorkspaceName(); place.Identity() == target.Location.Identity() {
+		return nil // readWorkspace judges what the destination has
+	}
+	other, err := source.At(ctx, place)
+	if err != nil {
+		return err
+	}
+	file, err := other.Peek(ctx)
+	if err == nil && file.HasResources() {
+		return fmt.Errorf("nothing was moved, because the workspace %s would become %s, which has resources of its own at %s",
+			source.Location.WorkspaceName(), place.Workspace, other)
+	}
+	return err
 }
 
 // checkUnshared refuses to move a state from or to a place that another unit uses.
@@ -281,7 +312,11 @@ func (r *run) readWorkspace(ctx context.Context, w *workspace, keys *unit.Scratc
 // proveRenaming plans the unit in its new folder, with the state of the workspace that is in use.
 func (r *run) proveRenaming(ctx context.Context, n *renaming) error {
 	w := n.workspaces[0]
-	if !w.result().HasResources() {
+	switch first := slices.IndexFunc(n.workspaces, func(w *workspace) bool { return w.result().HasResources() }); {
+	case first > 0 && n.scratch.MaySelectWorkspace(ctx):
+		return fmt.Errorf("nothing was moved, because a hook may select the unit's workspace, and %s has no resources; say which one it selects, as with TF_WORKSPACE=%s",
+			w.to.Location.WorkspaceName(), n.workspaces[first].to.Location.WorkspaceName())
+	case first != 0:
 		return nil
 	}
 	draft, err := w.result().Edit()

@@ -54,6 +54,13 @@ func TestText(t *testing.T) { golden(t, "overview.txt", eventful().Text()) }
 
 func TestMarkdownKeepsUsersTextAsText(t *testing.T) { golden(t, "overview.md", eventful().markdown()) }
 
+func TestWhatNoColumnCountsIsNoted(t *testing.T) {
+	u := Unit{Status: StatusChanges, Resources: []preview.Resource{{Action: plan.Import}, {Action: plan.Forget}, {Action: plan.Forget}}}
+	if got, want := u.note(printable), "2 to forget; 1 to import"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestLinesSurviveBeingStored(t *testing.T) {
 	for _, u := range eventful() {
 		if diff := cmp.Diff(u, DecodeUnit(u.Name, u.Encode())); diff != "" {

@@ -78,8 +78,13 @@ func (u Unit) cells() []string {
 
 func (u Unit) note(quote quoter) string {
 	var notes []string
+	for _, action := range []plan.Action{plan.Forget, plan.Import, plan.Move} { // no column counts these
+		if found := slices.DeleteFunc(slices.Clone(u.Resources), func(r preview.Resource) bool { return r.Action != action }); len(found) > 0 && !u.MockPreview {
+			notes = append(notes, fmt.Sprintf("%d to %s", len(found), action))
+		}
+	}
 	switch {
-	case u.Status == StatusChanges && u.Counts == (plan.Counts{}):
+	case u.Status == StatusChanges && u.Counts == (plan.Counts{}) && len(notes) == 0:
 		notes = append(notes, "only outputs or state")
 	case u.Status == StatusUnread:
 		notes = append(notes, "see its plan")
