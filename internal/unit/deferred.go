@@ -171,7 +171,7 @@ func (p *Prepared) writePlaceholder(ctx context.Context, deferred []render.Defer
 // deliverPlan writes the user's -out, with furrow's record inside. unsound marks it so that no engine applies it.
 func (p *Prepared) deliverPlan(out string, content []byte, record *approval.Record, unsound bool) (err error) {
 	switch opaque := plan.IsOpaque(content); {
-	case !opaque && p.job.observes: // it is for the hooks alone, and is no approval
+	case !opaque && p.job.observes: // it is for the hooks alone, and its empty record makes it no approval
 		content, err = plan.Annotate(content, nil, true)
 	case !opaque:
 		content, err = record.Annotate(content, unsound)

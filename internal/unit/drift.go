@@ -12,6 +12,7 @@ import (
 	"furrow/config"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/plan"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
 	"furrow/internal/unit/preview"
@@ -42,8 +43,13 @@ func (p *Prepared) borrowingOut(work func() error) (err error) {
 	lock, _ := p.runner.borrowed.Do(filepath.Join(files.Resolve(filepath.Dir(out)), filepath.Base(out)), func() (*sync.Mutex, error) { return &sync.Mutex{}, nil })
 	lock.Lock()
 	defer lock.Unlock()
-	kept := out + ".furrow-kept" // if a killed run has left that, this one puts it back
-	if err := os.Rename(out, kept); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	kept := out + ".furrow-kept"
+	if left, readErr := plan.ReadFile(out); readErr == nil && left.Record != nil && len(left.Record) == 0 {
+		err = os.Remove(out) // a killed run has left its own plan, so this run puts back what that one kept
+	} else {
+		err = os.Rename(out, kept)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	defer func() {
