@@ -32,7 +32,7 @@ var controls = []control{
 	{name: "deprecated-hidden-flag", refuses: "--hidden"},
 	{name: "disable-command-validation", refuses: "--disable-command-validation"},
 	{name: "disable-dependent-modules", refuses: "--disable-dependent-modules"},
-	{name: "duplicate-dependency-labels", refuses: "two dependency blocks with one label in a file"},
+	{name: "duplicate-dependency-labels", refuses: "two dependency blocks with one label in a file or, since 1.1.5, with one config_path"},
 	{name: "exclude-dependency-outputs", refuses: "an exclude block that refers to a dependency", byName: true},
 	{name: "fast-copy", inert: "furrow has one way to match include_in_copy and exclude_from_copy"},
 	{name: "legacy-base64gzip", refuses: "the bytes that base64gzip gave before Terragrunt 1.2, and gives the new ones", byName: true},

@@ -36,9 +36,15 @@ func (p *pass) targetsOf(t *tree, dependencies []*block) ([]*target, error) {
 		if err != nil {
 			return nil, err
 		}
-		if found != nil {
-			targets = append(targets, found)
+		if found == nil {
+			continue
 		}
+		again := p.loader.IsStrict("duplicate-dependency-labels") && slices.ContainsFunc(targets, found.isAt)
+		if again && p.release().AtLeast("1.1.5") {
+			return nil, errorAt(dependency.at, "Refused by the strict control duplicate-dependency-labels",
+				"Another dependency names %s too. Keep one of them.", found.dir)
+		}
+		targets = append(targets, found)
 	}
 	return targets, nil
 }
@@ -118,7 +124,7 @@ func (p *pass) unmergedTargets(merged []*target) []*target {
 		for _, dependency := range document.dependencies() {
 			// A block that is meant to be replaced may hold any placeholder.
 			found, _ := p.target(p.root, dependency)
-			if found != nil && found.unit != nil && found.unit != p.unit && !slices.ContainsFunc(merged, func(t *target) bool { return t.dir == found.dir }) {
+			if found != nil && found.unit != nil && found.unit != p.unit && !slices.ContainsFunc(merged, found.isAt) {
 				targets = append(targets, found)
 			}
 		}

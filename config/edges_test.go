@@ -90,3 +90,12 @@ func TestAReplacedDependencyRunsFirstOnlyBefore122(t *testing.T) {
 -- replica/terragrunt.hcl --`).wantEdges("app", want)
 	}
 }
+
+func TestTheControlOfDuplicatesRefusesTwoLabelsForOneUnitSince115(t *testing.T) {
+	const twice = "dependency \"a\" { config_path = \"../db\" }\ndependency \"b\" { config_path = \"../db/\" }\n"
+	r := newRepo(t, twice+"-- db/terragrunt.hcl --\n-- later/terragrunt.hcl --\n"+twice+`terragrunt_version_constraint = ">= 1.1"`)
+	r.invocation.StrictControls = []string{"duplicate-dependency-labels"}
+	r.wantEdges("app", "[db]")
+	_, _, err := r.unit("later").Edges(t.Context())
+	r.wantError(err, "later/terragrunt.hcl:2", "duplicate-dependency-labels")
+}

@@ -63,7 +63,12 @@ func (c *call) runCommand(args []string) (string, error) {
 	if options.global {
 		dir = ""
 	}
-	out, err := p.loader.commands.Try(fmt.Sprintf("%q %q", dir, args), run)
+	// Since 1.2.1, a file that many units read gives each the answer of its own credentials.
+	caller := ""
+	if !options.global && p.loader.services.Environment != nil && p.release().AtLeast("1.2.1") {
+		caller = p.root.dir
+	}
+	out, err := p.loader.commands.Try(fmt.Sprintf("%q %q %q", caller, dir, args), run)
 	if err != nil {
 		p.reach |= onFiles // a failure may pass once a dependency has run, even if try() hides it now
 	}

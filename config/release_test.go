@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -228,6 +229,16 @@ func TestWhatLaterReleasesAllow(t *testing.T) {
 		}
 		newRepo(t, `terragrunt_version_constraint = ">= 1.2"`+files).wantInputs("app", "{ a = "+want+" }")
 	}
+}
+
+func TestEachUnitRunsASharedCommandWithItsOwnCredentialsSince121(t *testing.T) {
+	const unit = "inputs = read_terragrunt_config(\"../shared.hcl\").locals\nterragrunt_version_constraint = \">= 1.2\"\n"
+	r := newRepo(t, unit+"-- db/terragrunt.hcl --\n"+unit+"-- shared.hcl --\n"+`locals { who = run_cmd("sh", "-c", "echo $WHO") }`)
+	r.services.Environment = func(_ context.Context, dir string) (map[string]string, error) {
+		return map[string]string{"PATH": r.invocation.Env["PATH"], "WHO": r.relative(dir)}, nil
+	}
+	r.wantInputs("app", `{ who = "app" }`)
+	r.wantInputs("db", `{ who = "db" }`)
 }
 
 func TestANegativePatternWinsFromAnyPlaceSince12(t *testing.T) {

@@ -24,6 +24,9 @@ type target struct {
 	at      hcl.Range // of the config_path that names a stack
 }
 
+// isAt reports whether two targets are one unit or stack.
+func (t *target) isAt(other *target) bool { return t.dir == other.dir && t.unit == other.unit }
+
 // dirs lists the directories of the target's units.
 func (t *target) dirs() []string {
 	if !t.isStack {

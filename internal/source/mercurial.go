@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -37,11 +38,12 @@ func (g mercurialGetter) Get(dir string, u *url.URL) error {
 		ctx = w.ctx
 		go w.followGrowth(dir)
 	}
-	if err := proc.Run(ctx, proc.Command{Path: "hg", Args: append(args, "--", repository.String(), dir), Env: g.env}); err != nil {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		return err
+	err := proc.Run(ctx, proc.Command{Path: "hg", Args: append(args, "--", repository.String(), dir), Env: g.env})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		return errors.New(err.Error()) // hg's exit code must not become furrow's
 	}
 	return os.RemoveAll(filepath.Join(dir, ".hg"))
 }

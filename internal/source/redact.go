@@ -19,7 +19,7 @@ func Redact(text string) string {
 	text = webUserInfo.ReplaceAllString(text, "${1}redacted@")
 	text = password.ReplaceAllString(text, "${1}redacted@")
 	// Servers give their secrets any name, so only the parameters that say what to fetch are shown.
-	shown := []string{"ref", "depth", "version", "tag", "digest", "archive", "checksum", "filename", "region", "aws_profile"}
+	shown := []string{"ref", "rev", "depth", "version", "tag", "digest", "archive", "checksum", "filename", "region", "aws_profile"}
 	return queryParam.ReplaceAllStringFunc(text, func(param string) string {
 		if parts := queryParam.FindStringSubmatch(param); !slices.Contains(shown, parts[2]) {
 			return parts[1] + "redacted"

@@ -53,15 +53,13 @@ func (r sourceRewriter) rewritten(ctx context.Context, dir string, above []strin
 		if diags.HasErrors() {
 			return nil, syntax.Err(diags)
 		}
-		for _, block := range slices.Backward(parsed.Body.(*hclsyntax.Body).Blocks) {
-			if attr := block.Body.Attributes["source"]; attr != nil && asksForCAS(block) {
-				address, err := r.replacement(ctx, attr, block.Type != "terraform", append(slices.Clip(above), dir))
-				if err != nil {
-					return nil, err
-				}
-				at := attr.Expr.Range()
-				text = slices.Concat(text[:at.Start.Byte], []byte(value.Literal(cty.StringVal(address), value.OneLine)), text[at.End.Byte:])
+		for _, s := range slices.Backward(sourcesToRewrite(parsed.Body.(*hclsyntax.Body), false)) {
+			address, err := r.replacement(ctx, s, append(slices.Clip(above), dir))
+			if err != nil {
+				return nil, err
 			}
+			at := s.expr.Range()
+			text = slices.Concat(text[:at.Start.Byte], []byte(value.Literal(cty.StringVal(address), value.OneLine)), text[at.End.Byte:])
 		}
 		return map[string][]byte{name: text}, nil
 	}
@@ -69,6 +67,28 @@ func (r sourceRewriter) rewritten(ctx context.Context, dir string, above []strin
 }
 
 const casAttribute = "update_source_with_cas"
+
+// A catalogSource is the source of a block with update_source_with_cas.
+type catalogSource struct {
+	expr     hclsyntax.Expression
+	isEntry  bool // the block is a unit or stack block
+	injected bool // an autoinclude block moves the block into a nested stack
+}
+
+// sourcesToRewrite lists those of a body, in the order of its text.
+func sourcesToRewrite(body *hclsyntax.Body, injected bool) []catalogSource {
+	var sources []catalogSource
+	for _, block := range body.Blocks {
+		if attr := block.Body.Attributes["source"]; attr != nil && asksForCAS(block) {
+			sources = append(sources, catalogSource{attr.Expr, block.Type != "terraform", injected})
+		}
+		if block.Type == "stack" || block.Type == "autoinclude" {
+			sources = append(sources, sourcesToRewrite(block.Body, true)...)
+		}
+	}
+	slices.SortFunc(sources, func(a, b catalogSource) int { return a.expr.Range().Start.Byte - b.expr.Range().Start.Byte })
+	return sources
+}
 
 // asksForCAS reads the attribute as Terragrunt does: it counts only if it is a constant.
 func asksForCAS(block *hclsyntax.Block) bool {
@@ -81,12 +101,12 @@ func asksForCAS(block *hclsyntax.Block) bool {
 	return !diags.HasErrors() && err == nil && v.RawEquals(cty.True)
 }
 
-// replacement returns the new source of a block in the last of dirs. isEntry says that it is a unit or stack block.
-func (r sourceRewriter) replacement(ctx context.Context, attr *hclsyntax.Attribute, isEntry bool, dirs []string) (string, error) {
+// replacement returns the new source of a block in the last of dirs.
+func (r sourceRewriter) replacement(ctx context.Context, s catalogSource, dirs []string) (string, error) {
 	refuse := func(detail string) error {
-		return syntax.Err(syntax.Errorf(attr.Expr.Range(), "Unsuitable source", "With %s it must %s.", casAttribute, detail))
+		return syntax.Err(syntax.Errorf(s.expr.Range(), "Unsuitable source", "With %s it must %s.", casAttribute, detail))
 	}
-	v, diags := attr.Expr.Value(&hcl.EvalContext{})
+	v, diags := s.expr.Value(&hcl.EvalContext{})
 	if diags.HasErrors() || v.Type() != cty.String || v.IsNull() {
 		return "", refuse("be a literal string")
 	}
@@ -95,8 +115,10 @@ func (r sourceRewriter) replacement(ctx context.Context, attr *hclsyntax.Attribu
 	switch local := source.LocalDir(written, from); {
 	case local == "":
 		return written, nil
-	case r.strict && isEntry && files.Within(from, local):
+	case r.strict && s.isEntry && files.Within(from, local):
 		return "", refuse("lie outside the folder of its stack file, under the strict control " + insideControl)
+	case r.root.Revision == "" && s.injected: // the nested stack's folder is not known yet
+		return filepath.ToSlash(local), nil
 	case r.root.Revision == "": // a local folder needs no copy, and its edits count at once
 		return source.Rebase(written, from, r.to), nil
 	}
@@ -109,7 +131,7 @@ func (r sourceRewriter) replacement(ctx context.Context, attr *hclsyntax.Attribu
 		return "", refuse("name a folder of the repository, and " + path.Join(target, subdir) + " is none")
 	}
 	var replaced map[string][]byte
-	if isEntry {
+	if s.isEntry {
 		var err error
 		target, subdir = path.Join(target, subdir), ""
 		if replaced, err = r.rewritten(ctx, target, dirs); err != nil {

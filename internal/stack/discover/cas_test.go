@@ -21,11 +21,12 @@ func TestTheSourcesOfACatalogStillLeadToItsFolders(t *testing.T) {
 	const withCAS = "update_source_with_cas = !false"
 	catalog := newRepo(t, nil)
 	catalog.commit(files{
-		"modules/m/main.tf":                "# the module",
-		"units/u/":                         "terraform {\n  source = \"../..//modules/m\"\n  " + withCAS + "\n}\n",
-		"stacks/s/terragrunt.stack.hcl":    entry("unit", "../..//units/u", withCAS),
-		"stacks/out/terragrunt.stack.hcl":  entry("unit", "../../..", withCAS),
-		"stacks/self/terragrunt.stack.hcl": entry("stack", ".", withCAS),
+		"modules/m/main.tf":                 "# the module",
+		"units/u/":                          "terraform {\n  source = \"../..//modules/m\"\n  " + withCAS + "\n}\n",
+		"stacks/s/terragrunt.stack.hcl":     entry("unit", "../..//units/u", withCAS),
+		"stacks/out/terragrunt.stack.hcl":   entry("unit", "../../..", withCAS),
+		"stacks/patch/terragrunt.stack.hcl": entry("stack", "../s", withCAS+"\nautoinclude {\n"+entry("unit", "../..//units/u", withCAS)+"}"),
+		"stacks/self/terragrunt.stack.hcl":  entry("stack", ".", withCAS),
 	})
 	generate := func(address string) (*repo, *source.Fetcher, error) {
 		r := newRepo(t, files{"terragrunt.stack.hcl": entry("stack", address, "")})
@@ -46,6 +47,10 @@ func TestTheSourcesOfACatalogStillLeadToItsFolders(t *testing.T) {
 		if text, _ := os.ReadFile(filepath.Join(dir, "main.tf")); string(text) != "# the module" || !strings.HasPrefix(address, prefix) {
 			t.Errorf("the source %s has %q", address, text)
 		}
+		r, _, err = generate(root + "//stacks/patch")
+		r.check(err)
+		_, err = r.loader().Unit(".terragrunt-stack/x/.terragrunt-stack/x/.terragrunt-stack/x")
+		r.check(err)
 	}
 	for stack, want := range map[string]string{"out": "stays within the repository", "self": "includes itself"} {
 		if _, _, err := generate(remote + "//stacks/" + stack); err == nil || !strings.Contains(err.Error(), want) {

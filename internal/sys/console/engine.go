@@ -82,7 +82,11 @@ type prefixWriter struct {
 }
 
 func (u *Unit) prefixed(to stream, level slog.Level, path string, args []string, weigh func(string) Weight) *prefixWriter {
-	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: Redact(args), weigh: weigh}
+	args = Redact(args)
+	for i, arg := range args {
+		args[i] = u.console.Mask(arg)
+	}
+	return &prefixWriter{unit: u, stream: to, level: level, path: path, args: args, weigh: weigh}
 }
 
 func (w *prefixWriter) Write(p []byte) (int, error) {

@@ -29,3 +29,18 @@ func TestLogsHideWhatWasConcealed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEnginesArgumentsAreMaskedInJSONLogs(t *testing.T) {
+	var stdout strings.Builder
+	format, _ := Preset("json")
+	console := New(Options{Format: format}, nil, &stdout, io.Discard)
+	console.Conceal("topsecret", nil)
+	unit := console.Unit("/unit")
+	out, _ := unit.Engine("tofu", []string{"plan", "-target=topsecret"}, Output{})
+	_, _ = io.WriteString(out, "line\n")
+	_ = out.Close()
+	unit.Close()
+	if err := console.Close(); err != nil || !strings.Contains(stdout.String(), `["plan","-target=<redacted>"]`) {
+		t.Errorf("got %q, %v", &stdout, err)
+	}
+}
