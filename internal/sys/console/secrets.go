@@ -22,6 +22,8 @@ const (
 
 // secrets are the texts that logs and reports must not show. The zero value is ready for concurrent use.
 type secrets struct {
+	given sync.Map // the texts that were concealed, which many units repeat
+
 	mu    sync.RWMutex
 	whole map[string]bool
 	parts map[string]bool // each run of partLength bytes
@@ -30,6 +32,10 @@ type secrets struct {
 // Conceal keeps a text out of all later log lines, and those of the origins that it holds. The origins are the secrets as
 // they entered the configuration, such as a password in a URL. They are also hidden where a message quotes a part of one.
 func (c *Console) Conceal(text string, origins []string) {
+	if _, known := c.secrets.given.Load(text); known {
+		return
+	}
+	defer c.secrets.given.Store(text, true)
 	whole, parts := map[string]bool{}, map[string]bool{}
 	add := func(secret string, inParts bool) {
 		for _, form := range spellings(secret) {
