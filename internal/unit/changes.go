@@ -25,7 +25,7 @@ func (w *planning) mayListDestroys() bool {
 // plansOnServer reports whether a module's backend may have another machine make its plans.
 func plansOnServer(tree *module.Tree) bool {
 	backend := tree.Rendered.Backend()
-	return backend != nil && (backend.Type == "cloud" || backend.Type == "remote")
+	return backend != nil && module.IsHosted(backend.Type)
 }
 
 // needsListing reports whether the plan that was made has to be read: for the names of what it destroys, or to tell which

@@ -12,6 +12,7 @@ import (
 	"furrow/config"
 	"furrow/internal/sys/files"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
@@ -70,7 +71,7 @@ func (p *Prepared) borrowingOut(work func() error) (err error) {
 func (r *Runner) wouldCreateState(ctx context.Context, job Job) bool {
 	l := r.Locate(ctx, job)
 	inAnyWorkspace := l.Backend == "gcs" || l.Backend == "azurerm"
-	if l.Kind() != state.Remote || !inAnyWorkspace && l.WorkspaceName() == state.DefaultWorkspace || l.Backend == "cloud" || l.Backend == "remote" {
+	if l.Kind() != state.Remote || !inAnyWorkspace && l.WorkspaceName() == state.DefaultWorkspace || module.IsHosted(l.Backend) {
 		return false
 	}
 	s, err := r.readAnyBackend(ctx, job.Unit)

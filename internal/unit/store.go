@@ -9,6 +9,7 @@ import (
 
 	"furrow/config"
 	"furrow/internal/tf/engine"
+	"furrow/internal/tf/module"
 	"furrow/internal/tf/state"
 	"furrow/internal/tf/state/backend"
 )
@@ -46,6 +47,16 @@ func (r *Runner) OpenStore(ctx context.Context, u *config.Unit, leaving func(add
 		return nil, l.Err()
 	}
 	return s.openStore(ctx, l)
+}
+
+// OpenToMove is OpenStore for a state that is to be rewritten.
+func (r *Runner) OpenToMove(ctx context.Context, u *config.Unit, leaving func(address string) bool) (*Store, error) {
+	store, err := r.OpenStore(ctx, u, leaving)
+	if err == nil && module.IsHosted(store.Location.Backend) {
+		return nil, fmt.Errorf("furrow does not rewrite a state of the %s backend: rename its workspace in that service, "+
+			"or move resources with removed and import blocks", store.Location.Backend)
+	}
+	return store, err
 }
 
 // openStore opens a state with the unit's credentials and engine.

@@ -35,7 +35,7 @@ func (r *run) openFormerState(ctx context.Context) (_ *unit.Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return repository.Runner.OpenStore(ctx, u, nil)
+	return repository.Runner.OpenToMove(ctx, u, nil)
 }
 
 func (r *run) writeStandIns(ctx context.Context) error {

@@ -181,7 +181,7 @@ func (r *run) openNewState(ctx context.Context, n *renaming, source *unit.Store)
 	carried := func(address string) bool {
 		return former.Kind() == state.Local && files.Within(files.Resolve(r.To), files.Resolve(filepath.Dir(address)))
 	}
-	target, err = runner.OpenStore(ctx, n.unit, func(address string) bool { return address == former.Address() || carried(address) })
+	target, err = runner.OpenToMove(ctx, n.unit, func(address string) bool { return address == former.Address() || carried(address) })
 	if err != nil {
 		return nil, nil, err
 	}

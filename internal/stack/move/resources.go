@@ -151,7 +151,7 @@ func (s *side) open(ctx context.Context, repository *stack.Repository, path stri
 	if s.unit, err = repository.Loader.Unit(path); err != nil {
 		return err
 	}
-	if s.store, err = repository.Runner.OpenStore(ctx, s.unit, nil); err != nil {
+	if s.store, err = repository.Runner.OpenToMove(ctx, s.unit, nil); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	s.scratch, err = repository.Runner.NewScratch(s.unit, s.store.Location.WorkspaceName())

@@ -12,6 +12,9 @@ type Backend struct {
 	Block *hcl.Block
 }
 
+// IsHosted reports whether a type of backend is a service that has workspaces of its own, and may run the engine itself.
+func IsHosted(backend string) bool { return backend == "cloud" || backend == "remote" }
+
 // Backend returns the block that decides where state is kept, or nil if there is none.
 func (m *Module) Backend() *Backend {
 	var last *Backend

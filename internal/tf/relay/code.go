@@ -98,7 +98,7 @@ func (c *code) check(args engine.Args, pins []module.Pin) error {
 		if args.Is(engine.Applies) && hasNested(blocksOf(m, "resource", "removed"), "provisioner") {
 			return errors.New("a provisioner would inherit " + variable + ", and may run an engine of its own")
 		}
-		if backend := m.Backend(); backend != nil && (backend.Type == "cloud" || backend.Type == "remote") || hasNested(blocksOf(m, "terraform"), "state_store") {
+		if backend := m.Backend(); backend != nil && module.IsHosted(backend.Type) || hasNested(blocksOf(m, "terraform"), "state_store") {
 			return errors.New("the backend may run the command elsewhere, or is a provider itself")
 		}
 		for _, required := range m.Providers() {
