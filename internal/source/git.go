@@ -99,6 +99,8 @@ func (r remote) fetch(ctx context.Context, rev revision, dir string) (commit str
 // transfer runs a command of git that talks to the server, and ends it if the server falls silent. Where git may be
 // waiting for the user to type a password, only its own limit for HTTP applies.
 func (r remote) transfer(ctx context.Context, dir string, args ...string) (string, error) {
+	// Maintenance would go on in the background, and write into a .git that is being deleted.
+	args = append([]string{"-c", "maintenance.auto=false", "-c", "gc.auto=0"}, args...)
 	if proc.CanPrompt() {
 		r.env = proc.Env{"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": fmt.Sprint(int(r.stallLimit.Seconds()))}.With(r.env)
 		return r.git(ctx, dir, args...)

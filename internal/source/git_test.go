@@ -44,6 +44,16 @@ func TestGitRefs(t *testing.T) {
 	wantError(t, err, `no branch, tag or commit "--help"`)
 }
 
+func TestAFetchStartsNoMaintenance(t *testing.T) {
+	repo := newRepository(t)
+	s, trace := newSite(t, repo.source()+"?ref="+repo.commit(contents{"main.tf": "1"})), t.TempDir()
+	s.env["GIT_TRACE"] = filepath.Join(trace, "log")
+	s.sync()
+	if log := read(t, trace)["log"]; !strings.Contains(log, "git fetch") || strings.Contains(log, "git maintenance") {
+		t.Errorf("git ran:\n%s", log)
+	}
+}
+
 func TestWithoutTheRepository(t *testing.T) {
 	repo := newRepository(t)
 	commit := repo.commit(contents{"main.tf": "1"})

@@ -121,9 +121,14 @@ func (s *Selection) PathName(path string) string { return s.search.pathName(path
 
 func (s *search) pathName(path string) string { return files.Relative(s.base, s.repo.home(path)) }
 
-// Reading returns the files that a component includes or reads, sorted. After an error it returns those that it found.
+// Reading returns the files that a component includes or reads, sorted. Since Terragrunt 1.1 those of a unit's local
+// module are among them. After an error it returns those that it found.
 func (s *Selection) Reading(ctx context.Context, c *Component) ([]string, error) {
-	return s.search.reading(ctx, c)
+	found, err := s.search.reading(ctx, c)
+	if isUnit(c) && c.Unit.Release(ctx).AtLeast("1.1") {
+		found = slices.Compact(slices.Sorted(slices.Values(slices.Concat(found, moduleFiles(ctx, c)))))
+	}
+	return found, err
 }
 
 // Warn reports that a component cannot be evaluated, unless that has been said.
