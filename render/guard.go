@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -164,11 +165,11 @@ func (r *renderer) fileChecks(patched []string) []string {
 		sum := sha256.Sum256([]byte(cty.NormalizeString(strings.ReplaceAll(string(t.Source), "\r", "\n"))))
 		names, sums = append(names, t.Name), append(sums, fmt.Sprintf(`"%x"`, sum))
 	}
-	// The engine cannot read a template that is not UTF-8, and then goes without this check.
-	return append(ends, patch.Applying+` || try({
-for name in fileset(path.module, "[^.]*`+module.TemplateSuffix+`") :
-name => sha256(replace(trimprefix(file("${path.module}/${name}"), "\ufeff"), "/\r\n?/", "\n"))
-} == `+value.ObjectOf(names, sums, value.Lines)+`, true) ? true : tobool(
+	// The engine cannot read a template that is not UTF-8, and then only checks that it is there.
+	return append(ends, patch.Applying+` || alltrue([
+for name, sum in `+value.ObjectOf(names, sums, value.Lines)+` :
+try(sha256(replace(trimprefix(file("${path.module}/${name}"), "\ufeff"), "/\r\n?/", "\n")) == sum, fileexists("${path.module}/${name}"))
+]) && try(`+patch.CountTemplates("path.module")+` <= `+strconv.Itoa(len(names))+`, true) ? true : tobool(
 "furrow: stale render: the templates have changed since they were rendered. Run this command through furrow, or run furrow expand first."
 )`)
 }

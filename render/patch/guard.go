@@ -50,11 +50,17 @@ func RenderGuard(dataDir string) string {
 for call in try(jsondecode(file(%s)).Modules, []) : (
 basename(dirname(call.Dir)) == %q
 ? try(alltrue([for name, sum in jsondecode(file("${call.Dir}/%s")).sums : filesha256("${call.Dir}/${name}") == sum]), false)
-: try(length(fileset(call.Dir, "[^.]*%s")) == 0, true)
+: try(%s == 0, true)
 ) if call.Key != "" && !startswith(call.Key, %q)
 ]) ? true : tobool(
 "furrow: stale render: a called module has templates, and their render is not installed. Run this command through furrow, or run furrow expand after init."
-)`, Applying, manifestPath(dataDir), module.CopiesDir, module.OriginFile, module.TemplateSuffix, module.TestKeys)
+)`, Applying, manifestPath(dataDir), module.CopiesDir, module.OriginFile, CountTemplates("call.Dir"), module.TestKeys)
+}
+
+// CountTemplates writes an expression for the number of templates in a folder. In Terraform, any narrower pattern misses
+// some names that have an accent.
+func CountTemplates(dir string) string {
+	return fmt.Sprintf(`length([for name in fileset(%s, "*") : name if endswith(name, %q) && !startswith(name, ".")])`, dir, module.TemplateSuffix)
 }
 
 // guardName is the file in a copy that holds its guard.
