@@ -45,6 +45,14 @@ func (a Addresses) inCall(address string) (called Addresses, instance, rest stri
 	return found.Addresses, instance, rest, ok && known
 }
 
+// soleKeys is that of stored, for an item of any module.
+func (a Addresses) soleKeys(address string) []string {
+	if called, _, rest, ok := a.inCall(address); ok {
+		return called.soleKeys(rest)
+	}
+	return a.stored.soleKeys(address)
+}
+
 // throughCalls has the called modules translate the parts of addresses that lie in them.
 func (a Addresses) throughCalls(addresses []string, translate func(called Addresses, rest string) []string) (translated []string) {
 	for _, address := range addresses {

@@ -93,7 +93,7 @@ func (r *renderer) removalsInCalls(explicit explicitMoves) (blocks []string) {
 			for _, call := range r.instancesOf([]string{subject}) {
 				for _, item := range r.storedInCalls().Stored(call + removal.within) {
 					if _, written := explicit.destination[item]; !written && item != call+removal.within {
-						blocks = append(blocks, removal.before+item+removal.after)
+						blocks = append(blocks, removal.of(item, r.storedInCalls().soleKeys(item)))
 					}
 				}
 			}

@@ -257,7 +257,7 @@ func keepsObjects(block *hcl.Block) bool {
 func (f *former) repeatRemovals(group, item string, whole bool) {
 	for _, removal := range f.explicit.removals[group] {
 		if (removal.within == "") == whole {
-			f.page.block(removal.before + item + removal.within + removal.after)
+			f.page.block(removal.of(item+removal.within, f.stored.soleKeys(item+removal.within)))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
 	"furrow/internal/tf/plan"
 )
@@ -29,6 +30,25 @@ type explicitMoves struct {
 type removal struct {
 	before, within, after string
 	keeps                 bool // the objects are forgotten, and not destroyed
+}
+
+// of writes the block for an address. If that is an item without instances of its own, keys are its keys, which the
+// provisioners get as each.key.
+func (r removal) of(address string, keys []string) string {
+	text := r.before + address + r.after
+	var uses []hcl.Range
+	for _, block := range parseBlocks([]byte(text)) {
+		for _, path := range module.References(block.Body) {
+			if subject, _ := module.Subject(path); subject == "each.key" && len(keys) > 0 {
+				uses = append(uses, path[:2].SourceRange())
+			}
+		}
+	}
+	slices.SortFunc(uses, func(a, b hcl.Range) int { return b.Start.Byte - a.Start.Byte })
+	for _, at := range slices.Compact(uses) {
+		text = text[:at.Start.Byte] + value.Quote(strings.Join(keys, "/")) + text[at.End.Byte:]
+	}
+	return text
 }
 
 func (r *renderer) explicitMoves() explicitMoves {

@@ -92,6 +92,14 @@ func (s *stored) block(address string) *storedBlock {
 	return s.blocks[address]
 }
 
+// soleKeys gives the keys of an item that is one object, or nil.
+func (s *stored) soleKeys(address string) []string {
+	if entry, objects := s.roster[address], s.blocks[address]; entry.Group != "" && objects != nil && objects.keys[""] {
+		return entry.Keys
+	}
+	return nil
+}
+
 // has reports whether some object has an address, or lies within what it names.
 func (s *stored) has(address string) bool {
 	return slices.ContainsFunc(s.objects, func(object string) bool { return plan.Covers(address, object) })

@@ -51,12 +51,16 @@ func (w *writer) noteCall(s scope, attr *hclsyntax.Attribute, text string) {
 // callArguments are the arguments of a module call that decide how its objects are destroyed.
 var callArguments = []string{"source", "version", "providers"}
 
-// keyScope binds a group's iterators to keys alone. Without keys they are each.key, which is what the objects at the
-// group's own address have.
+// keyScope binds a group's iterators to keys alone. Without keys they are each.key or count.index, which is what the
+// objects at the group's own address have.
 func (r *renderer) keyScope(b *block, keys []string) scope {
 	var names *binding
+	own := "each.key"
+	if b.syntax.Type == "resource" && argument(b.syntax, "count") != nil {
+		own = "tostring(count.index)"
+	}
 	for i, x := range b.expands {
-		key := newElement(cty.UnknownVal(cty.String), &provenance{}, func() string { return "each.key" })
+		key := newElement(cty.UnknownVal(cty.String), &provenance{}, func() string { return own })
 		if len(keys) == len(b.expands) {
 			key = knownElement(cty.StringVal(keys[i]), &provenance{})
 		} else if len(keys) > 0 {
