@@ -192,7 +192,8 @@ func (f *former) buryCall(t tombstone, entry rosterEntry) (protected bool) {
 		return f.stored.protected[t.address]
 	}
 	f.writeTombstone(t)
-	return isProtectedCall(traits, f.patchTombstone(t, entry))
+	patched := f.patchTombstone(t, entry)
+	return isProtectedCall(traits, patched) && f.holdsProtected(t.address, traits, patched)
 }
 
 // unlisted deals with objects of which the roster says nothing: they were imported, or applied by a release that kept

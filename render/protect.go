@@ -71,6 +71,14 @@ func isProtectedCall(t traits, patched []patchedProtection) bool {
 	return t.protects && len(patched) == 0 || slices.ContainsFunc(patched, func(p patchedProtection) bool { return p.Protected })
 }
 
+// holdsProtected reports whether the state has an object at an address that prevent_destroy may be meant for. It has none
+// under count = 0, or after a state rm of a module's protected resources.
+func (r *renderer) holdsProtected(address string, t traits, patched []patchedProtection) bool {
+	objects := r.stored.blocks[address]
+	return objects != nil && (len(t.protected) == 0 || len(patched) > 0 ||
+		slices.ContainsFunc(t.protected, func(resource string) bool { return objects.resources[resource] }))
+}
+
 // records writes the protection records, and the moves between them.
 type records struct {
 	assembly
@@ -90,7 +98,9 @@ func (r *records) write(p *page, deferring bool) {
 	var keys []string
 	protected := map[string]bool{} // for each instance
 	for _, inst := range instances {
-		protected[inst.address] = inst.protected || isProtectedCall(inst.traits, r.patchedProtection[inst.address])
+		patched := r.patchedProtection[inst.address]
+		needless := r.input.Destroys && r.stored.protected[inst.address] && !r.holdsProtected(inst.address, inst.traits, patched)
+		protected[inst.address] = (inst.protected || isProtectedCall(inst.traits, patched)) && !needless
 		if protected[inst.address] {
 			keys = append(keys, inst.address)
 		}
@@ -150,7 +160,7 @@ func (r *renderer) hasProtectedInstances() bool {
 		} else if module.IsLocal(calls[0].Source) && mayBeAbsent(block) {
 			t = r.traitsOf(calls[0].Name, moduleSource{address: calls[0].Source})
 		}
-		return t.mayProtect && mayBeAbsent(block)
+		return len(t.protected) > 0 && mayBeAbsent(block)
 	})
 }
 

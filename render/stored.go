@@ -30,6 +30,7 @@ type stored struct {
 type storedBlock struct {
 	keys      map[string]bool // such as [0] or ["a"], and the empty string without count and for_each
 	providers map[string]bool // of a resource, as the state spells them
+	resources map[string]bool // in a called module, at any depth, by type and name
 }
 
 func readStored(file *state.File) stored {
@@ -68,7 +69,8 @@ func (s *stored) add(resource state.Resource, instance state.Instance) {
 		s.objects = append(s.objects, resource.Module+"."+address+key)
 		if path, err := module.ParseAddress(resource.Module); err == nil {
 			call, key, _ := splitAddress(path)
-			s.block(call).keys[key] = true
+			b := s.block(call)
+			b.keys[key], b.resources[address] = true, true
 		}
 	case address == AnchorAddress:
 		s.anchored = true
@@ -87,7 +89,7 @@ func (s *stored) add(resource state.Resource, instance state.Instance) {
 
 func (s *stored) block(address string) *storedBlock {
 	if s.blocks[address] == nil {
-		s.blocks[address] = &storedBlock{keys: map[string]bool{}, providers: map[string]bool{}}
+		s.blocks[address] = &storedBlock{keys: map[string]bool{}, providers: map[string]bool{}, resources: map[string]bool{}}
 	}
 	return s.blocks[address]
 }

@@ -16,8 +16,8 @@ type traits struct {
 	readsData           bool // so a depends_on on the call can delay a read
 	// protects is set if every instance of the module has an object with prevent_destroy.
 	protects bool
-	// mayProtect is set if some resource has a prevent_destroy that is not plainly false.
-	mayProtect bool
+	// protected has the type and name of each resource whose prevent_destroy is not plainly false.
+	protected []string
 	// minds is set if it may matter that the module's code is there when its objects are destroyed, because of a
 	// prevent_destroy, a destroy = false or a destroy-time provisioner.
 	minds bool
@@ -69,8 +69,9 @@ func (t *traits) note(block *hcl.Block, alwaysCalled bool) {
 			t.minds = t.minds || module.Attribute(lifecycle.Body, "destroy") != nil
 			if attr := module.Attribute(lifecycle.Body, "prevent_destroy"); attr != nil {
 				val, _ := attr.Expr.Value(nil) // one that is computed may be either
-				t.mayProtect = t.mayProtect || !val.RawEquals(cty.False)
-				t.minds = t.minds || t.mayProtect
+				if !val.RawEquals(cty.False) {
+					t.protected, t.minds = append(t.protected, module.BlockAddress(block)), true
+				}
 				t.protects = t.protects || val.RawEquals(cty.True) && alwaysCalled && !mayBeAbsent(block)
 			}
 		}
