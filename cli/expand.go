@@ -122,7 +122,8 @@ func (inv *invocation) addWrapperFlags(ctx context.Context, bare *unit.BareModul
 	}
 	bare.ConfigFile = cmp.Or(inv.config.file, given, inv.env["TG_CONFIG"], inv.env["TERRAGRUNT_CONFIG"])
 	addressing := append(engine.TargetingFlags(), "-replace")
-	if start := slices.Index(line, command); start > 0 && len(bare.Args.Flags(addressing...)) == 0 {
+	isCommand := func(word string) bool { return word == command || word == "apply" && command == "destroy" } // Terragrunt renames apply -destroy
+	if start := slices.IndexFunc(line, isCommand); start > 0 && len(bare.Args.Flags(addressing...)) == 0 {
 		bare.Args = bare.Args.With(engine.ParseArgs(line[start:]).Only(addressing...).FlagList()...)
 	}
 }

@@ -45,6 +45,15 @@ func (a Addresses) inCall(address string) (called Addresses, instance, rest stri
 	return found.Addresses, instance, rest, ok && known
 }
 
+// isDeferred reports whether an address lies in a group whose keys are not known yet.
+func (a Addresses) isDeferred(address string) bool {
+	if g, isGroup := a.parse(address); isGroup && g.deferred {
+		return true
+	}
+	called, _, rest, ok := a.inCall(a.renderedHere(address)[0])
+	return ok && called.isDeferred(rest)
+}
+
 // soleKeys is that of stored, for an item of any module.
 func (a Addresses) soleKeys(address string) []string {
 	if called, _, rest, ok := a.inCall(address); ok {
@@ -88,7 +97,9 @@ func (r *renderer) importIntoCalls() {
 	for _, b := range slices.DeleteFunc(r.blocks(), func(b *block) bool { return b.syntax.Type != "import" }) {
 		for _, inst := range b.instances {
 			for _, block := range parseBlocks(inst.text) {
-				if to := renderedTarget(block); to != "" {
+				if current.isDeferred(module.FormatAddress(module.Endpoint(block, "to"))) { // the engine would refuse even a probe
+					inst.text, inst.origins = nil, nil
+				} else if to := renderedTarget(block); to != "" {
 					at := module.Attribute(block.Body, "to").Expr.Range()
 					inst.text = slices.Concat(inst.text[:at.Start.Byte], []byte(to), inst.text[at.End.Byte:])
 				}
