@@ -51,17 +51,16 @@ func (r roster) encode() string {
 // where it would have needed an entry.
 func decodeRoster(attributes []byte) (_ roster, groups map[string]bool) {
 	var resource struct {
-		Input struct{ Value json.RawMessage }
-	}
-	var input struct {
-		Items  string
-		Groups map[string]bool
+		Input struct {
+			Value struct {
+				Items  string
+				Groups map[string]bool
+			}
+		}
 	}
 	var byGroup map[string][]rosterEntry
-	r := roster{}
-	// The input is an object, or the text of items alone.
-	if json.Unmarshal(attributes, &resource) != nil || json.Unmarshal(resource.Input.Value, &input) != nil && json.Unmarshal(resource.Input.Value, &input.Items) != nil ||
-		json.Unmarshal([]byte(strings.TrimPrefix(input.Items, rosterVersion)), &byGroup) != nil {
+	r, input := roster{}, &resource.Input.Value
+	if json.Unmarshal(attributes, &resource) != nil || json.Unmarshal([]byte(strings.TrimPrefix(input.Items, rosterVersion)), &byGroup) != nil {
 		return r, nil
 	}
 	for group, entries := range byGroup {

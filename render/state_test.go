@@ -140,12 +140,3 @@ func TestAKeyIsNotRespelledUnderTargets(t *testing.T) {
 		t.Error(diags)
 	}
 }
-
-func TestARosterOfTextAloneIsRead(t *testing.T) {
-	file := state.None()
-	addObject(file, "terraform_data.furrow_items", "", "")
-	file.Resources[0].Instances[0].Attributes = []byte(`{"input":{"type":"string","value":"v1 {\"a.q\":[{\"keys\":[\"mail\"]}]}"}}`)
-	if got := render.StoredAddresses(file).Rendered("a.q"); !slices.Equal(got, []string{"a.q_mail"}) {
-		t.Errorf("got %v", got)
-	}
-}
