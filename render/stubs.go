@@ -2,6 +2,7 @@ package render
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -11,6 +12,9 @@ import (
 // deferredAddress is the stub that stands for all that is deferred. Whatever refers to it is left out of the targets,
 // and its precondition fails any plan that has none.
 const deferredAddress = "terraform_data.furrow_deferred"
+
+// IsStub reports whether an address is that of the stub for deferred blocks, in any module.
+func IsStub(address string) bool { return strings.HasSuffix("."+address, "."+deferredAddress) }
 
 // writeStubs writes the resource at deferredAddress, and the one at ProbeAddress if there is something to probe.
 func writeStubs(p *page, result *Result) {

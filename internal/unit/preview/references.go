@@ -200,17 +200,28 @@ func (s scope) resolve(reads []hcl.Traversal) (d dependence) {
 			continue
 		}
 		if name = s.prefix + name; s.objects[name] != nil && s.objects[name].open {
-			if len(read) > steps && stepName(read[steps]) != "" {
-				name += ".output." + stepName(read[steps])
-			} else {
-				name += wholeCall
-			}
+			name += s.objects[name].part(read[steps:])
 		}
 		if d.objects = append(d.objects, name); s.prefix == "" && read.RootName() == "var" {
 			d.variables = append(d.variables, read)
 		}
 	}
 	return d
+}
+
+// part says what the steps after the address of an open call read: one output, or all of the call, as after a key
+// that is written as an attribute.
+func (o *object) part(steps hcl.Traversal) string {
+	if !slices.Contains(o.instanceKeys, "") {
+		if len(steps) == 0 || stepName(steps[0]) != "" {
+			return wholeCall
+		}
+		steps = steps[1:]
+	}
+	if len(steps) == 0 || stepName(steps[0]) == "" {
+		return wholeCall
+	}
+	return ".output." + stepName(steps[0])
 }
 
 // keysOf lists the arguments of a block that the engine must know in a plan.
