@@ -172,6 +172,11 @@ func (g *gate) plannedValues(ctx context.Context) (*module.Module, module.Values
 	if err != nil {
 		return &module.Module{}, module.Values{} // the engine says why
 	}
+	values, _ := module.ResolveVariables(tree.Rendered, g.plannedSources(ctx))
+	return tree.Rendered, values
+}
+
+func (g *gate) plannedSources(ctx context.Context) module.VariableSources {
 	sources := g.variableSources()
 	if g.approval != nil && g.call.Args.Command() != "plan" {
 		a, root := g.approval, g.checkout(ctx).Root
@@ -179,8 +184,37 @@ func (g *gate) plannedValues(ctx context.Context) (*module.Module, module.Values
 		sources.Env = planning.Env
 		sources.Args, _ = a.Complete(planning.Args, g.applying.Args, root) // the engine says what it then lacks
 	}
-	values, _ := module.ResolveVariables(tree.Rendered, sources)
-	return tree.Rendered, values
+	return sources
+}
+
+// overridingFlags returns the plan's -var and -var-file flags if its apply needs them again, because they override a file
+// that the engine reads by itself. OpenTofu would refuse the plan for that file's value, and either engine would give it
+// to an ephemeral variable.
+func (g *gate) overridingFlags(ctx context.Context) ([]string, error) {
+	sources := g.plannedSources(ctx)
+	flags := sources.Args.Only(engine.VariableFlags()...)
+	if len(flags.FlagList()) == 0 {
+		return nil, nil
+	}
+	root, planned := g.plannedValues(ctx)
+	sources.Args = engine.Args{}
+	automatic, _ := module.ResolveVariables(root, sources) // the engine says why
+	overrides, ephemeral := false, false
+	for name, origin := range automatic.Origins {
+		variable := root.Variables[name]
+		if (module.IsVarFile(origin) || origin == "inputs") && planned.Known[name] != cty.NilVal &&
+			!isSameValue(variable, automatic.Known[name], value.Plain(planned.Known[name])) {
+			overrides, ephemeral = true, ephemeral || variable.Ephemeral
+		}
+	}
+	if !overrides {
+		return nil, nil
+	}
+	// Older engines take no variables beside a saved plan.
+	if err := g.identifyEngine(ctx); err != nil || !ephemeral && (!g.call.Engine.OpenTofu || !g.call.Engine.AtLeast(1, 11)) {
+		return nil, err
+	}
+	return flags.FlagList(), nil
 }
 
 // savedVariables returns the values that a saved plan has for its variables.
@@ -266,9 +300,14 @@ func isExportable(variable *module.Variable, text string, wanted cty.Value) bool
 
 // applyFile has the engine apply a saved plan, and nothing but that.
 func (g *gate) applyFile(ctx context.Context, path string, variables map[string]cty.Value) error {
+	overriding, err := g.overridingFlags(ctx)
+	if err != nil {
+		return err
+	}
 	call := g.applying
 	call.Engine, call.Env = g.call.Engine, g.applyEnv(ctx, variables)
-	call.Args = call.Args.WithCommand("apply").Without(append(engine.ScopeFlags(), engine.VariableFlags()...)...).WithPositional(path)
+	call.Args = call.Args.WithCommand("apply").Without(append(engine.ScopeFlags(), engine.VariableFlags()...)...).
+		With(overriding...).WithPositional(path)
 	if g.approval == nil || len(g.approval.Replacing()) == 0 {
 		return g.runShown(ctx, call, nil)
 	}
