@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"maps"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -49,6 +50,8 @@ func (e *expression) withSketch(v cty.Value, ctx *hcl.EvalContext, source []byte
 			sketch.Texts[len(sketch.Holes)] += text.AsString()
 		case bytes.HasPrefix(part.Range().SliceBytes(source), []byte("%{")): // a directive chooses or repeats text
 			return v
+		case (!isCall || call.Name != "jsonencode") && writesQuotes(part):
+			return v
 		default:
 			whole := isCall && call.Name == "jsonencode" || piece.Type() == cty.Number || piece.Type() == cty.Bool
 			piece = value.PlaceAwaited(value.UnknownFrom(piece), func() []value.Awaited { return value.AwaitedBy(v) })
@@ -56,6 +59,17 @@ func (e *expression) withSketch(v cty.Value, ctx *hcl.EvalContext, source []byte
 		}
 	}
 	return v.Mark(sketch)
+}
+
+// writesQuotes reports whether an interpolation may end the string that it lies in, as join("\", \"", list) does.
+func writesQuotes(part hclsyntax.Expression) (found bool) {
+	_ = hclsyntax.VisitAll(part, func(node hclsyntax.Node) hcl.Diagnostics {
+		if literal, ok := node.(*hclsyntax.LiteralValueExpr); ok && literal.Val.Type() == cty.String {
+			found = found || strings.Contains(literal.Val.AsString(), `"`)
+		}
+		return nil
+	})
+	return found
 }
 
 // contents decodes that attribute of a generate block. Where unknowns are allowed, it returns the sketch of unknown ones.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -329,13 +330,16 @@ func (p *Prepared) checkKnownForInit() error {
 	if err != nil {
 		return nil // the engine says why
 	}
+	values, _ := module.ResolveVariables(tree.Written, p.variableSources()) // the engine reports a bad var file
+	awaiting := maps.Clone(p.inputs.Unknown)
+	maps.Copy(awaiting, values.Awaiting)
 	blocks := slices.Concat(tree.Rendered.Blocks, tree.Rendered.Overrides)
 	graph := module.NewGraph(blocks)
 	for _, block := range blocks {
 		what, reads := readByInit(block)
 		for _, address := range graph.Needs(module.Subjects(reads)...) {
 			name, isVariable := strings.CutPrefix(address, "var.")
-			if input, unknown := p.inputs.Unknown[name]; isVariable && unknown {
+			if input, unknown := awaiting[name]; isVariable && unknown {
 				return &config.UnknownError{What: what, Range: block.DefRange, Awaited: value.AwaitedBy(input)}
 			}
 		}

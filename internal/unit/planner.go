@@ -25,8 +25,9 @@ import (
 // A planner has the engine plan a prepared unit, also one with variables that are not known yet.
 type planner struct {
 	*Prepared
-	// unknown holds the variables that an input with unknown parts sets, converted to their types.
-	unknown map[string]cty.Value
+	// awaiting holds the values with unknown parts that set variables, with the marks that say what they await. unknown
+	// holds the same, converted to the variables' types.
+	awaiting, unknown map[string]cty.Value
 	// known holds all variables that have a value, if the plan needs a copy of the module.
 	known map[string]cty.Value
 	// reads are the data sources whose results are unknown.
@@ -65,14 +66,10 @@ func newPlanner(p *Prepared, changing map[string]string) (planner, error) {
 	} else if err != nil {
 		return pl, err
 	}
-	sources := p.variableSources()
-	sources.Secrets = nil
-	values, diags := module.ResolveVariables(tree.Written, sources)
-	for _, name := range slices.Sorted(maps.Keys(p.inputs.Unknown)) {
-		diags = append(diags, values.Invalid[name]...)
-		if known, set := values.Known[name]; set && values.Origins[name] == "inputs" {
-			pl.unknown[name] = known
-		}
+	values, diags := module.ResolveVariables(tree.Written, p.variableSources())
+	pl.awaiting = values.Awaiting
+	for _, name := range slices.Sorted(maps.Keys(values.Awaiting)) {
+		diags, pl.unknown[name] = append(diags, values.Invalid[name]...), values.Known[name]
 	}
 	if diags.HasErrors() {
 		return pl, syntax.Err(diags)
@@ -159,7 +156,7 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 	if why == forUser && pl.call.Args.IsTargeted() {
 		targets = call.Args.Values("-target")
 	}
-	waiting := preview.NewDeferral(source, pl.unknownInputs(), targets)
+	waiting := preview.NewDeferral(source, pl.awaiting, targets)
 	call.Dir, call.Env = copied.Dir, call.Env.With(copied.Env)
 	return pl.planAround(ctx, call, why, waiting, printed)
 }
@@ -229,15 +226,8 @@ func (pl planner) renderDeferred() []render.Deferred {
 	return pl.lastRender().Deferred
 }
 
-// unknownInputs are the unit's inputs for the unknown variables, with the marks that say what they await.
-func (pl planner) unknownInputs() map[string]cty.Value {
-	inputs := maps.Clone(pl.inputs.Unknown)
-	maps.DeleteFunc(inputs, func(name string, _ cty.Value) bool { _, sets := pl.unknown[name]; return !sets })
-	return inputs
-}
-
 func (pl planner) deferUnit(reason string) planRun {
-	awaited := value.AwaitedBy(cty.ObjectVal(pl.unknownInputs()))
+	awaited := value.AwaitedBy(cty.ObjectVal(pl.awaiting))
 	for _, read := range pl.reads {
 		awaited = append(awaited, read.Awaited...)
 	}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,8 +62,9 @@ func (w *planning) record(ctx context.Context) (*approval.Record, error) {
 	if r.Deferred {
 		watched = append(watched, variablesOf(tree.Written, w.planned.Deferred, w.lastRender().Groups)...)
 	}
-	watched, given.MayLack = slices.DeleteFunc(watched, preview.IsHole), r.MayLack
-	r.Code, r.Values = code, given.Watch(without(watched, tree.Written.ProviderVariables(tree.Children)), r.Deferred)
+	watched, given.MayLack = slices.DeleteFunc(watched, module.IsHole), r.MayLack
+	hasHoles := slices.ContainsFunc(slices.Collect(maps.Keys(w.unknown)), module.IsHole)
+	r.Code, r.Values = code, given.Watch(without(watched, tree.Written.ProviderVariables(tree.Children)), r.Deferred || hasHoles)
 	return r, nil
 }
 
@@ -143,8 +145,8 @@ func (u *unprepared) describe(ctx context.Context, s *unitSource, r *approval.Re
 	if diags.HasErrors() {
 		return syntax.Err(diags)
 	}
-	if slices.Contains(u.config.Unknown, "inputs") { // any variable may yet be set
-		for name := range s.whole.Variables {
+	for name := range s.whole.Variables {
+		if slices.Contains(u.config.Unknown, "inputs") || mayYetGenerate(u.config, s.code, name, variables.Origins[name] != "") {
 			variables.Known[name] = cty.DynamicVal
 		}
 	}
@@ -160,6 +162,15 @@ func (u *unprepared) describe(ctx context.Context, s *unitSource, r *approval.Re
 	given := approval.Given{Checkout: r.Checkout, Module: s.whole, Variables: variables.Known, Code: s.code, MayLack: r.MayLack}
 	r.Code, r.Values = code, given.Watch(without(slices.Collect(maps.Keys(variables.Known)), s.whole.ProviderVariables(children)), true)
 	return nil
+}
+
+// mayYetGenerate reports whether a var file that waits for outputs may set a variable. It is taken to override another
+// source only if its code names the variable.
+func mayYetGenerate(cfg *config.Config, code config.Code, variable string, isSet bool) bool {
+	return slices.ContainsFunc(cfg.Generate, func(block config.Generate) bool {
+		return block.Contents == "" && !block.Disable && strings.Contains(filepath.Base(block.Path), ".tfvars") &&
+			(!isSet || regexp.MustCompile(`\b`+regexp.QuoteMeta(variable)+`\b`).MatchString(code.Generate[block.Name].Contents))
+	})
 }
 
 // inheritedStorable stands in for the storable variables of a module that cannot be read: what a dependency's plan shows

@@ -17,7 +17,9 @@ func CompareVariables(module *Module, sources VariableSources) (Mismatch, hcl.Di
 	var m Mismatch
 	set, diags := collect(module, sources)
 	for name := range sources.Inputs {
-		set[name] = assignment{}
+		if !IsHole(name) || module.Variables[name] != nil {
+			set[name] = assignment{}
+		}
 	}
 	for name, variable := range module.Variables {
 		if _, isSet := set[name]; !isSet && variable.Required() {

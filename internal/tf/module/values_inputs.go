@@ -11,7 +11,7 @@ import (
 func (winners assignments) addUnknownInputs(inputs map[string]cty.Value) {
 	for name, input := range inputs {
 		if !input.IsWhollyKnown() {
-			winners[name] = assignment{origin: "inputs", value: func(variable *Variable) (cty.Value, error) {
+			winners[name] = assignment{origin: "inputs", awaiting: input, value: func(variable *Variable) (cty.Value, error) {
 				return asExported(input, variable), nil
 			}}
 		}

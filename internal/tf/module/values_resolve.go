@@ -37,6 +37,8 @@ type Values struct {
 	Invalid map[string]hcl.Diagnostics
 	// Origins names the source of each value in Known: a file, "-var", a TF_VAR_ variable or "inputs". A default has none.
 	Origins map[string]string
+	// Awaiting holds, as they are given, the values with unknown parts. The engine lacks them even if a type drops those parts.
+	Awaiting map[string]cty.Value
 	// Undeclared lists, in order, the names given to -var that are no variables of the module.
 	Undeclared []string
 }
@@ -57,7 +59,9 @@ func ResolveVariables(module *Module, sources VariableSources) (Values, hcl.Diag
 	if diags.HasErrors() {
 		return Values{}, diags
 	}
-	values := Values{Known: map[string]cty.Value{}, Invalid: map[string]hcl.Diagnostics{}, Origins: map[string]string{}}
+	values := Values{
+		Known: map[string]cty.Value{}, Invalid: map[string]hcl.Diagnostics{}, Origins: map[string]string{}, Awaiting: map[string]cty.Value{},
+	}
 	for name, variable := range module.Variables {
 		winner, isSet := winners[name]
 		if !isSet && variable.Required() {
@@ -70,7 +74,9 @@ func ResolveVariables(module *Module, sources VariableSources) (Values, hcl.Diag
 		}
 		val := variable.Default
 		if isSet {
-			values.Origins[name] = winner.origin
+			if values.Origins[name] = winner.origin; winner.awaiting != cty.NilVal {
+				values.Awaiting[name] = winner.awaiting
+			}
 			var invalid hcl.Diagnostics
 			if val, invalid = finalValue(variable, winner, sources.Inputs); invalid.HasErrors() {
 				values.Invalid[name] = invalid

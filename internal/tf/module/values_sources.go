@@ -24,11 +24,20 @@ const (
 
 const varFlag = "-var"
 
+// HolePrefix begins the name of each input that stands for an unknown part of a generated file. A var file reads one as
+// var.NAME, in an assignment whose name has the prefix too. The engine takes that for an undeclared variable, and passes it over.
+const HolePrefix = "furrow_unknown_"
+
+// IsHole reports whether an input or a variable is one of those.
+func IsHole(name string) bool { return strings.HasPrefix(name, HolePrefix) }
+
 // assignment is a value that one source gives. Like the engine, ResolveVariables parses only the one that wins.
 type assignment struct {
 	origin     string // for messages: a file, a flag or an environment variable
 	mayBeInput bool   // it is one of the ways in which a unit's inputs reach the engine
 	value      func(*Variable) (cty.Value, error)
+	// awaiting is the value as it is given, if it has unknown parts.
+	awaiting cty.Value
 }
 
 // assignments holds, by variable, the one of highest precedence so far.
@@ -45,7 +54,7 @@ func collect(mod *Module, sources VariableSources) (assignments, hcl.Diagnostics
 	diags := winners.addAutomaticFiles(mod, sources)
 	for _, flag := range sources.Args.Flags(engine.VariableFlags()...) {
 		if flag.Name == "-var-file" {
-			diags = append(diags, winners.addFile(mod, flag.Value, sources.Overlay)...)
+			diags = append(diags, winners.addFile(mod, flag.Value, sources)...)
 		} else if name, text, ok := strings.Cut(flag.Value, "="); ok {
 			winners[name] = assignment{origin: varFlag, value: parser(text)}
 		} else {
@@ -80,7 +89,7 @@ func (winners assignments) addAutomaticFiles(mod *Module, sources VariableSource
 	slices.Sort(automatic)
 	for _, name := range append([]string{"terraform.tfvars", "terraform.tfvars.json"}, slices.Compact(automatic)...) {
 		if present[name] {
-			diags = append(diags, winners.addFile(mod, name, sources.Overlay)...)
+			diags = append(diags, winners.addFile(mod, name, sources)...)
 		} else if name == NullInputsFile { // it is written only just before the engine runs
 			winners.addNullInputs(sources.Inputs)
 		}
@@ -88,8 +97,8 @@ func (winners assignments) addAutomaticFiles(mod *Module, sources VariableSource
 	return diags
 }
 
-func (winners assignments) addFile(mod *Module, name string, overlay map[string][]byte) (diags hcl.Diagnostics) {
-	source := overlay[name]
+func (winners assignments) addFile(mod *Module, name string, sources VariableSources) (diags hcl.Diagnostics) {
+	source := sources.Overlay[name]
 	if source == nil {
 		if source, diags = Read(Root{Dir: mod.Dir}.Path(name)); diags.HasErrors() {
 			return diags
@@ -107,8 +116,30 @@ func (winners assignments) addFile(mod *Module, name string, overlay map[string]
 			mayBeInput: name == LargeInputsFile || name == NullInputsFile,
 			value:      func(*Variable) (cty.Value, error) { return constant(attr.Expr) },
 		}
+		if given, ok := withHoles(attr.Expr, sources.Inputs); ok && IsHole(key) {
+			delete(winners, key)
+			winners[strings.TrimPrefix(key, HolePrefix)] = assignment{origin: name, awaiting: given, value: func(*Variable) (cty.Value, error) { return given, nil }}
+		}
 	}
 	return diags
+}
+
+// withHoles evaluates an expression of a var file that reads holes, and nothing else.
+func withHoles(expr hcl.Expression, inputs map[string]cty.Value) (cty.Value, bool) {
+	if _, native := expr.(hclsyntax.Expression); !native {
+		return cty.NilVal, false
+	}
+	holes := map[string]cty.Value{}
+	for _, subject := range Subjects(expr.Variables()) {
+		if name := strings.TrimPrefix(subject, "var."); IsHole(name) && inputs[name] != cty.NilVal {
+			holes[name] = inputs[name]
+		}
+	}
+	if len(holes) == 0 {
+		return cty.NilVal, false
+	}
+	given, diags := expr.Value(&hcl.EvalContext{Variables: map[string]cty.Value{"var": cty.ObjectVal(holes)}})
+	return given, !diags.HasErrors()
 }
 
 // ParseVarFile reads a file of variable values.

@@ -54,8 +54,19 @@ func (g Given) Watch(variables []string, generated bool) Values {
 func variableKey(name string) string   { return "var." + name + "\t" }
 func expressionKey(name string) string { return "the expression of the input " + name }
 
+// expressionDigest covers a variable's input, and what generated var files assign to it.
 func (g Given) expressionDigest(name string) string {
-	return shortDigest([]byte(g.Checkout.portable(g.Code.Inputs[name] + "\n" + g.Code.Inputs[""])))
+	texts := []string{g.Code.Inputs[name], g.Code.Inputs[""]}
+	for _, label := range slices.Sorted(maps.Keys(g.Code.Generate)) {
+		if block := g.Code.Generate[label]; strings.Contains(filepath.Base(block.Path), ".tfvars") {
+			if assigned, diags := module.ParseVarFile(block.Path, []byte(block.Contents)); diags.HasErrors() { // it is no plain text
+				texts = append(texts, block.Contents)
+			} else if assigned[name] != nil {
+				texts = append(texts, string(assigned[name].Range.SliceBytes([]byte(block.Contents))))
+			}
+		}
+	}
+	return shortDigest([]byte(g.Checkout.portable(strings.Join(texts, "\n"))))
 }
 
 // note digests a value whole if it can, and otherwise its keys and each of its parts.
