@@ -3,6 +3,7 @@ package preview
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -37,12 +38,17 @@ func WithCertainNames(tree *module.Tree, inputs map[string]cty.Value) map[string
 		traced[name] = input
 	}
 	if inDoubt {
+		callers := map[*module.Child]tracking{}
 		for child, f := range forecasts(tree, tree.Written, traced) {
 			code := f.module
 			if child != nil && child.Module != nil { // with its templates
 				code = child.Module
 			}
-			if f.goesByNames(code) || child != nil && f.takesAsMap() {
+			var arguments []string
+			if child != nil {
+				arguments = callers[child.Parent].lostArguments(child)
+			}
+			if callers[child] = f.track(code, arguments); callers[child].goesByNames(code) || child != nil && f.takesAsMap() || child == nil && f.handsOn(code) {
 				return blurred
 			}
 		}
@@ -86,12 +92,74 @@ func (f *forecast) takesAsMap() bool {
 	})
 }
 
+func holdsUncertain(v cty.Value) bool {
+	for _, part := range cty.DeepValues(v) {
+		if hasEntry(part, isPlaceholder) {
+			return true
+		}
+	}
+	return false
+}
+
+// handsOn reports whether an output is or holds such an object. Other units would take its names for certain.
+func (f *forecast) handsOn(code *module.Module) bool {
+	return slices.ContainsFunc(slices.Concat(code.Blocks, code.TemplateBlocks()), func(block *hcl.Block) bool {
+		return block.Type == "output" && slices.ContainsFunc(attributes(block.Body, "value"), func(attr *hcl.Attribute) bool {
+			return holdsUncertain(f.value(attr.Expr))
+		})
+	})
+}
+
+// tracking is a forecast, with the objects of its module in which it loses sight of an object with a placeholder.
+type tracking struct {
+	*forecast
+	lost []string
+}
+
+// track takes the variables that are lost already.
+func (f *forecast) track(code *module.Module, lost []string) tracking {
+	direct, blocks := tracking{forecast: f}, slices.Concat(code.Blocks, code.TemplateBlocks())
+	for name, attr := range code.Locals {
+		if direct.loses(attr.Expr) {
+			lost = append(lost, "local."+name)
+		}
+	}
+	for _, block := range blocks {
+		if slices.Contains([]string{"resource", "data", "module"}, block.Type) && direct.reads(module.References(block.Body)) {
+			lost = append(lost, module.BlockAddress(block))
+		}
+	}
+	return tracking{f, module.NewGraph(blocks).Dependents(lost...)}
+}
+
+// reads reports whether one of some references may give such an object, or a value that holds one.
+func (f tracking) reads(references []hcl.Traversal) bool {
+	return slices.ContainsFunc(references, func(read hcl.Traversal) bool {
+		return slices.Contains(f.lost, subject(read)) || holdsUncertain(f.value(&hclsyntax.ScopeTraversalExpr{Traversal: read}))
+	})
+}
+
+// loses reports whether such an object may lie in the unknown parts of an expression's forecast.
+func (f tracking) loses(expr hcl.Expression) bool {
+	v := f.value(expr)
+	return !v.IsWhollyKnown() && !holdsUncertain(v) && f.reads(expr.Variables())
+}
+
+func (f tracking) lostArguments(child *module.Child) (variables []string) {
+	for name := range child.Installed.Variables {
+		if attr := module.Attribute(child.Block.Body, name); attr != nil && f.loses(attr.Expr) {
+			variables = append(variables, "var."+name)
+		}
+	}
+	return variables
+}
+
 // goesByNames reports whether a module's code may count, list or compare the names in an object with a placeholder.
-func (f *forecast) goesByNames(code *module.Module) bool {
+func (f tracking) goesByNames(code *module.Module) bool {
 	holdsOne, readsElement := false, false
 	for _, operand := range operandsByNames(code) {
 		v := f.value(operand)
-		if hasEntry(v, isPlaceholder) {
+		if hasEntry(v, isPlaceholder) || !v.IsKnown() && f.reads(operand.Variables()) {
 			return true
 		}
 		for _, part := range cty.DeepValues(v) {
@@ -131,6 +199,8 @@ func operandsByNames(m *module.Module) (operands []hcl.Expression) {
 			case *hclsyntax.FunctionCallExpr:
 				if slices.Contains([]string{"keys", "values", "length"}, builtinName(node)) && len(node.Args) > 0 {
 					operands = append(operands, node.Args[0])
+				} else if strings.HasPrefix(builtinName(node), "template") { // its text may do so with any argument
+					operands = append(operands, node)
 				}
 			}
 			return nil
