@@ -300,6 +300,10 @@ func (s *unitSource) addGenerated(cfg *config.Config, written *module.Module) er
 			added[name] = text
 		} else if isCode {
 			s.backendUnknown = s.backendUnknown || cfg.RemoteState == nil || module.IsOverride(name)
+		} else if strings.HasSuffix(name, ".tfvars") {
+			added[name] = []byte{}
+		} else if strings.HasSuffix(name, ".tfvars.json") {
+			added[name] = []byte("{}")
 		}
 	}
 	maps.Copy(s.overlay, added)

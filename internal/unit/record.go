@@ -145,8 +145,8 @@ func (u *unprepared) describe(ctx context.Context, s *unitSource, r *approval.Re
 	if diags.HasErrors() {
 		return syntax.Err(diags)
 	}
-	for name := range s.whole.Variables {
-		if slices.Contains(u.config.Unknown, "inputs") || mayYetGenerate(u.config, s.code, name, variables.Origins[name] != "") {
+	for name, variable := range s.whole.Variables {
+		if mayYetBeSet(u.config, s.code, variable, variables.Origins[name] != "") {
 			variables.Known[name] = cty.DynamicVal
 		}
 	}
@@ -164,12 +164,23 @@ func (u *unprepared) describe(ctx context.Context, s *unitSource, r *approval.Re
 	return nil
 }
 
-// mayYetGenerate reports whether a var file that waits for outputs may set a variable. It is taken to override another
-// source only if its code names the variable.
-func mayYetGenerate(cfg *config.Config, code config.Code, variable string, isSet bool) bool {
+// mayYetBeSet reports whether a part of a unit that waits for outputs may give a variable its value. Only a var file whose
+// code names the variable is taken to override another source.
+func mayYetBeSet(cfg *config.Config, code config.Code, variable *module.Variable, isSet bool) bool {
+	isLeftOut := func(extra config.ExtraArguments) bool {
+		return len(extra.Arguments)+len(extra.RequiredVarFiles)+len(extra.OptionalVarFiles)+len(extra.EnvVars) == 0
+	}
+	switch {
+	case slices.Contains(cfg.Unknown, "inputs"):
+		return true
+	case isSet:
+	case slices.Contains(cfg.Unknown, "terraform") && slices.ContainsFunc(cfg.Terraform.ExtraArguments, isLeftOut),
+		!variable.Required() && strings.Contains(variable.Default.GoString(), config.UnknownWord):
+		return true
+	}
 	return slices.ContainsFunc(cfg.Generate, func(block config.Generate) bool {
 		return block.Contents == "" && !block.Disable && strings.Contains(filepath.Base(block.Path), ".tfvars") &&
-			(!isSet || regexp.MustCompile(`\b`+regexp.QuoteMeta(variable)+`\b`).MatchString(code.Generate[block.Name].Contents))
+			(!isSet || regexp.MustCompile(`\b`+regexp.QuoteMeta(variable.Name)+`\b`).MatchString(code.Generate[block.Name].Contents))
 	})
 }
 
