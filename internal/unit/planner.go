@@ -121,7 +121,7 @@ func (pl planner) withUndeclared(ctx context.Context, args engine.Args) (engine.
 	if err != nil {
 		return args, nil, err
 	}
-	nothing := preview.NewDeferral(preview.Source{Tree: tree, Unrendered: pl.renderDeferred()}, nil, nil)
+	nothing := preview.NewDeferral(preview.Source{Tree: tree, Unrendered: pl.renderDeferred(), Hide: pl.hider(nil)}, nil, nil)
 	nothing.SetState(current)
 	more, waiting := nothing.Undeclared(args.Values("-target"), args.Command() == "")
 	return args.WithTargets(more), waiting, nil
@@ -138,7 +138,7 @@ func (pl planner) planInCopy(ctx context.Context, call engine.Invocation, why pu
 	if err != nil {
 		return planRun{}, err
 	}
-	source := preview.Source{Dir: call.Dir, Tree: tree, Variables: pl.unknown, Known: pl.known, Reads: pl.reads}
+	source := preview.Source{Dir: call.Dir, Tree: tree, Variables: pl.unknown, Known: pl.known, Reads: pl.reads, Hide: pl.hider(nil)}
 	if why == forUser {
 		source.Unrendered = pl.renderDeferred()
 	}

@@ -40,6 +40,8 @@ type Source struct {
 	Reads []PendingRead
 	// Unrendered is what the templates have deferred.
 	Unrendered []render.Deferred
+	// Hide takes the secrets out of an address. One that has any must not become a target, since command lines are public.
+	Hide func(address string) string
 }
 
 // Seen is what the copy knows of a variable: nothing of an ephemeral one, whose known parts would be saved with the plan.

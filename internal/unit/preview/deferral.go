@@ -206,7 +206,7 @@ func (d *Deferral) IsIndivisible(args engine.Args) bool {
 	return d.isHeld(settingsAddress) || len(d.blocks) > 0 && len(args.Flags(engine.TargetingFlags()...)) > len(args.Values("-target"))
 }
 
-// Narrow limits a plan to what is not deferred. It returns false if nothing is left.
+// Narrow limits a plan to what is not deferred, and defers more if that would take a secret key. It returns false if nothing is left.
 func (d *Deferral) Narrow(args engine.Args) (engine.Args, bool) {
 	if len(d.blocks) == 0 {
 		return args, true
@@ -234,6 +234,9 @@ func (d *Deferral) Narrow(args engine.Args) (engine.Args, bool) {
 				targets = append(targets, d.instances(address)...)
 			}
 		}
+	}
+	if slices.ContainsFunc(targets, func(target string) bool { return d.source.Hide(target) != target && !slices.Contains(asked, target) }) && d.HoldWholeCalls() {
+		return d.Narrow(args)
 	}
 	slices.Sort(targets)
 	return args.Without("-target").WithTargets(slices.Compact(targets)), len(targets) > 0

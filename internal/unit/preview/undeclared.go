@@ -37,7 +37,7 @@ func (d *Deferral) Undeclared(targets []string, none bool) (more []string, waiti
 		case plan.IsOwn(address), slices.ContainsFunc(targets, func(target string) bool { return plan.Covers(target, address) }):
 		case isWithin(deferred, block) && !d.isBesideTargets(address, targets):
 		case group != "" && slices.Contains(items.Rendered(group), block):
-		case inDoubt || group != "" || d.readsDeferred(block, deferred),
+		case inDoubt || group != "" || d.source.Hide(address) != address || d.readsDeferred(block, deferred),
 			slices.ContainsFunc(providers, func(p *object) bool { return slices.ContainsFunc(undeclared[address], p.manages) }):
 			waiting = append(waiting, render.Deferred{Address: block, Awaited: deferred[0].Awaited, Reason: "it has no block any more, and may be destroyed"})
 		default:
