@@ -355,13 +355,17 @@ func (w *planning) readOutputs() error {
 	} else if w.shown != nil {
 		outputs = w.shown.Outputs
 	}
-	switch targeted := w.call.Args.IsTargeted(); {
-	case len(w.planned.Deferred) > 0:
-		tree, err := w.module()
-		if err != nil {
-			return err
+	var variables module.Values
+	tree, err := w.module()
+	if err == nil && (outputs.Change() || len(w.planned.Deferred) > 0) {
+		if variables, _ = module.ResolveVariables(tree.Written, w.variableSources()); !w.hasUnknowns() { // if it fails, none is known
+			outputs = preview.WithoutGuessedOrder(tree, variables.Known, outputs)
 		}
-		variables, _ := module.ResolveVariables(tree.Written, w.variableSources()) // if it fails, none is known
+	}
+	switch targeted := w.call.Args.IsTargeted(); {
+	case len(w.planned.Deferred) > 0 && err != nil:
+		return err
+	case len(w.planned.Deferred) > 0:
 		w.planned.Outputs, w.planned.Reach = preview.IncompleteOutputs(tree.Written, variables.Known, outputs, w.planned.Deferred, targeted)
 	case w.saved == nil && w.planned.Outline != nil && w.planned.Outline.ChangesOutputs: // only the printed text tells
 		w.planned.Reach = preview.Opaque

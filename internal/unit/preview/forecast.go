@@ -49,10 +49,21 @@ type forecast struct {
 	variables map[string]cty.Value
 	functions map[string]function.Function
 	locals    map[string]cty.Value
+	tables    functionTables // shared with the forecasts of its calls
 }
 
+// functionTables holds the functions of each module, which may be called thousands of times.
+type functionTables map[*module.Module]map[string]function.Function
+
 func newForecast(mod *module.Module, variables map[string]cty.Value) *forecast {
-	return &forecast{module: mod, variables: variables, functions: funcs.Engine(mod.Dir, mod.OpenTofu), locals: map[string]cty.Value{}}
+	return functionTables{}.forecast(mod, variables)
+}
+
+func (t functionTables) forecast(mod *module.Module, variables map[string]cty.Value) *forecast {
+	if t[mod] == nil {
+		t[mod] = funcs.Engine(mod.Dir, mod.OpenTofu)
+	}
+	return &forecast{module: mod, variables: variables, functions: t[mod], locals: map[string]cty.Value{}, tables: t}
 }
 
 // forecasts yields that of the root module, with a nil call, and then that of each module below it. root is the tree's
@@ -88,7 +99,7 @@ func (f *forecast) call(child *module.Child) *forecast {
 			variables[name] = converted
 		}
 	}
-	return newForecast(child.Installed, variables)
+	return f.tables.forecast(child.Installed, variables)
 }
 
 func (f *forecast) output(block *hcl.Block) plan.Output {
