@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -85,7 +84,9 @@ func secretVariables(cfg *config.Config) []string {
 	for _, file := range cfg.Generate {
 		if !file.Disable && file.Secret {
 			assigned, _ := module.ParseVarFile(filepath.Base(file.Path), []byte(file.Contents)) // most are no variable files
-			names = slices.AppendSeq(names, maps.Keys(assigned))
+			for name := range assigned {
+				names = append(names, strings.TrimPrefix(name, module.HolePrefix))
+			}
 			if code, diags := module.Parse(filepath.Base(file.Path), []byte(file.Contents)); !diags.HasErrors() {
 				names = append(names, module.Defaulted(code.Body)...)
 			}

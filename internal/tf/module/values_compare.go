@@ -17,9 +17,7 @@ func CompareVariables(module *Module, sources VariableSources) (Mismatch, hcl.Di
 	var m Mismatch
 	set, diags := collect(module, sources)
 	for name := range sources.Inputs {
-		if !IsHole(name) || module.Variables[name] != nil {
-			set[name] = assignment{}
-		}
+		set[name] = assignment{}
 	}
 	for name, variable := range module.Variables {
 		if _, isSet := set[name]; !isSet && variable.Required() {
@@ -27,7 +25,7 @@ func CompareVariables(module *Module, sources VariableSources) (Mismatch, hcl.Di
 		}
 	}
 	for name := range set {
-		if module.Variables[name] == nil {
+		if module.Variables[name] == nil && !IsHole(name) {
 			m.Unused = append(m.Unused, name)
 		}
 	}

@@ -235,7 +235,8 @@ func (d *Deferral) Narrow(args engine.Args) (engine.Args, bool) {
 			}
 		}
 	}
-	if slices.ContainsFunc(targets, func(target string) bool { return d.source.Hide(target) != target && !slices.Contains(asked, target) }) && d.HoldWholeCalls() {
+	addsSecret := func(target string) bool { return d.source.Hide(target) != target && !slices.Contains(asked, target) }
+	if slices.ContainsFunc(targets, addsSecret) && d.HoldWholeCalls() {
 		return d.Narrow(args)
 	}
 	slices.Sort(targets)
