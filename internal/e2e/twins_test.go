@@ -375,7 +375,9 @@ func (w *twins) step(name string, c twinCode, command string, more ...func(expan
 	if results[0] != results[1] {
 		w.t.Fatalf("%s\n\nwith for_each:\n%s\n\nwith expand:\n%s\n\n%s\n\n%s", strings.Join(w.steps, "\n"), results[0], results[1], outputs[0], outputs[1])
 	}
-	if !accepted && !strings.Contains(outputs[0], "Instance cannot be destroyed") && command != "state rm" {
+	// Under count, a targeted apply can leave an object at the index that an import then asks for.
+	foreseen := strings.Contains(outputs[0], "Instance cannot be destroyed") || c.form == "count" && strings.Contains(outputs[0], "Resource already managed")
+	if !accepted && !foreseen && command != "state rm" {
 		w.t.Fatalf("%s\n\nthe twin with for_each is broken:\n%s", strings.Join(w.steps, "\n"), outputs[0])
 	}
 	if accepted {
