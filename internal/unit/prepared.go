@@ -253,13 +253,17 @@ func (p *Prepared) writeDebugInputs(variables map[string]*module.Variable) error
 
 // variableSources is all that gives the call's variables their values, besides the files in the directory.
 func (p *Prepared) variableSources() module.VariableSources {
-	inputs := p.inputs.Effective
+	return module.VariableSources{Env: p.call.Env, Args: p.call.Args, Inputs: p.certainInputs(), Secrets: secretVariables(p.config)}
+}
+
+// certainInputs are the inputs as far as the module and its templates may rely on them.
+func (p *Prepared) certainInputs() map[string]cty.Value {
 	if len(p.inputs.Unknown) > 0 {
 		if tree, err := p.module(); err == nil { // or else whoever reads the module reports that
-			inputs = preview.WithCertainNames(tree, inputs)
+			return preview.WithCertainNames(tree, p.inputs.Effective)
 		}
 	}
-	return module.VariableSources{Env: p.call.Env, Args: p.call.Args, Inputs: inputs, Secrets: secretVariables(p.config)}
+	return p.inputs.Effective
 }
 
 // checkModule refuses a working directory in which the engine would not use the unit's state, or has nothing to read.

@@ -22,7 +22,7 @@ func (p *Prepared) preRender() hooks.PreRender {
 	}
 	return hooks.PreRender{
 		Root: p.root(), Args: p.call.Args, InPlace: p.layout.InPlace, Unmarked: p.bare != nil && p.bare.Hooked,
-		Inputs: p.inputs.Effective, Secrets: secretVariables(cfg), SecretFiles: secretFiles(cfg, p.call.Dir), Log: p.log(), Stderr: p.job.Out.Stderr,
+		Inputs: p.certainInputs(), Secrets: secretVariables(cfg), SecretFiles: secretFiles(cfg, p.call.Dir), Log: p.log(), Stderr: p.job.Out.Stderr,
 	}
 }
 
@@ -110,10 +110,11 @@ func (p *Prepared) patch() error {
 	if p.initialized = true; p.lacksChildRender() {
 		return nil
 	}
+	hook := p.preRender() // which may read the module, as it is before the patches
 	if p.rendered != nil {
 		p.tree = nil
 	}
-	return p.preRender().Patch(p.rendered)
+	return hook.Patch(p.rendered)
 }
 
 // lastRender is the latest render, which is empty if there was none.
