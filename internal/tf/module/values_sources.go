@@ -116,7 +116,10 @@ func (winners assignments) addFile(mod *Module, name string, sources VariableSou
 			mayBeInput: name == LargeInputsFile || name == NullInputsFile,
 			value:      func(*Variable) (cty.Value, error) { return constant(attr.Expr) },
 		}
-		if given, ok := withHoles(attr.Expr, sources.Inputs); ok && IsHole(key) {
+		if !IsHole(key) {
+			continue
+		}
+		if given, ok := withHoles(attr.Expr, sources.Inputs); ok {
 			delete(winners, key)
 			winners[strings.TrimPrefix(key, HolePrefix)] = assignment{origin: name, awaiting: given, value: func(*Variable) (cty.Value, error) { return given, nil }}
 		}

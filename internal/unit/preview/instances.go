@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/lang/value"
 	"furrow/internal/tf/module"
+	"furrow/internal/tf/plan"
 )
 
 // A -target that leads into a module with count or for_each has to name the instance.
@@ -83,9 +84,12 @@ func (d *Deferral) instances(address string) []string {
 // storedKeys lists the keys with which a module call has objects in the state.
 func (d *Deferral) storedKeys(call string) (keys []string) {
 	for _, resource := range d.state.Resources {
-		if rest, ok := strings.CutPrefix(resource.Module, call); ok && (rest == "" || rest[0] == '.') {
+		if !plan.Covers(call, resource.Module) {
+			continue
+		}
+		if rest := resource.Module[len(call):]; !strings.HasPrefix(rest, "[") {
 			keys = append(keys, "")
-		} else if path, err := module.ParseAddress("call" + rest); ok && err == nil && rest[0] == '[' {
+		} else if path, err := module.ParseAddress("call" + rest); err == nil {
 			keys = append(keys, module.AddressStep(path[1]))
 		}
 	}

@@ -162,9 +162,7 @@ func (f tracking) goesByNames(code *module.Module) bool {
 		if hasEntry(v, isPlaceholder) || !v.IsKnown() && f.reads(operand.Variables()) {
 			return true
 		}
-		for _, part := range cty.DeepValues(v) {
-			holdsOne = holdsOne || isPlaceholder(part)
-		}
+		holdsOne = holdsOne || holdsUncertain(v)
 		// No forecast has the element of a loop, which is named like "item" or "each.value".
 		if read, ok := operand.(*hclsyntax.ScopeTraversalExpr); ok && !v.IsKnown() {
 			readsElement = readsElement || len(read.Traversal) == 1 || len(read.Traversal) == 2 && stepName(read.Traversal[1]) == "value"
